@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+pytest_plugins = ["tests.support.real_model"]
+
 
 @pytest.fixture(autouse=True, scope="session")
 def no_model_from_the_environment():

@@ -6,11 +6,33 @@ import importlib.util
 
 from oxynb.core.errors import OxyError
 
-_REQUIREMENTS = {"mcp": "mcp>=2.4", "a2a": "a2a-sdk>=1.4"}
+# By extra: a module that it brings, and what pip calls its parts.
+_EXTRAS = {
+    "mcp": ("mcp", "mcp>=2.4"),
+    "a2a": ("a2a", "a2a-sdk>=1.4"),
+    "postgres": ("psycopg", "psycopg[binary]>=3.2"),
+    "embed": ("fastembed", "fastembed>=0.7"),
+    "excel": ("openpyxl", "openpyxl>=3.1"),
+    "pdf": ("pypdf", "pypdf>=5"),
+    "optimize": ("gepa", "gepa>=0.1.4,<0.2"),
+    "dask": ("distributed", "dask[distributed]>=2025.1"),
+    "serve": ("uvicorn", "uvicorn>=0.30", "starlette>=0.47"),
+    "otel": (
+        "opentelemetry.exporter.otlp.proto.http",
+        "opentelemetry-sdk>=1.30",
+        "opentelemetry-exporter-otlp-proto-http>=1.30",
+    ),
+}
+
+
+def has(extra: str) -> bool:
+    try:
+        return importlib.util.find_spec(_EXTRAS[extra][0]) is not None
+    except ModuleNotFoundError:  # the package above it is missing
+        return False
 
 
 def require(extra: str, feature: str) -> None:
-    """Each extra is named for the module that it brings."""
-    if importlib.util.find_spec(extra) is None:
-        line = f'pip install "{_REQUIREMENTS[extra]}"'
-        raise OxyError(f"{feature} needs the extra oxynb[{extra}]. Run: {line}")
+    if not has(extra):
+        line = " ".join(f'"{requirement}"' for requirement in _EXTRAS[extra][1:])
+        raise OxyError(f"{feature} needs the extra oxynb[{extra}]. Run: pip install {line}")

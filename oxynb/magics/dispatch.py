@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import itertools
 import re
 
@@ -12,7 +13,6 @@ from oxynb.core import errors
 from oxynb.core.errors import InvalidValue, OxyError, did_you_mean
 from oxynb.core.secrets import redact
 from oxynb.kernel.nest import allow_nested_loops
-from oxynb.magics import connect, define, lookup, models, runs
 from oxynb.magics.command import COMMANDS, Cell, Command, MagicError, command, flag, split
 from oxynb.magics.notebook import current
 from oxynb.views import display
@@ -20,7 +20,10 @@ from oxynb.views import display
 _ENDS_IN_A_QUESTION = re.compile(r"^(\s*%%?oxy\s+\S+\s.*\?)(?=\s*$)")
 
 # Importing these registers their commands. The guide lists them in this order.
-_MODULES = [*(each.__name__ for each in (define, models, connect, runs, lookup)), __name__]
+_PARTS = ("define", "models", "connect", "teams", "runs", "lookup", "bank", "evolve", "export")
+_MODULES = [*(f"oxynb.magics.{part}" for part in _PARTS), __name__]
+for _module in filter(importlib.util.find_spec, _MODULES[:-1]):
+    importlib.import_module(_module)
 
 
 def _find(name: str) -> Command:

@@ -17,7 +17,7 @@ from oxynb.views.doctor import doctor
 from oxynb.views.graph import graph
 
 MOST_LISTED = 200
-_RUN = "a variable that holds a Run, a stored run's id, or last"
+RUN = "a variable that holds a Run, a stored run's id, or last"
 
 
 def bank() -> Bank:
@@ -77,15 +77,9 @@ def rm(cell: Cell) -> None:
     )
 
 
-@command("bank", flag("run", nargs="?", help=_RUN), example="%oxy bank")
-def browse(cell: Cell) -> None:
-    """List the stored runs, or open one."""
-    display(bank() if cell.args.run is None else find_run(cell.shell, cell.args.run))
-
-
 @command(
     "compare",
-    flag("left", help=_RUN),
+    flag("left", help=RUN),
     flag("right", nargs="?", help="without it, the run that the first was forked from"),
     example="%oxy compare run branch",
 )
@@ -103,7 +97,7 @@ def side_by_side(cell: Cell) -> None:
 @command(
     "graph",
     flag("name", nargs="?", help="start from this component"),
-    flag("--run", help=f"draw a run's calls instead: {_RUN}"),
+    flag("--run", help=f"draw a run's calls instead: {RUN}"),
     flag("--save", metavar="FILE", help="write .dot, .svg, .png or .pdf"),
     example="%oxy graph --save team.png",
 )

@@ -1,0 +1,3 @@
+from oxynb.cli.main import main
+
+raise SystemExit(main())

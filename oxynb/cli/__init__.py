@@ -1,0 +1,1 @@
+"""The `oxynb` command. Each module here adds its own subcommands."""

@@ -1,0 +1,30 @@
+"""The MAS of a Python file, as the commands that take one find it."""
+
+from __future__ import annotations
+
+import importlib.util
+import sys
+from pathlib import Path
+
+from oxynb.core.errors import Failure, InvalidValue
+from oxynb.core.mas import MAS
+
+
+def load_app(path: str) -> MAS:
+    """Run the file as a module, and give its `mas`, or else its only MAS."""
+    file = Path(path).expanduser().absolute()
+    spec = importlib.util.spec_from_file_location(f"oxynb_app_{file.stem}", file)
+    if not file.is_file() or spec is None or spec.loader is None:
+        raise InvalidValue(f"{path} is not a Python file. %oxy export app.py writes one.")
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    sys.path.insert(0, str(file.parent))  # as `python app.py` would
+    try:
+        spec.loader.exec_module(module)
+    except Exception as error:
+        failure = Failure.of(error, "")
+        raise InvalidValue(f"{path} failed to load. {failure}\n  {failure.where}") from None
+    found = {name: value for name, value in vars(module).items() if isinstance(value, MAS)}
+    if "mas" not in found and len(found) != 1:
+        has = f"several: {', '.join(found)}" if found else "none"
+        raise InvalidValue(f"{path} must define a MAS called mas. It has {has}.")
+    return found["mas"] if "mas" in found else found.popitem()[1]

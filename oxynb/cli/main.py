@@ -1,0 +1,41 @@
+"""Reads the command line, and turns an error into one message and an exit status."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import os
+import pkgutil
+import sys
+from collections.abc import Sequence
+
+import oxynb.cli
+from oxynb.core.errors import OxyError
+from oxynb.core.secrets import redact
+
+
+def parser() -> argparse.ArgumentParser:
+    made = argparse.ArgumentParser("oxynb", description=oxynb.__doc__, allow_abbrev=False)
+    made.add_argument("--version", action="version", version=oxynb.__version__)
+    commands = made.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for found in pkgutil.iter_modules(oxynb.cli.__path__):
+        # It sets `act` on its parsers: a function from the arguments to the exit status.
+        if register := getattr(
+            importlib.import_module(f"oxynb.cli.{found.name}"), "register", None
+        ):
+            register(commands)
+    return made
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    args = parser().parse_args(words)
+    try:
+        return int(args.act(args) or 0)
+    except OxyError as error:
+        print(f"oxynb: {redact(str(error))}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # its reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
