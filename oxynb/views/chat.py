@@ -11,7 +11,8 @@ from oxynb.core.mas import MAS
 from oxynb.core.run import Run
 from oxynb.views import display
 from oxynb.views.rows import readable
-from oxynb.views.service import Service, request
+from oxynb.views.requests import request
+from oxynb.views.service import Service
 
 
 class Chat(Service):

@@ -18,7 +18,8 @@ from oxynb.kernel import cell
 from oxynb.views import rows
 from oxynb.views.graph import Graph, graph
 from oxynb.views.markup import PRACTICE_LABEL, escape, printable
-from oxynb.views.service import Service, request
+from oxynb.views.requests import request
+from oxynb.views.service import Service
 from oxynb.views.widget import Widget
 
 if TYPE_CHECKING:

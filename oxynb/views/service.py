@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from oxynb.core.breakpoints import Breakpoint
 from oxynb.core.errors import NotFound, OxyError
@@ -15,6 +15,7 @@ from oxynb.core.run import Run
 from oxynb.core.values import as_text, excerpt, plain
 from oxynb.views import editors, reports, rows
 from oxynb.views.comparison import compare_runs
+from oxynb.views.requests import Json, request
 from oxynb.views.watch import Watch
 
 if TYPE_CHECKING:
@@ -22,14 +23,6 @@ if TYPE_CHECKING:
 
 PAGE = 12
 MOST_ENDED_RUNS = 50
-Json = dict[str, Any]
-F = TypeVar("F", bound=Callable[..., Any])
-
-
-def request(method: F) -> F:
-    """Mark a method as one that the widget may call."""
-    method.is_request = True  # type: ignore[attr-defined]
-    return method
 
 
 class Service:
