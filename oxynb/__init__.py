@@ -40,6 +40,7 @@ from oxynb.tools.mcp import MCP
 if TYPE_CHECKING:
     from oxynb.bank.bank import Bank
     from oxynb.bank.cache import Cache
+    from oxynb.bank.knowledge.embedder import Embedder
     from oxynb.magics.notebook import current
     from oxynb.views.chat import chat
     from oxynb.views.display import compare
@@ -62,6 +63,7 @@ __all__ = [
     "CallError",
     "Context",
     "Debate",
+    "Embedder",
     "Event",
     "Fallback",
     "FunctionLLM",
@@ -110,6 +112,7 @@ _registry.make_default_model = _default_model
 _LAZY = {
     "Bank": "bank.bank",
     "Cache": "bank.cache",
+    "Embedder": "bank.knowledge.embedder",
     "Graph": "views.graph",
     "chat": "views.chat",
     "compare": "views.display",

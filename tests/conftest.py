@@ -2,10 +2,11 @@ import os
 
 import pytest
 
-pytest_plugins = ["tests.support.real_model"]
+pytest_plugins = ["tests.support.real_model", "tests.support.postgres"]
 
 
 @pytest.fixture(autouse=True, scope="session")
-def no_model_from_the_environment():
-    for name in ("OXYNB_MODEL", "OPENAI_API_KEY", "OPENAI_BASE_URL"):
+def nothing_from_the_environment():
+    for name in ("OXYNB_MODEL", "OPENAI_API_KEY", "OPENAI_BASE_URL", "OXYBANK_URL"):
         os.environ.pop(name, None)
+    os.environ["OXYNB_EMBEDDER"] = "off"  # the tests that want one ask for it

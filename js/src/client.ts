@@ -26,7 +26,7 @@ export class Client {
   private views = 0;
   private wasDrawn = false;
 
-  constructor(private readonly model: Model) {
+  constructor(readonly model: Model) {
     model.on("msg:custom", (message) => this.hear(message));
     this.greet();
   }

@@ -50,6 +50,8 @@ interface ButtonProps {
   pressed?: boolean;
   disabled?: boolean;
   title?: string;
+  /** The key that does the same. */
+  hint?: string;
 }
 
 // aria-disabled, since a disabled button would drop the keyboard's focus between two steps.
@@ -60,11 +62,13 @@ export const Button = (props: ButtonProps): JSX.Element => (
     aria-label={props.iconOnly ? props.label : undefined}
     aria-pressed={props.pressed}
     aria-disabled={props.disabled}
+    aria-keyshortcuts={props.hint}
     title={props.title ?? (props.iconOnly ? props.label : undefined)}
     onClick={() => props.disabled || props.onClick()}
   >
     {props.icon && <Icon name={props.icon} />}
     {!props.iconOnly && props.label}
+    {props.hint && <kbd aria-hidden="true">{props.hint}</kbd>}
   </button>
 );
 

@@ -10,6 +10,8 @@ from oxynb.agents.history import History, assistant_turn
 from oxynb.agents.output import OutputType
 from oxynb.agents.prompt import fill
 from oxynb.agents.ranking import most_relevant
+from oxynb.agents.retrieval import Consulted, cited, lookups_for, with_passages
+from oxynb.core.answers import ANSWER_AGAIN
 from oxynb.core.context import Context
 from oxynb.core.errors import CallError, InvalidValue, LimitError
 from oxynb.core.images import content_for_model
@@ -35,6 +37,7 @@ class Agent(Oxy):
 
     `output` is a pydantic model or a Literal that the answer must fit. `max_history` is in
     tokens, estimated. With `top_tools`, only that many of its tools are offered for a request.
+    From each collection in `knowledge`, the best `passages` go into its prompt, to be cited.
     """
 
     kind = "agent"
@@ -50,6 +53,8 @@ class Agent(Oxy):
         max_turns: int = 20,
         max_history: int = 100_000,
         top_tools: int | None = None,
+        knowledge: Consulted | Iterable[Consulted] = (),
+        passages: int = 4,
         **options: Unpack[Options],
     ) -> None:
         super().__init__(name, uses=uses, **options)
@@ -62,6 +67,7 @@ class Agent(Oxy):
         if top_tools is not None:
             whole_number(top_tools, 1, f"top_tools of {name!r}")
         self.top_tools = top_tools
+        self.members = self._lookups = lookups_for(name, knowledge, passages)
         if not self.description:
             opening = excerpt(prompt.strip().partition("\n\n")[0], 300)
             abilities = f"Can call: {', '.join(self.uses[:20])}." if self.uses else ""
@@ -69,12 +75,18 @@ class Agent(Oxy):
 
     @cached_property
     def permitted(self) -> Mapping[str, None]:
-        return dict.fromkeys((self.llm, *self.uses))
+        return dict.fromkeys((self.llm, *self.uses, *(each.name for each in self.members)))
 
     async def execute(self, ctx: Context, input: Any) -> Any:
-        system = [{"role": "system", "content": fill(self.prompt, ctx)}] if self.prompt else []
         text = str(input or "") if input is None or isinstance(input, str) else None
         request = {"role": "user", "content": content_for_model(input) if text is None else text}
+        prompt, passages = fill(self.prompt, ctx), list[Mapping[str, str]]()
+        for lookup in self._lookups:
+            # With the request before it, which a follow-up such as "And in Rome?" leans on.
+            earlier = [text_of(each) for each in conversation(ctx) if each["role"] == "user"]
+            passages += await ctx.call(lookup.name, "\n".join([text_of(request), *earlier[-1:]]))
+        prompt = with_passages(prompt, passages, cite=self.output is None)
+        system = [{"role": "system", "content": prompt}] if prompt else []
         history = History(system, conversation(ctx), request, self.max_history)
         schema = self.output.request_schema if self.output else None
         version, invalid = -1, 0
@@ -97,14 +109,14 @@ class Agent(Oxy):
                 continue
             history.add([assistant_turn(reply)])
             try:
-                answer = self.output.read(reply) if self.output else str(reply)
+                answer = self.output.read(reply) if self.output else cited(str(reply), passages)
             except InvalidValue as error:
                 if (invalid := invalid + 1) == ANSWER_ATTEMPTS or not turns_left:
                     raise InvalidValue(
                         f"Agent {self.name!r} got no valid answer in {invalid} attempts. "
                         f"The last was {excerpt(reply, 200)!r}. {error}"
                     ) from None
-                history.add([{"role": "user", "content": f"{error} Answer again, in that form."}])
+                history.add([{"role": "user", "content": f"{error} {ANSWER_AGAIN}"}])
             else:
                 remember(ctx, history.own, typed=self.output is not None)
                 return answer
@@ -136,6 +148,7 @@ class Agent(Oxy):
             "model": self.llm,
             "prompt": self.prompt,
             "output": self.output.name if self.output else "",
+            "knowledge": ", ".join(lookup.collection for lookup in self._lookups),
             "max turns": str(self.max_turns),
         }
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from oxynb.core.answers import wrapped
 from oxynb.core.errors import InvalidValue
 from oxynb.core.messages import freeze
 from oxynb.core.typed import Declared
@@ -19,12 +20,8 @@ class OutputType(Declared):
         schema = self.schema()
         if not schema:
             raise InvalidValue(f"output= takes a pydantic model or a Literal, not {self.name}.")
-        # Servers want an object at the root, so any other value travels as {"value": ...}.
         self._wrapped = "properties" not in schema
-        if self._wrapped:
-            shared = {"$defs": schema.pop("$defs")} if "$defs" in schema else {}
-            schema = {"type": "object", "properties": {"value": schema}, "required": ["value"]}
-            schema |= {"additionalProperties": False, **shared}
+        schema = wrapped(schema) if self._wrapped else schema
         self.request_schema: Mapping[str, Any] = freeze(schema)
 
     def read(self, reply: str) -> Any:

@@ -2,81 +2,105 @@
 
 from __future__ import annotations
 
-import getpass
-import math
+import contextlib
 import os
-import time
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import sqlalchemy as sa
+from pydantic import BaseModel
 
-from oxynb.bank import tables
+from oxynb.bank import catalog, merging, pruning, tables, tagging
 from oxynb.bank.cache import Cache
-from oxynb.bank.codec import Encoder, decode_inline
-from oxynb.bank.database import BankError, Database
-from oxynb.bank.stored import StoredRun
+from oxynb.bank.catalog import Filters
+from oxynb.bank.data import store
+from oxynb.bank.data.dataset import Dataset, frame_of
+from oxynb.bank.data.importing import items_of_samples, read_items
+from oxynb.bank.database import BankError
+from oxynb.bank.knowledge.collection import Knowledge
+from oxynb.bank.knowledge.embedder import Embedder
+from oxynb.bank.knowledge.vectors import Vectors
+from oxynb.bank.labelling import templates
+from oxynb.bank.labelling.annotating import add_annotation
+from oxynb.bank.labelling.declaring import fields_of
+from oxynb.bank.labelling.records import Annotation, Preference, annotation_from
+from oxynb.bank.labelling.samples import Samples
+from oxynb.bank.labelling.sampling import take_sample
+from oxynb.bank.labelling.settling import STANDS
+from oxynb.bank.labelling.templates import Template
+from oxynb.bank.lasting import LastingScopes
+from oxynb.bank.locations import Location, database_at
+from oxynb.bank.people import signed
+from oxynb.bank.sql import count, insert_new, upsert
+from oxynb.bank.stored import LISTED, StoredRun, read_run
+from oxynb.bank.trace import Trace
+from oxynb.bank.training.exporting import Exported, export
 from oxynb.bank.writer import Writer
 from oxynb.core.errors import InvalidValue, NotFound
 from oxynb.core.events import Feed
+from oxynb.core.node import ACTIVE
 from oxynb.core.oxy import whole_number
 from oxynb.core.run import NodeRef, Run
-from oxynb.core.secrets import redact
-from oxynb.core.snapshots import snapshot
-
-DEFAULT_FOLDER = ".oxybank"
 
 _runs, _annotations, _preferences = tables.runs, tables.annotations, tables.preferences
-_LISTED = sa.select(*(column for column in _runs.columns if column.name != "scopes"))
-
-
-@dataclass(frozen=True)
-class Annotation:
-    """What someone said of a run, or of one of its nodes."""
-
-    run_id: str
-    node_id: str | None
-    author: str
-    created: float
-    score: float | None
-    label: str | None
-    correction: Any
-    comment: str | None
-
-
-@dataclass(frozen=True)
-class Preference:
-    """Someone found one run better than another."""
-
-    better: str
-    worse: str
-    author: str
-    created: float
 
 
 class Bank:
-    """A folder of runs and of what people said about them. Many processes may share one."""
+    """Runs, and what people made of them. Many processes may share one.
 
-    def __init__(self, location: str | os.PathLike[str] = DEFAULT_FOLDER) -> None:
-        self._database = Database(location)
-        self._writer = Writer(self._database)
+    It is a folder, a file, or a postgresql:// URL. With none: $OXYBANK_URL, or else ./.oxybank.
+    """
+
+    def __init__(
+        self, location: Location | None = None, *, embedder: Embedder | bool | None = None
+    ) -> None:
+        self._database = database_at(location)
+        self._scopes = LastingScopes(self._database)
+        self._writer = Writer(self._database, self._scopes)
+        self._vectors = Vectors(self._database, embedder)
+        self._collections: dict[str, Knowledge] = {}
         self.cache = Cache(self._database)
+        self.samples = Samples(self)
 
     @property
-    def path(self) -> Path:
-        """The database file."""
+    def location(self) -> str:
+        """The database's file, or its URL without the password."""
+        return self._database.location
+
+    @property
+    def path(self) -> Path | None:
+        """The database's file, unless it is on a server."""
         return self._database.file
 
     @property
     def feed(self) -> Feed:
         return self._writer.feed
 
-    def runs(self, limit: int | None = None, *, offset: int = 0) -> list[Run]:
-        """The runs, newest first."""
-        if limit is not None:
-            whole_number(limit, 0, "limit")
-        return self._select(_LISTED.order_by(_runs.c.started.desc()).limit(limit).offset(offset))
+    @property
+    def embedder(self) -> Embedder | None:
+        """What lets search go by meaning. Set it to False to search by words alone."""
+        return self._vectors.embedder()
+
+    @embedder.setter
+    def embedder(self, embedder: Embedder | bool | None) -> None:
+        self._vectors.choose(embedder)
+
+    # Runs.
+
+    def runs(
+        self, limit: int | None = None, *, offset: int = 0, **filters: Unpack[Filters]
+    ) -> list[Run]:
+        """Newest first. Filters: name, status, tag, min_score, max_score, since, until, text."""
+        limit = None if limit is None else whole_number(limit, 0, "limit")
+        with self._database.reading() as connection:
+            query = catalog.newest_first(connection, filters).limit(limit)
+            return self._listed(connection, query.offset(whole_number(offset, 0, "offset")))
+
+    def count(self, **filters: Unpack[Filters]) -> int:
+        with self._database.reading() as connection:
+            where = catalog.conditions(connection, filters)
+            return count(connection, sa.select(_runs.c.place).where(*where))
 
     def load(self, run_id: str | Run) -> Run:
         """A run by its id, or by enough of the id's start."""
@@ -87,7 +111,59 @@ class Bank:
     def branches(self, run: str | Run) -> list[Run]:
         """All the runs in this one's tree of forks, oldest first."""
         family = (run if isinstance(run, Run) else self._find(run))._family
-        return self._select(_LISTED.where(_runs.c.family == family).order_by(_runs.c.started))
+        with self._database.reading() as connection:
+            query = LISTED.where(_runs.c.family == family).order_by(_runs.c.started)
+            return self._listed(connection, query)
+
+    def overview(self, **filters: Unpack[Filters]) -> list[dict[str, Any]]:
+        """For each component and stretch of time: runs, errors, seconds, tokens and score."""
+        with self._database.reading() as connection:
+            return catalog.overview(connection, filters)
+
+    def to_pandas(self, **filters: Unpack[Filters]) -> Any:
+        """A row for each run, with the start of its input and its output."""
+        with self._database.reading() as connection:
+            return frame_of(catalog.records(connection, filters), catalog.COLUMNS)
+
+    def tag(self, run: str | Run, *tags: str) -> None:
+        run_id = self._find(run).id
+        with self._database.writing() as connection:
+            rows = [{"run_id": run_id, "tag": tag} for tag in tagging.checked_tags(tags)]
+            insert_new(connection, tables.tags, rows)
+
+    def untag(self, run: str | Run, *tags: str) -> None:
+        own = tables.tags.c.run_id == self._find(run).id
+        with self._database.writing() as connection:
+            connection.execute(tables.tags.delete().where(own, tables.tags.c.tag.in_(tags)))
+
+    def tags(self, run: str | Run) -> list[str]:
+        run_id = self._find(run).id
+        with self._database.reading() as connection:
+            return catalog.tags_of(connection, [run_id]).get(run_id, [])
+
+    def tagging(self, *tags: str) -> contextlib.AbstractContextManager[None]:
+        """`with bank.tagging("trial"):` tags the runs that are started inside it."""
+        return tagging.tagged(*tags)
+
+    def delete(self, *runs: str | Run) -> None:
+        """Delete runs, with their annotations and samples."""
+        found = [self._find(run) for run in runs]
+        for run in found:
+            if run.status in ACTIVE:
+                raise InvalidValue(f"Run {run.id[:8]} is still {run.status}. Stop it first.")
+        with self._database.writing() as connection:
+            pruning.delete_runs(connection, [run.id for run in found])
+
+    def prune(
+        self, *, days: float | None = None, megabytes: float | None = None, annotated: bool = False
+    ) -> int:
+        """Delete the runs that are older than `days`, then the oldest until the bank fits a size.
+
+        Runs with an annotation or a sample stay, unless `annotated`. Returns how many went.
+        """
+        return pruning.prune(self._database, days, megabytes, annotated)
+
+    # What people say.
 
     def annotate(
         self,
@@ -99,34 +175,31 @@ class Bank:
         correction: Any = None,
         comment: str | None = None,
         author: str | None = None,
+        template: str | None = None,
+        fields: Mapping[str, Any] | None = None,
     ) -> Annotation:
-        """Add a judgement of a run or a node. Earlier ones are kept."""
-        if score is None and label is None and correction is None and comment is None:
-            raise InvalidValue("An annotation needs a score, a label, a correction or a comment.")
-        if score is not None and not (isinstance(score, (int, float)) and math.isfinite(score)):
-            raise InvalidValue(f"A score is a number, such as 1 or 0, not {score!r}.")
-        run = self._find(run_id)
-        row = {
-            **_signed(author),
-            "run_id": run.id,
-            "node": None if node_id is None else run.node(node_id).number,
-            "score": None if score is None else float(score),
-            "label": None if label is None else redact(str(label)),
-            "correction": Encoder(inline=True).text(snapshot(correction)),
-            "comment": None if comment is None else redact(str(comment)),
-        }
+        """Add a judgement of a run or a node. Earlier ones are kept.
+
+        That makes a sample, which is approved at once unless its template asks for review.
+        """
+        said = {"score": score, "label": label, "correction": correction, "comment": comment}
+        trace = Trace(self.load(run_id))
+        node = trace.run.node(0 if node_id is None else node_id)
         with self._database.writing() as connection:
-            connection.execute(_annotations.insert(), row)
-        return _annotation(row)
+            if template is not None:
+                templates.find_template(connection, template)
+            sample = take_sample(connection, trace, node, template)
+            said["fields"], whole = fields, node_id is None
+            return add_annotation(connection, sample, trace, node, said, author, of_whole_run=whole)
 
     def annotations(self, *run_ids: str | Run) -> list[Annotation]:
-        """The annotations of these runs, or of all runs, oldest first."""
-        query = _annotations.select().order_by(_annotations.c.created)
+        """The annotations of these runs, or of all runs, oldest first. Undone ones are left out."""
+        query = _annotations.select().where(STANDS).order_by(_annotations.c.created)
         if run_ids:
             ids = [run.id if isinstance(run, Run) else self._find(run).id for run in run_ids]
             query = query.where(_annotations.c.run_id.in_(ids))
         with self._database.reading() as connection:
-            return [_annotation(row) for row in connection.execute(query).mappings()]
+            return [annotation_from(row) for row in connection.execute(query).mappings()]
 
     def prefer(self, better: str | Run, worse: str | Run, *, author: str | None = None) -> None:
         """Record that one run did better than another."""
@@ -134,7 +207,7 @@ class Bank:
         if pair["better"] == pair["worse"]:
             raise InvalidValue("A preference needs two different runs.")
         with self._database.writing() as connection:
-            connection.execute(_preferences.insert(), {**_signed(author), **pair})
+            connection.execute(_preferences.insert(), {**signed(author), **pair})
 
     def preferences(self, run_id: str | Run | None = None) -> list[Preference]:
         """The preferences that involve this run, or all of them, oldest first."""
@@ -146,20 +219,114 @@ class Bank:
             found = connection.execute(query)
             return [Preference(row.better, row.worse, row.author, row.created) for row in found]
 
-    def check(self) -> None:
-        """Raise an error that says what is wrong, unless the file is sound and can be written."""
+    def define_template(
+        self, name: str, fields: type[BaseModel] | str, *, review: bool = False
+    ) -> Template:
+        """Say what annotators are asked: by a pydantic model, or by lines like `fair: yes-no`."""
+        told = fields.__doc__ if isinstance(fields, type) else ""
+        made = Template(store.checked_name(name, "template"), fields_of(fields), review, told or "")
         with self._database.writing() as connection:
-            verdict = connection.exec_driver_sql("PRAGMA quick_check(1)").scalar()
-        if verdict != "ok":
-            raise BankError(f"The bank {self.path} is damaged ({verdict}). Move it away.")
+            upsert(connection, tables.templates, [templates.as_row(made)])
+        return made
+
+    def templates(self) -> dict[str, Template]:
+        with self._database.reading() as connection:
+            return templates.all_templates(connection)
+
+    # Data.
+
+    def import_dataset(
+        self,
+        name: str,
+        source: Any,
+        *,
+        input: str | Sequence[str] | None = None,
+        expected: str | None = None,
+        attachment: str | None = None,
+        sheet: str | None = None,
+        encoding: str | None = None,
+    ) -> Dataset:
+        """From CSV, TSV, JSON, JSON Lines, xlsx, a DataFrame or dicts. Cells stay text, as typed.
+
+        `input`, `expected` and `attachment` name columns. Several for `input` make it a dict.
+        """
+        items, files = read_items(source, input, expected, attachment, sheet, encoding)
+        is_file = isinstance(source, (str, os.PathLike))
+        origin = Path(source).name if is_file else type(source).__name__
+        return store.save_dataset(self, name, items, origin, files)
+
+    def make_dataset(
+        self, name: str, *, component: str | None = None, expected: str | None = None
+    ) -> Dataset:
+        """Freeze the approved samples. `expected` names a field to take in place of the answer."""
+        items = items_of_samples(self.samples.list("approved", name=component), expected)
+        return store.save_dataset(self, name, items, "approved samples")
+
+    def dataset(self, name: str, version: int | None = None) -> Dataset:
+        """Its latest version, unless another is named."""
+        return store.load_dataset(self, name, version)
+
+    def datasets(self) -> dict[str, int]:
+        """The latest version of each."""
+        return {row["name"]: row["version"] for row in store.versions(self)}
+
+    def knowledge(self, name: str) -> Knowledge:
+        """A collection of passages. It exists once something is added to it."""
+        checked = store.checked_name(name, "collection")
+        return self._collections.setdefault(checked, Knowledge(self, checked))
+
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        format: str | None = None,
+        *,
+        name: str | None = None,
+        practice: bool = False,
+        edited: bool = False,
+    ) -> Exported:
+        """Write the approved data as sft, dpo, kto, openai-sft, openai-dpo or csv; or the "bank".
+
+        `name` keeps to one component. `practice` lets in the practice model's output, and
+        `edited` the turns that rest on a tool result that a person edited.
+        """
+        return export(self, Path(path).expanduser(), format, name, practice, edited)
+
+    def merge(self, other: Bank | Location, *, settings: bool = False) -> int:
+        """Add all that another bank holds and this one lacks. Returns the number of new runs.
+
+        With `settings`, its rules, scopes, cached replies and promotions come too.
+        """
+        if isinstance(other, Bank):
+            return merging.merge(other._database, self._database, settings=settings)
+        with contextlib.closing(database_at(other, borrowed=True)) as source:
+            if source.file is not None and not (
+                source.file.is_file() and source.file.stat().st_size
+            ):
+                raise NotFound(f"There is no bank at {other}.")
+            return merging.merge(source, self._database, settings=settings)
+
+    # Upkeep.
+
+    def check(self, *, runs: bool = False) -> None:
+        """Raise an error that says what is wrong, unless the bank is sound and can be written.
+
+        With `runs`, each run is read too.
+        """
+        with self._database.writing():
+            pass
+        if damage := self._database.damage():
+            raise BankError(f"The bank {self.location} is damaged ({damage}). Move it away.")
+        if runs:
+            with self._database.reading() as connection:
+                for run_id in connection.scalars(sa.select(_runs.c.id)).all():
+                    read_run(connection, run_id)
 
     def close(self) -> None:
-        """Let go of the file. The bank opens again if it is used."""
+        """Let go of the database. The bank opens again if it is used."""
         self._database.close()
 
-    def _select(self, query: sa.Select[Any]) -> list[Run]:
-        with self._database.reading() as connection:
-            found = connection.execute(query).mappings().all()
+    def _listed(self, connection: sa.Connection, query: sa.Select[Any]) -> list[Run]:
+        found = connection.execute(query).mappings()
         runs: list[Run] = [StoredRun(row, self._database) for row in found]
         for run in runs:
             run._bank = self
@@ -169,38 +336,18 @@ class Bank:
         start = which.id if isinstance(which, Run) else str(which).strip()
         found = []
         if start.isascii() and start.isalnum():
-            found = self._select(_LISTED.where(_runs.c.id.between(start, f"{start}~")).limit(2))
+            with self._database.reading() as connection:
+                query = LISTED.where(_runs.c.id.between(start, f"{start}z")).limit(2)
+                found = self._listed(connection, query)
         if len(found) != 1:
             problem = "several runs that start with" if found else "no run"
             raise NotFound(f"The bank has {problem} {start!r}. %oxy bank lists its runs.")
         return found[0]
 
     def __repr__(self) -> str:
-        return f"<Bank {self.path}>"
+        return f"<Bank {self.location}>"
 
     def _ipython_display_(self) -> None:
-        from oxynb.views.display import show_bank
+        from oxynb.views.workbench.showing import show_workbench
 
-        show_bank(self)
-
-
-def _signed(author: str | None) -> dict[str, Any]:
-    if author is None:
-        try:
-            author = os.environ.get("JUPYTERHUB_USER") or getpass.getuser()
-        except (KeyError, OSError):  # a container's user may have no name
-            author = "unknown"
-    return {"id": os.urandom(8).hex(), "author": author, "created": time.time()}
-
-
-def _annotation(row: Any) -> Annotation:
-    return Annotation(
-        row["run_id"],
-        None if row["node"] is None else f"{row['run_id']}-{row['node']}",
-        row["author"],
-        row["created"],
-        row["score"],
-        row["label"],
-        decode_inline(row["correction"]),
-        row["comment"],
-    )
+        show_workbench(self)

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from oxynb.bank import tables
 from oxynb.bank.codec import Encoder, decode_inline
 from oxynb.bank.database import Database
-from oxynb.bank.writer import upsert
+from oxynb.bank.sql import upsert
 from oxynb.core.errors import InvalidValue
 from oxynb.core.messages import Reply
 from oxynb.core.secrets import MASK
@@ -45,7 +45,7 @@ class Cache:
         rows = [{"key": k, "reply": text, "created": time.time()} for k, text in replies.items()]
         if rows:
             with self._database.writing() as connection:
-                connection.execute(upsert(_replies), rows)
+                upsert(connection, _replies, rows)
 
     def count(self) -> int:
         with self._database.reading() as connection:

@@ -45,9 +45,10 @@ class Encoder:
     def text(self, kept: Any) -> str:
         return "null" if kept is None else dumps(self.encode(kept))
 
-    def take_blobs(self) -> list[Blob]:
+    def take_blobs(self) -> list[dict[str, Any]]:
+        """The rows that what was encoded since the last call refers to."""
         blobs, self._blobs = self._blobs, []
-        return blobs
+        return [{"digest": name, "parent": parent, "body": body} for name, parent, body in blobs]
 
     def encode(self, kept: Any) -> Any:
         kind = type(kept)
@@ -108,7 +109,7 @@ class Decoder:
     """`fetch` gives a blob and all those before it, by digest, as (parent, body)."""
 
     def __init__(self, fetch: Callable[[str], dict[str, tuple[str | None, str]]]) -> None:
-        self._fetch = fetch
+        self.fetch = fetch
         self._values: dict[str, Any] = {}
         self._histories: dict[str, Messages] = {"": Messages()}
         self._read = json.JSONDecoder(object_hook=self._untag).decode
@@ -122,7 +123,7 @@ class Decoder:
         tag, value = data["$"], data["v"]
         if tag == "blob":
             if value not in self._values:
-                self._values[value] = self._read(self._fetch(value)[value][1])
+                self._values[value] = self._read(self.fetch(value)[value][1])
             return self._values[value]
         if tag == "reply":
             text, calls, tokens_in, tokens_out, *more = value
@@ -138,7 +139,7 @@ class Decoder:
 
     def _history(self, head: str) -> Messages:
         if head not in self._histories:
-            rows, names, name = self._fetch(head), [], head
+            rows, names, name = self.fetch(head), [], head
             while name not in self._histories:
                 names.append(name)
                 name = rows[name][0] or ""

@@ -5,18 +5,24 @@ from __future__ import annotations
 import os
 import socket
 import time
-from collections.abc import Mapping
-from typing import Any
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, TypeVar
 
 import psutil
 
-from oxynb.bank.codec import Decoder, Encoder, dumps
+from oxynb.bank.codec import Encoder, dumps
+from oxynb.bank.words import texts_in
 from oxynb.core.errors import Failure
-from oxynb.core.messages import Usage
+from oxynb.core.messages import LLMRequest, Usage, text_of
 from oxynb.core.node import ACTIVE, Change, Delay, Node, Status
 from oxynb.core.run import Run
 
+N = TypeVar("N", bound=Node)
+
 HEARTBEAT_SECONDS = 15.0
+PLACE_BITS = 12
+_EPOCH = 1.6e9
 _FLAGS = (
     "model",
     "server",
@@ -31,7 +37,44 @@ _FLAGS = (
 _FAILURE = ("type", "message", "traceback", "where", "component", "fatal")
 
 
-def run_row(run: Run, status: Status, scopes: str | None) -> dict[str, Any]:
+def place_of(started: float, run_id: str = "") -> int:
+    """A number that sorts runs by their start, and that no two share."""
+    microseconds: int = round((started - _EPOCH) * 1e6)
+    return microseconds << PLACE_BITS | zlib.crc32(run_id.encode()) >> (32 - PLACE_BITS)
+
+
+def rests_on_edit(node: Node) -> bool:
+    return node.output_edited and node.kind not in ("llm", "agent")
+
+
+def listing(run: Run, size: int) -> dict[str, Any]:
+    """The columns that runs are filtered and added up by."""
+    return {
+        "place": place_of(run.started, run.id),
+        "tokens": run.usage.total_tokens,
+        "size": size,
+        "practice": run.practice,
+        "edited": any(map(rests_on_edit, run.nodes)),
+    }
+
+
+def size_of(rows: Iterable[Mapping[str, Any]]) -> int:
+    return sum(len(value) for row in rows for value in row.values() if type(value) is str)
+
+
+def searchable(run: Run) -> Iterator[str]:
+    """What a search finds a run by. A model's input only repeats what other nodes hold."""
+    for node in list(run.nodes):
+        yield node.name
+        yield node.error or ""
+        if node.kind != "llm":
+            yield from texts_in(node.input)
+        elif node.number == 0 and isinstance(node.input, LLMRequest):
+            yield from map(text_of, node.input.messages[-1:])
+        yield from texts_in(node.output)
+
+
+def run_row(run: Run, status: Status, scopes: str | None, size: int) -> dict[str, Any]:
     return {
         "id": run.id,
         "name": run.name,
@@ -47,6 +90,7 @@ def run_row(run: Run, status: Status, scopes: str | None) -> dict[str, Any]:
         "host": socket.gethostname(),
         "pid": os.getpid(),
         "heartbeat": time.time(),
+        **listing(run, size),
     }
 
 
@@ -105,11 +149,13 @@ def node_row(node: Node, encoder: Encoder) -> dict[str, Any]:
     }
 
 
-def read_node(row: Mapping[Any, Any], decoder: Decoder, run_status: Status) -> Node:
-    details = decoder.value(row["details"]) or {}
-    input = decoder.value(row["input"])
+def read_node(
+    row: Mapping[Any, Any], decode: Callable[[str | None], Any], run_status: Status, kind: type[N]
+) -> N:
+    details = decode(row["details"]) or {}
+    input = decode(row["input"])
     abandoned = row["status"] in ACTIVE and run_status not in ACTIVE
-    return Node(
+    return kind(
         row["run_id"],
         row["number"],
         row["parent"],
@@ -118,7 +164,7 @@ def read_node(row: Mapping[Any, Any], decoder: Decoder, run_status: Status) -> N
         input,
         row["started"],
         status="interrupted" if abandoned else row["status"],
-        output=decoder.value(row["output"]),
+        output=decode(row["output"]),
         error=Failure(*details["error"]) if "error" in details else None,
         ended=row["ended"],
         usage=Usage(row["input_tokens"], row["output_tokens"]),

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import threading
 import time
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.sqlite import insert
 
 from oxynb.bank import rows, tables
 from oxynb.bank.codec import Encoder
 from oxynb.bank.database import BankError, Database
+from oxynb.bank.fulltext import run_words
+from oxynb.bank.lasting import LastingScopes
+from oxynb.bank.sql import insert_new, upsert
+from oxynb.bank.tagging import tags_given
+from oxynb.bank.words import distinct_terms
 from oxynb.core.events import Event, Feed
 from oxynb.core.node import ACTIVE, Node, Status
 from oxynb.core.run import Run
@@ -22,15 +26,8 @@ from oxynb.core.run import Run
 BATCH_SECONDS = 0.02
 SUMMARY_SECONDS = 1.0
 
-
-@functools.cache
-def upsert(table: sa.Table) -> sa.Insert:
-    statement = insert(table)
-    changed = {c.name: statement.excluded[c.name] for c in table.columns if not c.primary_key}
-    return statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=changed)
-
-
-_INSERT_BLOB = insert(tables.blobs).on_conflict_do_nothing()
+# Given the runs that have ended, within the transaction that stores their ends.
+Follower = Callable[[sa.Connection, Collection[Run]], None]
 
 
 @dataclass
@@ -40,25 +37,38 @@ class _Progress:
     encoder: Encoder = field(default_factory=Encoder)
     status: Status | None = None
     written_at: float = 0.0
+    size: int = 0
+
+
+@dataclass
+class _Batch:
+    runs: list[dict[str, Any]] = field(default_factory=list)
+    nodes: list[dict[str, Any]] = field(default_factory=list)
+    blobs: list[dict[str, Any]] = field(default_factory=list)
+    tags: list[dict[str, Any]] = field(default_factory=list)
+    words: dict[int, str] = field(default_factory=dict)
 
 
 class Writer:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, scopes: LastingScopes) -> None:
+        self._database, self._scopes = database, scopes
         self._open: dict[Run, _Progress] = {}
         self._beating = False
+        self.followers: list[Follower] = []
         self.feed = Feed(self._write, "Saving to the bank", interval=BATCH_SECONDS, patience=None)
 
     def _write(self, events: list[Event]) -> None:
         changed: dict[Run, dict[Node, None]] = {}
-        ended = {event.run for event in events if event.type == "ended"}
+        ended = dict.fromkeys(event.run for event in events if event.type == "ended")
         for event in events:
             if event.type != "streamed":
                 changed.setdefault(event.run, {})[event.node] = None
         try:
-            self._store(changed, ended)
+            if changed:
+                self._store(changed, ended)
         except BaseException:
-            ended = set(changed)  # forget them, so that their next batch writes them whole
+            ended = dict.fromkeys(changed)  # forget them, so that their next batch is whole
+            self._scopes.doubt()
             raise
         finally:
             for run in ended:
@@ -67,36 +77,42 @@ class Writer:
             self._beating = True
             threading.Thread(target=self._beat, name="oxynb-heartbeat", daemon=True).start()
 
-    def _store(self, changed: dict[Run, dict[Node, None]], ended: set[Run]) -> None:
-        run_rows: list[dict[str, Any]] = []
-        node_rows: list[dict[str, Any]] = []
-        blob_rows: list[dict[str, Any]] = []
-        now = time.monotonic()
+    def _store(self, changed: dict[Run, dict[Node, None]], ended: Collection[Run]) -> None:
+        batch = _Batch()
         for run, nodes in changed.items():
             # The final status goes in with the last nodes, never ahead of them.
             status = run.status if run in ended or run.status in ACTIVE else "running"
-            progress = self._open.setdefault(run, _Progress())
-            encoder = progress.encoder
-            to_write = list(run.nodes) if progress.status is None else nodes
-            node_rows += [rows.node_row(node, encoder) for node in to_write]
-            if status != progress.status or now - progress.written_at > SUMMARY_SECONDS:
-                progress.status, progress.written_at = status, now
-                scopes = encoder.text(run._starting_scopes) if run._starting_scopes else None
-                run_rows.append(rows.run_row(run, status, scopes))
-            blob_rows += [
-                {"digest": digest, "parent": parent, "body": body}
-                for digest, parent, body in encoder.take_blobs()
-            ]
-        if not node_rows:
-            return
+            self._add(batch, run, nodes, status)
         with self._database.writing() as connection:
-            for statement, batch in (
-                (upsert(tables.runs), run_rows),
-                (upsert(tables.nodes), node_rows),
-                (_INSERT_BLOB, blob_rows),
-            ):
-                if batch:
-                    connection.execute(statement, batch)
+            upsert(connection, tables.runs, batch.runs)
+            upsert(connection, tables.nodes, batch.nodes)
+            insert_new(connection, tables.blobs, batch.blobs)
+            insert_new(connection, tables.tags, batch.tags)
+            run_words.put(connection, batch.words)
+            for run in ended:
+                if execution := run._execution:
+                    encoder = self._open[run].encoder
+                    self._scopes.write(connection, execution.stores.values(), encoder)
+            for follow in self.followers if ended else ():
+                follow(connection, ended)
+
+    def _add(self, batch: _Batch, run: Run, nodes: Collection[Node], status: Status) -> None:
+        progress = self._open.setdefault(run, _Progress())
+        encoder, is_new, now = progress.encoder, progress.status is None, time.monotonic()
+        node_rows = [rows.node_row(node, encoder) for node in list(run.nodes if is_new else nodes)]
+        is_due = status != progress.status or now - progress.written_at > SUMMARY_SECONDS
+        scopes = encoder.text(run._starting_scopes) if is_due and run._starting_scopes else None
+        blob_rows = encoder.take_blobs()
+        progress.size += rows.size_of(node_rows) + rows.size_of(blob_rows)
+        batch.nodes += node_rows
+        batch.blobs += blob_rows
+        if is_due:
+            progress.status, progress.written_at = status, now
+            batch.runs.append(row := rows.run_row(run, status, scopes, progress.size))
+            if is_new or status not in ACTIVE:
+                batch.words[row["place"]] = distinct_terms(rows.searchable(run))
+        if is_new:
+            batch.tags += [{"run_id": run.id, "tag": tag} for tag in tags_given(run)]
 
     def _beat(self) -> None:
         """Show readers on other machines, who cannot see our process, that our runs live."""

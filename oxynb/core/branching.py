@@ -5,10 +5,11 @@ from __future__ import annotations
 import contextlib
 import copy
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 from oxynb.core.errors import OxyError
 from oxynb.core.events import warn
+from oxynb.core.node import Change
 from oxynb.core.run import Run
 from oxynb.core.scopes import CONVERSATION, Store
 from oxynb.core.typed import Declared
@@ -49,9 +50,17 @@ def _revived(kept: Any, today: Store, key: Any, branch: Run) -> Any:
     return copied
 
 
-def rejoin(branch: Run, session: Mapping[str, Store]) -> None:
-    """Add the turns that a run finished, once carried on, to its session's conversation."""
+def rejoin(branch: Run, session: Mapping[str, Store], *, scopes: bool) -> None:
+    """Add the turns that a run finished, once carried on, to its session's conversation.
+
+    After a restart, `scopes` hands on what it left in the session scope too.
+    """
     for node in branch.nodes:
         for change in () if node.reused else node.changes:
             if change.scope == CONVERSATION:
                 session[CONVERSATION].apply(change, change.value)
+    if scopes and (execution := branch._execution):
+        own, shared = execution.stores["session"].values, session["session"]
+        for key in {c.path[0] for n in branch.nodes for c in n.changes if c.scope == "session"}:
+            action: Literal["set", "delete"] = "set" if key in own else "delete"
+            shared.apply(Change(0, "session", action, (key,), None), own.get(key))

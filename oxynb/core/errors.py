@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import sysconfig
 import traceback as tracebacks
+import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -55,6 +56,11 @@ class CallError(OxyError):
 
 class OxyWarning(UserWarning):
     """Something beside a run went wrong, and the run went on."""
+
+
+def caution(text: str) -> None:
+    """Warn of something that belongs to no run."""
+    warnings.warn_explicit(redact(text), OxyWarning, "oxynb", 0)
 
 
 class Failure(str):

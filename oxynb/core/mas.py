@@ -13,8 +13,8 @@ from oxynb.core.approval import Approver
 from oxynb.core.branching import private_stores, rejoin
 from oxynb.core.breakpoints import Breakpoint
 from oxynb.core.debugger import UNSET
-from oxynb.core.errors import InvalidValue, NotFound
-from oxynb.core.events import Event, Feed, feed_for
+from oxynb.core.errors import InvalidValue, NotFound, OxyError
+from oxynb.core.events import Event, Feed, feed_for, warn
 from oxynb.core.execution import Execution
 from oxynb.core.oxy import Aspect, Oxy, whole_number
 from oxynb.core.registry import Registry
@@ -23,6 +23,14 @@ from oxynb.core.run import NodeRef, Run
 from oxynb.core.scopes import CONVERSATION, Store
 
 CANCEL_PATIENCE_SECONDS = 3.0
+
+
+class ScopeKeeper(Protocol):
+    """Keeps scopes from one process to the next. With no session, it is the application's."""
+
+    def restore(self, session: str | None, stores: Iterable[Store]) -> None: ...
+    def save(self, stores: Iterable[Store]) -> None: ...
+    def forget(self, session: str | None) -> None: ...
 
 
 class Recorder(Protocol):
@@ -71,7 +79,31 @@ class MAS(Registry):
     @property
     def app(self) -> dict[Any, Any]:
         """The application scope, which components see as `ctx.app`."""
-        return self._app.values
+        return self._restored(None, {"app": self._app})["app"].values
+
+    def forget(self, session: str | None = None) -> None:
+        """Empty a session's scope and its conversation; or, with none, the application scope."""
+        if session is None:
+            self._app = Store("app")
+        else:
+            self._sessions.pop(session := str(session), None)
+        if keeper := self._keeper:
+            keeper.forget(session)
+
+    @property
+    def _keeper(self) -> ScopeKeeper | None:
+        return getattr(self.bank, "_scopes", None)
+
+    def _restored(self, session: str | None, stores: dict[str, Store]) -> dict[str, Store]:
+        if keeper := self._keeper:
+            with contextlib.suppress(OxyError):  # the run's own warning tells of a broken bank
+                keeper.restore(session, stores.values())
+        return stores
+
+    def _session(self, session: str | None) -> dict[str, Store]:
+        if session is None:
+            return _new_session()
+        return self._restored(session, self._sessions.setdefault(session, _new_session()))
 
     @property
     def cache(self) -> Cache | None:
@@ -174,21 +206,25 @@ class MAS(Registry):
         branch = Run(os.urandom(8).hex(), run.name, run.session)
         branch.forked_from, branch._family = run.id, run._family
         branch.forked_at, branch._fork_reason = chosen.id if chosen else None, str(replay)
-        today = self._shared_stores(self._sessions.get(run.session or ""))
+        is_restart = run.session not in self._sessions
+        today = self._shared_stores(session := self._session(run.session))
         stores = private_stores(run, branch, today)
         root_input = replay.root_input()
         execution = self._execution(branch, stores, breakpoints, replay)
         if chosen is None and run.session is not None:
-            own = {name: stores[name] for name in ("session", CONVERSATION)}
-            # After a restart there is no session to rejoin, and this run's becomes it.
-            if (session := self._sessions.setdefault(run.session, own)) is not own:
-                execution.on_recorded = lambda: rejoin(branch, session)
+            execution.on_recorded = lambda: self._rejoin(branch, session, scopes=is_restart)
         return self._launch(execution, root_input)
 
-    def _shared_stores(self, session: dict[str, Store] | None) -> dict[str, Store]:
+    def _rejoin(self, branch: Run, session: dict[str, Store], *, scopes: bool) -> None:
+        rejoin(branch, session, scopes=scopes)
+        if keeper := self._keeper:
+            with contextlib.suppress(OxyError):
+                keeper.save(session.values())
+
+    def _shared_stores(self, session: dict[str, Store]) -> dict[str, Store]:
         mounts = self._definitions().mounts
         apps = {f"app{path}": system.app for path, system in mounts.items()}
-        return {"app": self._app, **apps, **(session or _new_session())}
+        return {**self._restored(None, {"app": self._app}), **apps, **session}
 
     def _unattended(self, name: str, session: str | None, approver: Approver | None) -> Execution:
         execution = self._prepare(name, session, ())
@@ -200,9 +236,14 @@ class MAS(Registry):
     ) -> Execution:
         self._definitions().check(name)
         session = None if session is None else str(session)
-        own = None if session is None else self._sessions.setdefault(session, _new_session())
         run = Run(os.urandom(8).hex(), name, session)
-        return self._execution(run, self._shared_stores(own), breakpoints, None)
+        stores = self._shared_stores(self._session(session))
+        for store in stores.values():
+            while store.lost:
+                if (key := store.lost.pop()) not in store.values:
+                    place = f"ctx.{store.name}[{key!r}]"
+                    warn(run, f"{place} was not plain data, so it did not outlast the restart.")
+        return self._execution(run, stores, breakpoints, None)
 
     def _execution(
         self,

@@ -28,7 +28,7 @@ _lock = threading.RLock()  # sync tools reach the scopes from their own threads
 class Store:
     """The contents of one scope."""
 
-    __slots__ = ("fresh", "name", "readers", "recorded", "values")
+    __slots__ = ("__weakref__", "fresh", "lost", "name", "readers", "recorded", "values")
 
     def __init__(self, name: str, values: dict[Any, Any] | None = None) -> None:
         self.name = name
@@ -36,6 +36,7 @@ class Store:
         self.recorded: dict[Any, Any] = {}
         self.readers: dict[Any, Frame] = {}  # who last read each mutable value
         self.fresh: set[Any] = set()  # the keys whose reader has not given way yet
+        self.lost: set[Any] = set()  # the keys that an earlier process could not hand on
 
     def snapshot(self) -> dict[Any, Any]:
         with _lock:

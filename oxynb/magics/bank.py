@@ -1,14 +1,59 @@
-"""The magics that work on the bank."""
+"""The magics that browse the bank, and take data out of it."""
 
 from __future__ import annotations
 
+from typing import Any
+
 from IPython.display import display
 
+from oxynb.bank.flags import EXPORT_FLAGS, FILTER_FLAGS, PRUNE_FLAGS, values
+from oxynb.core.errors import InvalidValue
+from oxynb.magics import data, labelling  # noqa: F401
 from oxynb.magics.command import Cell, command, flag
 from oxynb.magics.lookup import RUN, bank, find_run
+from oxynb.magics.notebook import current
+from oxynb.views.workbench.showing import show_workbench
+
+_ACTIONS = {"export": "FILE", "merge": "BANK…", "tag": "RUN TAG…", "delete": "RUN…", "prune": ""}
 
 
-@command("bank", flag("run", nargs="?", help=RUN), example="%oxy bank")
+@command(
+    "bank",
+    flag("run", nargs="?", help=f"{RUN}; or one of {', '.join(_ACTIONS)}"),
+    flag("words", nargs="*", default=(), help="what that action takes"),
+    *FILTER_FLAGS,
+    *EXPORT_FLAGS,
+    *PRUNE_FLAGS,
+    example="%oxy bank\n%oxy bank --status failed --text refund\n"
+    "%oxy bank export train.jsonl --format sft\n%oxy bank prune --days 30",
+)
 def browse(cell: Cell) -> None:
-    """List the stored runs, or open one."""
-    display(bank() if cell.args.run is None else find_run(cell.shell, cell.args.run))
+    """Open the bank's workbench, or one stored run; or export, merge, tag, delete or prune."""
+    action, words = cell.args.run, cell.args.words
+    if action is None:
+        filters: Any = values(cell.args, FILTER_FLAGS)
+        show_workbench(bank(), filters=filters)
+    elif action not in _ACTIONS and not words:
+        display(find_run(cell.shell, action))
+    elif action == "export" and len(words) == 1:
+        print(bank().export(words[0], name=cell.args.name, **values(cell.args, EXPORT_FLAGS)))
+    elif action == "merge" and words:
+        for place in words:
+            print(f"{place}: {bank().merge(place):,} new runs.")
+    elif action == "tag" and len(words) > 1:
+        bank().tag(find_run(cell.shell, words[0]), *words[1:])
+    elif action == "delete" and words:
+        bank().delete(*(find_run(cell.shell, word) for word in words))
+        print(f"Deleted {len(words):,} of the runs.")
+    elif action == "prune" and not words:
+        print(f"Deleted {bank().prune(**values(cell.args, PRUNE_FLAGS)):,} runs.")
+    else:
+        forms = "; ".join(f"{name} {takes}".strip() for name, takes in _ACTIONS.items())
+        raise InvalidValue(f"%oxy bank takes one run, or one of these: {forms}.")
+
+
+@command("forget", flag("session", nargs="?"), example="%oxy forget s1")
+def forget(cell: Cell) -> None:
+    """Empty a session's scope and conversation, or with none, the application scope."""
+    current().forget(session := cell.args.session)
+    print("The application scope is empty." if session is None else f"{session!r} starts afresh.")

@@ -17,6 +17,7 @@ from oxynb.kernel.cell import identity
 from oxynb.magics import cells
 from oxynb.magics.cells import SHARED, USES, define, given, options
 from oxynb.magics.command import Cell, command, flag, names, variable
+from oxynb.magics.lookup import bank
 from oxynb.magics.notebook import current
 from oxynb.tools.function import Tool
 
@@ -70,6 +71,8 @@ def tool(cell: Cell) -> None:
     flag("--max-turns", type=int, metavar="N", help="model calls (default: 20)"),
     flag("--max-history", type=int, metavar="TOKENS", help="(default: 100000)"),
     flag("--top-tools", type=int, metavar="K", help="offer only the most relevant tools"),
+    flag("--knowledge", nargs="+", action="append", metavar="NAME", help="collections to search"),
+    flag("--passages", type=int, metavar="K", help="from each collection (default: 4)"),
     *SHARED,
     body="optional",
     example="%%oxy agent calc --uses add\nYou do arithmetic with your tools.",
@@ -80,7 +83,11 @@ def agent(cell: Cell) -> None:
     The prompt is taken as typed. Its only placeholder is {{ scope.key }}.
     """
     args = cell.args
-    settings = given(cell, "llm", "max_turns", "max_history", "top_tools") | options(cell)
+    settings = given(cell, "llm", "max_turns", "max_history", "top_tools", "passages") | options(
+        cell
+    )
+    if args.knowledge:
+        settings["knowledge"] = [bank().knowledge(name) for name in names(args.knowledge)]
     if args.output and args.choices:
         raise InvalidValue("Give --output or --choices, not both.")
     if args.output:

@@ -6,7 +6,7 @@ import base64
 import contextvars
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from IPython.display import display
 
@@ -17,13 +17,10 @@ from oxynb.core.run import Run
 from oxynb.kernel import cell
 from oxynb.views import rows
 from oxynb.views.graph import Graph, graph
-from oxynb.views.markup import PRACTICE_LABEL, escape, printable
+from oxynb.views.markup import escape, printable
 from oxynb.views.requests import request
 from oxynb.views.service import Service
 from oxynb.views.widget import Widget
-
-if TYPE_CHECKING:
-    from oxynb.bank.bank import Bank
 
 MOST_WIDGETS = 100
 Bundle = dict[str, str]
@@ -122,17 +119,6 @@ def show_run(run: Run) -> Shown | None:
     if run.status != status:  # it was quicker than the subscription
         redraw()
     return shown
-
-
-def show_bank(bank: Bank) -> None:
-    runs = bank.runs(10)
-    lines = [
-        f"{run.id[:8]}  {run.status:<11} {run.name}: {run._summary()['input']}"
-        + (f"  ({PRACTICE_LABEL})" if run.practice else "")
-        for run in runs
-    ]
-    listing = text_bundle("\n".join(lines) or "The bank holds no runs yet.")
-    show(Service(notebook_mas(), bank), listing, mode="bank")
 
 
 class _Topology(Service):

@@ -110,7 +110,7 @@ def _bank(mas: MAS) -> Finding:
         mas.bank.check()
     except OxyError as error:
         return Finding("bank", "problem", str(error))
-    return Finding("bank", "ok", f"{mas.bank.path} is sound, and can be written.")
+    return Finding("bank", "ok", f"{mas.bank.location} is sound, and can be written.")
 
 
 def _programs() -> Iterator[Finding]:

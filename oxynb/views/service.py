@@ -21,11 +21,12 @@ from oxynb.views.watch import Watch
 if TYPE_CHECKING:
     from oxynb.bank.bank import Bank
 
-PAGE = 12
 MOST_ENDED_RUNS = 50
 
 
 class Service:
+    script = "widget"  # the bundle that draws it
+
     def __init__(self, mas: MAS | None, bank: Any = None) -> None:
         self.mas = mas
         self.bank = cast("Bank | None", bank)
@@ -183,7 +184,7 @@ class Service:
         watched = (watch.run for watch in self._watches.values())
         family |= {each.id: each for each in watched if each._family == shown._family}
         return [
-            {**_listed(each), "parent": each.forked_from}
+            {**listed(each), "parent": each.forked_from}
             for each in sorted(family.values(), key=lambda each: each.started)
         ]
 
@@ -208,7 +209,8 @@ class Service:
         """The latest score and correction of the run as a whole; None if it is in no bank."""
         if self.bank is None:
             return None
-        said = [each for each in self.bank.annotations(self._run(run)) if each.node_id is None]
+        said = self.bank.annotations(self._run(run))
+        said = [each for each in said if each.node_id is None and not each.model_labelled]
         corrections = [as_text(each.correction) for each in said if each.correction is not None]
         scores = [each.score for each in said if each.score is not None]
         return {"score": scores[-1] if scores else None, "correction": (corrections or [""])[-1]}
@@ -221,20 +223,10 @@ class Service:
             raise OxyError("This run could not be saved, so it cannot be rated.") from None
 
     @request
-    def runs(self, offset: int) -> Json:
-        bank = self._bank()
-        found = bank.runs(PAGE + 1, offset=offset)
-        page = found[:PAGE]
-        said = [each for each in (bank.annotations(*page) if page else []) if each.node_id is None]
-        scores = {each.run_id: each.score for each in said if each.score is not None}
-        corrected = {each.run_id for each in said if each.correction is not None}
-        listed = [
-            {**_listed(run), "score": scores.get(run.id), "corrected": run.id in corrected}
-            for run in page
-        ]
-        return {"runs": listed, "offset": offset, "size": PAGE, "more": len(found) > PAGE}
+    def enqueue(self, run: str, number: int) -> str:
+        return self._bank().samples.add(run, number).status
 
 
-def _listed(run: Run) -> Json:
+def listed(run: Run) -> Json:
     known = {"id": run.id, "name": run.name, "status": run.status, "started": run.started}
     return {**known, **plain(run._summary())}

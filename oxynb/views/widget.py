@@ -25,7 +25,7 @@ PING_SECONDS = 0.5
 
 
 @functools.cache
-def _bundle(name: str) -> str:
+def static_file(name: str) -> str:
     return (Path(__file__).with_name("static") / name).read_text(encoding="utf-8")
 
 
@@ -43,7 +43,8 @@ class Widget(anywidget.AnyWidget):
     def __init__(self, service: Service, **view: Any) -> None:
         self.key = os.urandom(6).hex()  # ties the widget to its static picture
         view = _sendable({**view, "key": self.key})
-        super().__init__(_esm=_bundle("widget.js"), _css=_bundle("widget.css"), view=view)
+        script, style = (static_file(f"{service.script}.{kind}") for kind in ("js", "css"))
+        super().__init__(_esm=script, _css=style, view=view)
         self.service = service
         service.push = lambda update: self._tell({"update": update})
         self._first_page: str | None = None

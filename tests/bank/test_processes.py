@@ -11,6 +11,7 @@ import pytest
 
 from oxynb import Bank
 from tests.support.needs import ROOT
+from tests.support.parts import calculator
 
 PRELUDE = """
 import os, signal, sys
@@ -28,26 +29,26 @@ def start(code, folder, *args):
     )
 
 
-def test_kill_9_just_after_a_run_loses_nothing(tmp_path):
-    process = start("calculator(bank=bank).run('calc', '?'); os.kill(os.getpid(), 9)", tmp_path)
+def test_kill_9_just_after_a_run_loses_nothing(place, bank):
+    process = start("calculator(bank=bank).run('calc', '?'); os.kill(os.getpid(), 9)", place)
     process.communicate()
     assert process.returncode == -signal.SIGKILL
-    (run,) = Bank(tmp_path).runs()
+    (run,) = bank.runs()
     assert (run.output, [node.status for node in run.nodes]) == ("5", ["done"] * 4)
 
 
-def test_four_processes_write_50_runs_each_to_one_new_bank(tmp_path):
+def test_four_processes_write_50_runs_each_to_one_new_bank(place, bank):
     code = "mas = calculator(bank=bank)\nfor n in range(50): mas.run('calc', f'{os.getpid()} {n}')"
-    processes = [start(code, tmp_path / "new") for _ in range(4)]
+    processes = [start(code, place) for _ in range(4)]
     assert [process.communicate() for process in processes] == [("", "")] * 4
-    runs = Bank(tmp_path / "new").runs()
+    runs = bank.runs()
     assert len({run.input for run in runs}) == len(runs) == 200
     assert {(run.status, len(run.nodes)) for run in runs} == {("done", 4)}
 
 
 CARRY_ON = """
 def log(line):
-    with open(f"{folder}/log", "a") as file:
+    with open(sys.argv[3], "a") as file:
         print(line, file=file)
 
 def script(messages, tools):
@@ -70,14 +71,67 @@ print(mas.fork(bank.runs()[0]).wait(30).output)
 """
 
 
-def test_a_run_killed_halfway_is_carried_on_in_a_new_process_with_nothing_done_twice(tmp_path):
-    start(CARRY_ON, tmp_path, "die").communicate()
-    (killed,) = Bank(tmp_path).runs()
+def test_a_run_killed_halfway_is_carried_on_in_a_new_process_with_nothing_done_twice(
+    place, bank, tmp_path
+):
+    start(CARRY_ON, place, "die", tmp_path / "log").communicate()
+    (killed,) = bank.runs()
     assert killed.status == killed.nodes[0].status == "interrupted"
     assert [node.status for node in killed.nodes[1:6]] == ["done"] * 5
-    assert start(CARRY_ON, tmp_path, "live").communicate() == ("0+1+2+3\n", "")
+    assert start(CARRY_ON, place, "live", tmp_path / "log").communicate() == ("0+1+2+3\n", "")
     expected = [f"{what} {n}" for n in range(5) for what in ("model", "work")][:-1]
     assert (tmp_path / "log").read_text().splitlines() == expected
+
+
+# Children are forked, so that each kill costs no start of Python, and the first hit the migration.
+KILLS = """
+import random, time
+import alembic.command, oxynb.bank.upgrade, sqlalchemy.dialects.sqlite, psycopg
+chance = random.Random(0)
+for kill in range(50):
+    if (child := os.fork()) == 0:
+        mas = calculator(bank=Bank(folder))
+        while True:
+            run = mas.run("calc", os.urandom(600).hex(), session="s")
+            os.write(1, f"{run.id} {len(run.warnings)}\\n".encode())
+    time.sleep(chance.uniform(0.02, 0.25))
+    os.kill(child, 9), os.waitpid(child, 0)
+    if kill >= 5:
+        bank.check(), bank.close()
+"""
+
+
+def test_after_50_kills_at_random_moments_the_bank_holds_every_run_that_returned(place, bank):
+    process = start(KILLS, place)
+    out, err = process.communicate()
+    assert (process.returncode, err) == (0, "")
+    returned = dict(line.split() for line in out.splitlines())
+    assert len(returned) > 20 and set(returned.values()) == {"0"}
+    stored = {run.id: run for run in bank.runs()}
+    assert {(stored[key].status, len(stored[key].nodes)) for key in returned} == {("done", 4)}
+    assert {run.status for run in stored.values()} <= {"done", "interrupted"}
+
+
+LABELLER = """
+import time
+bank.samples.next(author=sys.argv[2])
+while len(bank.tags(bank.runs(1)[0])) < 3:  # until all are here
+    bank.tag(bank.runs(1)[0], sys.argv[2]), time.sleep(0.05)
+while sample := bank.samples.next(author=sys.argv[2]):
+    bank.samples.annotate(sample, {"rating": 5}, author=sys.argv[2])
+"""
+
+
+def test_people_who_label_at_once_never_get_the_same_sample(place, bank):
+    bank.samples.collect()
+    mas = calculator(bank=bank)
+    for n in range(90):
+        mas.run("calc", str(n))
+    processes = [start(LABELLER, place, f"author{n}") for n in range(3)]
+    assert [process.communicate() for process in processes] == [("", "")] * 3
+    said = bank.annotations()
+    assert len(said) == len({each.sample_id for each in said}) == 90
+    assert len({each.author for each in said}) == 3
 
 
 FULL_DISK = """

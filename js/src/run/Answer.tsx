@@ -31,8 +31,10 @@ function Rating({ store }: { store: RunStore }): JSX.Element | null {
   const { data: said, reload } = useAsk<Said>("rating", { run: store.id });
   const [typed, setTyped] = useState<string | null>(null);
   const [saved, setSaved] = useState(false);
+  const [queued, setQueued] = useState<number>();
   const { problem, attempt } = useAction();
   if (!said) return null;
+  const number = store.tree.selected.value ?? 0;
   const text = typed ?? said.correction;
   const unsaved = text.trim() !== "" && text !== said.correction;
   // A click on Good or Bad also saves what has been typed, so that it cannot be lost.
@@ -62,6 +64,14 @@ function Rating({ store }: { store: RunStore }): JSX.Element | null {
           {saved && !unsaved && "Saved"}
         </span>
         <Button label="Save" disabled={!unsaved} onClick={() => void save(null)} />
+        <Button
+          label={queued === number ? "Queued" : "Queue"}
+          title={`Send ${number ? store.nodes.value[number]?.name : "this run"} to the annotation queue`}
+          pressed={queued === number}
+          onClick={() =>
+            void attempt(() => store.ask("enqueue", { number }).then(() => setQueued(number)))
+          }
+        />
       </div>
       <Problem text={problem} />
     </>

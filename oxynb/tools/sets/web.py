@@ -4,47 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from html.parser import HTMLParser
 from typing import Any
 
 from oxynb.core.errors import Denied, InvalidValue
 from oxynb.core.toolset import Toolset
 from oxynb.tools.http import HttpError, exchange
+from oxynb.tools.prose import prose
 from oxynb.tools.sets.building import toolset
 
 MOST_REDIRECTS = 5
 _HOST = re.compile(r"(\*\.)?[\w.-]+(:\d+)?|\[[0-9a-f:]+\](:\d+)?")
-_UNSEEN = {"script", "style", "template", "svg"}
-_CELLS = {"td", "th"}
-_INLINE = {"a", "b", "i", "em", "strong", "span", "code", "sub", "sup", "small", "mark", "u"}
-
-
-class _Prose(HTMLParser):
-    def __init__(self, page: str) -> None:
-        super().__init__()
-        self._pieces: list[str] = []
-        self._hidden, self._verbatim = 0, False
-        self.feed(page)
-        self.close()
-
-    def handle_starttag(self, tag: str, attrs: object) -> None:
-        self._hidden += tag in _UNSEEN
-        self._verbatim = self._verbatim or tag == "pre"
-        self._pieces.append(" | " if tag in _CELLS else "" if tag in _INLINE else "\n")
-
-    def handle_endtag(self, tag: str) -> None:
-        self._hidden = max(0, self._hidden - (tag in _UNSEEN))
-        self._verbatim = self._verbatim and tag != "pre"
-        self._pieces.append("" if tag in _INLINE | _CELLS else "\n")
-
-    def handle_data(self, data: str) -> None:
-        # No-break spaces carry a code block's indentation past the trimming below.
-        text = data.replace(" ", "\xa0") if self._verbatim else re.sub(r"\s+", " ", data)
-        self._pieces.append("" if self._hidden else text)
-
-    def __str__(self) -> str:
-        lines = (line.strip(" ") for line in "".join(self._pieces).split("\n"))
-        return "\n".join(filter(None, lines)).replace("\xa0", " ")
 
 
 def _is_listed(url: Any, hosts: list[str]) -> bool:
@@ -75,7 +44,7 @@ def web(hosts: Iterable[str], *, name: str | None = None, timeout: float = 30) -
                 )
             answer = await exchange("GET", address)
             if answer.redirect is None:
-                return str(_Prose(answer.value)) if answer.is_html else answer.value
+                return prose(answer.value) if answer.is_html else answer.value
             address = address.join(answer.redirect)
         raise HttpError(f"{url} redirects more than {MOST_REDIRECTS} times.")
 

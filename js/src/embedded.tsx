@@ -1,0 +1,51 @@
+import type { JSX } from "preact";
+import { useEffect, useRef } from "preact/hooks";
+import { useClient } from "./client";
+import { useAsk } from "./hooks";
+import { Problem } from "./parts";
+import type { Incoming, Model } from "./types";
+
+interface Loaded {
+  default: () => {
+    initialize(props: { model: Model }): void;
+    render(props: { model: Model; el: HTMLElement }): () => void;
+  };
+}
+
+let loading: Promise<Loaded> | undefined;
+
+/** The debugger inside another widget. It is a bundle of its own, which Python sends on demand. */
+export function EmbeddedDebugger({ run }: { run: string }): JSX.Element {
+  const { model } = useClient();
+  const { data, error } = useAsk<{ script: string; style: string }>("debugger", {});
+  const place = useRef<HTMLDivElement>(null);
+  useEffect(() => {
+    if (!data) return;
+    let open = true;
+    let release = (): void => {};
+    const own: Model = {
+      get: () => ({ mode: "run", run, key: "embedded" }),
+      send: (message) => model.send(message),
+      on: (event, hear) => model.on(event, (message: Incoming) => open && hear(message)),
+    };
+    const code = new Blob([data.script], { type: "text/javascript" });
+    loading ??= import(URL.createObjectURL(code)) as Promise<Loaded>;
+    void loading.then((loaded) => {
+      if (!open) return;
+      const widget = loaded.default();
+      widget.initialize({ model: own });
+      release = widget.render({ model: own, el: place.current! });
+    });
+    return () => {
+      open = false;
+      release();
+    };
+  }, [data, run]);
+  return (
+    <>
+      <Problem text={error} />
+      {data && <style>{data.style}</style>}
+      <div class="oxy-embedded" ref={place} />
+    </>
+  );
+}

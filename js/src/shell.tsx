@@ -1,0 +1,71 @@
+import { type JSX, render } from "preact";
+import { useEffect, useRef } from "preact/hooks";
+import { Client, ClientContext } from "./client";
+import { keepFocusWithin } from "./focus";
+import type { Model, View } from "./types";
+
+type PageOf<V> = (props: { view: V }) => JSX.Element | null;
+
+function App({
+  client,
+  view,
+  Page,
+}: {
+  client: Client;
+  view: View;
+  Page: PageOf<View>;
+}): JSX.Element {
+  const connected = client.connected.value;
+  const picture = `.oxy-static-${view.key}`;
+  const root = useRef<HTMLDivElement>(null);
+  const waits = client.waits.value;
+  // Run All scrolls to the last cell, from where a waiting one would look like a hang.
+  useEffect(() => {
+    if (!connected || !waits || document.activeElement?.closest(".cm-editor")) return;
+    const timer = setTimeout(() => root.current?.scrollIntoView({ block: "nearest" }), 300);
+    return () => clearTimeout(timer);
+  }, [connected, waits]);
+  return (
+    <div
+      ref={root}
+      class={connected ? "oxy tex2jax_ignore mathjax_ignore" : undefined}
+      hidden={!connected}
+      data-lm-suppress-shortcuts="true"
+      onKeyDown={(event) => event.stopPropagation()}
+    >
+      {connected && (
+        <style>{`${picture},.jp-OutputArea-child:has(${picture}){display:none!important}`}</style>
+      )}
+      <ClientContext.Provider value={client}>
+        <Page view={view} />
+      </ClientContext.Provider>
+      {client.silent.value && (
+        <p class="oxy-notice" role="status">
+          The kernel is not answering. It is busy with another cell, or has been restarted.
+        </p>
+      )}
+    </div>
+  );
+}
+
+/** What anywidget loads: a widget that draws this page once Python has answered. */
+export const widgetOf =
+  <V,>(Page: PageOf<V>) =>
+  () => {
+    let client: Client;
+    return {
+      initialize({ model }: { model: Model }): void {
+        client = new Client(model);
+      },
+      render({ model, el }: { model: Model; el: HTMLElement }): () => void {
+        const detach = client.attach();
+        const release = keepFocusWithin(el);
+        render(<App client={client} view={model.get("view")} Page={Page as PageOf<unknown>} />, el);
+        return () => {
+          detach();
+          release();
+          render(null, el);
+        };
+      },
+    };
+  };

@@ -1,0 +1,72 @@
+"""An agent's searches of its knowledge, and the citations in its answer."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from oxynb.core import threads
+from oxynb.core.context import Context
+from oxynb.core.errors import InvalidValue
+from oxynb.core.oxy import Oxy, whole_number
+from oxynb.core.retrieval import PASSAGES, Retriever
+from oxynb.core.services import bank_of
+
+Consulted = Retriever | str  # or the name of a collection in the MAS's bank
+
+_CITATION = re.compile(r"(?<![\w`])\[(\d{1,3}(?:, ?\d{1,3})*)\](?!\()")
+
+
+class Lookup(Oxy):
+    """A search as a call of its own, so that it is traced, can be edited, and is replayed."""
+
+    kind = "tool"
+    fatal = True
+
+    def __init__(self, agent: str, source: Consulted, count: int) -> None:
+        self.collection = source if isinstance(source, str) else source.name
+        super().__init__(f"{agent}.{self.collection}", description=f"Searches {self.collection}.")
+        self._consulted, self._count = source, count
+
+    async def execute(self, ctx: Context, input: Any) -> list[dict[str, str]]:
+        source = self._consulted
+        retriever = (
+            bank_of(ctx, self.collection).knowledge(source) if isinstance(source, str) else source
+        )
+        found = await threads.in_thread(lambda: retriever.search(str(input), self._count))
+        if not found:
+            ctx.note(f"Nothing in {self.collection!r} matches.")
+        return [{"source": passage.citation, "text": passage.text} for passage in found]
+
+    def validate_output(self, output: Any) -> Any:
+        is_list = isinstance(output, list) and all(isinstance(each, Mapping) for each in output)
+        if not (is_list and all({"source", "text"} <= each.keys() for each in output)):
+            raise InvalidValue('Passages are a list, as in [{"source": "…", "text": "…"}].')
+        return output
+
+
+def lookups_for(agent: str, knowledge: Any, count: int) -> tuple[Lookup, ...]:
+    is_several = isinstance(knowledge, Iterable) and not isinstance(knowledge, (str, Retriever))
+    sources = list(knowledge) if is_several else [] if knowledge is None else [knowledge]
+    if not all(isinstance(source, (str, Retriever)) for source in sources):
+        raise InvalidValue(f"The knowledge of {agent!r} must be bank.knowledge(NAME), or its name.")
+    whole_number(count, 1, f"passages of {agent!r}")
+    return tuple({(made := Lookup(agent, each, count)).name: made for each in sources}.values())
+
+
+def with_passages(prompt: str, passages: Sequence[Mapping[str, str]], *, cite: bool) -> str:
+    if not passages:
+        return prompt
+    listed = (f"[{n}] {each['source']}\n{each['text']}" for n, each in enumerate(passages, 1))
+    opening = PASSAGES + " Cite those that you use by their numbers, as in [1]." * cite
+    return "\n\n".join(filter(None, [prompt, opening, *listed]))
+
+
+def cited(answer: str, passages: Sequence[Mapping[str, str]]) -> str:
+    """The answer, followed by the sources of the passages that it cites."""
+    if not passages:
+        return answer
+    numbers = {int(n) for group in _CITATION.findall(answer) for n in group.split(",")}
+    used = [f"[{n}] {each['source']}" for n, each in enumerate(passages, 1) if n in numbers]
+    return f"{answer}\n\nSources: {'; '.join(used)}" if used else answer

@@ -1,0 +1,1 @@
+"""Collections of text that agents search."""

@@ -1,0 +1,216 @@
+"""A named collection of passages, as `bank.knowledge(name)`."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import sqlalchemy as sa
+
+from oxynb.bank import tables
+from oxynb.bank.files import read_limited
+from oxynb.bank.fulltext import chunk_words
+from oxynb.bank.knowledge import documents, ranking
+from oxynb.bank.knowledge.embedder import Embedder
+from oxynb.bank.knowledge.memory import Memory
+from oxynb.bank.knowledge.vectors import nearest
+from oxynb.bank.sql import batches, count, delete_in, insert_new
+from oxynb.bank.words import terms
+from oxynb.core.errors import InvalidValue, NotFound, caution, did_you_mean
+from oxynb.core.messages import canonical_json, digest
+from oxynb.core.oxy import whole_number
+from oxynb.core.retrieval import Passage
+from oxynb.core.secrets import redact
+from oxynb.core.values import as_text
+
+if TYPE_CHECKING:
+    from oxynb.bank.bank import Bank
+
+MOST_CANDIDATES = 2_000
+LEAST_COSINE = 0.2  # below it, a passage has nothing to do with the question
+SAMPLES = "approved samples"
+
+_chunks = tables.chunks
+
+
+class Knowledge:
+    def __init__(self, bank: Bank, name: str) -> None:
+        self.name, self._bank, self._database = name, bank, bank._database
+        self._own = _chunks.c.collection == name
+        self._term = f"0{digest(name)}"  # among each passage's words, so that the index narrows
+        self._embedded: tuple[Any, list[int], Any] = (None, [], None)
+        self._lock = threading.Lock()
+
+    def add(self, *paths: str | os.PathLike[str]) -> int:
+        """Add files, or all the documents in folders. Returns the number of passages.
+
+        A file that was added before is replaced.
+        """
+        found: dict[str, list[documents.Section]] = {}
+        for file, is_named in _files(paths):
+            try:
+                content = read_limited(file)
+                try:
+                    found[_source(file)] = documents.sections_of(content, file.suffix.lower())
+                except InvalidValue as error:
+                    raise InvalidValue(f"Cannot add {file}. {error}") from None
+            except InvalidValue as error:
+                if is_named:
+                    raise
+                caution(str(error))
+        return self._replace(found)
+
+    def add_text(self, text: str, source: str | None = None) -> int:
+        """Add a text. It replaces any earlier one from the same `source`."""
+        if not isinstance(text, str) or not text.strip():
+            raise InvalidValue("There is no text to add.")
+        return self._replace({source or f"note {digest(text)[:6]}": documents.under_headings(text)})
+
+    def add_samples(self, name: str | None = None) -> int:
+        """Add the approved samples, or one component's, as questions with their right answers."""
+        sections = [
+            (
+                sample.id[:8],
+                f"Question: {as_text(sample.input)}\nAnswer: {as_text(sample.expected)}",
+            )
+            for sample in self._bank.samples.list("approved", name=name)
+            if sample.expected is not None and sample.kind != "llm"
+        ]
+        return self._replace({f"{SAMPLES} of {name}" if name else SAMPLES: sections})
+
+    def _replace(self, sources: dict[str, list[documents.Section]]) -> int:
+        rows = {}
+        for source, sections in sources.items():
+            for place, whole in sections:
+                for text in documents.chunks_of(redact(whole)):
+                    row = {"collection": self.name, "source": redact(source)}
+                    row |= {"place": redact(place), "text": text}
+                    rows[int(digest(canonical_json(row))[:15], 16)] = row
+        words = {
+            number: " ".join([self._term, *terms(f"{row['place']} {row['text']}")])
+            for number, row in rows.items()
+        }
+        if rows and (embedder := self._bank.embedder):  # now, and not when an agent first asks
+            self._bank._vectors.of(embedder, [row["text"] for row in rows.values()])
+        with self._database.writing() as connection:
+            for batch in batches(map(redact, sources)):
+                self._delete(connection, _chunks.c.source.in_(batch))
+            insert_new(connection, _chunks, [{"number": n, **row} for n, row in rows.items()])
+            chunk_words.put(connection, words)
+        return len(rows)
+
+    def _delete(self, connection: sa.Connection, which: sa.ColumnElement[bool]) -> None:
+        numbers = connection.scalars(sa.select(_chunks.c.number).where(self._own, which)).all()
+        chunk_words.remove(connection, numbers)
+        delete_in(connection, _chunks.c.number, numbers)
+
+    def remove(self, source: str | None = None) -> None:
+        """Take out one source, or everything."""
+        if source is not None and source not in (known := self.sources()):
+            raise NotFound(f"{self.name!r} has no source {source!r}.{did_you_mean(source, known)}")
+        with self._database.writing() as connection:
+            self._delete(connection, sa.true() if source is None else _chunks.c.source == source)
+
+    def sources(self) -> dict[str, int]:
+        """Each source, with its number of passages."""
+        query = sa.select(_chunks.c.source, sa.func.count()).where(self._own)
+        with self._database.reading() as connection:
+            found = connection.execute(query.group_by(_chunks.c.source))
+            return dict(sorted((source, number) for source, number in found))
+
+    def search(self, query: str, k: int = 4) -> list[Passage]:
+        """The best passages first: by their words, and by their meaning if there is an embedder."""
+        depth = 5 * whole_number(k, 1, "number of passages")
+        rankings = [self._by_words(str(query))[:depth]]
+        if embedder := self._bank.embedder:
+            rankings.insert(0, self._by_meaning(embedder, str(query), depth))
+        best = ranking.fused(rankings)[:k]
+        with self._database.reading() as connection:
+            found = connection.execute(_chunks.select().where(_chunks.c.number.in_(best)))
+            passages = {row.number: Passage(row.text, row.source, row.place) for row in found}
+        return [passages[number] for number in best if number in passages]
+
+    def _by_words(self, query: str) -> list[int]:
+        """The index finds the passages. They are ranked here, since PostgreSQL has no BM25."""
+        with self._database.reading() as connection:
+
+            def having(*some: str) -> sa.Select[Any]:
+                return chunk_words.matching(connection, [self._term], some)
+
+            spread = {term: count(connection, having(term)) for term in ranking.query_terms(query)}
+            telling, candidates = list[str](), 0
+            for term in sorted(filter(spread.get, spread), key=spread.__getitem__):
+                if (candidates := candidates + spread[term]) <= MOST_CANDIDATES or not telling:
+                    telling.append(term)
+            if not telling:
+                return []
+            table = chunk_words.table
+            query_ = having(*telling).add_columns(table.c.words).order_by(table.c.rowid)
+            found = connection.execute(query_.limit(MOST_CANDIDATES))
+            texts = {number: words.split() for number, words in found}
+            return ranking.by_bm25(texts, spread, count(connection, having()))
+
+    def _by_meaning(self, embedder: Embedder, query: str, depth: int) -> list[int]:
+        with self._lock:
+            with self._database.reading() as connection:
+                summary = sa.select(sa.func.count(), sa.func.sum(_chunks.c.number % 2**31))
+                state = (embedder.model, *connection.execute(summary.where(self._own)).one())
+                every = sa.select(_chunks.c.number, _chunks.c.text).where(self._own)
+                is_stale = state != self._embedded[0]
+                rows = (
+                    connection.execute(every.order_by(_chunks.c.number)).all() if is_stale else []
+                )
+            if is_stale:
+                matrix = self._bank._vectors.of(embedder, [r.text for r in rows]) if rows else None
+                self._embedded = state, [row.number for row in rows], matrix
+            _, numbers, matrix = self._embedded
+        found = nearest(embedder, matrix, query, depth) if numbers else []
+        return [numbers[row] for row, cosine in found if cosine >= LEAST_COSINE]
+
+    def tools(self) -> Memory:
+        """A set of two tools, with which an agent deposits memories here and recalls them."""
+        return Memory(self)
+
+    def _source(self, spell: Callable[[Any], str]) -> str:
+        return f"{spell(self._bank)}.knowledge({self.name!r})"
+
+    def __repr__(self) -> str:
+        sources = self.sources()
+        counts = f"{sum(sources.values()):,} passages from {len(sources):,} sources"
+        return f"<Knowledge {self.name!r}: {counts}>"
+
+
+def collections(bank: Bank) -> dict[str, int]:
+    query = sa.select(_chunks.c.collection, sa.func.count()).group_by(_chunks.c.collection)
+    with bank._database.reading() as connection:
+        return dict(sorted((name, number) for name, number in connection.execute(query)))
+
+
+def _files(paths: Iterable[str | os.PathLike[str]]) -> Iterator[tuple[Path, bool]]:
+    """Each with whether it was asked for by name."""
+    for path in (Path(each).expanduser() for each in paths):
+        if not path.is_dir():
+            yield path, True
+            continue
+        inside = [
+            file
+            for file in sorted(path.rglob("*"))
+            if file.suffix.lower() in documents.SUFFIXES
+            and file.is_file()
+            and not any(part.startswith(".") for part in file.relative_to(path).parts)
+        ]
+        if not inside:
+            raise InvalidValue(f"{path} holds no text, Markdown, HTML or PDF file.")
+        yield from ((file, False) for file in inside)
+
+
+def _source(file: Path) -> str:
+    """The same for one file however it is spelt, and without the home folder's name."""
+    file = Path(os.path.normpath(file.absolute()))
+    for base, start in ((Path.cwd(), ""), (Path.home(), "~/")):
+        if file.is_relative_to(base):
+            return start + file.relative_to(base).as_posix()
+    return file.as_posix()

@@ -1,0 +1,45 @@
+"""Ranking by words, and joining two rankings."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from oxynb.bank.words import terms
+
+MOST_QUERY_TERMS = 48
+_SATURATION, _LENGTH_WEIGHT, _FUSION = 1.2, 0.75, 60
+_COMMON = frozenset(
+    terms(
+        "a an and are as at be by can could did do does for from has have how i in is it me my of "
+        "on or please that the this to was we were what when where which who why will with you your"
+    )
+)
+
+
+def query_terms(query: str) -> list[str]:
+    found = list(dict.fromkeys(terms(query[:5_000], query=True)))
+    return ([term for term in found if term not in _COMMON] or found)[:MOST_QUERY_TERMS]
+
+
+def by_bm25(texts: Mapping[int, Sequence[str]], spread: Mapping[str, int], total: int) -> list[int]:
+    """`spread` says in how many of all the `total` texts each wanted term occurs."""
+    usual = sum(map(len, texts.values())) / max(len(texts), 1)
+    rarity = {term: math.log(1 + (total - n + 0.5) / (n + 0.5)) for term, n in spread.items()}
+
+    def score(key: int) -> float:
+        counts = Counter(term for term in texts[key] if term in rarity)
+        damping = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * len(texts[key]) / usual)
+        return sum(rarity[term] * n / (n + damping) for term, n in counts.items())
+
+    return sorted(texts, key=lambda key: (-score(key), key))
+
+
+def fused(rankings: Iterable[Sequence[int]]) -> list[int]:
+    """Reciprocal rank fusion, which needs no scores on a common scale."""
+    scores = defaultdict[int, float](float)
+    for ranking in rankings:
+        for place, key in enumerate(ranking):
+            scores[key] += 1 / (_FUSION + place)
+    return sorted(scores, key=lambda key: -scores[key])

@@ -1,0 +1,1 @@
+"""From calls to samples, and from samples to annotated and approved data."""

@@ -1,0 +1,85 @@
+"""Adding an annotation or a review to a sample."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import sqlalchemy as sa
+
+from oxynb.bank import tables
+from oxynb.bank.codec import Encoder
+from oxynb.bank.labelling.records import Annotation, annotation_from
+from oxynb.bank.labelling.settling import history, rescore_runs, settle
+from oxynb.bank.labelling.templates import as_call, find_template
+from oxynb.bank.people import signed
+from oxynb.bank.trace import Trace
+from oxynb.core.errors import InvalidValue
+from oxynb.core.messages import ToolCall
+from oxynb.core.node import Node
+from oxynb.core.secrets import redact
+from oxynb.core.snapshots import snapshot
+
+_samples = tables.samples
+
+
+def add_event(
+    connection: sa.Connection, table: sa.Table, sample: str, author: str | None, **values: Any
+) -> dict[str, Any]:
+    row = {**signed(author), "sample": sample, **values}
+    # It comes after all that its author could have seen, whatever this machine's clock says.
+    for last in history(connection, sample)[-1:]:
+        row["created"] = max(row["created"], last["created"] + 1e-5)
+    connection.execute(table.insert(), row)
+    settle(connection, sample)
+    return row
+
+
+def add_annotation(
+    connection: sa.Connection,
+    sample: str,
+    trace: Trace,
+    node: Node,
+    said: Mapping[str, Any],
+    author: str | None,
+    *,
+    of_whole_run: bool,
+    by_model: bool = False,
+) -> Annotation:
+    """`said` may hold a score, a label, a correction, a comment, and a template's fields."""
+    own = sa.select(_samples.c.template).where(_samples.c.id == sample)
+    template = find_template(connection, connection.execute(own).scalar_one())
+    given = {name: value for name, value in said.items() if value is not None}
+    if "fields" in given:
+        if not isinstance(answers := given.pop("fields"), Mapping):
+            raise InvalidValue('fields= takes the answers by name, such as {"rating": 5}.')
+        given = template.read(answers, trace, node) | given
+    if not given.get("fields") and given.keys() <= {"fields"}:
+        raise InvalidValue("An annotation needs a score, a label, a correction or a comment.")
+    score, correction = given.get("score"), given.get("correction")
+    if score is not None and not (isinstance(score, (int, float)) and math.isfinite(score)):
+        raise InvalidValue(f"A score is a number, such as 1 or 0, not {score!r}.")
+    first = correction[0] if isinstance(correction, (list, tuple)) and correction else correction
+    encoder = Encoder(inline=True)
+    row = add_event(
+        connection,
+        tables.annotations,
+        sample,
+        author,
+        run_id=node.run_id,
+        node=None if of_whole_run else node.number,
+        score=None if score is None else float(score),
+        **{
+            name: redact(str(given[name])) if name in given else None
+            for name in ("label", "comment")
+        },
+        correction=encoder.text(
+            snapshot(as_call(correction) if isinstance(first, ToolCall) else correction)
+        ),
+        fields=encoder.text(snapshot(given.get("fields") or None)),
+        by_model=by_model,
+        needs_review=template.review,
+    )
+    rescore_runs(connection, [node.run_id])
+    return annotation_from(row)

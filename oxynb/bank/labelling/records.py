@@ -1,0 +1,108 @@
+"""What the labelling calls give back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from oxynb.bank.codec import decode_inline
+from oxynb.bank.sql import Row
+from oxynb.core.messages import Reply
+from oxynb.core.values import as_text
+
+SampleStatus = Literal["pending", "annotated", "approved", "rejected", "ignored"]
+
+
+@dataclass(frozen=True)
+class Annotation:
+    """What someone said of a run, or of one of its nodes."""
+
+    run_id: str
+    node_id: str | None
+    author: str
+    created: float
+    score: float | None
+    label: str | None
+    correction: Any
+    comment: str | None
+    fields: dict[str, Any] = field(default_factory=dict)  # the answers to a template
+    model_labelled: bool = False
+    sample_id: str | None = None
+
+
+def annotation_from(row: Row) -> Annotation:
+    return Annotation(
+        row["run_id"],
+        None if row["node"] is None else f"{row['run_id']}-{row['node']}",
+        row["author"],
+        row["created"],
+        row["score"],
+        row["label"],
+        decode_inline(row["correction"]),
+        row["comment"],
+        decode_inline(row["fields"]) or {},
+        bool(row["by_model"]),
+        row["sample"],
+    )
+
+
+@dataclass(frozen=True)
+class Preference:
+    """Someone found one run better than another."""
+
+    better: str
+    worse: str
+    author: str
+    created: float
+
+
+@dataclass(frozen=True, repr=False)
+class Sample:
+    """A call that is up for annotation, with what its annotations come to."""
+
+    id: str
+    run_id: str
+    node_id: str
+    name: str
+    kind: str
+    template: str
+    status: SampleStatus
+    input: Any
+    output: Any
+    error: str | None
+    count: int  # how many equal calls it stands for
+    assignee: str | None
+    against: str | None  # the run that is B, where this one is A
+    score: float | None = None
+    label: str | None = None
+    correction: Any = None
+    comment: str | None = None
+    fields: dict[str, Any] = field(default_factory=dict)
+    author: str | None = None
+    model_labelled: bool = False
+
+    @property
+    def good(self) -> bool | None:
+        """Whether the output itself is right. None where its annotations do not say."""
+        if self.error is not None or (self.correction is not None and not self._confirms):
+            return False
+        if self.score is not None:
+            return None if self.score == 0.5 else self.score > 0.5
+        approved_as_it_is = self.status == "approved" and self.author is None
+        return True if self._confirms or approved_as_it_is else None
+
+    @property
+    def _confirms(self) -> bool:
+        return self.correction is not None and as_text(self.correction) == as_text(self.output)
+
+    @property
+    def expected(self) -> Any:
+        """The right answer: the correction, or else a good output. None if it is not known."""
+        is_call = isinstance(self.correction, Reply) and self.correction.tool_calls
+        if self.correction is not None and not is_call:
+            return self.correction
+        return self.output if self.good else None
+
+    def __repr__(self) -> str:
+        mark = ", model-labelled" * self.model_labelled
+        return f"<Sample {self.id[:8]} of {self.name!r}: {self.status}{mark}>"

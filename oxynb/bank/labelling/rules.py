@@ -1,0 +1,109 @@
+"""Standing rules, which make samples of calls as their runs end."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import zlib
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from oxynb.bank import tables
+from oxynb.bank.database import Database
+from oxynb.bank.labelling.sampling import take_sample
+from oxynb.bank.sql import batches
+from oxynb.bank.stored import read_run
+from oxynb.bank.tagging import EVALUATION, JUDGING, is_internal
+from oxynb.bank.trace import Trace
+from oxynb.core.events import report
+from oxynb.core.messages import digest
+from oxynb.core.node import Node
+from oxynb.core.run import Run
+
+_STORED = sa.select(tables.rules.c.body)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Collects the calls to `name`, or whole runs. A bank holds no code, so not `when` either."""
+
+    name: str | None
+    status: str | None
+    rate: float
+    template: str
+    when: Callable[[Node], Any] | None = None
+
+    @property
+    def id(self) -> str:
+        """Equal for a rule and the one that replaces it, as when its cell is run again."""
+        condition = getattr(self.when, "__qualname__", self.when is not None)
+        return digest(json.dumps([self.name, self.status, self.template, condition]))[:8]
+
+    def as_row(self) -> dict[str, str]:
+        return {"id": self.id, "body": json.dumps(dataclasses.asdict(self))}
+
+    def takes(self, node: Node) -> bool:
+        return (
+            (node.number == 0 if self.name is None else node.name == self.name)
+            and (
+                node.status in ("done", "failed")
+                if self.status is None
+                else node.status == self.status
+            )
+            and not (node.reused and node.number)
+            and zlib.crc32(digest(node.id).encode()) < self.rate * 2**32
+            and (self.when is None or bool(self.when(node)))
+        )
+
+    def __str__(self) -> str:
+        share = "all" if self.rate == 1 else f"{self.rate * 100:g}% of"
+        what = "runs" if self.name is None else f"calls to {self.name!r}"
+        condition = " that meet a condition" * (self.when is not None)
+        status = f" {self.status}" if self.status else ""
+        return f"{share}{status} {what}{condition}, for the template {self.template!r}"
+
+
+def stored_rules(connection: sa.Connection) -> list[Rule]:
+    return [Rule(**json.loads(body)) for body in connection.scalars(_STORED)]
+
+
+def apply_rules(connection: sa.Connection, rules: Iterable[Rule], run: Run) -> None:
+    trace = None
+    for rule in rules:
+        try:
+            taken = [node for node in run.nodes if rule.takes(node)]
+        except Exception as error:
+            report(run, "A rule's condition", error)
+            continue
+        for node in taken:
+            trace = trace or Trace(run)
+            take_sample(connection, trace, node, rule.template)
+
+
+class Rules(dict[str, Rule]):
+    """Those with a condition, which last as long as this process."""
+
+    def follow(self, connection: sa.Connection, ended: Collection[Run]) -> None:
+        if rules := [*stored_rules(connection), *self.values()]:
+            for run in ended:
+                if not is_internal(run):
+                    apply_rules(connection, rules, run)
+
+
+def collect_past(database: Database, rule: Rule) -> None:
+    runs, nodes, tags = tables.runs, tables.nodes, tables.tags
+    matching = sa.select(nodes.c.run_id).where(
+        nodes.c.number == 0 if rule.name is None else nodes.c.name == rule.name,
+        sa.true() if rule.status is None else nodes.c.status == rule.status,
+    )
+    internal = sa.select(tags.c.run_id).where(tags.c.tag.in_([EVALUATION, JUDGING]))
+    query = sa.select(runs.c.id).where(runs.c.id.in_(matching), runs.c.id.not_in(internal))
+    with database.reading() as connection:
+        ids = connection.scalars(query.order_by(runs.c.place)).all()
+    for batch in batches(ids, 50):  # other writers get their turns between these
+        with database.writing() as connection:
+            for run_id in batch:
+                apply_rules(connection, [rule], read_run(connection, run_id))

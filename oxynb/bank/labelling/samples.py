@@ -1,0 +1,304 @@
+"""`bank.samples`: the queue of calls to annotate, and all that is done to one."""
+
+from __future__ import annotations
+
+import builtins
+import time
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, get_args
+
+import sqlalchemy as sa
+
+from oxynb.bank import tables
+from oxynb.bank.labelling.agreement import Agreement, agreements
+from oxynb.bank.labelling.annotating import add_annotation, add_event
+from oxynb.bank.labelling.by_model import annotate_all
+from oxynb.bank.labelling.records import Annotation, Sample, SampleStatus, annotation_from
+from oxynb.bank.labelling.rules import Rule, Rules, collect_past, stored_rules
+from oxynb.bank.labelling.sampling import SAMPLES, read_samples, take_sample
+from oxynb.bank.labelling.settling import BY_PERSON, STANDS, history, rescore_runs, standing
+from oxynb.bank.labelling.templates import DEFAULT_TEMPLATE, PAIR_TEMPLATE, find_template
+from oxynb.bank.people import me
+from oxynb.bank.sql import delete_in, upsert
+from oxynb.bank.trace import Trace
+from oxynb.core.errors import InvalidValue, NotFound
+from oxynb.core.mas import MAS
+from oxynb.core.node import ACTIVE, FINISHED, Node
+from oxynb.core.oxy import whole_number
+from oxynb.core.run import NodeRef, Run
+
+if TYPE_CHECKING:
+    from oxynb.bank.bank import Bank
+
+HOLD_SECONDS = 300.0
+STATUSES: tuple[str, ...] = get_args(SampleStatus)
+
+_samples, _annotations = tables.samples, tables.annotations
+_QUEUE = SAMPLES.order_by(_samples.c.priority, _samples.c.created, _samples.c.id)
+
+
+def narrowed(
+    status: str | None = None, name: str | None = None, template: str | None = None
+) -> list[sa.ColumnElement[bool]]:
+    if status is not None and status not in STATUSES:
+        raise InvalidValue(f"A sample's status is one of {', '.join(STATUSES)}, not {status!r}.")
+    wanted = {"status": status, "name": name, "template": template}
+    return [_samples.c[column] == value for column, value in wanted.items() if value is not None]
+
+
+class Samples:
+    def __init__(self, bank: Bank) -> None:
+        self._bank, self._database = bank, bank._database
+        self._rules = Rules()
+        bank._writer.followers.append(self._rules.follow)
+
+    # Getting them in.
+
+    def add(
+        self,
+        run: str | Run,
+        node: NodeRef | None = None,
+        *,
+        template: str | None = None,
+        against: str | Run | None = None,
+    ) -> Sample:
+        """Make a sample of a run or of one node. With `against`, it asks which run is better."""
+        trace = Trace(self._bank.load(run))
+        rival = None if against is None else Trace(self._bank.load(against))
+        chosen = trace.run.node(0 if node is None else node)
+        if chosen.status in ACTIVE:
+            raise InvalidValue(f"{chosen.name!r} has not ended yet. run.wait() waits for it.")
+        name = template or (PAIR_TEMPLATE if rival else DEFAULT_TEMPLATE)
+        with self._database.writing() as connection:
+            if find_template(connection, name).compares != bool(rival) or (rival and chosen.number):
+                raise InvalidValue(
+                    "against= takes two whole runs and a template with an A-or-B field, "
+                    "and such a template needs against=."
+                )
+            return _one(connection, take_sample(connection, trace, chosen, name, rival))
+
+    def collect(
+        self,
+        name: str | None = None,
+        *,
+        status: str | None = None,
+        rate: float = 1.0,
+        when: Callable[[Node], Any] | None = None,
+        template: str = DEFAULT_TEMPLATE,
+        past: bool = False,
+    ) -> Rule:
+        """From now on, make samples of a share of the calls to `name`, or of whole runs.
+
+        With `past`, the runs that are in the bank already are gone through too.
+        """
+        if status is not None and status not in (*FINISHED, "cancelled"):
+            raise InvalidValue(
+                f"A rule's status is done, failed, denied or cancelled, not {status!r}."
+            )
+        if not (isinstance(rate, (int, float)) and 0 < rate <= 1):
+            raise InvalidValue(f"rate is a share above 0 and up to 1, such as 0.1, not {rate!r}.")
+        if when is not None and not callable(when):
+            raise InvalidValue(
+                "when= takes a function of a node, such as lambda node: node.edited."
+            )
+        rule = Rule(name, status, rate, template, when)
+        with self._database.writing() as connection:
+            if find_template(connection, template).compares:
+                raise InvalidValue(f"The template {template!r} is for pairs, which no rule makes.")
+            if when is None:
+                upsert(connection, tables.rules, [rule.as_row()])
+            else:
+                self._rules[rule.id] = rule
+        if past:
+            collect_past(self._database, rule)
+        return rule
+
+    def rules(self) -> builtins.list[Rule]:
+        with self._database.reading() as connection:
+            return [*stored_rules(connection), *self._rules.values()]
+
+    def stop(self, rule: Rule | str) -> None:
+        """End a standing rule. Its samples stay."""
+        name = rule.id if isinstance(rule, Rule) else rule
+        if name not in (each.id for each in self.rules()):
+            raise NotFound(f"There is no rule {name!r}. %oxy collect --list shows them.")
+        self._rules.pop(name, None)
+        with self._database.writing() as connection:
+            delete_in(connection, tables.rules.c.id, [name])
+
+    # Looking.
+
+    def list(
+        self,
+        status: str | None = None,
+        *,
+        name: str | None = None,
+        template: str | None = None,
+        limit: int | None = None,
+        offset: int = 0,
+    ) -> builtins.list[Sample]:
+        """In the order of the queue: failures, then low scores, then the oldest."""
+        limit = None if limit is None else whole_number(limit, 0, "limit")
+        with self._database.reading() as connection:
+            query = _QUEUE.where(*narrowed(status, name, template)).limit(limit).offset(offset)
+            return read_samples(connection, query)
+
+    def get(self, sample: Sample | str) -> Sample:
+        """As it stands now."""
+        with self._database.reading() as connection:
+            return _one(connection, sample)
+
+    def counts(self, *, name: str | None = None, template: str | None = None) -> dict[str, int]:
+        query = sa.select(_samples.c.status, sa.func.count()).group_by(_samples.c.status)
+        with self._database.reading() as connection:
+            found = connection.execute(query.where(*narrowed(None, name, template)))
+            return dict.fromkeys(STATUSES, 0) | {status: count for status, count in found}  # noqa: C416
+
+    def annotations(self, sample: Sample | str) -> builtins.list[Annotation]:
+        with self._database.reading() as connection:
+            events = standing(history(connection, _one(connection, sample).id))
+        return [annotation_from(event) for event in events if "score" in event]
+
+    def agreement(
+        self, *, name: str | None = None, template: str | None = None
+    ) -> builtins.list[Agreement]:
+        """For each pair of authors and each field, over the samples that both annotated."""
+        with self._database.reading() as connection:
+            return agreements(connection, narrowed(None, name, template))
+
+    # Working through them.
+
+    def next(
+        self,
+        status: str = "pending",
+        *,
+        name: str | None = None,
+        template: str | None = None,
+        author: str | None = None,
+        again: bool = False,
+        skip: Iterable[str] = (),
+        holder: str | None = None,
+    ) -> Sample | None:
+        """The next one that is free, which is then held from all others for five minutes.
+
+        With `again`, it is one that others have annotated and this author has not. `holder`
+        tells apart two windows of one author.
+        """
+        author, now = author or me(), time.time()
+        holder = holder or author
+        where = [
+            *narrowed(None if again else status, name, template),
+            _samples.c.id.not_in([*skip]),
+            _samples.c.holder.is_(None)
+            | (_samples.c.holder == holder)
+            | (_samples.c.held_until < now),
+        ]
+        said = sa.exists().where(_annotations.c.sample == _samples.c.id, STANDS)
+        if again:
+            where += [said, ~said.where(BY_PERSON, _annotations.c.author == author)]
+        elif status == "pending":
+            where.append(_samples.c.assignee.is_(None) | (_samples.c.assignee == author))
+        with self._database.writing() as connection:
+            # The one that it holds already comes first, so a reload shows the same.
+            found = read_samples(connection, _QUEUE.where(*where, _samples.c.holder == holder))
+            found = found or read_samples(connection, _QUEUE.where(*where).limit(1))
+            _hold(connection, holder, found[0].id if found else None)
+        return found[0] if found else None
+
+    def _hold(self, holder: str, sample: str | None) -> None:
+        with self._database.writing() as connection:
+            _hold(connection, holder, sample)
+
+    def annotate(
+        self, sample: Sample | str, fields: Mapping[str, Any], *, author: str | None = None
+    ) -> Sample:
+        """Fill in its template."""
+        return self._annotate(self.get(sample), fields, author, by_model=False)
+
+    def _annotate(
+        self, sample: Sample, fields: Mapping[str, Any], author: str | None, *, by_model: bool
+    ) -> Sample:
+        trace = Trace(self._bank.load(sample.run_id))
+        node, said = trace.run.node(sample.node_id), {"fields": fields}
+        with self._database.writing() as connection:
+            whole = node.number == 0
+            add_annotation(
+                connection,
+                sample.id,
+                trace,
+                node,
+                said,
+                author,
+                of_whole_run=whole,
+                by_model=by_model,
+            )
+            return _one(connection, sample)
+
+    def review(self, sample: Sample | str, status: str, *, author: str | None = None) -> Sample:
+        """Make it "approved", "rejected" or "ignored", or send it back as "pending"."""
+        if status not in STATUSES or status == "annotated":
+            raise InvalidValue(
+                f"A review is approved, rejected, ignored or pending, not {status!r}."
+            )
+        with self._database.writing() as connection:
+            add_event(
+                connection, tables.reviews, _one(connection, sample).id, author, status=status
+            )
+            return _one(connection, sample)
+
+    def undo(self, sample: Sample | str, *, author: str | None = None) -> Sample:
+        """Take back this author's last annotation or review of it. The record of that stays."""
+        author = author or me()
+        with self._database.writing() as connection:
+            name = _one(connection, sample).id
+            own = [e for e in standing(history(connection, name)) if e["author"] == author]
+            if not own:
+                raise NotFound(f"{author} has said nothing of this sample that could be undone.")
+            add_event(connection, tables.reviews, name, author, undoes=own[-1]["id"])
+            rescore_runs(connection, filter(None, [own[-1].get("run_id")]))
+            return _one(connection, name)
+
+    def assign(self, samples: Sample | str | Iterable[Sample | str], to: str | None) -> None:
+        """Keep them for one author. None frees them."""
+        with self._database.writing() as connection:
+            for sample in [samples] if isinstance(samples, (Sample, str)) else samples:
+                this = _samples.c.id == _one(connection, sample).id
+                connection.execute(_samples.update().where(this).values(assignee=to))
+
+    def annotate_with(
+        self,
+        mas: MAS,
+        annotator: str,
+        *,
+        name: str | None = None,
+        template: str | None = None,
+        limit: int | None = None,
+        approve: Callable[[Sample], Any] | None = None,
+    ) -> builtins.list[Sample]:
+        """Have a component annotate the pending samples. Its work is marked model-labelled.
+
+        Each then waits for a person, unless `approve` says that it need not.
+        """
+        pending = self.list("pending", name=name, template=template, limit=limit)
+        return annotate_all(self._bank, pending, mas, annotator, approve)
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{n:,} {status}" for status, n in self.counts().items() if n)
+        return f"<Samples: {counts or 'none'}>"
+
+
+def _one(connection: sa.Connection, sample: Sample | str) -> Sample:
+    start = sample.id if isinstance(sample, Sample) else str(sample)
+    found = []
+    if start.isascii() and start.isalnum():
+        query = SAMPLES.where(_samples.c.id.between(start, f"{start}z")).limit(2)
+        found = read_samples(connection, query)
+    if len(found) != 1:
+        raise NotFound(f"The bank has no sample {start!r}. bank.samples.list() gives them.")
+    return found[0]
+
+
+def _hold(connection: sa.Connection, holder: str, sample: str | None) -> None:
+    connection.execute(_samples.update().where(_samples.c.holder == holder).values(holder=None))
+    held = {"holder": holder, "held_until": time.time() + HOLD_SECONDS}
+    connection.execute(_samples.update().where(_samples.c.id == sample).values(held))

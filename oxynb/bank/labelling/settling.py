@@ -1,0 +1,93 @@
+"""A sample's status and verdict follow from its annotations and reviews, which are only added to.
+
+So undoing is one more record, and two banks merge with no conflict.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import sqlalchemy as sa
+
+from oxynb.bank import tables
+from oxynb.bank.codec import Encoder
+from oxynb.bank.labelling.records import annotation_from
+from oxynb.bank.sql import Row, batches
+
+_samples, _annotations, _reviews = tables.samples, tables.annotations, tables.reviews
+_rewards, _sightings, _runs = tables.rewards, tables.sightings, tables.runs
+_SAID = ("score", "label", "correction", "comment")
+_FAILED, _UNSCORED = -1e9, 0.75  # places in the queue, among the scores
+
+STANDS = ~sa.exists().where(_reviews.c.undoes == _annotations.c.id)
+BY_PERSON = _annotations.c.by_model.is_not(True)
+
+
+def history(connection: sa.Connection, sample: str) -> list[Row]:
+    """Its annotations and reviews, oldest first."""
+    found = [
+        row
+        for table in (_annotations, _reviews)
+        for row in connection.execute(table.select().where(table.c.sample == sample)).mappings()
+    ]
+    return sorted(found, key=lambda row: (row["created"], row["id"]))
+
+
+def standing(events: list[Row]) -> list[Row]:
+    undone = {event.get("undoes") for event in events}
+    return [event for event in events if event["id"] not in undone and not event.get("undoes")]
+
+
+def _fold(events: list[Row]) -> tuple[str, dict[str, Any]]:
+    status, verdict = "pending", dict[str, Any]()
+    for event in standing(events):
+        if "status" in event:
+            status = event["status"]
+            continue
+        said = annotation_from(event)
+        new = {name: value for name in _SAID if (value := getattr(said, name)) is not None}
+        own = {"fields": said.fields, "author": said.author, "model_labelled": said.model_labelled}
+        if said.model_labelled:
+            # A model never replaces what a person said, or decided.
+            if status == "pending" or (status == "annotated" and verdict.get("model_labelled")):
+                status, verdict = "annotated", new | own
+        elif verdict and new.keys() == {"comment"} and said.fields.keys() <= {"comment"}:
+            verdict |= new
+        else:
+            # A filled-in form stands alone, and so does another person's view.
+            adds = verdict.get("author") == said.author and not said.fields
+            adds = adds and not verdict.get("model_labelled")
+            verdict = (verdict if adds else {}) | new | own
+            status = "annotated" if event["needs_review"] else "approved"
+    return status, verdict
+
+
+def settle(connection: sa.Connection, sample: str) -> None:
+    events = history(connection, sample)
+    status, verdict = _fold(events)
+    seen = (_rewards.c.run_id == _sightings.c.run_id) & (_rewards.c.node == _sightings.c.node)
+    reward = sa.select(sa.func.min(_rewards.c.score)).join(_sightings, seen)
+    score = verdict.get("score")
+    if score is None:
+        score = connection.scalar(reward.where(_sightings.c.sample == sample))
+    values = {
+        "status": status,
+        "verdict": Encoder(inline=True).text(verdict),
+        "priority": sa.case(
+            (_samples.c.failed, _FAILED), else_=_UNSCORED if score is None else score
+        ),
+        "updated": events[-1]["created"] if events else _samples.c.created,
+    }
+    connection.execute(_samples.update().where(_samples.c.id == sample).values(values))
+
+
+def rescore_runs(connection: sa.Connection, ids: Iterable[str]) -> None:
+    """A run's score is a person's latest for the whole of it, or else the mean of its rewards."""
+    whole = (_annotations.c.run_id == _runs.c.id, sa.func.coalesce(_annotations.c.node, 0) == 0)
+    said = sa.select(_annotations.c.score).where(*whole, STANDS, BY_PERSON)
+    said = said.where(_annotations.c.score.is_not(None)).order_by(_annotations.c.created.desc())
+    rewarded = sa.select(sa.func.avg(_rewards.c.score)).where(_rewards.c.run_id == _runs.c.id)
+    score = sa.func.coalesce(said.limit(1).scalar_subquery(), rewarded.scalar_subquery())
+    for batch in batches(ids):
+        connection.execute(_runs.update().where(_runs.c.id.in_(batch)).values(score=score))

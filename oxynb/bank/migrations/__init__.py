@@ -1,0 +1,1 @@
+"""How a bank of each format becomes one of the next."""

@@ -1,0 +1,141 @@
+"""Deleting runs, with all that only they refer to."""
+
+from __future__ import annotations
+
+import itertools
+import re
+import time
+from collections.abc import Collection
+from typing import Any
+
+import sqlalchemy as sa
+
+from oxynb.bank import rows, tables
+from oxynb.bank.database import Database
+from oxynb.bank.fulltext import run_words
+from oxynb.bank.labelling.settling import settle
+from oxynb.bank.sql import batches, delete_in
+from oxynb.bank.stored import LISTED
+from oxynb.core.errors import InvalidValue
+from oxynb.core.node import ACTIVE
+
+_DIGEST = re.compile(r'"([0-9a-f]{32})"')
+_runs, _samples, _sightings, _blobs = tables.runs, tables.samples, tables.sightings, tables.blobs
+_OF_A_RUN = (
+    _runs.c.id,
+    *(tables.preferences.c[side] for side in ("better", "worse")),
+    *(table.c.run_id for table in (tables.nodes, tables.annotations, tables.tags, _sightings)),
+    *(table.c.run_id for table in (tables.rewards, tables.run_prompts)),
+)
+_ENCODED = (
+    *(tables.nodes.c[name] for name in ("input", "output", "details")),
+    _runs.c.scopes,
+    tables.scopes.c.entry,
+    _samples.c.content,
+)
+
+
+def delete_runs(connection: sa.Connection, ids: Collection[str]) -> None:
+    touched: set[str] = set()
+    for batch in batches(ids):
+        touched.update(
+            connection.scalars(sa.select(_sightings.c.sample).where(_sightings.c.run_id.in_(batch)))
+        )
+        compared = sa.select(_samples.c.id).where(_samples.c.against.in_(batch))
+        delete_in(connection, _sightings.c.sample, rivals := connection.scalars(compared).all())
+        touched.update(rivals)
+        places = connection.scalars(sa.select(_runs.c.place).where(_runs.c.id.in_(batch))).all()
+        run_words.remove(connection, places)
+        for column in _OF_A_RUN:
+            delete_in(connection, column, batch)
+    for sample in touched:
+        other = connection.execute(_sightings.select().where(_sightings.c.sample == sample)).first()
+        if other is None:
+            for column in (_samples.c.id, tables.annotations.c.sample, tables.reviews.c.sample):
+                delete_in(connection, column, [sample])
+        else:  # an equal call, in a run that stays, stands for it from now on
+            moved = _samples.update().where(_samples.c.id == sample)
+            connection.execute(moved.values(run_id=other.run_id, node=other.node))
+            settle(connection, sample)
+    _delete_unused_blobs(connection)
+
+
+def _delete_unused_blobs(connection: sa.Connection) -> None:
+    streamed = {"yield_per": 1000}
+    waiting: set[str] = set()
+    for column in _ENCODED:
+        query = sa.select(column).where(column.contains('"$":'))
+        for text in connection.scalars(query, execution_options=streamed):
+            waiting.update(_DIGEST.findall(text))
+    referring = sa.case((_blobs.c.body.contains('"$":'), _blobs.c.body))
+    links = sa.select(_blobs.c.digest, _blobs.c.parent, referring)
+    unused = {
+        digest: [parent, *_DIGEST.findall(body or "")]
+        for digest, parent, body in connection.execute(links, execution_options=streamed)
+    }
+    while waiting:
+        waiting.update(unused.pop(waiting.pop(), ()))
+    delete_in(connection, _blobs.c.digest, unused)
+
+
+def _prunable(connection: sa.Connection, annotated: bool) -> Any:
+    unfinished = connection.execute(LISTED.where(_runs.c.status.in_(ACTIVE))).mappings()
+    alive = [row["id"] for row in unfinished if rows.status_of(row) in ACTIVE]
+    query = sa.select(_runs.c.id, _runs.c.size).where(_runs.c.id.not_in(alive))
+    valued = (
+        tables.annotations.c.run_id,
+        tables.preferences.c.better,
+        tables.preferences.c.worse,
+        _samples.c.run_id,
+        _samples.c.against,
+    )
+    for column in () if annotated else valued:
+        query = query.where(_runs.c.id.not_in(sa.select(column).where(column.is_not(None))))
+    return query.order_by(_runs.c.place)
+
+
+def prune(database: Database, days: float | None, megabytes: float | None, annotated: bool) -> int:
+    limits = [limit for limit in (days, megabytes) if limit is not None]
+    if not limits or not all(isinstance(each, (int, float)) and each >= 0 for each in limits):
+        raise InvalidValue("Prune by days=, by megabytes=, or by both: numbers from 0 up.")
+    deleted = 0 if days is None else _by_age(database, days, annotated)
+    database.shrink()
+    return deleted + (0 if megabytes is None else _by_size(database, megabytes * 1e6, annotated))
+
+
+def _by_age(database: Database, days: float, annotated: bool) -> int:
+    before = time.time() - days * 86400
+    with database.writing() as connection:
+        old = _prunable(connection, annotated).where(_runs.c.started < before)
+        ids = connection.scalars(old).all()
+        connection.execute(tables.scopes.delete().where(*_idle_sessions(before)))
+        delete_runs(connection, ids)
+    return len(ids)
+
+
+def _idle_sessions(before: float) -> list[sa.ColumnElement[bool]]:
+    scopes = tables.scopes
+    recent = sa.select(scopes.c.session).where(scopes.c.updated >= before)
+    return [scopes.c.session != "", scopes.c.session.not_in(recent)]
+
+
+def _by_size(database: Database, most: float, annotated: bool) -> int:
+    """Runs share blobs, so what one frees can only be estimated. Each round measures again."""
+    deleted = 0
+    for attempt in itertools.count():
+        if (size := database.size()) <= most:
+            break
+        with database.writing() as connection:
+            total = float(connection.scalar(sa.select(sa.func.sum(_runs.c.size))) or 0)
+            to_free = total * (1 - most / size) * 1.5 ** max(0, attempt - 1)
+            ids = []
+            for run_id, own in connection.execute(_prunable(connection, annotated)).all():
+                ids.append(run_id)
+                if (to_free := to_free - (own or 0)) <= 0:
+                    break
+            delete_runs(connection, ids)
+        if not ids:
+            break
+        deleted += len(ids)
+        database.shrink()
+    return deleted

@@ -1,0 +1,43 @@
+"""Tags that a run is given as it starts."""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+from collections.abc import Iterable, Iterator
+
+from oxynb.core.errors import InvalidValue
+from oxynb.core.run import Run
+from oxynb.core.secrets import redact
+
+LONGEST_TAG = 100
+# The runs that oxynb makes to judge others. No standing rule collects them, or rewards them.
+EVALUATION, JUDGING = "evaluation", "judging"
+
+_tags = contextvars.ContextVar[tuple[str, ...]]("oxynb_tags", default=())
+
+
+def checked_tags(tags: Iterable[str]) -> list[str]:
+    listed = list(tags)
+    for tag in listed:
+        if not isinstance(tag, str) or not 0 < len(tag.strip()) <= LONGEST_TAG:
+            raise InvalidValue(f"A tag is a text of 1 to {LONGEST_TAG} characters.")
+    return [redact(tag.strip()) for tag in listed]
+
+
+@contextlib.contextmanager
+def tagged(*tags: str) -> Iterator[None]:
+    token = _tags.set((*_tags.get(), *checked_tags(tags)))
+    try:
+        yield
+    finally:
+        _tags.reset(token)
+
+
+def tags_given(run: Run) -> tuple[str, ...]:
+    execution = run._execution
+    return execution.context.get(_tags, ()) if execution else ()
+
+
+def is_internal(run: Run) -> bool:
+    return any(tag in (EVALUATION, JUDGING) for tag in tags_given(run))

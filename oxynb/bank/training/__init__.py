@@ -1,0 +1,1 @@
+"""Approved samples as files to train on."""

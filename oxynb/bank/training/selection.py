@@ -1,0 +1,137 @@
+"""Which turns the approved samples and the preferences give to train on."""
+
+from __future__ import annotations
+
+import functools
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, TypeVar
+
+import sqlalchemy as sa
+
+from oxynb.bank import tables
+from oxynb.bank.labelling.records import Sample
+from oxynb.bank.trace import Trace
+from oxynb.bank.training import formats
+from oxynb.bank.training.dialogue import Dialogue, as_it_was, corrected, parting
+from oxynb.bank.training.formats import Line, Unfit
+from oxynb.core.messages import Reply
+from oxynb.core.node import Node
+
+if TYPE_CHECKING:
+    from oxynb.bank.bank import Bank
+
+T = TypeVar("T")
+R = TypeVar("R")
+Pair = Callable[[Dialogue, Dialogue], Line]
+
+PRACTICE = "it holds the practice model's output (practice=True lets it in)"
+EDITED = "it rests on a tool result that a person edited (edited=True lets it in)"
+NO_TURN = "no model's turn stands for it"
+
+
+class Selection:
+    def __init__(self, bank: Bank, name: str | None, practice: bool, edited: bool) -> None:
+        self._bank, self._name, self._practice, self._edited = bank, name, practice, edited
+        self._samples = bank.samples.list("approved", name=name)
+        self._trace = functools.lru_cache(maxsize=8)(lambda run_id: Trace(bank.load(run_id)))
+        self.left_out = Counter[str]()
+
+    def answers(self, write: Callable[[Dialogue], Line]) -> Iterator[Line]:
+        def line(sample: Sample) -> Line:
+            if sample.correction is None and not sample.good:
+                raise Unfit("it is neither good nor corrected")
+            return write(self._turns(sample, right=sample.correction is not None))
+
+        return self._each(self._singles(), line)
+
+    def judged(self) -> Iterator[Line]:
+        def line(case: tuple[Sample, bool]) -> Line:
+            sample, right = case
+            if not right and sample.good is None:
+                raise Unfit("it is neither good nor bad")
+            return formats.kto(self._turns(sample, right=right), right or bool(sample.good))
+
+        cases = [(s, right) for s in self._singles() for right in (False, True)]
+        return self._each((c for c in cases if not c[1] or c[0].correction is not None), line)
+
+    def pairs(self, write: Pair) -> Iterator[Line]:
+        def from_correction(sample: Sample) -> Line:
+            if sample.correction is None:
+                raise Unfit("it has no correction")
+            pair = parting(self._turns(sample, right=True), self._turns(sample, right=False))
+            if pair is None:
+                raise Unfit("its correction changes nothing")
+            return write(*pair)
+
+        yield from self._each(self._singles(), from_correction)
+        yield from self._each(self._preferred(), lambda ids: write(*self._parting(*ids)))
+
+    def rows(self) -> Iterator[Sample]:
+        def checked(sample: Sample) -> Sample:
+            trace = self._trace(sample.run_id)
+            node = trace.run.node(sample.node_id)
+            calls = [n for n in trace.nodes if (n.closed or 0) < (node.closed or 0)]
+            self._check(trace, node, Dialogue([], 0, [], calls, node))
+            return sample
+
+        return self._each(self._samples, checked)
+
+    def _singles(self) -> list[Sample]:
+        return [sample for sample in self._samples if sample.against is None]
+
+    def _each(self, cases: Iterable[T], make: Callable[[T], R]) -> Iterator[R]:
+        for case in cases:
+            try:
+                yield make(case)
+            except Unfit as reason:
+                self.left_out[str(reason)] += 1
+
+    def _turns(self, sample: Sample, *, right: bool) -> Dialogue:
+        trace = self._trace(sample.run_id)
+        node = trace.run.node(sample.node_id)
+        if right:
+            found = corrected(trace, node, sample.correction)
+        else:
+            of_a_call = isinstance(sample.correction, Reply) and bool(sample.correction.tool_calls)
+            found = as_it_was(trace, node, first_call=of_a_call)
+        if found is None:
+            raise Unfit(NO_TURN)
+        return self._check(trace, node, found)
+
+    def _check(self, trace: Trace, node: Node, dialogue: Dialogue) -> Dialogue:
+        practice, edited = dialogue.practice, dialogue.edited
+        lineage = [node, *(trace.nodes[n] for n in [node.parent_number] if n is not None)]
+        if any(map(trace.heard, lineage)):  # the session's earlier runs are part of its prompt
+            runs = tables.runs
+            earlier = sa.select(runs.c.practice, runs.c.edited).distinct()
+            own = (runs.c.session == trace.run.session, runs.c.started < trace.run.started)
+            with self._bank._database.reading() as connection:
+                for row in connection.execute(earlier.where(*own, runs.c.forked_at.is_(None))):
+                    practice, edited = practice or row.practice, edited or row.edited
+        if practice and not self._practice:
+            raise Unfit(PRACTICE)
+        if edited and not self._edited:
+            raise Unfit(EDITED)
+        return dialogue
+
+    def _preferred(self) -> list[tuple[str, str]]:
+        """The latest word on each pair of runs."""
+        said = [(each.better, each.worse) for each in self._bank.preferences()]
+        for sample in self._samples:
+            if sample.against and (side := {"A": 1, "B": -1}.get(sample.label or "")):
+                better, worse = (sample.run_id, sample.against)[::side]
+                said.append((better, worse))
+        latest = {frozenset(pair): pair for pair in said}.values()
+        return [p for p in latest if self._name in (None, self._bank._find(p[0]).name)]
+
+    def _parting(self, better: str, worse: str) -> tuple[Dialogue, Dialogue]:
+        """The outermost call in which the two runs' models part."""
+        left, right = self._trace(better), self._trace(worse)
+        for kinds in (("agent",), ("llm",), ("flow",)):
+            mine, theirs = ([n for n in each.nodes if n.kind in kinds] for each in (left, right))
+            for a, b in zip(mine, theirs, strict=False):
+                first, second = as_it_was(left, a), as_it_was(right, b)
+                if first and second and a.name == b.name and (pair := parting(first, second)):
+                    return self._check(left, a, pair[0]), self._check(right, b, pair[1])
+        raise Unfit("the two runs part at an input or a tool's result, not at a model's turn")

@@ -1,0 +1,71 @@
+"""Text as the terms that it is searched by.
+
+They are made here, and not by the database, so that SQLite and PostgreSQL find the same things.
+They are stored, so a change to them needs a migration.
+"""
+
+from __future__ import annotations
+
+import functools
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+LONGEST_TERM = 40
+MOST_CHARACTERS = 200_000  # of one run
+
+_UNSPACED = (
+    "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Thai, Japanese, Chinese, Korean
+)
+_WORD = re.compile(rf"[{_UNSPACED}]+|[^\W_{_UNSPACED}]+")
+_IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
+_ACCENT = re.compile("[\u0300-\u036f]")
+_ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|es|(?<![sui])s|e)$")
+
+
+def terms(text: str, *, query: bool = False) -> list[str]:
+    """In order, with repeats. A script with no spaces gives its characters, singly and in pairs."""
+    if text.isascii():
+        return list(map(_stem, _WORD.findall(text.lower())))
+    bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text))
+    found: list[str] = []
+    for word in _WORD.findall(unicodedata.normalize("NFC", bare).casefold()):
+        if not _IS_UNSPACED.match(word):
+            found.append(_stem(word))
+            continue
+        pairs = [word[index : index + 2] for index in range(len(word) - 1)]
+        found += pairs if query and pairs else [*word, *pairs]
+    return found
+
+
+@functools.lru_cache(maxsize=50_000)
+def _stem(word: str) -> str:
+    """Enough for "refund", "refunds" and "refunded" to meet."""
+    if len(word) > 4 and word.endswith(("ies", "ied")):
+        return f"{word[:-3]}y"[:LONGEST_TERM]
+    stem = _ENDING.sub("", word.removesuffix("s") if word.endswith("ings") else word)
+    if len(stem) > 3 and stem[-1] == stem[-2] and stem[-1] in "bdgmnprt":  # as in "shipped"
+        stem = stem[:-1]
+    return stem[:LONGEST_TERM]
+
+
+def distinct_terms(texts: Iterable[str]) -> str:
+    kept, room = dict[str, None](), MOST_CHARACTERS
+    for text in texts:
+        if text and text not in kept:
+            kept[piece := text[: room // 2]] = None
+            room -= len(piece)
+    return " ".join(dict.fromkeys(terms(" ".join(kept))))
+
+
+def texts_in(kept: Any) -> Iterator[str]:
+    """The texts and numbers in a recorded value, without its pictures."""
+    if isinstance(kept, str):
+        if not kept.startswith("data:image/"):
+            yield kept
+    elif isinstance(kept, (dict, list, tuple, set)):
+        for item in kept.values() if isinstance(kept, dict) else kept:
+            yield from texts_in(item)
+    elif isinstance(kept, (int, float)):
+        yield str(kept)

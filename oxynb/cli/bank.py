@@ -1,0 +1,123 @@
+"""`oxynb bank`: the bank from a terminal."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from oxynb.bank import flags
+from oxynb.bank.flags import values
+from oxynb.core.errors import NotFound, OxyError
+from oxynb.core.secrets import redact
+from oxynb.core.values import as_text, excerpt
+
+if TYPE_CHECKING:
+    from oxynb.bank.bank import Bank
+
+Args = argparse.Namespace
+_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def _say(text: object) -> None:
+    """A stored text must not be able to drive the terminal."""
+    print(_CONTROL.sub("\ufffd", str(text)))
+
+
+def _bank(args: Args, *, create: bool = False) -> Bank:
+    from oxynb.bank.bank import Bank
+
+    bank = Bank(args.bank)
+    if not create and bank.path is not None and not bank.path.exists():
+        raise NotFound(f"There is no bank at {bank.path.parent}. Name one with --bank.")
+    return bank
+
+
+def _ls(args: Args) -> None:
+    """List the runs, newest first."""
+    from oxynb.bank.catalog import run_line
+
+    for run in _bank(args).runs(args.limit, **values(args, flags.FILTER_FLAGS)):
+        _say(run_line(run))
+
+
+def _show(args: Args) -> None:
+    """Show one run's calls, and what was said of it."""
+    bank = _bank(args)
+    run = bank.load(next(iter(bank.runs(1)), "last") if args.run == "last" else args.run)
+    _say(f"{run.id}  {run.name}  {run.status}{'  (practice model)' * run.practice}")
+    for node, depth in run._walk():
+        given = "" if node.kind == "llm" else f"({excerpt(as_text(node.input), 80)})"
+        result = excerpt(node.error or as_text(node.output), 120)
+        _say(f"{'  ' * depth}{node.name}{given}  {node.status}  {result}")
+    for said in bank.annotations(run):
+        parts = {name: getattr(said, name) for name in ("score", "label", "correction", "comment")}
+        told = ", ".join(f"{k} {as_text(v)}" for k, v in parts.items() if v is not None)
+        _say(f"{said.author}{' (model-labelled)' * said.model_labelled}: {told}")
+
+
+def _import(args: Args) -> None:
+    """Import a dataset from CSV, TSV, JSON, JSON Lines or xlsx."""
+    options = values(args, flags.IMPORT_FLAGS)
+    data = _bank(args, create=True).import_dataset(args.name, args.file, **options)
+    _say(f"{data} holds {len(data):,} items.")
+
+
+def _export(args: Args) -> None:
+    """Write the approved data to train on, or a copy of the whole bank."""
+    _say(_bank(args).export(args.file, name=args.name, **values(args, flags.EXPORT_FLAGS)))
+
+
+def _merge(args: Args) -> int:
+    """Add what other banks hold, with no duplicates."""
+    bank, status = _bank(args, create=True), 0
+    for place in args.others:
+        try:
+            _say(f"{redact(place)}: {bank.merge(place, settings=args.settings):,} new runs.")
+        except OxyError as error:  # one student's broken file should not hold up the rest
+            _say(redact(f"{place}: not merged. {error}"))
+            status = 2
+    return status
+
+
+def _prune(args: Args) -> None:
+    """Delete old runs, by age or down to a size."""
+    _say(f"Deleted {_bank(args).prune(**values(args, flags.PRUNE_FLAGS)):,} runs.")
+
+
+def _check(args: Args) -> None:
+    """Check that the bank is sound, and that each of its runs can be read."""
+    (bank := _bank(args)).check(runs=True)
+    _say(f"{bank.location} is sound, and holds {bank.count():,} runs.")
+
+
+def register(commands: Any) -> None:
+    bank = commands.add_parser("bank", help="list, import, export, merge and prune")
+    actions = bank.add_subparsers(title="actions", metavar="ACTION", required=True)
+
+    def action(act: Callable[[Args], Any], shared: flags.Flags = ()) -> argparse.ArgumentParser:
+        made: argparse.ArgumentParser = actions.add_parser(
+            act.__name__[1:], help=act.__doc__, description=act.__doc__, allow_abbrev=False
+        )
+        made.add_argument("--bank", metavar="PLACE", help="default: $OXYBANK_URL, or ./.oxybank")
+        for names, options in shared:
+            made.add_argument(*names, **options)
+        made.set_defaults(act=act)
+        return made
+
+    action(_ls, flags.FILTER_FLAGS).add_argument("--limit", type=int, default=20, metavar="N")
+    action(_show).add_argument("run", help="the start of its id, or last")
+    importing = action(_import, flags.IMPORT_FLAGS)
+    importing.add_argument("name")
+    importing.add_argument("file")
+    exporting = action(_export, flags.EXPORT_FLAGS)
+    exporting.add_argument("file")
+    exporting.add_argument("--name", metavar="COMPONENT", help="keep to one component")
+    merging = action(_merge)
+    merging.add_argument("others", nargs="+", metavar="BANK", help="a folder, a file or a URL")
+    merging.add_argument(
+        "--settings", action="store_true", help="take its rules, scopes, cache and promotions too"
+    )
+    action(_prune, flags.PRUNE_FLAGS)
+    action(_check)

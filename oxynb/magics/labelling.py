@@ -1,0 +1,147 @@
+"""The magics that collect samples, and have them annotated and reviewed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from pydantic import BaseModel
+
+from oxynb.bank.labelling.templates import Template
+from oxynb.core.errors import InvalidValue, NotFound, did_you_mean
+from oxynb.magics import cells
+from oxynb.magics.cells import given
+from oxynb.magics.command import Cell, command, flag
+from oxynb.magics.lookup import RUN, bank, find_run
+from oxynb.magics.notebook import current
+from oxynb.views.workbench.showing import show_workbench
+
+_QUEUE = (
+    flag("name", nargs="?", help="keep to one component's samples"),
+    flag("--template", metavar="NAME", help="keep to one template's"),
+    flag("--author", metavar="NAME", help="who you are (default: your login)"),
+)
+
+
+def _condition(cell: Cell, text: str | None, subject: str) -> Callable[[Any], Any] | None:
+    if text is None:
+        return None
+    try:
+        compile(text.strip(), "<condition>", "eval")
+        made: Callable[[Any], Any] = eval(f"lambda {subject}: ({text}\n)", cell.shell.user_ns)
+    except SyntaxError as error:
+        raise InvalidValue(f"{text!r} is not a Python expression: {error.msg}.") from None
+    made.__qualname__ = text  # what tells one rule from another
+    return made
+
+
+def _template(name: str) -> Template:
+    known = bank().templates()
+    if name not in known:
+        raise NotFound(f"There is no template {name!r}.{did_you_mean(name, known)}")
+    return known[name]
+
+
+def _queue(cell: Cell) -> dict[str, Any]:
+    if cell.args.template:
+        _template(cell.args.template)
+    return given(cell, "name", "template")
+
+
+@command(
+    "collect",
+    flag("name", nargs="?", help="a component; without one, whole runs"),
+    flag("--status", choices=("done", "failed", "denied", "cancelled")),
+    flag("--rate", type=float, metavar="SHARE", help="such as 0.1"),
+    flag("--when", metavar="CONDITION", help="Python, of `node`. It lasts as long as the kernel"),
+    flag("--template", metavar="NAME", help="quality (the default), routing, tool-calls, or yours"),
+    flag("--past", action="store_true", help="go through the stored runs too"),
+    flag("--run", help=f"no rule, but this run or its node `name`: {RUN}"),
+    flag("--against", metavar="RUN", help="with --run: ask which of the two is better"),
+    flag("--list", action="store_true", help="show the rules"),
+    flag("--stop", metavar="ID", help="end a rule"),
+    example="%oxy collect --status failed\n%oxy collect router --rate 0.1 --template routing",
+)
+def collect(cell: Cell) -> None:
+    """Send calls to the annotation queue: by a standing rule, or from one run."""
+    args, samples = cell.args, bank().samples
+    if args.run:
+        rival = args.against and find_run(cell.shell, args.against)
+        run = find_run(cell.shell, args.run)
+        samples.add(run, args.name, template=args.template, against=rival)
+    elif args.against:
+        raise InvalidValue("--against goes with --run.")
+    elif args.stop:
+        samples.stop(args.stop)
+    elif not args.list:
+        if args.name is not None and args.name not in current()._definitions().every_name:
+            print(f"{args.name!r} is not defined yet.")
+        settings = given(cell, "status", "rate", "template", "past")
+        samples.collect(args.name, when=_condition(cell, args.when, "node"), **settings)
+    for rule in () if args.run else samples.rules():
+        print(f"Rule {rule.id} collects {rule}.")
+    print(f"Samples pending: {samples.counts()['pending']:,}.")
+
+
+@command(
+    "template",
+    flag("name", nargs="?", help="without one, they are listed"),
+    flag("--review", action="store_true", help="an annotation waits for approval"),
+    body="optional",
+    example="%%oxy template triage --review\nhelpful: rating 1-5 | Did it help?\n"
+    "team: label cards, loans\nfaults?: labels rude, slow, wrong\nbetter?: answer",
+)
+def template(cell: Cell) -> None:
+    """Say what annotators are asked: a line for each field, or a pydantic model.
+
+    The kinds: rating, yes-no, label, labels, text, answer, call, route, a-or-b. A ? after a name
+    makes that field optional.
+    """
+    name, declared = cell.args.name, cell.body
+    shown = [_template(name)] if name and not declared.strip() else [*bank().templates().values()]
+    if declared.strip():
+        if not name:
+            raise InvalidValue("Name the template, as in %%oxy template triage.")
+        if classes := re.findall(r"^class (\w+)", declared, re.MULTILINE):
+            cells.run_body(cell)
+            model: type[BaseModel] = cell.shell.user_ns[classes[-1]]
+        fields = model if classes else declared
+        shown = [bank().define_template(name, fields, review=cell.args.review)]
+    for each in shown:
+        fields = ", ".join(f"{f.name}{'?' * (not f.required)} ({f.kind})" for f in each.fields)
+        print(f"{each.name}: {fields}{', with review' * each.review}")
+
+
+@command(
+    "annotate",
+    *_QUEUE,
+    flag("--again", action="store_true", help="give a second opinion on what others annotated"),
+    flag("--with", dest="annotator", metavar="NAME", help="have this component do it"),
+    flag("--limit", type=int, metavar="N", help="with --with: at most so many"),
+    flag("--approve-if", metavar="CONDITION", help="with --with: Python, of `sample`"),
+    example="%oxy annotate\n%oxy annotate --with judge --approve-if 'sample.score == 1'",
+)
+def annotate(cell: Cell) -> None:
+    """Annotate the pending samples from the keyboard, or have a component do it."""
+    args = cell.args
+    if args.annotator is None:
+        if args.limit is not None or args.approve_if:
+            raise InvalidValue("--limit and --approve-if go with --with.")
+        show_workbench(bank(), "Annotate", author=args.author, again=args.again, **_queue(cell))
+        return
+    approve = _condition(cell, args.approve_if, "sample")
+    done = bank().samples.annotate_with(
+        current(), args.annotator, limit=args.limit, approve=approve, **_queue(cell)
+    )
+    approved = sum(sample.status == "approved" for sample in done)
+    print(
+        f"Model-labelled by {args.annotator!r}: {len(done):,}. "
+        f"Approved by your rule: {approved:,}. Waiting for %oxy review: {len(done) - approved:,}."
+    )
+
+
+@command("review", *_QUEUE, example="%oxy review")
+def review(cell: Cell) -> None:
+    """Approve or reject the annotated samples, from the keyboard."""
+    show_workbench(bank(), "Review", author=cell.args.author, **_queue(cell))

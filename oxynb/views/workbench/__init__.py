@@ -1,0 +1,1 @@
+"""The bank in a cell: browsing, annotating, reviewing and exporting."""
