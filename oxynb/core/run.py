@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, get_args
@@ -235,6 +236,12 @@ class Run:
     ) -> None:
         """At a pause, make a scope hold exactly these values."""
         self._at_pause(node, lambda debugger, pause: debugger.edit_scope(pause, scope, values))
+
+    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
+        """One page, for any browser and no network, that holds the read-only debugger."""
+        from oxynb.share.page import write_page
+
+        return write_page(self, path)
 
     def _decide(self, node: NodeRef | None, **decision: Any) -> None:
         self._at_pause(node, lambda debugger, pause: debugger.decide(pause, **decision))
