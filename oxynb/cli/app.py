@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import argparse
+import contextlib
 import importlib.util
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from oxynb.core.errors import Failure, InvalidValue
 from oxynb.core.mas import MAS
+from oxynb.share import OTelExporter
 
 
 def load_app(path: str) -> MAS:
@@ -28,3 +32,17 @@ def load_app(path: str) -> MAS:
         has = f"several: {', '.join(found)}" if found else "none"
         raise InvalidValue(f"{path} must define a MAS called mas. It has {has}.")
     return found["mas"] if "mas" in found else found.popitem()[1]
+
+
+def add_app_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("app", help="a Python file that defines mas, as %%oxy export writes")
+    parser.add_argument("--otlp", metavar="URL", help="send traces to this OpenTelemetry collector")
+
+
+@contextlib.contextmanager
+def opened_app(args: argparse.Namespace) -> Iterator[MAS]:
+    """The MAS that `add_app_arguments` describes. What it holds open is closed afterwards."""
+    with contextlib.closing(load_app(args.app)) as mas:
+        if args.otlp:
+            mas.subscribe(OTelExporter(args.otlp))
+        yield mas

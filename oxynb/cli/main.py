@@ -10,6 +10,7 @@ import sys
 from collections.abc import Sequence
 
 import oxynb.cli
+from oxynb.cli.terminal import inert
 from oxynb.core.errors import OxyError
 from oxynb.core.secrets import redact
 
@@ -32,7 +33,7 @@ def main(words: Sequence[str] | None = None) -> int:
     try:
         return int(args.act(args) or 0)
     except OxyError as error:
-        print(f"oxynb: {redact(str(error))}", file=sys.stderr)
+        print(f"oxynb: {inert(redact(str(error)))}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130

@@ -5,8 +5,8 @@ from __future__ import annotations
 import inspect
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Never, TypedDict
+from functools import cached_property, wraps
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Never, TypedDict
 
 from oxynb.core.errors import InvalidValue, OxyError, did_you_mean
 from oxynb.core.messages import canonical_json, freeze
@@ -44,6 +44,34 @@ class Options(TypedDict, total=False):
     aspects: Iterable[Aspect]
 
 
+class Recipe(NamedTuple):
+    """The call that made a component, from which it is exported."""
+
+    maker: Callable[..., Any]
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    attributes: dict[str, Any]  # as that call left them, so that later changes can be told
+
+
+def remember_recipe(oxy: Oxy, maker: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
+    def kept(value: Any) -> Any:  # a loop may go on to change its list
+        return value.copy() if type(value) is list else value
+
+    attributes = {name: value for name, value in vars(oxy).items() if name != "_recipe"}
+    named = {name: kept(value) for name, value in kwargs.items()}
+    oxy._recipe = Recipe(maker, tuple(map(kept, args)), named, attributes)
+
+
+def _remembering(init: Callable[..., None]) -> Callable[..., None]:
+    @wraps(init)
+    def __init__(self: Oxy, /, *args: Any, **kwargs: Any) -> None:
+        init(self, *args, **kwargs)
+        if type(self).__init__ is __init__:  # and not one that it called through super()
+            remember_recipe(self, type(self), *args, **kwargs)
+
+    return __init__
+
+
 class Oxy:
     """A component. Subclass it and write `execute`; the call path does the rest."""
 
@@ -54,6 +82,12 @@ class Oxy:
     system: System | None = None  # a MAS that is mounted as this component
     model: str | None = None
     server: str | None = None  # with `model`, what its tokens are priced by
+    _recipe: Recipe | None = None
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "__init__" in vars(cls) or not hasattr(cls.__init__, "__wrapped__"):
+            cls.__init__ = _remembering(cls.__init__)  # type: ignore[method-assign]
 
     def __init__(
         self,

@@ -15,6 +15,8 @@ from oxynb.core.errors import Failure, InvalidValue, did_you_mean
 from oxynb.core.oxy import Options, Oxy
 from oxynb.magics.command import Cell, flag
 from oxynb.magics.notebook import current
+from oxynb.share.history import HISTORY
+from oxynb.share.secrecy import FromEnvironment
 from oxynb.views.cards import as_line, component_card
 
 USES = flag("--uses", nargs="+", action="append", metavar="NAME", help="what it may call")
@@ -51,12 +53,12 @@ def from_environment(variable: str) -> str:
         raise InvalidValue(
             f"There is no environment variable {shown}. Set it, then run this again."
         )
-    return os.environ[variable]
+    return FromEnvironment(os.environ[variable], variable)
 
 
-def headers(cell: Cell) -> dict[str, str]:
+def headers(cell: Cell) -> dict[str, str] | None:
     pairs = (pair.partition("=") for pair in cell.args.header_env or ())
-    return {name: from_environment(variable) for name, _, variable in pairs}
+    return {name: from_environment(variable) for name, _, variable in pairs} or None
 
 
 def define(*components: Oxy) -> None:
@@ -94,9 +96,11 @@ def run_body(cell: Cell) -> tuple[dict[str, Callable[..., Any]], Any]:
         tree = ast.parse(source, filename)
         last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None
         exec(compile(tree, filename, "exec", dont_inherit=True), shell.user_ns)
+        HISTORY.add(source)
         value = None
         if isinstance(last, ast.Expr):
             value = eval(compile(ast.Expression(last.value), filename, "eval"), shell.user_ns)
+            HISTORY.add_value(value, ast.unparse(last))
     except Exception as error:
         if isinstance(error, SyntaxError) and error.filename == filename:
             line = (error.text or "").strip()

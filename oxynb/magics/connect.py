@@ -7,6 +7,7 @@ from typing import Any
 
 from oxynb.agents.remote import RemoteAgent
 from oxynb.core.errors import InvalidValue, did_you_mean
+from oxynb.core.oxy import remember_recipe
 from oxynb.magics import cells
 from oxynb.magics.cells import CONFIRM, HEADERS, SHARED, define, given, options
 from oxynb.magics.command import Cell, command, flag, names
@@ -48,6 +49,7 @@ def tools(cell: Cell) -> None:
     except TypeError:
         raise InvalidValue(f"That is not what {args.set} takes. See %oxy help tools.") from None
     made = make(*call.args, **call.kwargs)
+    remember_recipe(made, make, *call.args, **call.kwargs)
     for member in made.members if args.confirm is not None else ():
         member.confirm = args.confirm
     define(made)
@@ -70,13 +72,12 @@ def mcp(cell: Cell) -> None:
     args = cell.args
     env = {variable: cells.from_environment(variable) for variable in names(args.env)}
     settings: dict[str, Any] = {
-        "env": env,
+        "env": env or None,
         "headers": cells.headers(cell),
         "only": names(args.only) or None,
     }
-    define(
-        MCP(args.name, args.command, **given(cell, "url", "transport") | settings | options(cell))
-    )
+    settings |= given(cell, "url", "transport") | options(cell)
+    define(MCP(args.name, args.command or None, **settings))
 
 
 @command(
@@ -97,7 +98,7 @@ def http(cell: Cell) -> None:
         if (kind := kind or "str") not in _TYPES:
             raise InvalidValue(f"There is no type {kind!r}.{did_you_mean(kind, _TYPES)}")
         params[name] = _TYPES[kind] | None if word.endswith("?") else _TYPES[kind]
-    settings = {"method": args.method, "params": params, "headers": cells.headers(cell)}
+    settings = {"method": args.method, "params": params or None, "headers": cells.headers(cell)}
     define(HttpTool(args.name, args.url, **settings | options(cell)))
 
 

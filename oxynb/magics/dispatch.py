@@ -2,28 +2,28 @@
 
 from __future__ import annotations
 
-import importlib.util
+import importlib
 import itertools
+import pkgutil
 import re
 
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.core.magic import no_var_expand
 
+import oxynb.magics
 from oxynb.core import errors
 from oxynb.core.errors import InvalidValue, OxyError, did_you_mean
 from oxynb.core.secrets import redact
 from oxynb.kernel.nest import allow_nested_loops
+from oxynb.magics import completion, guide, journal
 from oxynb.magics.command import COMMANDS, Cell, Command, MagicError, command, flag, split
 from oxynb.magics.notebook import current
 from oxynb.views import display
 
 _ENDS_IN_A_QUESTION = re.compile(r"^(\s*%%?oxy\s+\S+\s.*\?)(?=\s*$)")
 
-# Importing these registers their commands. The guide lists them in this order.
-_PARTS = ("define", "models", "connect", "teams", "runs", "lookup", "bank", "evolve", "export")
-_MODULES = [*(f"oxynb.magics.{part}" for part in _PARTS), __name__]
-for _module in filter(importlib.util.find_spec, _MODULES[:-1]):
-    importlib.import_module(_module)
+for _module in pkgutil.iter_modules(oxynb.magics.__path__):
+    importlib.import_module(f"oxynb.magics.{_module.name}")  # which registers its commands
 
 
 def _find(name: str) -> Command:
@@ -40,17 +40,17 @@ def nest(cell: Cell) -> None:
 
 
 @command("help", flag("topic", nargs="?", help="a subcommand"), example="%oxy help run")
-def guide(cell: Cell) -> None:
+def explain(cell: Cell) -> None:
     """List the subcommands, or explain one."""
-    if cell.args.topic:
-        print(_find(cell.args.topic).parser().format_help())
-        return
-    for each in sorted(COMMANDS.values(), key=lambda each: _MODULES.index(each.run.__module__)):
-        print(f"{each.spelling:<14} {each.summary}")
+    topic = cell.args.topic
+    print(_find(topic).parser().format_help() if topic else guide.summaries())
 
 
 def _perform(shell: InteractiveShell, line: str, body: str | None) -> None:
-    name, *words = split(line) or ["help"]
+    if not (typed := split(line)):
+        print(guide.overview())
+        return
+    name, *words = typed
     chosen = _find("help" if name in ("-h", "--help") else name)
     if {"-h", "--help"} & set(itertools.takewhile("--".__ne__, words)):
         print(chosen.parser().format_help())
@@ -80,6 +80,8 @@ def register(shell: InteractiveShell) -> None:
 
     shell.register_magic_function(oxy, "line_cell")
     shell.input_transformers_cleanup.append(_keep_from_ipython)
+    completion.register(shell)
+    journal.register(shell)
     errors.name_source = name_source
     display.notebook_mas = current
     current()  # fixes the bank's place, before the notebook can change its folder

@@ -20,6 +20,7 @@ from oxynb.llms.providers import PROVIDERS
 from oxynb.magics import cells
 from oxynb.magics.cells import HEADERS, SHARED, given, options
 from oxynb.magics.command import Cell, command, flag, names, variable
+from oxynb.share.secrecy import FromEnvironment
 
 _typed_keys: dict[tuple[str | None, str], str] = {}  # in memory only, by variable and server
 
@@ -102,5 +103,5 @@ def _on_server(cell: Cell) -> OpenAILLM:
     # Asked each time, so that a mistyped key can be mended.
     keep = ", or Enter to keep the last" if place in _typed_keys else ""
     if typed := getpass.getpass(f"The API key for {place[1]} (it is not saved{keep}): ").strip():
-        _typed_keys[place] = typed
+        _typed_keys[place] = FromEnvironment(typed, place[0] or "")
     return OpenAILLM(args.name, **{**settings, "api_key": _typed_keys.get(place)})

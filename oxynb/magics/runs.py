@@ -12,12 +12,12 @@ from IPython.display import display
 from oxynb.core import threads
 from oxynb.core.errors import InvalidValue
 from oxynb.core.mas import MAS, cancelled_on_interrupt
-from oxynb.core.oxy import Oxy
 from oxynb.core.run import Run
 from oxynb.core.snapshots import ObjectText, StandIn
 from oxynb.magics.command import Cell, MagicError, command, flag, identifier, sentence, variable
 from oxynb.magics.lookup import bank, find_run
 from oxynb.magics.notebook import current
+from oxynb.serve.inputs import input_from_text
 from oxynb.views.chat import chat
 from oxynb.views.display import show_run
 from oxynb.views.editors import parse_json
@@ -58,20 +58,6 @@ def _system(cell: Cell) -> Iterator[MAS]:
         mas.bank = kept
 
 
-def _from_text(oxy: Oxy, text: str) -> Any:
-    """Text is text, unless the component declares that it takes something else."""
-    if oxy.kind == "tool" or "input" not in oxy.parameters["properties"]:
-        is_object = text.lstrip().startswith("{")
-        if not is_object and len(oxy.parameters.get("required", ())) > 1:
-            blank = json.dumps(dict.fromkeys(oxy.parameters["required"], "…"), ensure_ascii=False)
-            raise InvalidValue(f"Give the arguments of {oxy.name!r} as JSON: {blank}")
-        return parse_json(text, "The tool's input") if is_object else text or None
-    if oxy.parameters["properties"].get("input", {}).get("type") != "string":
-        with contextlib.suppress(ValueError):
-            return json.loads(text)
-    return text
-
-
 @command(
     "run",
     flag("name"),
@@ -96,7 +82,7 @@ def run(cell: Cell) -> None:
         oxy, text = mas[args.name], body or sentence(args.text)
         if not args.input and not text.strip() and oxy.kind in ("agent", "llm"):
             raise InvalidValue(f"What should {oxy.name!r} do? Write it below %%oxy run {oxy.name}.")
-        input = variable(cell.shell, args.input) if args.input else _from_text(oxy, text)
+        input = variable(cell.shell, args.input) if args.input else input_from_text(oxy, text)
         started = mas.start(args.name, input, session=args.session, breakpoints=args.breakpoints)
     _watch(cell, started)
 

@@ -178,7 +178,14 @@ def test_each_subcommand_has_help(cell, name):
     explained = cell(f"%oxy help {name}").printed
     assert explained == cell(f"%oxy {name} --help").printed
     assert f"oxy {name}" in explained.partition("example:")[2]
-    assert f"oxy {name} " in cell("%oxy").printed
+    assert f"oxy {name} " in cell("%oxy help").printed
+
+
+def test_the_guide_names_every_subcommand_on_one_screen(cell):
+    guide = cell("%oxy").printed
+    assert set(dispatch.COMMANDS) <= set(guide.split())
+    assert len(guide.splitlines()) <= 24
+    assert max(map(len, guide.splitlines())) <= 80
 
 
 def test_ls_show_and_rm(cell):

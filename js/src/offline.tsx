@@ -1,0 +1,75 @@
+// The debugger on a page of its own, with no kernel. oxynb/share/page.py writes that page.
+
+import { type JSX, render } from "preact";
+import { Client, ClientContext } from "./client";
+import { Debugger } from "./run/Debugger";
+import "./styles/offline.css";
+import type { Incoming, Model, Update } from "./types";
+
+type Answers = Record<string, unknown>;
+
+/** Each entry is a plain value, or holds the indexes of earlier entries. */
+function unpack(table: unknown[]): Answers {
+  const values: unknown[] = [];
+  for (const entry of table) {
+    if (Array.isArray(entry)) values.push(entry.map((index: number) => values[index]));
+    else if (entry === null || typeof entry !== "object") values.push(entry);
+    else values.push(Object.fromEntries(Object.entries(entry).map(([k, i]) => [k, values[i]])));
+  }
+  return values.at(-1) as Answers;
+}
+
+/** Stands in for the kernel. */
+function recorded(run: string, answers: Answers): Model {
+  let hear: (message: Incoming) => void;
+  return {
+    get: () => ({ key: run, mode: "run", run }),
+    on: (_, listener) => (hear = listener),
+    send(message: { id?: string; request?: string; arguments?: { number?: number } }): void {
+      const { id, request } = message;
+      if (!id || !request) return;
+      const key = request === "node" ? `node ${message.arguments!.number}` : request;
+      hear(
+        key in answers ? { id, result: answers[key] } : { id, error: "This page is read-only." },
+      );
+    },
+  };
+}
+
+/** The keys that set a breakpoint and begin a fork. */
+function ignoreEditingKeys(event: KeyboardEvent): void {
+  const inTree = (event.target as Element).closest("[role=tree]");
+  if (inTree && ["b", "f"].includes(event.key)) event.stopPropagation();
+}
+
+function Page({ run, answers }: { run: string; answers: Answers }): JSX.Element {
+  const { name, started } = (answers.changes as Update).run;
+  const when = new Date(started * 1000).toLocaleString(undefined, {
+    dateStyle: "medium",
+    timeStyle: "short",
+  });
+  return (
+    <>
+      <header>
+        <h1>A run of {name}</h1>
+        <p>{when} · a read-only copy, made with oxynb</p>
+      </header>
+      <div class="oxy" onKeyDownCapture={ignoreEditingKeys}>
+        <Debugger run={run} />
+      </div>
+    </>
+  );
+}
+
+const main = document.querySelector("main")!;
+const run = main.dataset.run!;
+const answers = unpack(
+  JSON.parse(document.querySelector("[type='application/json']")!.textContent),
+);
+main.replaceChildren();
+render(
+  <ClientContext.Provider value={new Client(recorded(run, answers))}>
+    <Page run={run} answers={answers} />
+  </ClientContext.Provider>,
+  main,
+);

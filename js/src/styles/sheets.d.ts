@@ -1,0 +1,1 @@
+declare module "*.css"; // esbuild writes an imported sheet beside its bundle

@@ -1,0 +1,50 @@
+"""`oxynb course`: a copy of the course's notebooks to work in."""
+
+from __future__ import annotations
+
+import argparse
+import shlex
+from pathlib import Path
+from typing import Any
+
+from oxynb.core.errors import InvalidValue, OxyError
+
+_PACKAGE = Path(__file__).parents[1]
+_PLACES = (_PACKAGE / "course", _PACKAGE.parent / "notebooks")  # when installed; in a checkout
+
+
+def register(commands: Any) -> None:
+    parser = commands.add_parser("course", help="copy the course's notebooks into a folder")
+    parser.add_argument("folder", metavar="DIR", help="a file that is there already is kept")
+    parser.set_defaults(act=_copy)
+
+
+def _files() -> dict[Path, bytes]:
+    source = next((place for place in _PLACES if any(place.glob("*.ipynb"))), None)
+    if source is None:
+        raise OxyError("This copy of oxynb came without its course. Install oxynb again.")
+    names = (file.relative_to(source) for file in sorted(source.rglob("*")) if file.is_file())
+    return {
+        name: (source / name).read_bytes()
+        for name in names
+        if not any(part.startswith((".", "__pycache__")) for part in name.parts)
+    }
+
+
+def _copy(args: argparse.Namespace) -> None:
+    folder, copied, kept = Path(args.folder).expanduser(), 0, []
+    try:
+        for name, content in _files().items():
+            target = folder / name
+            if not target.exists():
+                target.parent.mkdir(parents=True, exist_ok=True)
+                target.write_bytes(content)
+                copied += 1
+            elif target.read_bytes() != content:
+                kept.append(str(name))
+    except OSError as error:
+        raise InvalidValue(f"Cannot write {error.filename}: {error.strerror}.") from None
+    print(f"Copied {copied} file{'s' * (copied != 1)} to {folder}.")
+    if kept:
+        print(f"Kept your own {', '.join(kept)}. For a fresh copy, move yours away first.")
+    print(f"Begin with: jupyter lab {shlex.quote(str(folder))}")

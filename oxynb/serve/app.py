@@ -1,0 +1,47 @@
+"""The three protocols as one ASGI application."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import AsyncIterator, Iterable
+from typing import TYPE_CHECKING
+
+from oxynb.core import extras
+from oxynb.core.mas import MAS
+
+if TYPE_CHECKING:
+    from starlette.types import ASGIApp
+
+MAX_BYTES = 4_000_000
+
+
+def create_app(
+    mas: MAS,
+    *,
+    only: Iterable[str] | None = None,
+    token: str | None = None,
+    hosts: Iterable[str] = (),
+    max_bytes: int = MAX_BYTES,
+) -> ASGIApp:
+    """What `oxynb serve` runs, for any ASGI server. It offers every agent and flow, or `only` some.
+
+    Without a `token` it answers only this machine. `hosts` are further names that it goes by.
+    """
+    for extra in ("serve", "mcp", "a2a"):
+        extras.require(extra, "Serving")
+    from starlette.applications import Starlette
+
+    from oxynb.serve import over_a2a, over_mcp, over_openai
+    from oxynb.serve.gateway import Gateway
+    from oxynb.serve.guard import Guard
+
+    gateway = Gateway(mas, only)
+    tools, agents = over_mcp.Tools(gateway, max_bytes), over_a2a.Agents(gateway, bool(token))
+
+    @contextlib.asynccontextmanager
+    async def lifespan(app: Starlette) -> AsyncIterator[None]:
+        async with tools.running(), contextlib.aclosing(agents), contextlib.aclosing(gateway):
+            yield
+
+    routes = [*over_openai.Chat(gateway).routes, *agents.routes, *tools.routes]
+    return Guard(Starlette(routes=routes, lifespan=lifespan), token, hosts, max_bytes)

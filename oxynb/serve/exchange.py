@@ -1,0 +1,72 @@
+"""A run, as the client that waits for it is told of it."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Any
+
+from oxynb.core.events import Event
+from oxynb.core.run import Run
+from oxynb.core.values import as_text
+from oxynb.views.markup import printable
+
+
+class Exchange:
+    """It lives on the server's event loop, which is not the one that runs share."""
+
+    def __init__(self, run: Run, speaker: int | None) -> None:
+        self.run = run
+        self.ended = asyncio.Event()
+        self._speaker = speaker  # the parent of the calls whose streamed text is the answer
+        self._events: asyncio.Queue[list[Event]] = asyncio.Queue()
+
+    @property
+    def text(self) -> str:
+        """The answer as it was recorded, so with any secret masked."""
+        return printable(as_text(self.run.nodes[0].output))
+
+    @property
+    def problem(self) -> str | None:
+        run = self.run
+        if run.status == "done":
+            return None
+        return printable(
+            f"Run {run.id} {f'failed. {run.error}' if run.error else 'was cancelled.'}"
+        )
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        return {"run": self.run.id, "practice_model": self.run.practice}
+
+    def hear(self, events: list[Event]) -> None:
+        self._events.put_nowait(list(filter(self._is_answer, events)))
+
+    def end(self) -> None:
+        self.ended.set()
+        self._events.put_nowait([])
+
+    def _is_answer(self, event: Event) -> bool:
+        node = event.node
+        is_own = node.parent_number == self._speaker and (node.kind == "llm" or not node.number)
+        return event.type == "streamed" and is_own
+
+    async def pieces(self) -> AsyncIterator[str]:
+        """Text as it comes, which ends with the whole answer if there is one.
+
+        Before that may come what a model said ahead of a tool call, or in a failed attempt.
+        """
+        said, turn = "", None
+        while not (self.ended.is_set() and self._events.empty()):
+            piece = ""
+            for event in await self._events.get():
+                if event.node is not turn:
+                    piece, said, turn = piece + "\n\n" * bool(said), "", event.node
+                text = printable(event.text if said else event.text.lstrip())
+                piece, said = piece + text, said + text
+            if piece:
+                yield piece
+        if self.problem is None:
+            answer = self.text
+            if said.rstrip() != answer.strip():
+                yield answer[len(said) :] if answer.startswith(said) else f"\n\n{answer}"

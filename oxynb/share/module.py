@@ -1,0 +1,161 @@
+"""A notebook's MAS as a Python module."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import os
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from oxynb.core import secrets
+from oxynb.core.errors import InvalidValue, OxyError
+from oxynb.core.mas import MAS
+from oxynb.core.oxy import Options, Oxy
+from oxynb.core.registry import DEFAULT_MODEL
+from oxynb.core.values import excerpt
+from oxynb.share.files import write_generated
+from oxynb.share.history import DEFINITIONS, HISTORY
+from oxynb.share.layout import bracketed, import_block, quoted
+from oxynb.share.notebook_speller import NotebookSpeller
+from oxynb.share.secrecy import without_secrets
+from oxynb.share.spelling import CannotSpell, Speller
+from oxynb.views.markup import PRACTICE_LABEL
+
+_DOCSTRING = '"""Agents exported from a notebook. `oxynb run` and `oxynb serve` take this file."""'
+
+
+def export(mas: MAS, path: str | os.PathLike[str], *, force: bool = False) -> list[str]:
+    """Write a module that defines `mas` again. Gives remarks on what to set or check.
+
+    If something cannot be carried, the module is written with a gap there, and this raises an
+    error that names each gap. The module refuses to load until they are filled.
+    """
+    if not isinstance(mas, MAS):
+        raise InvalidValue(f"export takes a MAS, such as oxynb.current(), not {mas!r}.")
+    if not mas._components:
+        raise InvalidValue("There is nothing to export. Define an agent first, with %%oxy agent.")
+    secrets.register_environment()
+    module = _Module(mas)
+    write_generated(path, module.source(), ".py", force=force)
+    if module.gaps:
+        listed = "".join(f"\n  {gap}" for gap in module.gaps)
+        raise OxyError(
+            f"Wrote {path}, but it will not load, since this could not be carried:{listed}\n"
+            "Define each at the top level of a cell and export again, or mend the file."
+        )
+    return list(module.remarks())
+
+
+class _Module:
+    def __init__(self, mas: MAS) -> None:
+        self._mas = mas
+        self._spell = NotebookSpeller(mas, vars(sys.modules["__main__"]), HISTORY)
+        self.gaps: list[str] = []
+
+    def source(self) -> str:
+        # From the bottom up, since each part adds to what those above it must hold.
+        system = "\n".join([self._system(), *self._later_changes()])
+        code = self._code()
+        bank = self._bank()
+        body = "\n\n\n".join(filter(None, [bank, *code, system]))
+        if (masked := secrets.redact(body)) != body:
+            lines = (line for line in masked.splitlines() if secrets.MASK in line)
+            self.gaps += [f"The secret in `{excerpt(line, 80)}`." for line in lines]
+        refusal = bracketed("raise NotImplementedError(", map(quoted, self.gaps), ")")
+        gaps = f"# Fill in what could not be carried, then delete this.\n{refusal}"
+        top = [_DOCSTRING, import_block(self._spell.imports), gaps * bool(self.gaps)]
+        space = "\n" * (2 if bank else 3)
+        return "\n\n".join(filter(None, top)) + f"{space}{masked}\n\n"
+
+    def remarks(self) -> Iterator[str]:
+        mas, spell = self._mas, self._spell
+        if DEFAULT_MODEL not in mas._components and any(DEFAULT_MODEL in o.permitted for o in mas):
+            yield f"Its default model is $OXYNB_MODEL if that is set, else the {PRACTICE_LABEL}."
+        if spell.environment:
+            names = ", ".join(sorted(spell.environment))
+            yield f"It holds no secrets, and reads these from the environment: {names}."
+        for statement, name in spell.slice.left_out.items():
+            line = excerpt(secrets.redact(without_secrets(statement.text, Speller().secret)), 60)
+            yield f"Left out `{line}`. If that sets {name} up, add it."
+        if spell.shares_variables:
+            yield "Its Python tool sees the module's variables, not all of the notebook's."
+        if mas._feeds:
+            yield "Left out the subscribers. Add their mas.subscribe(...) if you want them."
+
+    def _or_gap(self, what: str, spell: Callable[..., str], *args: Any) -> str:
+        try:
+            return spell(*args)
+        except CannotSpell as error:
+            self.gaps.append(secrets.redact(f"{what} needs {error}."))
+            return "..."
+
+    def _system(self) -> str:
+        mas, spell = self._mas, self._spell
+        parts = [
+            self._or_gap(f"The {oxy.kind} {oxy.name!r}", spell, oxy)
+            for oxy in mas._components.values()
+        ]
+        if mas.aspects:
+            aspects = (
+                self._or_gap(f"The aspect {getattr(each, 'name', number)!r}", spell, each)
+                for number, each in enumerate(mas.aspects, 1)
+            )
+            parts.append(bracketed("aspects=[", aspects, "]"))
+        cache = mas.cache is getattr(mas.bank, "cache", False) or mas.cache
+        for name, parameter in inspect.signature(MAS).parameters.items():
+            value = cache if name == "cache" else getattr(mas, name, parameter.default)
+            if name != "aspects" and value is not parameter.default and value != parameter.default:
+                parts.append(f"{name}={self._or_gap(f'The {name}', spell, value)}")
+        return bracketed(f"mas = {spell(MAS)}(", parts, ")")
+
+    def _later_changes(self) -> Iterator[str]:
+        """Settings that were assigned after a component was made, and the application scope."""
+        spell = self._spell
+        for oxy in self._mas._definitions().values():
+            for name, value in _changed_settings(oxy):
+                what = f"The {name} of {oxy.name!r}"
+                yield f"mas[{quoted(oxy.name)}].{name} = {self._or_gap(what, spell, value, name)}"
+        for key, value in self._mas.app.items():
+            what = f"mas.app[{key!r}]"
+            held = self._or_gap(what, spell, key), self._or_gap(what, spell, value, str(key))
+            yield bracketed("mas.app.setdefault(", held, ")")
+
+    def _code(self) -> list[str]:
+        """The notebook's own statements in blocks, with its imports moved to the top."""
+        spell, blocks, was_simple = self._spell, list[str](), False
+        statements = spell.slice.statements
+        spell.imports |= {s.text for s in statements if s.text.startswith("from __future__ ")}
+        for each in spell.slice.chosen():
+            if isinstance(each.tree, (ast.Import, ast.ImportFrom)):
+                spell.imports.add(each.text)
+                continue
+            text = without_secrets(each.text, spell.secret)
+            is_simple = not isinstance(each.tree, DEFINITIONS)
+            blocks.append(f"{blocks.pop()}\n{text}" if is_simple and was_simple else text)
+            was_simple = is_simple
+        return blocks
+
+    def _bank(self) -> str:
+        from oxynb.bank.bank import Bank
+
+        bank, spell = self._mas.bank, self._spell
+        if bank is None:
+            return ""
+        if repr(bank) == repr(Bank()):
+            return f"{spell.bank_name} = {spell(Bank)}()"
+        if isinstance(bank, Bank) and not hasattr(bank, "_source"):
+            return f"{spell.bank_name} = {spell.call(Bank, str(bank.path.parent))}"
+        return f"{spell.bank_name} = {self._or_gap('The bank', Speller._spell, spell, bank, '')}"
+
+
+def _changed_settings(oxy: Oxy) -> Iterator[tuple[str, Any]]:
+    before = oxy._recipe.attributes if oxy._recipe else {}
+    for name, first in before.items():
+        now = getattr(oxy, name, first)
+        is_setting = now is not first and (
+            name in Options.__annotations__ or name in inspect.signature(type(oxy)).parameters
+        )
+        if is_setting and name != "members":
+            yield name, now

@@ -1,0 +1,100 @@
+"""A run as one HTML file: the debugger, and its answers to every question that it may ask."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import oxynb.views
+from oxynb.core.errors import InvalidValue
+from oxynb.core.node import ACTIVE
+from oxynb.core.run import Run
+from oxynb.share.files import write_generated
+from oxynb.views.markup import escape
+from oxynb.views.service import Service
+
+MOST_CALLS = 20_000
+
+# The widget's requests that the page can answer, with their arguments besides the run. It also
+# holds `node`, for each node.
+REQUESTS: dict[str, dict[str, Any]] = {
+    "changes": {"since": 0},
+    "totals": {},
+    "conversation": {},
+    "branches": {},
+    "rating": {},
+}
+
+_NO_NETWORK = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_STATIC = Path(oxynb.views.__file__).with_name("static")
+
+
+def write_page(run: Run, path: str | os.PathLike[str] | None) -> str:
+    if run.status in ACTIVE:
+        raise InvalidValue(f"The run is still {run.status}. run.wait() waits for its end.")
+    if len(run.nodes) > MOST_CALLS:
+        raise InvalidValue(
+            f"A page holds {MOST_CALLS:,} calls, and this run has {len(run.nodes):,}."
+        )
+    script, *styles = (
+        (_STATIC / name).read_text("utf-8") for name in ("offline.js", "widget.css", "offline.css")
+    )
+    allowed = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    policy = f"{_NO_NETWORK}; script-src 'sha256-{allowed}'"
+    record = json.dumps(_packed(_answers(run)), separators=(",", ":")).replace("<", "\\u003c")
+    page = f"""<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="{policy}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{escape(run.name)} · oxynb run {run.id[:8]}</title>
+<style>{"".join(styles)}</style>
+<main data-run="{run.id}"><noscript>This page needs JavaScript.</noscript></main>
+<script type="application/json">{record}</script>
+<script type="module">{script}</script>
+</html>
+"""
+    if path is not None:
+        write_generated(path, page, ".html", force=False)
+    return page
+
+
+def _answers(run: Run) -> Iterator[tuple[str, Any]]:
+    service = Service(None)  # with no bank, so that the page tells of no other run
+    service.watch(run)
+    for request, arguments in REQUESTS.items():
+        yield request, getattr(service, request)(run.id, **arguments)
+    for node in run.nodes:
+        yield f"node {node.number}", service.node(run.id, node.number)
+
+
+def _packed(answers: Iterator[tuple[str, Any]]) -> list[Any]:
+    """Each distinct value once, after its parts, which it names by index. The last is the whole.
+
+    Every request to a model repeats the history, which would make the page grow quadratically.
+    """
+    table: list[Any] = []
+    indexes: dict[Any, int] = {}
+
+    def enter(key: Any, entry: Any) -> int:
+        if key not in indexes:
+            indexes[key] = len(table)
+            table.append(entry)
+        return indexes[key]
+
+    def index(value: Any) -> int:
+        if isinstance(value, dict):
+            fields = {key: index(item) for key, item in value.items()}
+            return enter((dict, *fields.items()), fields)
+        if isinstance(value, (list, tuple)):
+            items = [index(item) for item in value]
+            return enter((list, *items), items)
+        return enter((type(value), value), value)
+
+    whole = {request: index(answer) for request, answer in answers}
+    return [*table, whole]

@@ -1,0 +1,144 @@
+"""A run as a pytest test that needs no model and no bank."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from oxynb.core.errors import InvalidValue
+from oxynb.core.messages import Reply, ToolCall
+from oxynb.core.node import Node
+from oxynb.core.run import Run
+from oxynb.core.values import NotKept, plain, revive, to_json
+from oxynb.share.files import write_generated
+from oxynb.share.layout import bracketed, import_block, indented, quoted
+from oxynb.share.spelling import CannotSpell, Speller
+from oxynb.testing import Turn, answered, called, expect, replay
+from oxynb.testing.conditions import as_data, caller_of
+from oxynb.testing.replaying import last_question
+from oxynb.views.markup import PRACTICE_LABEL
+
+MOST_CALLS = 2_000
+
+
+class _RecordSpeller(Speller):
+    def secret(self, text: str, label: str) -> None:
+        """A record's secrets were masked when it was made."""
+
+
+def write_test(
+    run: Run,
+    path: str | os.PathLike[str],
+    *,
+    app: str | os.PathLike[str] = "app.py",
+    force: bool = False,
+) -> None:
+    """Write a test of the `mas` in `app`. It fails if a tool call or the answer comes to differ."""
+    _refuse_unless_repeatable(run)
+    module = Path(app).expanduser().absolute()
+    if not module.is_file() or not module.stem.isidentifier():
+        raise InvalidValue(f"There is no module {app} to test. %oxy export app.py writes one.")
+    spell = _RecordSpeller()
+    try:
+        body = "\n".join(_body(run, spell))
+    except (NotKept, CannotSpell) as error:
+        raise InvalidValue(f"Run {run.id} cannot be written as a test: {error}.") from None
+    app_import = f"from {module.stem} import mas"
+    if (folder := os.path.relpath(module.parent, Path(path).expanduser().absolute().parent)) != ".":
+        spell.imports |= {"import sys", "from pathlib import Path"}
+        place = f"Path(__file__).parent / {quoted(Path(folder).as_posix())}"
+        app_import = f"sys.path.insert(0, str({place}))\n{app_import}  # noqa: E402"
+    source = f" Its turns are the {PRACTICE_LABEL}'s." * run.practice
+    name = re.sub(r"\W", "_", run.name, flags=re.ASCII)
+    text = (
+        f'"""Replays run {run.id} with today\'s tools.{source}"""\n\n'
+        f"{import_block(spell.imports)}\n\n{app_import}\n\n\n"
+        f"def test_{name}() -> None:\n{indented(body)}\n\n\n"
+    )
+    write_generated(path, text, ".py", force=force)
+
+
+def _refuse_unless_repeatable(run: Run) -> None:
+    if not isinstance(run, Run):
+        raise InvalidValue(
+            f"write_test takes a Run, not {run!r}. bank.load(id) gives a stored one."
+        )
+    if run.status != "done":
+        raise InvalidValue(f"Run {run.id} is {run.status}. Make a test of one that is done.")
+    if len(run.nodes) > MOST_CALLS:
+        raise InvalidValue(f"Run {run.id} has over {MOST_CALLS:,} calls. Test a smaller one.")
+    for node in _outside_models(run):
+        if node.edited and node.kind != "llm":
+            raise InvalidValue(
+                f"A person edited {node.name!r} in run {run.id}, and a test would not repeat "
+                "that. Make a test of a run without edits."
+            )
+        if node.kind == "llm" and node.status != "done":
+            raise InvalidValue(
+                f"A call to {node.name!r} gave no reply to replay. Take another run."
+            )
+
+
+def _outside_models(run: Run) -> Iterator[Node]:
+    """A model's own calls, such as a fallback's, are replayed along with it."""
+    inside: set[int | None] = set()
+    for node in run.nodes:
+        if node.parent_number not in inside:
+            yield node
+        if node.kind == "llm" or node.parent_number in inside:
+            inside.add(node.number)
+
+
+def _body(run: Run, spell: Speller) -> Iterator[str]:
+    nodes = list(_outside_models(run))
+    turns = [_turn(node, run) for node in nodes if node.kind == "llm"]
+    yield f"turns = {spell(turns)}"
+    input = (
+        plain(run.input) if run.nodes[0].kind == "llm" else revive(run.nodes[0].given, as_data=True)
+    )
+    arguments = ["mas", spell(run.name), spell(input), "turns"]
+    if scopes := _scopes(run):
+        arguments.append(f"scopes={spell(scopes)}")
+    yield bracketed(f"run = {spell(replay)}(", arguments, ")")
+    conditions = [*_calls([n for n in nodes if n.kind == "tool"], spell)]
+    conditions.append(spell.call(answered, as_data(run.nodes[0].output)))
+    yield bracketed(f"{spell(expect)}(", ["run", *conditions], ")")
+
+
+def _turn(node: Node, run: Run) -> Turn:
+    asked_for = getattr(node.output, "tool_calls", ())
+    calls = [ToolCall(call.name, plain(call.arguments)) for call in asked_for]
+    caller, asked = caller_of(node, run), last_question(node)
+    rivals = (n for n in run.nodes if n.kind == "llm" and caller_of(n, run) == caller)
+    is_needed = any(last_question(rival) != asked for rival in rivals)
+    return Turn(caller, Reply(str(node.output), calls), asked * is_needed)
+
+
+def _calls(nodes: list[Node], spell: Speller) -> Iterator[str]:
+    """One condition for each distinct call. Their order is left free, since some ran at once."""
+    distinct: dict[str, tuple[str, dict[str, Any]]] = {}
+    for node in nodes:
+        ending = (
+            {"output": as_data(node.output)} if node.status == "done" else {"status": node.status}
+        )
+        facts = {"input": as_data(node.input), **ending}
+        distinct[to_json([node.name, facts])] = node.name, facts
+    for name, facts in distinct.values():
+        yield spell.call(called, name, **facts)
+    for name, count in Counter(node.name for node in nodes if node.status != "denied").items():
+        yield spell.call(called, name, times=count)
+
+
+def _scopes(run: Run) -> dict[str, dict[Any, Any]]:
+    scopes: dict[str, dict[Any, Any]] = {}
+    for scope in ("app", "session"):
+        for key, kept in run._starting_scopes.get(scope, {}).items():
+            with contextlib.suppress(NotKept, CannotSpell):  # the module's own value stands in
+                Speller()(value := revive(kept))
+                scopes.setdefault(scope, {})[key] = value
+    return scopes

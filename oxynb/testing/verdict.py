@@ -1,0 +1,93 @@
+"""Conditions applied to a run: quietly for an exercise, and loudly for a test."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from oxynb.core.errors import Failure, InvalidValue, OxyError
+from oxynb.core.node import Status
+from oxynb.core.run import Run
+from oxynb.testing.conditions import Condition, check_status
+
+Finding = tuple[str, str | None]  # a claim, and its fault if it has one
+
+
+@dataclass(frozen=True, repr=False)
+class Verdict:
+    """True if every condition holds. Display it to see which do."""
+
+    findings: tuple[Finding, ...]
+    hint: str
+    practice: bool
+
+    def __bool__(self) -> bool:
+        return all(fault is None for _, fault in self.findings)
+
+    def _lines(self) -> list[str]:
+        label = " (with the practice model)" * self.practice
+        lines = [f"{'Passed' if self else 'Not yet'}{label}"]
+        for claim, fault in self.findings:
+            lines.append(f"✓ {claim}" if fault is None else f"✗ {claim}. {fault}".rstrip())
+        return lines + [f"Hint: {self.hint}"] * bool(self.hint and not self)
+
+    def __repr__(self) -> str:
+        return "\n  ".join(self._lines())
+
+    def _repr_html_(self) -> str:
+        title, *rest = map(html.escape, self._lines())
+        style = (
+            f"border-left:4px solid {'#2e9e4f' if self else '#e08a00'};"
+            "padding:2px 12px;line-height:1.6;white-space:pre-wrap"
+        )
+        body = "\n".join([f"<b>{title}</b>", *rest])
+        return f'<div class="tex2jax_ignore mathjax_ignore" style="{style}">{body}</div>'
+
+
+def check(
+    run: Run | Callable[[], Run] | None,
+    *conditions: Condition,
+    hint: str = "",
+    status: Status | None = "done",
+) -> Verdict:
+    """Judge an exercise. Nothing that a learner did, or has yet to do, makes this raise.
+
+    `run` may be a function that gives the run, so that a name which is not defined yet is a
+    finding too. The run must have this `status`, unless that is None.
+    """
+    check_status(status)
+    for condition in conditions:
+        if not isinstance(condition, Condition):
+            raise InvalidValue(f"{condition!r} is not a condition, such as called('add').")
+    try:
+        given = run() if callable(run) else run
+    except Exception as error:
+        return Verdict((("there is a run", _explain(error)),), hint, False)
+    if not isinstance(given, Run):
+        fault = "" if given is None or given is ... else f"This is a {type(given).__name__}."
+        return Verdict((("there is a run", fault),), hint, False)
+    findings = [(condition.claim, _fault(condition, given)) for condition in conditions]
+    if status not in (None, given.status):
+        findings.insert(0, (f"the run is {status}", f"It is {given.status}. {given.error or ''}"))
+    return Verdict(tuple(findings), hint, given.practice)
+
+
+def expect(run: Run, *conditions: Condition, status: Status | None = "done") -> None:
+    """`check`, for a test: raises AssertionError with all that does not hold."""
+    __tracebackhide__ = True
+    verdict = check(run, *conditions, status=status)
+    if not verdict:
+        raise AssertionError("\n  ".join(["The run is not as expected:", *verdict._lines()[1:]]))
+
+
+def _fault(condition: Condition, run: Run) -> str | None:
+    try:
+        return condition.fault(run)
+    except Exception as error:  # a predicate may meet a value that it did not foresee
+        return _explain(error)
+
+
+def _explain(error: Exception) -> str:
+    failure = Failure.of(error, "")
+    return failure.message if isinstance(error, OxyError) else str(failure)
