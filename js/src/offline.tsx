@@ -1,10 +1,10 @@
 // The debugger on a page of its own, with no kernel. oxynb/share/page.py writes that page.
 
-import { type JSX, render } from "preact";
+import { render } from "preact";
 import { Client, ClientContext } from "./client";
 import { Debugger } from "./run/Debugger";
 import "./styles/offline.css";
-import type { Incoming, Model, Update } from "./types";
+import type { Incoming, Model } from "./types";
 
 type Answers = Record<string, unknown>;
 
@@ -28,7 +28,8 @@ function recorded(run: string, answers: Answers): Model {
     send(message: { id?: string; request?: string; arguments?: { number?: number } }): void {
       const { id, request } = message;
       if (!id || !request) return;
-      const key = request === "node" ? `node ${message.arguments!.number}` : request;
+      const number = message.arguments?.number ?? null;
+      const key = number === null ? request : `${request} ${number}`;
       hear(
         key in answers ? { id, result: answers[key] } : { id, error: "This page is read-only." },
       );
@@ -42,34 +43,16 @@ function ignoreEditingKeys(event: KeyboardEvent): void {
   if (inTree && ["b", "f"].includes(event.key)) event.stopPropagation();
 }
 
-function Page({ run, answers }: { run: string; answers: Answers }): JSX.Element {
-  const { name, started } = (answers.changes as Update).run;
-  const when = new Date(started * 1000).toLocaleString(undefined, {
-    dateStyle: "medium",
-    timeStyle: "short",
-  });
-  return (
-    <>
-      <header>
-        <h1>A run of {name}</h1>
-        <p>{when} · a read-only copy, made with oxynb</p>
-      </header>
-      <div class="oxy" onKeyDownCapture={ignoreEditingKeys}>
-        <Debugger run={run} />
-      </div>
-    </>
-  );
-}
-
 const main = document.querySelector("main")!;
 const run = main.dataset.run!;
 const answers = unpack(
   JSON.parse(document.querySelector("[type='application/json']")!.textContent),
 );
 main.replaceChildren();
+main.addEventListener("keydown", ignoreEditingKeys, { capture: true });
 render(
   <ClientContext.Provider value={new Client(recorded(run, answers))}>
-    <Page run={run} answers={answers} />
+    <Debugger run={run} />
   </ClientContext.Provider>,
   main,
 );

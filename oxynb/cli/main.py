@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import oxynb.cli
 from oxynb.cli.terminal import inert
 from oxynb.core.errors import OxyError
-from oxynb.core.secrets import redact
+from oxynb.core.secrets import redact, register_environment
 
 
 def parser() -> argparse.ArgumentParser:
@@ -30,6 +30,7 @@ def parser() -> argparse.ArgumentParser:
 
 def main(words: Sequence[str] | None = None) -> int:
     args = parser().parse_args(words)
+    register_environment()
     try:
         return int(args.act(args) or 0)
     except OxyError as error:

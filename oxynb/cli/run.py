@@ -29,7 +29,7 @@ def register(commands: Any) -> None:
     )
     add_app_arguments(parser)
     parser.add_argument("name", help="an agent, or any other component")
-    parser.add_argument("input", nargs="?", default="", help="- reads it from standard input")
+    parser.add_argument("input", help="text, or JSON for a tool; - reads standard input")
     parser.add_argument("--session", metavar="ID", help="runs with one id share a conversation")
     parser.add_argument("-q", "--quiet", action="store_true", help="show no tree")
     parser.set_defaults(act=_run)

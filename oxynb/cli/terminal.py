@@ -65,7 +65,7 @@ class Tree:
         row = Text.assemble((lines, "dim"), (sign, colour), " ", name)
         row.pad_right(max(0, width - row.cell_len))
         seconds = time_split(node, self._run)["working"]
-        took = f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
+        took = f"{max(1, seconds * 1000):.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
         row.append(f"  {node.kind:<5} {took:>7}  ", "dim")
         if node.status not in ("done", "running"):
             row.append(f"{node.status}  ", colour)

@@ -52,7 +52,8 @@ class Parser(argparse.ArgumentParser):
                     or f" See %oxy help {self.prog.split()[-1]}."
                 )
                 raise InvalidValue(f"{self.prog} has no flag {flag}.{hint}")
-        return self.parse_args(words)
+        # Text may follow a flag. Before Python 3.12 that form of parsing loses a --.
+        return self.parse_args(words) if "--" in words else self.parse_intermixed_args(words)
 
     def _parse_optional(self, word: str) -> Any:
         return None if _NEGATIVE.match(word) else super()._parse_optional(word)  # "-2?" is text

@@ -16,11 +16,12 @@ from oxynb.core.oxy import Options, Oxy
 from oxynb.core.registry import DEFAULT_MODEL
 from oxynb.core.values import excerpt
 from oxynb.share.files import write_generated
-from oxynb.share.history import DEFINITIONS, HISTORY
+from oxynb.share.history import HISTORY
 from oxynb.share.layout import bracketed, import_block, quoted
 from oxynb.share.notebook_speller import NotebookSpeller
 from oxynb.share.secrecy import without_secrets
 from oxynb.share.spelling import CannotSpell, Speller
+from oxynb.share.statement import DEFINITIONS
 from oxynb.views.markup import PRACTICE_LABEL
 
 _DOCSTRING = '"""Agents exported from a notebook. `oxynb run` and `oxynb serve` take this file."""'
@@ -43,7 +44,7 @@ def export(mas: MAS, path: str | os.PathLike[str], *, force: bool = False) -> li
         listed = "".join(f"\n  {gap}" for gap in module.gaps)
         raise OxyError(
             f"Wrote {path}, but it will not load, since this could not be carried:{listed}\n"
-            "Define each at the top level of a cell and export again, or mend the file."
+            "Define each at a cell's top level, run the cells that use it again, and export again."
         )
     return list(module.remarks())
 
@@ -79,6 +80,8 @@ class _Module:
         for statement, name in spell.slice.left_out.items():
             line = excerpt(secrets.redact(without_secrets(statement.text, Speller().secret)), 60)
             yield f"Left out `{line}`. If that sets {name} up, add it."
+        if changed := ", ".join(sorted(spell.slice.moved_on)):
+            yield f"These start as they were first set, and not as they are now: {changed}."
         if spell.shares_variables:
             yield "Its Python tool sees the module's variables, not all of the notebook's."
         if mas._feeds:
@@ -143,11 +146,11 @@ class _Module:
         bank, spell = self._mas.bank, self._spell
         if bank is None:
             return ""
-        if repr(bank) == repr(Bank()):
-            return f"{spell.bank_name} = {spell(Bank)}()"
         if isinstance(bank, Bank) and not hasattr(bank, "_source"):
-            return f"{spell.bank_name} = {spell.call(Bank, str(bank.path.parent))}"
-        return f"{spell.bank_name} = {self._or_gap('The bank', Speller._spell, spell, bank, '')}"
+            place = [] if bank.path == Bank().path else [str(bank.path.parent)]
+            return f"{spell.bank_name} = {spell.call(Bank, *place)}"
+        made = self._or_gap("The bank", spell.definition, bank, spell.bank_name)
+        return f"{spell.bank_name} = {made}"
 
 
 def _changed_settings(oxy: Oxy) -> Iterator[tuple[str, Any]]:

@@ -14,10 +14,13 @@ from typing import Any
 from oxynb.aspects.named import NamedAspect
 from oxynb.core.mas import MAS
 from oxynb.core.oxy import Oxy
-from oxynb.share.history import History, Statement
+from oxynb.share.history import History
 from oxynb.share.secrecy import without_secrets
 from oxynb.share.slicing import NOW, Slice
 from oxynb.share.spelling import CannotSpell, Speller
+from oxynb.share.statement import Statement
+
+_BY_STRUCTURE = (Oxy, MAS, type, str)
 
 
 class NotebookSpeller(Speller):
@@ -28,7 +31,7 @@ class NotebookSpeller(Speller):
         self._own = {"mas": mas} | ({self.bank_name: mas.bank} if mas.bank is not None else {})
         self._renamed: dict[FunctionType, str] = {}
         self.shares_variables = False  # with a component, as the Python tool has them
-        self.slice = Slice(history.statements(), variables, self._value_of, self._own)
+        self.slice = Slice(history.statements(), variables, self.definition, self._own)
 
     def is_free(self, name: str, value: Any) -> bool:
         return self._variables.get(name, value) is value
@@ -36,9 +39,10 @@ class NotebookSpeller(Speller):
     def _own_name(self, value: Any) -> str | None:
         return next((name for name, held in self._own.items() if held is value), None)
 
-    def _value_of(self, value: Any, name: str) -> str:
-        """Not by the variable that holds it, since that is what is being defined."""
-        return self._own_name(value) or super()._spell(value, name)
+    def definition(self, value: Any, name: str) -> str:
+        """What to assign to this name: the value, but not by way of that very name."""
+        own = self._own_name(value)
+        return own if own and own != name else super()._spell(value, name)
 
     def _spell(self, value: Any, label: str) -> str:
         if name := self._own_name(value):
@@ -46,10 +50,14 @@ class NotebookSpeller(Speller):
         if value is self._variables:
             self.shares_variables = True
             return "globals()"
+        # An object may have state, so all that share it in the notebook must share it here.
+        is_object = type(value).__module__ != "builtins" and not isinstance(value, _BY_STRUCTURE)
+        if is_object and (name := self._by_variable(value)):
+            return name
         try:
             return self._by_structure(value, label)
         except CannotSpell:
-            if (source := self._by_origin(value)) is None:
+            if (source := self._by_variable(value) or self._by_origin(value)) is None:
                 raise
             return source
 
@@ -65,17 +73,22 @@ class NotebookSpeller(Speller):
             if recipe.args and kwargs.get("name") == getattr(recipe.args[0], "__name__", ""):
                 del kwargs["name"]
             return self.call(recipe.maker, *recipe.args, **kwargs)
-        if expression := self._history.expression_of(value):
-            return self._expression(expression)
         return super()._spell(value, label)
 
-    def _by_origin(self, value: Any) -> str | None:
-        """By the variable that holds it, or by the code that made it."""
+    def _by_variable(self, value: Any) -> str | None:
         holders = [name for name, held in self._variables.items() if held is value]
         for name in sorted(holders, key=lambda name: name != getattr(value, "__name__", None)):
             if any(name in each.binds for each in self.slice.statements):
                 self.slice.need(name)
                 return name
+        return None
+
+    def _by_origin(self, value: Any) -> str | None:
+        """By the code that made it."""
+        if expression := self._history.expression_of(value):
+            return self._expression(expression)
+        if isinstance(value, type) and value.__qualname__ in self._variables:
+            raise CannotSpell(f"an earlier version of the class {value.__name__}")
         if inspect.ismethod(value):
             return f"{self(value.__self__)}.{value.__name__}"
         if not isinstance(value, FunctionType) or value.__globals__ is not self._variables:

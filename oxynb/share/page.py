@@ -7,6 +7,7 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -20,18 +21,22 @@ from oxynb.views.service import Service
 
 MOST_CALLS = 20_000
 
-# The widget's requests that the page can answer, with their arguments besides the run. It also
-# holds `node`, for each node.
-REQUESTS: dict[str, dict[str, Any]] = {
-    "changes": {"since": 0},
-    "totals": {},
-    "conversation": {},
-    "branches": {},
-    "rating": {},
-}
-
 _NO_NETWORK = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STATIC = Path(oxynb.views.__file__).with_name("static")
+
+
+class _Page(str):
+    def __repr__(self) -> str:  # a cell that ends with to_html() would show all of it
+        return f"<HTML page of {len(self) // 1000:,} kB>"
+
+
+def _requests(run: Run) -> Iterator[tuple[str, dict[str, Any]]]:
+    """All that the page can answer: the widget's requests, with their arguments besides the run."""
+    yield "changes", {"since": 0}
+    for request in ("totals", "conversation", "branches", "rating"):
+        yield request, {}
+    for node in run.nodes:
+        yield "node", {"number": node.number}
 
 
 def write_page(run: Run, path: str | os.PathLike[str] | None) -> str:
@@ -47,6 +52,7 @@ def write_page(run: Run, path: str | os.PathLike[str] | None) -> str:
     allowed = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     policy = f"{_NO_NETWORK}; script-src 'sha256-{allowed}'"
     record = json.dumps(_packed(_answers(run)), separators=(",", ":")).replace("<", "\\u003c")
+    when = datetime.fromtimestamp(run.started, UTC)
     page = f"""<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -54,23 +60,27 @@ def write_page(run: Run, path: str | os.PathLike[str] | None) -> str:
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>{escape(run.name)} · oxynb run {run.id[:8]}</title>
 <style>{"".join(styles)}</style>
-<main data-run="{run.id}"><noscript>This page needs JavaScript.</noscript></main>
+<header>
+<h1>{escape(run._summary()["input"] or run.name)}</h1>
+<p>A read-only copy of an oxynb run · {when:%Y-%m-%d %H:%M} UTC</p>
+</header>
+<main class="oxy" data-run="{run.id}"><noscript>This page needs JavaScript.</noscript></main>
 <script type="application/json">{record}</script>
 <script type="module">{script}</script>
 </html>
 """
     if path is not None:
         write_generated(path, page, ".html", force=False)
-    return page
+    return _Page(page)
 
 
 def _answers(run: Run) -> Iterator[tuple[str, Any]]:
     service = Service(None)  # with no bank, so that the page tells of no other run
     service.watch(run)
-    for request, arguments in REQUESTS.items():
-        yield request, getattr(service, request)(run.id, **arguments)
-    for node in run.nodes:
-        yield f"node {node.number}", service.node(run.id, node.number)
+    for request, arguments in _requests(run):
+        number = arguments.get("number")
+        key = request if number is None else f"{request} {number}"
+        yield key, getattr(service, request)(run.id, **arguments)
 
 
 def _packed(answers: Iterator[tuple[str, Any]]) -> list[Any]:

@@ -96,8 +96,7 @@ def _outside_models(run: Run) -> Iterator[Node]:
 
 def _body(run: Run, spell: Speller) -> Iterator[str]:
     nodes = list(_outside_models(run))
-    turns = [_turn(node, run) for node in nodes if node.kind == "llm"]
-    yield f"turns = {spell(turns)}"
+    yield f"turns = {spell(_turns([node for node in nodes if node.kind == 'llm'], run))}"
     input = (
         plain(run.input) if run.nodes[0].kind == "llm" else revive(run.nodes[0].given, as_data=True)
     )
@@ -110,13 +109,19 @@ def _body(run: Run, spell: Speller) -> Iterator[str]:
     yield bracketed(f"{spell(expect)}(", ["run", *conditions], ")")
 
 
-def _turn(node: Node, run: Run) -> Turn:
-    asked_for = getattr(node.output, "tool_calls", ())
-    calls = [ToolCall(call.name, plain(call.arguments)) for call in asked_for]
-    caller, asked = caller_of(node, run), last_question(node)
-    rivals = (n for n in run.nodes if n.kind == "llm" and caller_of(n, run) == caller)
-    is_needed = any(last_question(rival) != asked for rival in rivals)
-    return Turn(caller, Reply(str(node.output), calls), asked * is_needed)
+def _turns(nodes: list[Node], run: Run) -> list[Turn]:
+    """A turn tells its question only if its caller was asked more than one."""
+    asked = [(caller_of(node, run), last_question(node)) for node in nodes]
+    questions = Counter(caller for caller, _ in set(asked))
+    return [
+        Turn(caller, _reply(node), question * (questions[caller] > 1))
+        for node, (caller, question) in zip(nodes, asked, strict=True)
+    ]
+
+
+def _reply(node: Node) -> Reply:
+    calls = getattr(node.output, "tool_calls", ())
+    return Reply(str(node.output), [ToolCall(call.name, plain(call.arguments)) for call in calls])
 
 
 def _calls(nodes: list[Node], spell: Speller) -> Iterator[str]:

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import ast
 import builtins
+import contextlib
 import math
 import types
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from oxynb.core.values import excerpt
-from oxynb.share.history import Statement
 from oxynb.share.spelling import CannotSpell
+from oxynb.share.statement import Statement
 
 NOW = math.inf
-_DATA = (dict, list, set, tuple, str, int, float, bool, type(None))
+_DATA = (dict, list, set)
 
 
 class Slice:
-    """`spell` writes a variable's value, for when its statements would not give that back."""
+    """`spell` writes a variable's value, for when no statement would give that back."""
 
     def __init__(
         self,
@@ -33,6 +34,7 @@ class Slice:
         self._done: set[tuple[str, float]] = set()
         self._written: set[str] = set()
         self.left_out: dict[Statement, str] = {}  # calls that may have changed a variable
+        self.moved_on: set[str] = set()  # variables that were changed from inside a function
 
     def chosen(self) -> list[Statement]:
         """In the order that they ran, without the repeats that running a cell again leaves."""
@@ -91,22 +93,20 @@ class Slice:
             return self._write(name, -1)
         if isinstance(binder.tree, (ast.Import, ast.ImportFrom)):
             return self._take_import(name, binder, at)
+        is_current = binder is self._binder(name, NOW) and name in self._variables
+        if is_current and hasattr(type(value), "_source"):
+            return self._write(name, binder.place)
+        self.take(binder, at)
         later = [each for each in self.statements if binder.place < each.place < at]
         changes = [each for each in later if name in each.assigns_into | each.calls_on]
-        is_current = binder is self._binder(name, NOW) and name in self._variables
-        is_plain = type(value) in _DATA and (changes or binder.needs_a_notebook)
-        if is_current and (is_plain or hasattr(type(value), "_source")):
-            try:
-                return self._write(name, binder.place)
-            except CannotSpell:
-                pass  # its statements may yet do
-        self.take(binder, at)
         for change in changes:
             # A call in a later cell is more often a trial, such as mail.send(), than a setting up.
-            if change.cell == binder.cell or name in change.assigns_into:
+            if change.cell == binder.cell or name in change.assigns_into or type(value) in _DATA:
                 self.take(change, at)
             else:
                 self.left_out[change] = name
+        if is_current and not changes and _has_moved_on(binder, value):
+            self.moved_on.add(name)
         return None
 
     def _take_import(self, name: str, binder: Statement, at: float) -> None:
@@ -135,3 +135,12 @@ class Slice:
         self._written.add(name)
         if text:
             self._chosen[Statement(text, -1, place)] = None
+
+
+def _has_moved_on(binder: Statement, value: Any) -> bool:
+    match binder.tree:
+        case ast.Assign(targets=[ast.Name()], value=made) | ast.AnnAssign(value=ast.expr() as made):
+            with contextlib.suppress(ValueError, TypeError):  # it is no literal
+                first = ast.literal_eval(made)
+                return type(first) is not type(value) or bool(first != value)
+    return False

@@ -13,7 +13,7 @@ import sys
 import types
 import typing
 import uuid
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -50,10 +50,9 @@ class Speller:
             raise CannotSpell(f"a {type(value).__name__} that holds itself")
         self._open.add(id(value))
         try:
-            source = self._spell(value, label)
+            return self._spell(value, label)
         finally:
             self._open.remove(id(value))
-        return source
 
     def call(self, maker: Callable[..., Any], /, *args: Any, **kwargs: Any) -> str:
         """A call, without the arguments that only repeat a default."""
@@ -95,7 +94,11 @@ class Speller:
             return f"{self(kind)}.{value.name}"
         if kind is Reply and value.tool_calls:
             calls = list(value.tool_calls)
-            return self.call(Reply, str(value), calls) if value else self(calls)
+            return (
+                self.call(Reply, str(value), calls)
+                if value
+                else self(calls if calls[1:] else calls[0])
+            )
         if isinstance(value, str):
             return self.secret(value, label) or _within_limit(quoted(value[: LONGEST + 1]))
         if kind in (dict, FrozenDict):
@@ -173,7 +176,7 @@ def _is_default(value: Any, parameter: inspect.Parameter | None) -> bool:
     default = parameter.default
     if type(default) is tuple and type(value) is list:
         return not default and not value
-    is_simple = isinstance(default, (str, int, float, tuple, Mapping))
+    is_simple = isinstance(default, (str, int, float, tuple))
     return value is default or (is_simple and type(value) is type(default) and value == default)
 
 

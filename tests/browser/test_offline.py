@@ -26,7 +26,7 @@ def test_the_page_is_a_read_only_debugger_that_needs_nothing_else(browser, tmp_p
         page.on("request", lambda request: fetched.append(request.url))
         page.goto(file.as_uri())
         expect(page.get_by_role("group", name="The answer")).to_contain_text(MARKUP)
-        page.get_by_role("treeitem").filter(has_text="add").first.click()
+        page.get_by_role("treeitem").nth(2).click()
         page.get_by_role("tree").press("b")
         page.get_by_role("tree").press("f")
         page.get_by_role("tree").press("ArrowDown")
@@ -47,7 +47,7 @@ def test_a_page_holds_each_message_once():
 
     page = Tool(lambda n: f"<{n}>" + "word " * 200, name="page")
     mas = MAS(FunctionLLM("default", script), page, Agent("a", uses=["page"], max_turns=30))
-    assert mas.run("a", "go").to_html().count("u003c2>" + "word " * 200) == 1
+    assert mas.run("a", "go").to_html().count("u003c3>" + "word " * 200) == 1
 
 
 def test_a_page_replaces_only_a_page_and_waits_for_the_end(tmp_path):
@@ -57,7 +57,9 @@ def test_a_page_replaces_only_a_page_and_waits_for_the_end(tmp_path):
     with pytest.raises(OxyError, match="still paused"):
         run.to_html(file)
     run.resume()
-    assert run.wait().to_html(file) == run.to_html(file)
+    run.wait().to_html(file)
+    page = run.to_html(file)
+    assert file.read_text().startswith(page) and len(repr(page)) < 40
     file.write_text("mine")
     with pytest.raises(OxyError, match="Choose another name"):
         run.to_html(file)

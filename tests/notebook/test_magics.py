@@ -188,6 +188,10 @@ def test_the_guide_names_every_subcommand_on_one_screen(cell):
     assert max(map(len, guide.splitlines())) <= 80
 
 
+def test_text_on_the_line_may_follow_a_flag(cell):
+    assert cell(ECHO, "%oxy run echo -o run two words", "run.output").text == "'two words'"
+
+
 def test_ls_show_and_rm(cell):
     cell(ADD, "%%oxy agent calc --uses add --timeout 5\nDo <b>sums</b>.")
     assert [line.split()[0] for line in cell("%oxy ls").text.splitlines()] == [

@@ -47,7 +47,7 @@ def test_run_prints_the_tree_apart_from_the_answer_and_stores_the_run(capsys):
     [
         (["app.py", "shop", "5"], 1, "no terminal to ask on"),
         (["app.py", "calk", "x"], 2, "Did you mean 'calc'"),
-        (["app.py", "calc"], 2, "What should 'calc' do"),
+        (["app.py", "calc", ""], 2, "What should 'calc' do"),
         (["ap.py", "calc", "x"], 2, "not a Python file"),
     ],
 )

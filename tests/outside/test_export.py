@@ -81,10 +81,11 @@ def test_every_kind_of_component_is_carried_in_a_clean_typed_module(cell):
     assert done.returncode == 0, done.stdout + source
 
 
-def test_a_variable_is_carried_as_it_is_now(cell):
+def test_a_variable_is_carried_by_the_statements_that_set_it_up(cell):
     cell(
         "PRICES = {'tea': 1}\nn = 1\nm = n + 1\nn = 5",
-        "PRICES['jam'] = 2",
+        "PRICES['jam'] = 2\nsquares = [n * n for n in range(3)]",
+        "PRICES.update(tea=3)",
         "for step in (1, 2):\n    m += step",
         "try:\n    import math as fast\nexcept ImportError as error:\n    fast = error",
         "import sqlite3\ndb = sqlite3.connect(':memory:', check_same_thread=False)\n"
@@ -94,7 +95,19 @@ def test_a_variable_is_carried_as_it_is_now(cell):
         "    return [PRICES, n, fast.floor(m), db.execute('select count(*) from t').fetchone()[0]]",
     )
     assert "Left out `db.execute('insert" in cell("%oxy export app.py")
-    assert load_app("app.py").run("look").output == [{"tea": 1, "jam": 2}, 5, 5, 0]
+    assert load_app("app.py").run("look").output == [{"tea": 3, "jam": 2}, 5, 5, 0]
+
+
+def test_an_object_stays_shared_and_state_from_runs_is_named(cell):
+    cell(
+        "from dataclasses import dataclass\n@dataclass\nclass Till:\n    sum: int = 0\n"
+        "    def pay(self): self.sum += 1; SEEN.append(1)\ntill = Till()\nSEEN = []",
+        "mas.add(oxynb.Tool(till.pay), oxynb.Tool(lambda: till.sum, name='total'))",
+        "mas.run('pay')",
+    )
+    assert "not as they are now: SEEN" in cell("%oxy export app.py")
+    mas = load_app("app.py")
+    assert [mas.run(name).output for name in ("total", "pay", "total")] == [0, None, 1]
 
 
 def test_two_tools_from_functions_of_one_name_stay_apart(cell):

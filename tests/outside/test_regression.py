@@ -63,7 +63,7 @@ def test_a_stored_run_becomes_a_test_that_asks_no_model(app):
 def test_that_test_fails_when_the_app_changes(app, old, new, told):
     app.write_text(APP.replace(old, new))
     with pytest.raises(AssertionError, match=told):
-        runpy.run_path("checks/test_shop.py")["test_each"]()
+        runpy.run_path(str(app.parent / "checks/test_shop.py"))["test_each"]()
 
 
 def test_a_turn_too_many_or_too_few_fails():
