@@ -106,7 +106,7 @@ class Guard:
     async def _pass_on(self, scope: Scope, body: bytes, receive: Receive, send: Send) -> None:
         """Listen for a hang-up here, since only some of the protocols' libraries do."""
         hangup: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        unread, is_answered = [body], False
+        unread, has_begun, is_answered = [body], False, False
 
         async def listen() -> Message:
             message = await receive()
@@ -120,13 +120,17 @@ class Guard:
             return await asyncio.shield(listener)
 
         async def send_and_note(message: Message) -> None:
-            nonlocal is_answered
+            nonlocal has_begun, is_answered
+            has_begun = True
             is_answered = message["type"] == "http.response.body" and not message.get("more_body")
             await send(message)
 
         listener = asyncio.create_task(listen())
         try:
             await self._app({**scope, HANGUP: hangup}, receive_again, send_and_note)
+        except asyncio.CancelledError:  # the server is stopping, and would log this as a crash
+            if not has_begun:
+                await Refusal(503, "The server has stopped.").response()(scope, receive, send)
         finally:
             listener.cancel()
             if not is_answered and not hangup.done():

@@ -5,6 +5,7 @@ import contextlib
 import json
 import socket
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import openai
@@ -60,14 +61,16 @@ def mas(tmp_path_factory):
 
 
 @contextlib.contextmanager
-def running(app):
+def running(app, **options):
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        server = uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none"))
+        server = uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none", **options))
         thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()
-        yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-        server.should_exit = True
-        thread.join()
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            thread.join()
 
 
 @pytest.fixture(scope="module")
@@ -164,6 +167,14 @@ def test_an_a2a_task_outlives_its_request_until_it_is_cancelled(url, mas):
 
     assert asyncio.run(start_then_cancel()).status.state == TaskState.TASK_STATE_CANCELED
     until(lambda: mas.bank.runs(1)[0].status == "cancelled")
+
+
+def test_a_server_that_stops_cancels_its_runs_and_tells_their_clients(mas):
+    body = {"model": "bad", "messages": [{"role": "user", "content": "hang"}]}
+    with ThreadPoolExecutor() as pool, running(create_app(mas), timeout_graceful_shutdown=0) as url:
+        reply = pool.submit(httpx.post, f"{url}/v1/chat/completions", json=body, timeout=60)
+        until(lambda: [run.status for run in mas.bank.runs(1)] == ["running"])
+    assert (reply.result().status_code, mas.bank.runs(1)[0].status) == (503, "cancelled")
 
 
 def test_a_failure_is_an_error_in_each_protocol_and_is_not_tried_again(chat, url, mas):
