@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import signal
 import socket
 import sys
 from typing import Any
@@ -72,6 +73,8 @@ def _serve(args: argparse.Namespace) -> None:
                 limit_concurrency=MOST_CONNECTIONS,
                 timeout_graceful_shutdown=SHUTDOWN_SECONDS,
             )
+            # uvicorn passes the signal on when it has stopped. An exit lets spans be sent.
+            signal.signal(signal.SIGTERM, lambda *_: sys.exit())
             uvicorn.Server(config).run([listener])
 
 

@@ -18,7 +18,6 @@ _HEADINGS = {
     "Improve": ("evolve",),
     "Ship": ("export",),
 }
-_REST = "More"
 
 _FIRST_STEPS = '''\
 oxynb: define tools and agents in cells, then run them under a debugger.
@@ -32,10 +31,14 @@ oxynb: define tools and agents in cells, then run them under a debugger.
 
 
 def _grouped() -> dict[str, list[Command]]:
-    heading_of = {module: heading for heading, modules in _HEADINGS.items() for module in modules}
-    groups: dict[str, list[Command]] = {heading: [] for heading in (*_HEADINGS, _REST)}
+    by_module: dict[str, list[Command]] = {}
     for each in COMMANDS.values():
-        groups[heading_of.get(each.run.__module__.rpartition(".")[2], _REST)].append(each)
+        by_module.setdefault(each.run.__module__.rpartition(".")[2], []).append(each)
+    groups = {
+        heading: [each for module in modules for each in by_module.pop(module, ())]
+        for heading, modules in _HEADINGS.items()
+    }
+    groups["More"] = [each for commands in by_module.values() for each in commands]
     return {heading: commands for heading, commands in groups.items() if commands}
 
 

@@ -76,7 +76,7 @@ class _Module:
             yield f"Its default model is $OXYNB_MODEL if that is set, else the {PRACTICE_LABEL}."
         if spell.environment:
             names = ", ".join(sorted(spell.environment))
-            yield f"It holds no secrets, and reads these from the environment: {names}."
+            yield f"In place of secrets, it reads these from the environment: {names}."
         for statement, name in spell.slice.left_out.items():
             line = excerpt(secrets.redact(without_secrets(statement.text, Speller().secret)), 60)
             yield f"Left out `{line}`. If that sets {name} up, add it."
@@ -160,5 +160,5 @@ def _changed_settings(oxy: Oxy) -> Iterator[tuple[str, Any]]:
         is_setting = now is not first and (
             name in Options.__annotations__ or name in inspect.signature(type(oxy)).parameters
         )
-        if is_setting and name != "members":
+        if is_setting:
             yield name, now

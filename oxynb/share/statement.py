@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_NOTEBOOKS_MAS = re.compile(r"\boxynb\.current\(|^from oxynb import current\b")
 _RUN_AT_ONCE = ("listcomp", "setcomp", "dictcomp", "genexpr")
 
 
@@ -75,9 +76,9 @@ class Statement:
     @property
     def needs_a_notebook(self) -> bool:
         waits = (ast.Await, ast.AsyncFor, ast.AsyncWith)
-        return "get_ipython" in self.reads or any(
-            isinstance(n, waits) for n in _executed(self.tree)
-        )
+        if any(isinstance(node, waits) for node in _executed(self.tree)):
+            return True
+        return "get_ipython" in self.reads or bool(_NOTEBOOKS_MAS.search(self.text))
 
 
 def _globals_in(table: symtable.SymbolTable, at_once: bool) -> Iterator[tuple[str, bool]]:

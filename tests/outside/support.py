@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import signal
 import subprocess
 import sys
 
@@ -66,12 +65,12 @@ def served(folder, *words, **env):
     try:
         yield until(announced, 90)[1]
     finally:
-        process.send_signal(signal.SIGINT)
+        process.terminate()
         try:
             process.wait(30)
         finally:
             process.kill()
-    assert "Traceback" not in log.read_text()
+    assert process.returncode == 0 and "Traceback" not in log.read_text()
 
 
 async def ask_mcp(url, name, text, **options):

@@ -150,11 +150,13 @@ def test_what_cannot_be_carried_is_named_and_the_module_refuses_to_load(cell):
         "mas.add(oxynb.Tool(make(2)))",
         "import asyncio, threading\nlock = await asyncio.sleep(0, threading.Lock())",
         "%%oxy tool\ndef locked(): return lock.locked()\ndef lost(): return nowhere\n"
+        "def meta(): return len(list(oxynb.current()))\n"
         f"def leaky():\n    return 1  # {KEY}",
     )
     error = cell("%oxy export app.py", fails=True)
     assert "'times' needs make.<locals>.times, which was made inside another function" in error
     assert "'locked' needs `lock = await" in error
+    assert "oxynb.current()))`, which works only in a notebook" in error
     assert "'lost' needs nowhere, which is not defined" in error
     assert "The secret in `return 1 # [redacted]`" in error
     assert KEY not in error + (cell.folder / "app.py").read_text()
