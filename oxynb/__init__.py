@@ -10,6 +10,7 @@ from oxynb.agents.remote import RemoteAgent
 from oxynb.aspects.audit import AuditLog
 from oxynb.aspects.budget import Budget
 from oxynb.aspects.guards import Guardrail, Redact
+from oxynb.aspects.named import NamedAspect
 from oxynb.core import registry as _registry
 from oxynb.core.breakpoints import Breakpoint
 from oxynb.core.context import Context
@@ -75,6 +76,7 @@ __all__ = [
     "LLMRequest",
     "Map",
     "Mount",
+    "NamedAspect",
     "Node",
     "OpenAILLM",
     "Oxy",

@@ -1,16 +1,20 @@
 """Takes the pictures in docs/images from the real product. Run: python -m scripts.screenshots
 
-With a folder as its argument, it saves every view there instead, to look them over.
+With a folder as its argument, it saves every view there instead, to look them over. The names
+of tours may follow.
 """
 
+import itertools
 import sys
 import tempfile
 from pathlib import Path
+from types import ModuleType
 
-from tests.support import tour
+from tests.support import bank_tour, tour
 from tests.support.lab import Notebook, Server, chromium
 from tests.support.needs import ROOT
 
+TOURS = {"debugger": tour, "bank": bank_tour}
 WINDOWS = [("light", 1400), ("dark", 1400), ("light", 700), ("dark", 700)]
 IN_DOCS = {
     "paused": WINDOWS,
@@ -21,16 +25,19 @@ IN_DOCS = {
     "approval": [("light", 1400)],
     "human": [("dark", 1400)],
     "bank": [("light", 1400)],
+    "overview": [("dark", 1400)],
+    "annotate": [("light", 1400)],
+    "review": [("dark", 1400)],
 }
 
 
-def main(everything: Path | None) -> None:
+def main(everything: Path | None, tours: list[ModuleType]) -> None:
     with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
         server = Server(Path(scratch))
         try:
-            for theme, width in WINDOWS:
-                nb = Notebook(server, browser, tour.cells(), theme=theme, width=width, height=5000)
-                for name, widget in tour.tour(nb):
+            for views, (theme, width) in itertools.product(tours, WINDOWS):
+                nb = Notebook(server, browser, views.cells(), theme=theme, width=width, height=5000)
+                for name, widget in views.tour(nb):
                     if everything or (theme, width) in IN_DOCS.get(name, ()):
                         nb.page.mouse.move(0, 0)
                         folder = everything or ROOT / "docs/images"
@@ -41,4 +48,5 @@ def main(everything: Path | None) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]) if len(sys.argv) > 1 else None)
+    chosen = [TOURS[name] for name in sys.argv[2:] or TOURS]
+    main(Path(sys.argv[1]) if len(sys.argv) > 1 else None, chosen)

@@ -344,6 +344,13 @@ class Bank:
             raise NotFound(f"The bank has {problem} {start!r}. %oxy bank lists its runs.")
         return found[0]
 
+    def _source(self, spell: Any) -> str:
+        """How an exported module makes it. A server's URL is left to $OXYBANK_URL."""
+        is_usual = self.path is None or self.path == database_at(None).file
+        return str(
+            spell.call(Bank, None if is_usual else self.location, embedder=self._vectors.asked)
+        )
+
     def __repr__(self) -> str:
         return f"<Bank {self.location}>"
 

@@ -10,8 +10,9 @@ import sys
 from collections.abc import Sequence
 
 import oxynb.cli
+from oxynb.cli.terminal import inert
 from oxynb.core.errors import OxyError
-from oxynb.core.secrets import redact
+from oxynb.core.secrets import redact, register_environment
 
 
 def parser() -> argparse.ArgumentParser:
@@ -29,10 +30,11 @@ def parser() -> argparse.ArgumentParser:
 
 def main(words: Sequence[str] | None = None) -> int:
     args = parser().parse_args(words)
+    register_environment()
     try:
         return int(args.act(args) or 0)
     except OxyError as error:
-        print(f"oxynb: {redact(str(error))}", file=sys.stderr)
+        print(f"oxynb: {inert(redact(str(error)))}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130

@@ -16,7 +16,7 @@ _EXTRAS = {
     "pdf": ("pypdf", "pypdf>=5"),
     "optimize": ("gepa", "gepa>=0.1.4,<0.2"),
     "dask": ("distributed", "dask[distributed]>=2025.1"),
-    "serve": ("uvicorn", "uvicorn>=0.30", "starlette>=0.47"),
+    "serve": ("uvicorn", "uvicorn>=0.30", "a2a-sdk[http-server]>=1.4", "mcp>=2.4"),
     "otel": (
         "opentelemetry.exporter.otlp.proto.http",
         "opentelemetry-sdk>=1.30",

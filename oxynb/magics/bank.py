@@ -8,7 +8,6 @@ from IPython.display import display
 
 from oxynb.bank.flags import EXPORT_FLAGS, FILTER_FLAGS, PRUNE_FLAGS, values
 from oxynb.core.errors import InvalidValue
-from oxynb.magics import data, labelling  # noqa: F401
 from oxynb.magics.command import Cell, command, flag
 from oxynb.magics.lookup import RUN, bank, find_run
 from oxynb.magics.notebook import current

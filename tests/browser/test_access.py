@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.cells import SETUP
-from tests.support import tour
+from tests.support import bank_tour, tour
 from tests.support.needs import ROOT, missing
 
 AXE = ROOT / "js/node_modules/axe-core/axe.min.js"
@@ -40,30 +40,39 @@ LAYOUT_FAULTS = """root => {
 }"""
 
 
+IN_A_DATE_BEFORE = "e => document.activeElement.type == 'date' && document.activeElement != e"
+TOURS = pytest.mark.parametrize("views", [tour, bank_tour], ids=["debugger", "bank"])
+
+
+@TOURS
 @pytest.mark.parametrize(("theme", "width"), [("light", 700), ("dark", 1400)])
-def test_no_view_has_a_serious_finding_or_a_clipped_control(notebook, theme, width):
+def test_no_view_has_a_serious_finding_or_a_clipped_control(notebook, views, theme, width):
     if not AXE.exists():
         missing("axe-core")
-    nb = notebook(tour.cells(), theme=theme, width=width, height=5000)
+    nb = notebook(views.cells(), theme=theme, width=width, height=5000)
     nb.page.add_script_tag(path=AXE)
     # JupyterLab's body has no height, from which axe would conclude that all text is hidden.
     nb.page.add_style_tag(content="body { height: 100vh }")
     found = {
         name: widget.root.evaluate(SERIOUS_FINDINGS) + widget.root.evaluate(LAYOUT_FAULTS)
-        for name, widget in tour.tour(nb)
+        for name, widget in views.tour(nb)
     }
     faults = [f"{name}: {fault}" for name in found for fault in found[name]]
     assert not faults, "\n".join(faults)
 
 
-def test_tab_reaches_every_control_of_every_view(notebook):
-    nb = notebook(tour.cells(), height=5000)
+@TOURS
+def test_tab_reaches_every_control_of_every_view(notebook, views):
+    nb = notebook(views.cells(), height=5000)
     stops = "button:not([tabindex='-1']), input, select, textarea, summary, [tabindex='0']"
-    for name, widget in tour.tour(nb):
+    for name, widget in views.tour(nb):
         controls = widget.root.locator(stops).filter(visible=True).all()
         controls[0].focus()
         for control in controls[1:]:
             nb.page.keyboard.press("Tab")
+            for _ in range(4):  # a date has a stop for each of its parts
+                if control.evaluate(IN_A_DATE_BEFORE):
+                    nb.page.keyboard.press("Tab")
             expect(control, name).to_be_focused(timeout=2000)
 
 

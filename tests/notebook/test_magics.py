@@ -178,7 +178,18 @@ def test_each_subcommand_has_help(cell, name):
     explained = cell(f"%oxy help {name}").printed
     assert explained == cell(f"%oxy {name} --help").printed
     assert f"oxy {name}" in explained.partition("example:")[2]
-    assert f"oxy {name} " in cell("%oxy").printed
+    assert f"oxy {name} " in cell("%oxy help").printed
+
+
+def test_the_guide_names_every_subcommand_on_one_screen(cell):
+    guide = cell("%oxy").printed
+    assert set(dispatch.COMMANDS) <= set(guide.split())
+    assert len(guide.splitlines()) <= 24
+    assert max(map(len, guide.splitlines())) <= 80
+
+
+def test_text_on_the_line_may_follow_a_flag(cell):
+    assert cell(ECHO, "%oxy run echo -o run two words", "run.output").text == "'two words'"
 
 
 def test_ls_show_and_rm(cell):

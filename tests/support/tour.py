@@ -26,7 +26,6 @@ def cells():
         f"%%capture\n{setup}",
         f"%%oxy run master --break add\n{_QUESTION}",
         "%oxy chat master",
-        "%oxy bank",
         "%oxy graph",
         f"%%capture\n{FILE_ASSISTANT.replace('master', 'assistant')}",
         "%oxy run assistant Delete the file old.txt --background --no-bank",
@@ -38,7 +37,7 @@ def cells():
 def tour(nb):
     """Yields a name and a widget for each view."""
     nb.run_all()
-    run, chat, bank, topology = (nb.widget(index) for index in (1, 2, 3, 4))
+    run, chat, topology = (nb.widget(index) for index in (1, 2, 3))
     run.expect_pause("add")
     expect(run.node("calendar, agent, done")).to_be_attached()
     run.textbox("b").fill("100")
@@ -83,13 +82,10 @@ def tour(nb):
     chat.button("Send").click()
     expect(chat.root).to_contain_text("gives 42")
     yield "chat", chat
-    bank.button("Refresh").click()
-    expect(bank.root.get_by_role("row")).to_have_count(4)
-    yield "bank", bank
     expect(topology.node("master")).to_be_visible()
     yield "topology", topology
-    expect(nb.widget(6).textbox("path")).to_be_visible()
-    expect(nb.widget(6).button("Approve")).to_be_enabled()
-    yield "approval", nb.widget(6)
-    expect(nb.widget(8).textbox("Answer")).to_be_visible()
-    yield "human", nb.widget(8)
+    expect(nb.widget(5).textbox("path")).to_be_visible()
+    expect(nb.widget(5).button("Approve")).to_be_enabled()
+    yield "approval", nb.widget(5)
+    expect(nb.widget(7).textbox("Answer")).to_be_visible()
+    yield "human", nb.widget(7)

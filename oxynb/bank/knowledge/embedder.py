@@ -6,7 +6,7 @@ import functools
 import os
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -68,10 +68,8 @@ class Embedder:
             ) from None
         return vectors
 
-    def _source(self, spell: Callable[[Any], str]) -> str:
-        given = {"base_url": self.base_url, "api_key_env": self.api_key_env}
-        more = "".join(f", {name}={spell(value)}" for name, value in given.items() if value)
-        return f"oxynb.Embedder({self.model!r}{more})"
+    def _source(self, spell: Any) -> str:
+        return str(spell.call(Embedder, **vars(self)))
 
     def __repr__(self) -> str:
         return secrets.redact(f"<Embedder {self.model} at {self.base_url or 'this machine'}>")

@@ -30,6 +30,7 @@ class Vectors:
     def choose(self, choice: Embedder | bool | None) -> None:
         if not (choice is None or isinstance(choice, bool) or hasattr(choice, "embed")):
             raise InvalidValue(f"embedder= takes an Embedder, or False for none, not {choice!r}.")
+        self.asked = choice
         self._choice: Embedder | Literal[False] | None = Embedder() if choice is True else choice
 
     def embedder(self) -> Embedder | None:
