@@ -41,7 +41,14 @@ from oxynb.tools.mcp import MCP
 if TYPE_CHECKING:
     from oxynb.bank.bank import Bank
     from oxynb.bank.cache import Cache
+    from oxynb.bank.examples import Examples
     from oxynb.bank.knowledge.embedder import Embedder
+    from oxynb.evolve import scorers
+    from oxynb.evolve.evaluation import evaluate
+    from oxynb.evolve.optimiser import optimize
+    from oxynb.evolve.rewards import reward
+    from oxynb.evolve.rounds import improve
+    from oxynb.evolve.versions import prompts
     from oxynb.magics.notebook import current
     from oxynb.views.chat import chat
     from oxynb.views.display import compare
@@ -66,6 +73,7 @@ __all__ = [
     "Debate",
     "Embedder",
     "Event",
+    "Examples",
     "Fallback",
     "FunctionLLM",
     "Graph",
@@ -104,7 +112,13 @@ __all__ = [
     "compare",
     "current",
     "doctor",
+    "evaluate",
     "graph",
+    "improve",
+    "optimize",
+    "prompts",
+    "reward",
+    "scorers",
     "toolsets",
 ]
 
@@ -118,6 +132,12 @@ _LAZY = {
     "Graph": "views.graph",
     "chat": "views.chat",
     "compare": "views.display",
+    "Examples": "bank.examples",
+    "evaluate": "evolve.evaluation",
+    "optimize": "evolve.optimiser",
+    "prompts": "evolve.versions",
+    "reward": "evolve.rewards",
+    "improve": "evolve.rounds",
     "current": "magics.notebook",
     "doctor": "views.doctor",
     "graph": "views.graph",
@@ -125,6 +145,8 @@ _LAZY = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "scorers":
+        return importlib.import_module("oxynb.evolve.scorers")
     if name not in _LAZY:
         raise AttributeError(f"module 'oxynb' has no attribute {name!r}")
     return getattr(importlib.import_module(f"oxynb.{_LAZY[name]}"), name)

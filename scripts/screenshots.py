@@ -25,6 +25,8 @@ IN_DOCS = {
     "approval": [("light", 1400)],
     "human": [("dark", 1400)],
     "bank": [("light", 1400)],
+    "report": [("light", 1400)],
+    "proposal": [("dark", 1400)],
     "overview": [("dark", 1400)],
     "annotate": [("light", 1400)],
     "review": [("dark", 1400)],

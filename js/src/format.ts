@@ -14,11 +14,14 @@ export function dollars(cost: number | null): string {
   return cost === 0 ? "–" : `$${cost < 0.01 ? cost.toPrecision(2) : cost.toFixed(2)}`;
 }
 
+export const day = (seconds: number): string =>
+  new Date(seconds * 1000).toLocaleDateString([], { month: "short", day: "numeric" });
+
 export function moment(seconds: number): string {
   const date = new Date(seconds * 1000);
   const time = date.toLocaleTimeString([], { timeStyle: "short" });
   if (date.toDateString() === new Date().toDateString()) return time;
-  return `${date.toLocaleDateString([], { month: "short", day: "numeric" })}, ${time}`;
+  return `${day(seconds)}, ${time}`;
 }
 
 /** Markdown's commonest marks, which only clutter a one-line preview. */

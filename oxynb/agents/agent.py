@@ -10,14 +10,22 @@ from oxynb.agents.history import History, assistant_turn
 from oxynb.agents.output import OutputType
 from oxynb.agents.prompt import fill
 from oxynb.agents.ranking import most_relevant
-from oxynb.agents.retrieval import Consulted, cited, lookups_for, with_passages
+from oxynb.agents.retrieval import (
+    Consulted,
+    ExampleLookup,
+    as_turns,
+    cited,
+    lookups_for,
+    with_passages,
+)
 from oxynb.core.answers import ANSWER_AGAIN
 from oxynb.core.context import Context
 from oxynb.core.errors import CallError, InvalidValue, LimitError
 from oxynb.core.images import content_for_model
-from oxynb.core.messages import LLMRequest, Reply, ToolCall, text_of
+from oxynb.core.messages import LLMRequest, Messages, Reply, ToolCall, text_of
 from oxynb.core.oxy import Options, Oxy, whole_number
 from oxynb.core.registry import DEFAULT_MODEL
+from oxynb.core.retrieval import ExampleSource
 from oxynb.core.services import (
     Outcome,
     call_for_model,
@@ -53,6 +61,7 @@ class Agent(Oxy):
         max_turns: int = 20,
         max_history: int = 100_000,
         top_tools: int | None = None,
+        examples: ExampleSource | None = None,
         knowledge: Consulted | Iterable[Consulted] = (),
         passages: int = 4,
         **options: Unpack[Options],
@@ -67,11 +76,21 @@ class Agent(Oxy):
         if top_tools is not None:
             whole_number(top_tools, 1, f"top_tools of {name!r}")
         self.top_tools = top_tools
-        self.members = self._lookups = lookups_for(name, knowledge, passages)
+        self._lookups = lookups_for(name, knowledge, passages)
+        self.examples = examples
         if not self.description:
             opening = excerpt(prompt.strip().partition("\n\n")[0], 300)
             abilities = f"Can call: {', '.join(self.uses[:20])}." if self.uses else ""
             self.description = f"{opening} {abilities}".strip()
+
+    @property
+    def examples(self) -> ExampleSource | None:
+        return self._examples.source if self._examples else None
+
+    @examples.setter
+    def examples(self, source: ExampleSource | None) -> None:
+        self._examples = None if source is None else ExampleLookup(self.name, source)
+        self.members = (*self._lookups, *filter(None, [self._examples]))
 
     @cached_property
     def permitted(self) -> Mapping[str, None]:
@@ -80,15 +99,8 @@ class Agent(Oxy):
     async def execute(self, ctx: Context, input: Any) -> Any:
         text = str(input or "") if input is None or isinstance(input, str) else None
         request = {"role": "user", "content": content_for_model(input) if text is None else text}
-        prompt, passages = fill(self.prompt, ctx), list[Mapping[str, str]]()
-        for lookup in self._lookups:
-            # With the request before it, which a follow-up such as "And in Rome?" leans on.
-            earlier = [text_of(each) for each in conversation(ctx) if each["role"] == "user"]
-            passages += await ctx.call(lookup.name, "\n".join([text_of(request), *earlier[-1:]]))
-        prompt = with_passages(prompt, passages, cite=self.output is None)
-        system = [{"role": "system", "content": prompt}] if prompt else []
-        history = History(system, conversation(ctx), request, self.max_history)
         schema = self.output.request_schema if self.output else None
+        history, passages = await self._begin(ctx, request, schema)
         version, invalid = -1, 0
 
         for turns_left in reversed(range(self.max_turns)):
@@ -125,6 +137,22 @@ class Agent(Oxy):
             "still asked for tools. Raise max_turns, or say in the prompt when to stop."
         )
 
+    async def _begin(
+        self, ctx: Context, request: Mapping[str, Any], schema: Mapping[str, Any] | None
+    ) -> tuple[History, list[Mapping[str, str]]]:
+        """Its first messages, and the passages that are in them."""
+        prompt, earlier, passages = fill(self.prompt, ctx), conversation(ctx), list[Any]()
+        for lookup in self._lookups:
+            # A follow-up such as "And in Rome?" leans on the request before it.
+            asked = [text_of(each) for each in (*earlier, request) if each["role"] == "user"]
+            passages += await ctx.call(lookup.name, "\n".join(asked[:-3:-1]))
+        if self._examples is not None:
+            found = await ctx.call(self._examples.name, text_of(request))
+            earlier = Messages(as_turns(found, schema)) + earlier
+        prompt = with_passages(prompt, passages, cite=self.output is None)
+        system = [{"role": "system", "content": prompt}] if prompt else []
+        return History(system, earlier, request, self.max_history), passages
+
     def _to_offer(self, tools: list[Any], history: History) -> tuple[Mapping[str, Any], ...]:
         if self.top_tools is None or len(tools) <= self.top_tools:
             return tuple(tools)
@@ -148,6 +176,7 @@ class Agent(Oxy):
             "model": self.llm,
             "prompt": self.prompt,
             "output": self.output.name if self.output else "",
+            "examples": str(self.examples or ""),
             "knowledge": ", ".join(lookup.collection for lookup in self._lookups),
             "max turns": str(self.max_turns),
         }

@@ -23,3 +23,7 @@ def fill(prompt: str, ctx: Context) -> str:
         return text_for_model(scope[key])
 
     return _PLACEHOLDER.sub(value, prompt)
+
+
+def placeholders(prompt: str) -> set[str]:
+    return {f"{{{{ {scope}.{key} }}}}" for scope, key in _PLACEHOLDER.findall(prompt)}

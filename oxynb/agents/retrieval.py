@@ -1,4 +1,4 @@
-"""An agent's searches of its knowledge, and the citations in its answer."""
+"""An agent's searches for knowledge and for examples, and the citations in its answer."""
 
 from __future__ import annotations
 
@@ -7,11 +7,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from oxynb.core import threads
+from oxynb.core.answers import Schema, answer_text
 from oxynb.core.context import Context
 from oxynb.core.errors import InvalidValue
 from oxynb.core.oxy import Oxy, whole_number
-from oxynb.core.retrieval import PASSAGES, Retriever
+from oxynb.core.retrieval import EXAMPLES, PASSAGES, ExampleSource, Retriever, held_out
 from oxynb.core.services import bank_of
+from oxynb.core.values import as_text, to_json
 
 Consulted = Retriever | str  # or the name of a collection in the MAS's bank
 
@@ -30,20 +32,54 @@ class Lookup(Oxy):
         self._consulted, self._count = source, count
 
     async def execute(self, ctx: Context, input: Any) -> list[dict[str, str]]:
-        source = self._consulted
-        retriever = (
-            bank_of(ctx, self.collection).knowledge(source) if isinstance(source, str) else source
-        )
+        source, bank = self._consulted, bank_of(ctx)
+        if isinstance(source, str) and bank is None:
+            raise InvalidValue(f"{source!r} is looked up in the MAS's bank, and it has none.")
+        retriever = bank.knowledge(source) if isinstance(source, str) else source
         found = await threads.in_thread(lambda: retriever.search(str(input), self._count))
         if not found:
             ctx.note(f"Nothing in {self.collection!r} matches.")
         return [{"source": passage.citation, "text": passage.text} for passage in found]
 
     def validate_output(self, output: Any) -> Any:
-        is_list = isinstance(output, list) and all(isinstance(each, Mapping) for each in output)
-        if not (is_list and all({"source", "text"} <= each.keys() for each in output)):
-            raise InvalidValue('Passages are a list, as in [{"source": "…", "text": "…"}].')
-        return output
+        return _list_of(output, "source", "text")
+
+
+class ExampleLookup(Oxy):
+    kind = "tool"
+    fatal = True
+
+    def __init__(self, agent: str, source: ExampleSource) -> None:
+        if not isinstance(source, ExampleSource):
+            raise InvalidValue(f"The examples of {agent!r} are given as Examples(source, k=4).")
+        super().__init__(agent + EXAMPLES, description=f"Finds {source}.")
+        self.source, self._agent = source, agent
+
+    async def execute(self, ctx: Context, input: Any) -> list[dict[str, Any]]:
+        asked = (self._agent, bank_of(ctx), input, held_out.get())
+        return await threads.in_thread(lambda: self.source.nearest(*asked))
+
+    def validate_output(self, output: Any) -> Any:
+        return _list_of(output, "input", "output")
+
+
+def _list_of(output: Any, *keys: str) -> Any:
+    if not isinstance(output, list) or not all(
+        isinstance(each, Mapping) and each.keys() >= {*keys} for each in output
+    ):
+        raise InvalidValue(f"It gives a list, as in {to_json([dict.fromkeys(keys, '…')])}.")
+    return output
+
+
+def as_turns(examples: Iterable[Mapping[str, Any]], schema: Schema | None) -> list[dict[str, str]]:
+    return [
+        {"role": role, "content": text}
+        for each in examples
+        for role, text in (
+            ("user", as_text(each["input"])),
+            ("assistant", answer_text(each["output"], schema)),
+        )
+    ]
 
 
 def lookups_for(agent: str, knowledge: Any, count: int) -> tuple[Lookup, ...]:

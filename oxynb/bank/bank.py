@@ -32,6 +32,7 @@ from oxynb.bank.labelling.templates import Template
 from oxynb.bank.lasting import LastingScopes
 from oxynb.bank.locations import Location, database_at
 from oxynb.bank.people import signed
+from oxynb.bank.prompts import PromptStore, Version
 from oxynb.bank.sql import count, insert_new, upsert
 from oxynb.bank.stored import LISTED, StoredRun, read_run
 from oxynb.bank.trace import Trace
@@ -60,6 +61,7 @@ class Bank:
         self._writer = Writer(self._database, self._scopes)
         self._vectors = Vectors(self._database, embedder)
         self._collections: dict[str, Knowledge] = {}
+        self._prompts = PromptStore(self)
         self.cache = Cache(self._database)
         self.samples = Samples(self)
 
@@ -114,6 +116,10 @@ class Bank:
         with self._database.reading() as connection:
             query = LISTED.where(_runs.c.family == family).order_by(_runs.c.started)
             return self._listed(connection, query)
+
+    def prompts_of(self, run: str | Run) -> list[Version]:
+        """The versions of the prompts that a run used."""
+        return self._prompts.used_by(self._find(run).id)
 
     def overview(self, **filters: Unpack[Filters]) -> list[dict[str, Any]]:
         """For each component and stretch of time: runs, errors, seconds, tokens and score."""

@@ -49,6 +49,11 @@ class Database(abc.ABC):
         with self._explained(), self._locked(self._open(write=True)) as connection:
             yield connection
 
+    @property
+    def exists(self) -> bool:
+        """False where a look inside would only create it."""
+        return self.file is None or self.file.exists()
+
     def close(self) -> None:
         with self._lock:
             self._drop_engine()

@@ -54,19 +54,21 @@ class LastingScopes:
             return
         place = _place(session)
         saved = {name: _Saved({**place, "scope": name}) for name in new}
-        with self._database.reading() as connection:
-            decoder = decoder_on(connection)
-            query = _scopes.select().where(*_at(place), _scopes.c.scope.in_(new))
-            for row in connection.execute(query.order_by(_scopes.c.updated)).all():
-                key, kept = decoder.value(row.entry)
-                store = new[row.scope]
-                saved[row.scope].values[key] = kept
-                if key not in store.values:
-                    try:
-                        store.values[key], store.recorded[key] = revive(kept), kept
-                    except NotKept:
-                        store.lost.add(key)
+        for scope, (key, kept) in self._read(place, list(new)) if self._database.exists else ():
+            saved[scope].values[key] = kept
+            if key not in (store := new[scope]).values:
+                try:
+                    store.values[key], store.recorded[key] = revive(kept), kept
+                except NotKept:
+                    store.lost.add(key)
         self._saved.update({store: saved[name] for name, store in new.items()})
+
+    def _read(self, place: Mapping[str, str], names: list[str]) -> list[tuple[str, Any]]:
+        query = _scopes.select().where(*_at(place), _scopes.c.scope.in_(names))
+        with self._database.reading() as connection:
+            found = connection.execute(query.order_by(_scopes.c.updated)).all()
+            decoder = decoder_on(connection)
+            return [(row.scope, decoder.value(row.entry)) for row in found]
 
     def forget(self, session: str | None) -> None:
         with self._database.writing() as connection:

@@ -6,6 +6,9 @@ import contextlib
 import contextvars
 from collections.abc import Iterable, Iterator
 
+import sqlalchemy as sa
+
+from oxynb.bank import tables
 from oxynb.core.errors import InvalidValue
 from oxynb.core.run import Run
 from oxynb.core.secrets import redact
@@ -41,3 +44,8 @@ def tags_given(run: Run) -> tuple[str, ...]:
 
 def is_internal(run: Run) -> bool:
     return any(tag in (EVALUATION, JUDGING) for tag in tags_given(run))
+
+
+def others_than_internal(run_id: sa.Column[str]) -> sa.ColumnElement[bool]:
+    tags = tables.tags
+    return run_id.not_in(sa.select(tags.c.run_id).where(tags.c.tag.in_([EVALUATION, JUDGING])))

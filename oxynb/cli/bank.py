@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import argparse
-import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from oxynb.bank import flags
 from oxynb.bank.flags import values
+from oxynb.cli.terminal import say
 from oxynb.core.errors import NotFound, OxyError
 from oxynb.core.secrets import redact
 from oxynb.core.values import as_text, excerpt
@@ -17,20 +17,14 @@ if TYPE_CHECKING:
     from oxynb.bank.bank import Bank
 
 Args = argparse.Namespace
-_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
-
-
-def _say(text: object) -> None:
-    """A stored text must not be able to drive the terminal."""
-    print(_CONTROL.sub("\ufffd", str(text)))
 
 
 def _bank(args: Args, *, create: bool = False) -> Bank:
     from oxynb.bank.bank import Bank
 
     bank = Bank(args.bank)
-    if not create and bank.path is not None and not bank.path.exists():
-        raise NotFound(f"There is no bank at {bank.path.parent}. Name one with --bank.")
+    if not create and not bank._database.exists:
+        raise NotFound(f"There is no bank at {bank.location}. Name one with --bank.")
     return bank
 
 
@@ -39,34 +33,34 @@ def _ls(args: Args) -> None:
     from oxynb.bank.catalog import run_line
 
     for run in _bank(args).runs(args.limit, **values(args, flags.FILTER_FLAGS)):
-        _say(run_line(run))
+        say(run_line(run))
 
 
 def _show(args: Args) -> None:
     """Show one run's calls, and what was said of it."""
     bank = _bank(args)
     run = bank.load(next(iter(bank.runs(1)), "last") if args.run == "last" else args.run)
-    _say(f"{run.id}  {run.name}  {run.status}{'  (practice model)' * run.practice}")
+    say(f"{run.id}  {run.name}  {run.status}{'  (practice model)' * run.practice}")
     for node, depth in run._walk():
         given = "" if node.kind == "llm" else f"({excerpt(as_text(node.input), 80)})"
         result = excerpt(node.error or as_text(node.output), 120)
-        _say(f"{'  ' * depth}{node.name}{given}  {node.status}  {result}")
+        say(f"{'  ' * depth}{node.name}{given}  {node.status}  {result}")
     for said in bank.annotations(run):
         parts = {name: getattr(said, name) for name in ("score", "label", "correction", "comment")}
         told = ", ".join(f"{k} {as_text(v)}" for k, v in parts.items() if v is not None)
-        _say(f"{said.author}{' (model-labelled)' * said.model_labelled}: {told}")
+        say(f"{said.author}{' (model-labelled)' * said.model_labelled}: {told}")
 
 
 def _import(args: Args) -> None:
     """Import a dataset from CSV, TSV, JSON, JSON Lines or xlsx."""
     options = values(args, flags.IMPORT_FLAGS)
     data = _bank(args, create=True).import_dataset(args.name, args.file, **options)
-    _say(f"{data} holds {len(data):,} items.")
+    say(f"{data} holds {len(data):,} items.")
 
 
 def _export(args: Args) -> None:
     """Write the approved data to train on, or a copy of the whole bank."""
-    _say(_bank(args).export(args.file, name=args.name, **values(args, flags.EXPORT_FLAGS)))
+    say(_bank(args).export(args.file, name=args.name, **values(args, flags.EXPORT_FLAGS)))
 
 
 def _merge(args: Args) -> int:
@@ -74,22 +68,22 @@ def _merge(args: Args) -> int:
     bank, status = _bank(args, create=True), 0
     for place in args.others:
         try:
-            _say(f"{redact(place)}: {bank.merge(place, settings=args.settings):,} new runs.")
+            say(f"{redact(place)}: {bank.merge(place, settings=args.settings):,} new runs.")
         except OxyError as error:  # one student's broken file should not hold up the rest
-            _say(redact(f"{place}: not merged. {error}"))
+            say(redact(f"{place}: not merged. {error}"))
             status = 2
     return status
 
 
 def _prune(args: Args) -> None:
     """Delete old runs, by age or down to a size."""
-    _say(f"Deleted {_bank(args).prune(**values(args, flags.PRUNE_FLAGS)):,} runs.")
+    say(f"Deleted {_bank(args).prune(**values(args, flags.PRUNE_FLAGS)):,} runs.")
 
 
 def _check(args: Args) -> None:
     """Check that the bank is sound, and that each of its runs can be read."""
     (bank := _bank(args)).check(runs=True)
-    _say(f"{bank.location} is sound, and holds {bank.count():,} runs.")
+    say(f"{bank.location} is sound, and holds {bank.count():,} runs.")
 
 
 def register(commands: Any) -> None:

@@ -30,6 +30,10 @@ def inert(text: str) -> str:
     return re.sub("\r(?!\n)|[\x7f-\x9f\u202a-\u202e\u2066-\u2069]", "\ufffd", printable(text))
 
 
+def say(text: object) -> None:
+    print(inert(str(text)))
+
+
 class Tree:
     """Drawn anew each time that it is shown. While the run goes on, it fits on one screen."""
 

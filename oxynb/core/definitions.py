@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
+from typing import Any
 
 from oxynb.core.errors import NotFound, did_you_mean
 from oxynb.core.oxy import Aspect, Oxy
@@ -15,6 +16,7 @@ class Definitions(dict[str, Oxy]):
 
     def __init__(self, components: Iterable[Oxy]) -> None:
         super().__init__((each.name, each) for oxy in components for each in (oxy, *oxy.members))
+        self.revisions: Mapping[Any, str] = {}  # the texts in it that are not as they were defined
         self._checked: set[str] = set()
         self._permitted: dict[Oxy, Mapping[str, None]] = {}
 

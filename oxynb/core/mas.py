@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import copy
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Protocol
 
 from oxynb.core import secrets, threads
@@ -13,16 +14,19 @@ from oxynb.core.approval import Approver
 from oxynb.core.branching import private_stores, rejoin
 from oxynb.core.breakpoints import Breakpoint
 from oxynb.core.debugger import UNSET
+from oxynb.core.definitions import Definitions
 from oxynb.core.errors import InvalidValue, NotFound, OxyError
 from oxynb.core.events import Event, Feed, feed_for, warn
 from oxynb.core.execution import Execution
 from oxynb.core.oxy import Aspect, Oxy, whole_number
 from oxynb.core.registry import Registry
 from oxynb.core.replay import Replay
+from oxynb.core.revisions import Promoted, PromptSource, Target, revised
 from oxynb.core.run import NodeRef, Run
 from oxynb.core.scopes import CONVERSATION, Store
 
 CANCEL_PATIENCE_SECONDS = 3.0
+_NONE_PROMOTED: Promoted = {}
 
 
 class ScopeKeeper(Protocol):
@@ -74,6 +78,9 @@ class MAS(Registry):
         self._app = Store("app")
         self._sessions: dict[str, dict[str, Store]] = {}
         self._feeds: tuple[Feed, ...] = ()
+        self._stores_runs = True
+        self._trial: Mapping[Target, str] = {}
+        self._revised: tuple[Definitions, Promoted, Definitions] | None = None  # and what from
         self.add(*components)
 
     @property
@@ -89,6 +96,31 @@ class MAS(Registry):
             self._sessions.pop(session := str(session), None)
         if keeper := self._keeper:
             keeper.forget(session)
+
+    @property
+    def _prompts(self) -> PromptSource | None:
+        return getattr(self.bank, "_prompts", None)
+
+    def _promoted(self) -> Promoted:
+        return source.promoted() if (source := self._prompts) else _NONE_PROMOTED
+
+    def _definitions(self) -> Definitions:
+        defined, promoted, source = self._defined(), self._promoted(), self._prompts
+        if (last := self._revised) is None or last[0] is not defined or last[1] is not promoted:
+            last = self._revised = (
+                defined,
+                promoted,
+                revised(defined, promoted, self._trial, source),
+            )
+        return last[2]
+
+    def _on_trial(self, texts: Mapping[Target, str]) -> MAS:
+        """The same system with other texts, which later definitions leave as it is."""
+        self._defined()
+        trial = copy.copy(self)
+        trial._components, trial._sets = dict(self._components), dict(self._sets)
+        trial._trial, trial._revised = {**self._trial, **texts}, None
+        return trial
 
     @property
     def _keeper(self) -> ScopeKeeper | None:
@@ -164,7 +196,9 @@ class MAS(Registry):
         approver: Approver | None = None,
     ) -> Run:
         """`run`, for async code on any event loop."""
-        execution = self._unattended(name, session, approver)
+        return await self._await(self._unattended(name, session, approver), input)
+
+    async def _await(self, execution: Execution, input: Any) -> Run:
         here = asyncio.get_running_loop()
         ended: asyncio.Future[None] = here.create_future()
 
@@ -207,7 +241,8 @@ class MAS(Registry):
         branch.forked_from, branch._family = run.id, run._family
         branch.forked_at, branch._fork_reason = chosen.id if chosen else None, str(replay)
         is_restart = run.session not in self._sessions
-        today = self._shared_stores(session := self._session(run.session))
+        session = self._session(None if is_restart and chosen else run.session)
+        today = self._shared_stores(session)
         stores = private_stores(run, branch, today)
         root_input = replay.root_input()
         execution = self._execution(branch, stores, breakpoints, replay)
@@ -226,17 +261,23 @@ class MAS(Registry):
         apps = {f"app{path}": system.app for path, system in mounts.items()}
         return {**self._restored(None, {"app": self._app}), **apps, **session}
 
-    def _unattended(self, name: str, session: str | None, approver: Approver | None) -> Execution:
-        execution = self._prepare(name, session, ())
+    def _unattended(
+        self, name: str, session: str | None, approver: Approver | None, run_id: str | None = None
+    ) -> Execution:
+        execution = self._prepare(name, session, (), run_id)
         execution.attended, execution.approver = False, approver or self.approver
         return execution
 
     def _prepare(
-        self, name: str, session: str | None, breakpoints: Iterable[str | Breakpoint]
+        self,
+        name: str,
+        session: str | None,
+        breakpoints: Iterable[str | Breakpoint],
+        run_id: str | None = None,
     ) -> Execution:
         self._definitions().check(name)
         session = None if session is None else str(session)
-        run = Run(os.urandom(8).hex(), name, session)
+        run = Run(run_id or os.urandom(8).hex(), name, session)
         stores = self._shared_stores(self._session(session))
         for store in stores.values():
             while store.lost:
@@ -255,6 +296,8 @@ class MAS(Registry):
         definitions = self._definitions()
         points = Breakpoint.read_all(breakpoints, definitions.every_name) if breakpoints else ()
         execution = Execution(self, run, definitions, stores, points, self._feeds, replay)
+        if not self._stores_runs:
+            execution.recorder, execution.feeds = None, self._feeds
         secrets.register_environment()
         aspects = (*self.aspects, *definitions.every_aspect)
         masks = tuple(mask for aspect in aspects for mask in getattr(aspect, "masks", ()))
@@ -269,7 +312,12 @@ class MAS(Registry):
 
     def _launch(self, execution: Execution, input: Any) -> Run:
         run = execution.run
-        run._execution, run._mas, run._bank, run._input = execution, self, self.bank, input
+        run._execution, run._mas, run._bank, run._input = (
+            execution,
+            self,
+            self.bank if execution.recorder else None,
+            input,
+        )
         Run._going_on[run.id] = run
         threads.remember_main_loop()
         threads.loop().call_soon_threadsafe(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -200,6 +201,14 @@ class Oxy:
             "parameters": self.parameters,
         }
         return freeze({"type": "function", "function": function})  # type: ignore[no-any-return]
+
+    def _revised(self, part: str, value: Any) -> Oxy:
+        """A copy, with another prompt, description or examples."""
+        made = copy.copy(self)
+        setattr(made, part, value)
+        for derived in ("as_tool", "permitted"):
+            vars(made).pop(derived, None)
+        return made
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r}>"

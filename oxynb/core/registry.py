@@ -55,7 +55,7 @@ class Registry:
         self._sets = {group.name: group for group in sets}
 
     def remove(self, name: str) -> None:
-        oxy = self[name]
+        oxy = self._defined()[name]
         if name not in self._components and name != DEFAULT_MODEL:
             owner = next(each.name for each in self if oxy in each.members)
             raise InvalidValue(f"{name!r} belongs to the set {owner!r}. Remove that instead.")
@@ -81,6 +81,10 @@ class Registry:
         return (definitions[name] for name in {DEFAULT_MODEL: None, **self._components})
 
     def _definitions(self) -> Definitions:
+        """The components as they run."""
+        return self._defined()
+
+    def _defined(self) -> Definitions:
         if self._frozen is None:
             components = self._components
             if DEFAULT_MODEL not in components and make_default_model is not None:

@@ -84,9 +84,6 @@ def record_of(ctx: Context) -> Node:
     return ctx._frame.node
 
 
-def bank_of(ctx: Context, wanted: str) -> Any:
-    """The bank in which a name that a component was given is looked up."""
-    bank = ctx.run._bank or ctx._frame.execution.mas.bank
-    if bank is None:
-        raise InvalidValue(f"{wanted!r} is looked up in the MAS's bank, and it has none.")
-    return bank
+def bank_of(ctx: Context) -> Any:
+    """The bank in which a name that a component was given is looked up, if there is one."""
+    return ctx._frame.execution.mas.bank

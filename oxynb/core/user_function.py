@@ -6,6 +6,7 @@ import functools
 import inspect
 import types
 from collections.abc import Callable
+from types import CodeType
 from typing import Any
 
 from oxynb.core import threads
@@ -33,3 +34,16 @@ class UserFunction:
             result = await threads.in_thread(call, main=self._main_thread)
         # From a lambda or a decorator around an async function, or from `return ctx.call(...)`.
         return await result if type(result) is types.CoroutineType else result
+
+
+def fingerprint(function: object) -> Any:
+    """The same in every process until the function is edited."""
+    return _fingerprint(getattr(function, "__code__", None))
+
+
+def _fingerprint(code: object) -> Any:
+    if isinstance(code, frozenset):
+        return sorted(map(repr, code))
+    if not isinstance(code, CodeType):
+        return repr(code)
+    return [code.co_code.hex(), code.co_names, [_fingerprint(each) for each in code.co_consts]]

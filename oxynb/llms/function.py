@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from types import CodeType
 from typing import Any, Unpack
 
 from oxynb.core.context import Context
 from oxynb.core.errors import InvalidValue
 from oxynb.core.messages import LLMRequest
 from oxynb.core.oxy import Options
-from oxynb.core.user_function import UserFunction
+from oxynb.core.user_function import UserFunction, fingerprint
 from oxynb.llms.base import LLM
 
 
@@ -42,7 +41,7 @@ class FunctionLLM(LLM):
         return await self._call(ctx, request.messages[:], list(request.tools), *extra)
 
     def identity(self) -> Any:
-        return [*super().identity(), _fingerprint(getattr(self.script, "__code__", None))]
+        return [*super().identity(), fingerprint(self.script)]
 
     def details(self) -> dict[str, str]:
         return {"script": getattr(self.script, "__name__", type(self.script).__name__)}
@@ -54,12 +53,3 @@ def _declares_request(signature: inspect.Signature) -> bool:
     return len(positional) > 2 and any(
         positional[2].default is default for default in (inspect.Parameter.empty, None)
     )
-
-
-def _fingerprint(code: object) -> Any:
-    """The same in every process until the script is edited."""
-    if isinstance(code, frozenset):
-        return sorted(map(repr, code))
-    if not isinstance(code, CodeType):
-        return repr(code)
-    return [code.co_code.hex(), code.co_names, [_fingerprint(each) for each in code.co_consts]]

@@ -6,13 +6,15 @@ import argparse
 import ast
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from IPython.display import display
 
 from oxynb.core.errors import Failure, InvalidValue, did_you_mean
+from oxynb.core.mas import MAS
 from oxynb.core.oxy import Options, Oxy
+from oxynb.core.revisions import own_text
 from oxynb.magics.command import Cell, flag
 from oxynb.magics.notebook import current
 from oxynb.share.history import HISTORY
@@ -82,8 +84,22 @@ def define(*components: Oxy) -> None:
             remarks.append("With no docstring, a model has only its name to go by.")
         if oxy.kind == "tool" and "ctx" in oxy.parameters["properties"]:
             remarks.append("A model will fill in ctx, unless it is annotated as Context.")
+        remarks += (promoted := list(_which_text_wins(mas, oxy)))
         card = component_card(oxy, remark=" ".join(remarks))
-        display({"text/html": card, "text/plain": as_line(oxy)}, raw=True)
+        display({"text/html": card, "text/plain": "\n".join([as_line(oxy), *promoted])}, raw=True)
+
+
+def _which_text_wins(mas: MAS, oxy: Oxy) -> Iterator[str]:
+    for target, over in mas._promoted().items():
+        if target.name != oxy.name:
+            continue
+        if own_text(oxy, target.part) not in over:
+            yield f"This cell's {target.part} was edited, so it wins over the promoted one."
+        elif over[own_text(oxy, target.part) or ""] != own_text(oxy, target.part):
+            yield (
+                f"The promoted {target.part} runs, not this cell's. "
+                f"%oxy prompts {target} shows both, and --roll-back undoes that."
+            )
 
 
 def run_body(cell: Cell) -> tuple[dict[str, Callable[..., Any]], Any]:

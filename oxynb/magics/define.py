@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from oxynb.agents.agent import Agent
 from oxynb.aspects.named import NamedAspect
+from oxynb.bank.examples import APPROVED, Examples
 from oxynb.core.breakpoints import check_target
 from oxynb.core.errors import InvalidValue
 from oxynb.flows import deliberation, patterns
@@ -17,7 +18,7 @@ from oxynb.kernel.cell import identity
 from oxynb.magics import cells
 from oxynb.magics.cells import SHARED, USES, define, given, options
 from oxynb.magics.command import Cell, command, flag, names, variable
-from oxynb.magics.lookup import bank
+from oxynb.magics.lookup import bank, find_data
 from oxynb.magics.notebook import current
 from oxynb.tools.function import Tool
 
@@ -71,6 +72,8 @@ def tool(cell: Cell) -> None:
     flag("--max-turns", type=int, metavar="N", help="model calls (default: 20)"),
     flag("--max-history", type=int, metavar="TOKENS", help="(default: 100000)"),
     flag("--top-tools", type=int, metavar="K", help="offer only the most relevant tools"),
+    flag("--examples", nargs="+", metavar="SOURCE", help="datasets, variables, or approved"),
+    flag("-k", type=int, metavar="N", help="how many examples (default: 4)"),
     flag("--knowledge", nargs="+", action="append", metavar="NAME", help="collections to search"),
     flag("--passages", type=int, metavar="K", help="from each collection (default: 4)"),
     *SHARED,
@@ -86,6 +89,9 @@ def agent(cell: Cell) -> None:
     settings = given(cell, "llm", "max_turns", "max_history", "top_tools", "passages") | options(
         cell
     )
+    if args.examples:
+        sources = [w if w == APPROVED else find_data(cell.shell, w) for w in names([args.examples])]
+        settings["examples"] = Examples(sources, **given(cell, "k"))
     if args.knowledge:
         settings["knowledge"] = [bank().knowledge(name) for name in names(args.knowledge)]
     if args.output and args.choices:

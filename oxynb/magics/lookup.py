@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.display import display
 
 from oxynb.aspects.named import NamedAspect
 from oxynb.bank.bank import Bank
+from oxynb.bank.data.dataset import Dataset
 from oxynb.core.errors import InvalidValue, NotFound, did_you_mean
 from oxynb.core.run import Run
+from oxynb.evolve.report import Report
 from oxynb.magics.command import Cell, command, flag
 from oxynb.magics.notebook import current
 from oxynb.views.cards import as_line, component_card, component_table
@@ -37,6 +41,14 @@ def find_run(shell: InteractiveShell, word: str) -> Run:
     except NotFound as error:
         raise NotFound(f"{error}{did_you_mean(word, runs)}") from None
     return Run._going_on.get(stored.id, stored)
+
+
+def find_data(shell: InteractiveShell, word: str) -> Any:
+    """A variable that holds a dataset or a list; or else the dataset of that name."""
+    value = shell.user_ns.get(word)
+    is_stored = word.partition("@")[0] in bank().datasets()
+    is_data = isinstance(value, Dataset) or (isinstance(value, (list, tuple)) and not is_stored)
+    return value if is_data else bank().dataset(word)
 
 
 @command("ls", example="%oxy ls")
@@ -84,7 +96,11 @@ def rm(cell: Cell) -> None:
     example="%oxy compare run branch",
 )
 def side_by_side(cell: Cell) -> None:
-    """Show two runs side by side, aligned by call."""
+    """Show two runs side by side, aligned by call; or two reports, item by item."""
+    named = [cell.shell.user_ns.get(word) for word in (cell.args.left, cell.args.right)]
+    if any(isinstance(each, Report) for each in named):
+        display(compare(*named))
+        return
     first = find_run(cell.shell, cell.args.left)
     if cell.args.right is not None:
         display(compare(first, find_run(cell.shell, cell.args.right)))

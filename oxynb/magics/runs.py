@@ -49,13 +49,11 @@ _WAYS_ON: dict[str | None, tuple[str, str]] = {
 @contextlib.contextmanager
 def _system(cell: Cell) -> Iterator[MAS]:
     mas = current()
-    kept = mas.bank
-    if cell.args.no_bank:
-        mas.bank = None
+    mas._stores_runs = not cell.args.no_bank
     try:
         yield mas
     finally:
-        mas.bank = kept
+        mas._stores_runs = True
 
 
 @command(

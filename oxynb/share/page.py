@@ -8,21 +8,19 @@ import json
 import os
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
-import oxynb.views
 from oxynb.core.errors import InvalidValue
 from oxynb.core.node import ACTIVE
 from oxynb.core.run import Run
 from oxynb.share.files import write_generated
+from oxynb.views.bundles import static_file
 from oxynb.views.markup import escape
 from oxynb.views.service import Service
 
 MOST_CALLS = 20_000
 
 _NO_NETWORK = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_STATIC = Path(oxynb.views.__file__).with_name("static")
 
 
 class _Page(str):
@@ -46,9 +44,7 @@ def write_page(run: Run, path: str | os.PathLike[str] | None) -> str:
         raise InvalidValue(
             f"A page holds {MOST_CALLS:,} calls, and this run has {len(run.nodes):,}."
         )
-    script, *styles = (
-        (_STATIC / name).read_text("utf-8") for name in ("offline.js", "widget.css", "offline.css")
-    )
+    script, *styles = (static_file(name) for name in ("offline.js", "widget.css", "offline.css"))
     allowed = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     policy = f"{_NO_NETWORK}; script-src 'sha256-{allowed}'"
     record = json.dumps(_packed(_answers(run)), separators=(",", ":")).replace("<", "\\u003c")

@@ -20,7 +20,8 @@ _USUAL = (
     *("cp1252", "utf_16_le", "utf_16_be", "gb18030", "big5", "cp932", "cp949"),
     *("cp1251", "cp1250", "cp1253", "cp1254", "cp1255", "cp1256", "mac_roman"),
 )
-_NOT_WESTERN = re.compile(r"[^\x00-\x7f]{4}|[a-z][¹²³¼½¾¿¥£±¶][a-z]|\x00")
+_NOT_WESTERN = re.compile(r"[^\x00-\x7f]{4}|[a-z][¹²³¼½¾¿¥£±¶ŽŠŸˆ‰†‡][a-z]|[\x00\ufffd]")
+_ENOUGH_TO_TELL = 40  # characters outside ASCII
 
 
 def decoded(content: bytes, declared: str | None = None, *, strict: bool = False) -> str | None:
@@ -44,15 +45,18 @@ def decoded(content: bytes, declared: str | None = None, *, strict: bool = False
 def _guessed(content: bytes) -> str | None:
     from charset_normalizer import from_bytes
 
+    western = content.decode("cp1252", "replace")
+    is_western = not _NOT_WESTERN.search(western)
+    # A few accents fit many encodings equally well, and then the commonest is the best bet.
+    if is_western and len(western) - len(western.encode("ascii", "ignore")) < _ENOUGH_TO_TELL:
+        return western
     if not (readings := list(from_bytes(content, cp_isolation=list(_USUAL)))):
         return None
     best = readings[0]
-    close = [each for each in readings if each.coherence > best.coherence - 0.1]
+    close = [each for each in readings if each.coherence > best.coherence - 0.03]
     close = [each for each in close if each.chaos < best.chaos + 0.05]
-    # A few accents fit many encodings equally well, and then the commonest is the best bet.
-    for each in close:
-        if "cp1252" in each.could_be_from_charset and not _NOT_WESTERN.search(str(each)):
-            return str(each)
+    if is_western and any("cp1252" in each.could_be_from_charset for each in close):
+        return western
     if len(close) > 1 and "\0" not in str(best):
         others = " or ".join(each.encoding for each in close[1:4])
         caution(

@@ -66,6 +66,11 @@ def show(service: Service, bundle: Bundle, **view: Any) -> Shown | None:
     return _shown[-1]
 
 
+def replace_picture(shown: Shown, bundle: Bundle) -> None:
+    key = shown.widget.key
+    display(_keyed(bundle, key), raw=True, display_id=key, update=True)
+
+
 def _keyed(bundle: Bundle, key: str) -> Bundle:
     """The live widget hides the output that carries its key."""
     classes = f"oxy-static oxy-static-{key} tex2jax_ignore mathjax_ignore"
@@ -104,11 +109,10 @@ def show_run(run: Run) -> Shown | None:
     if shown is None:
         service.close()
         return None
-    key, this_cell = shown.widget.key, contextvars.copy_context()
+    this_cell = contextvars.copy_context()
 
     def redraw() -> None:
-        bundle = _keyed(_run_bundle(run), key)
-        this_cell.copy().run(display, bundle, raw=True, display_id=key, update=True)
+        this_cell.copy().run(replace_picture, shown, _run_bundle(run))
 
     def hear(events: list[Event]) -> None:
         if any(event.type in ("paused", "ended") for event in events):
@@ -153,8 +157,10 @@ class Comparison:
         show(service, both, mode="compare", left=self.left.id, right=self.right.id)
 
 
-def compare(left: Run, right: Run) -> Comparison:
-    """Two runs side by side. Display it to see where they part."""
+def compare(left: Any, right: Any) -> Any:
+    """Two runs side by side, or two reports item by item. Display it to see where they part."""
+    if type(left) is type(right) and hasattr(left, "compare"):
+        return left.compare(right)
     if not (isinstance(left, Run) and isinstance(right, Run)):
-        raise InvalidValue("compare() takes two runs. bank.load(id) gives a stored one.")
+        raise InvalidValue("compare() takes two runs, or two reports. bank.load(id) gives a run.")
     return Comparison(left, right)

@@ -14,6 +14,7 @@ from oxynb.core.oxy import Oxy
 from oxynb.core.run import Run
 from oxynb.core.values import as_text, excerpt, plain
 from oxynb.views import editors, reports, rows
+from oxynb.views.bundles import static_file
 from oxynb.views.comparison import compare_runs
 from oxynb.views.requests import Json, request
 from oxynb.views.watch import Watch
@@ -225,6 +226,15 @@ class Service:
     @request
     def enqueue(self, run: str, number: int) -> str:
         return self._bank().samples.add(run, number).status
+
+
+class Embedding(Service):
+    """For a widget of another kind, in which runs open."""
+
+    @request
+    def debugger(self) -> Json:
+        """Its code is sent when a run is first opened, so that each bundle stays small."""
+        return {"script": static_file("widget.js"), "style": static_file("widget.css")}
 
 
 def listed(run: Run) -> Json:

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import functools
 import json
 import os
 import time
-from pathlib import Path
 from typing import Any
 
 import anywidget
@@ -16,17 +14,13 @@ from oxynb.core import threads
 from oxynb.core.errors import OxyError
 from oxynb.core.secrets import redact
 from oxynb.kernel import cell, pump
+from oxynb.views.bundles import static_file
 from oxynb.views.markup import printable
 from oxynb.views.service import Service
 
 GREETING_SECONDS = 8.0
 SILENCE_SECONDS = 20.0  # long enough to reload the page
 PING_SECONDS = 0.5
-
-
-@functools.cache
-def static_file(name: str) -> str:
-    return (Path(__file__).with_name("static") / name).read_text(encoding="utf-8")
 
 
 def _sendable(data: Any) -> Any:

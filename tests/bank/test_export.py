@@ -39,7 +39,7 @@ def test_a_correction_gives_sft_dpo_and_kto_with_the_tool_turns(bank, lines):
     before = [*ASKED, calling(a=2, b=3), RESULT]
     (sft,) = lines("sft")
     assert sft["messages"] == [*before, saying("It is 5.")]
-    assert [tool["function"]["name"] for tool in sft["tools"]] == ["add"]
+    assert [tool["function"]["name"] for tool in sft["tools"]] == ["add", "mul"]
     (dpo,) = lines("dpo")
     assert dpo == {
         "prompt": before,

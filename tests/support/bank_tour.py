@@ -2,6 +2,8 @@
 
 from playwright.sync_api import expect
 
+from tests.support.needs import ROOT
+
 # Scripted models, so that the pictures show no claim about a real one.
 SUPPORT_DESK = '''%load_ext oxynb
 import oxynb, sqlalchemy
@@ -30,8 +32,19 @@ mas.add(Agent("support", llm="scripted", uses=["order_status"], prompt="You answ
 mas.add(Agent("faq", llm="scripted"))
 '''
 
+ROUTING = f"""%load_ext oxynb
+import sys; sys.path.insert(0, {str(ROOT)!r})
+import oxynb
+from oxynb import *
+from tests.evolve.systems import TICKETS, follows, tutor
+mas = oxynb.current()
+mas.add(FunctionLLM("default", follows), FunctionLLM("tutor", tutor))
+mas.bank.import_dataset("tickets", TICKETS);
+"""
+
 _HISTORY = """
-import random
+import os, random
+os.environ["OXYBANK_AUTHOR"] = "teacher"
 chance = random.Random(3)
 bank.samples.collect("support")
 for n in range(60):
@@ -49,10 +62,12 @@ for n in range(60):
             f"name = '{chance.choice(['faq', 'support'])}' WHERE id = '{run.id}'"
         )
 with bank.tagging("trial"):
-    runs = [mas.run("support", f"Where is my order {n}? It should be here by now.") for n in range(4710, 4716)]
+    asked = (f"Where is my order {n}? It should be here by now." for n in range(4710, 4716))
+    runs = [mas.run("support", question) for question in asked]
 bank.samples.add(runs[0], "order_status", template="tool-calls")
 bank.samples.add(runs[0], against=mas.run("faq", runs[0].input))
-mas.add(FunctionLLM("judge", lambda messages, tools: '{"rating": 4, "comment": "No date of arrival."}'))
+verdict = '{"rating": 4, "comment": "No date of arrival."}'
+mas.add(FunctionLLM("judge", lambda messages, tools: verdict))
 bank.samples.annotate_with(mas, "judge", limit=2)
 bank.import_dataset("tickets", [{"input": f"Question {n}"} for n in range(120)])
 bank.knowledge("handbook").add_text("Parcels are shipped on weekdays.")
@@ -60,12 +75,21 @@ bank.knowledge("handbook").add_text("Parcels are shipped on weekdays.")
 
 
 def cells():
-    return [f"%%capture\n{SUPPORT_DESK}{_HISTORY}", "%oxy bank"]
+    return [
+        f"%%capture\n{SUPPORT_DESK}{_HISTORY}",
+        "%oxy bank",
+        f"%%capture\n{ROUTING}",
+        "%%oxy agent router --choices cards loans\nSend each ticket to its team. loan means loans.",
+        "%oxy eval router --data tickets",
+        "%oxy optimize router --data tickets --llm tutor --budget 120",
+        "%oxy prompts router",
+    ]
 
 
 def tour(nb):
     """Yields a name and a widget for each view."""
-    nb.run_all()
+    nb.run(0)
+    nb.run(1)
     bank = nb.widget(1)
     expect(bank.root.get_by_role("row")).to_have_count(13)
     yield "bank", bank
@@ -90,9 +114,20 @@ def tour(nb):
         yield name, bank
     bank.tab("Samples").click()
     expect(bank.table("Agreement between authors")).to_be_visible()
-    expect(bank.root.get_by_role("textbox")).to_have_count(10)
+    expect(bank.root.get_by_role("textbox")).to_have_count(11)
     yield "samples", bank
     bank.tab("Data").click()
     bank.button("Export").click()
     expect(bank.root).to_contain_text("Wrote")
     yield "data", bank
+
+    for index in range(2, 7):
+        nb.run(index)
+    report, proposal, versions = (nb.widget(index) for index in (4, 5, 6))
+    expect(report.root.locator(".oxy-results tbody tr")).to_have_count(10)
+    yield "report", report
+    expect(proposal.root.locator(".oxy-results")).to_be_visible()
+    yield "proposal", proposal
+    versions.root.get_by_role("button", name="from the optimiser").first.click()
+    expect(versions.root.locator("ins")).to_be_visible()
+    yield "versions", versions

@@ -151,7 +151,7 @@ class Notebook:
         return self.cell(index).locator(".jp-InputPrompt")
 
     def widget(self, index):
-        return Widget(self.cell(index).locator(".oxy"))
+        return Widget(self.cell(index).locator(".oxy:not(.oxy .oxy)"))
 
 
 class Widget:

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import subprocess
 from pathlib import Path
@@ -9,12 +10,12 @@ from tests.support.needs import free_port, missing, program, wait_for_server
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
-@pytest.fixture(scope="session")
-def real_model(tmp_path_factory):
+@contextlib.contextmanager
+def ollama_server(home):
     """Ollama on loopback with a small real model. Gives the settings for OpenAILLM."""
     from huggingface_hub import snapshot_download
 
-    ollama, home = program("ollama"), tmp_path_factory.mktemp("ollama")
+    ollama = program("ollama")
     try:
         cached = snapshot_download(MODEL, allow_patterns=["*.json", "*.txt", "model.safetensors"])
     except OSError as error:
@@ -38,3 +39,9 @@ def real_model(tmp_path_factory):
     finally:
         server.terminate()
         server.wait(30)
+
+
+@pytest.fixture(scope="session")
+def real_model(tmp_path_factory):
+    with ollama_server(tmp_path_factory.mktemp("ollama")) as settings:
+        yield settings

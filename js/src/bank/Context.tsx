@@ -42,7 +42,7 @@ export function Context({ sample }: { sample: Sample }): JSX.Element {
                 <code>
                   {step.name}({step.given})
                 </code>
-                <span class="oxy-soft"> → {step.result}</span>
+                {!sample.isTool && <span class="oxy-soft"> → {step.result}</span>}
               </div>
             </div>
           ))}
@@ -50,7 +50,11 @@ export function Context({ sample }: { sample: Sample }): JSX.Element {
       )}
       <div class="oxy-answers">
         {answers.map(({ html, error }, index) => (
-          <Section title={answers.length > 1 ? `Answer ${"AB"[index]}` : "Answer"}>
+          <Section
+            title={
+              answers.length > 1 ? `Answer ${"AB"[index]}` : sample.isTool ? "Result" : "Answer"
+            }
+          >
             <div class="oxy-given">
               {error ? <div class="oxy-text oxy-error">{error}</div> : <Markdown html={html} />}
             </div>

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useClient } from "../client";
 import { EmbeddedDebugger } from "../embedded";
 import { count } from "../format";
@@ -38,7 +38,7 @@ export function Desk({ reviewing, version, onReview, onExport }: Props): JSX.Ele
     return () => clearInterval(timer);
   }, []);
   // A key that comes before the next sample is on show was not meant for it.
-  useEffect(() => void (busy.current = false), [turn]);
+  useLayoutEffect(() => void (busy.current = false), [turn]);
 
   const act = (request: string, more: object = {}): void => {
     if (busy.current) return;

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { duration, moment } from "../format";
+import { day, duration, moment } from "../format";
 import { useAsk } from "../hooks";
 import { Heads } from "../listing";
 import { Problem } from "../parts";
@@ -88,7 +88,7 @@ export function Overview({ filters, version }: { filters: Filters; version: numb
           <Plot measure={measure} series={series} starts={starts} width={width} />
         ))}
       </div>
-      <table class="oxy-table oxy-numbers">
+      <table class="oxy-table oxy-numbers oxy-flush">
         <Heads titles={["Component", ...MEASURES.map((measure) => measure.title)]} />
         <tbody>
           {series.map(([name, own], index) => (
@@ -125,6 +125,7 @@ function Plot({ measure, series, starts, width }: PlotProps): JSX.Element {
   const top = Math.max(
     ...values.flatMap((row, index) => row.map((value, slot) => (value ?? 0) + below(index, slot))),
   );
+  const when = width < 86400 ? moment : day;
   const step = WIDE / starts.length;
   const bar = Math.min(step * 0.8, 12);
   const x = (slot: number): number => (slot + 0.5) * step;
@@ -151,7 +152,7 @@ function Plot({ measure, series, starts, width }: PlotProps): JSX.Element {
               )}
               {points.map(({ value, slot }) => {
                 const told = (
-                  <title>{`${series[index]![0]}, ${moment(starts[slot]!)}: ${measure.shown(value)}`}</title>
+                  <title>{`${series[index]![0]}, ${when(starts[slot]!)}: ${measure.shown(value)}`}</title>
                 );
                 const upper = y(value + below(index, slot));
                 return measure.isSum ? (
@@ -167,9 +168,9 @@ function Plot({ measure, series, starts, width }: PlotProps): JSX.Element {
         })}
       </svg>
       <div class="oxy-line oxy-soft oxy-axis">
-        <span>{moment(starts[0]!)}</span>
+        <span>{when(starts[0]!)}</span>
         <span class="oxy-gap" />
-        <span>{moment(starts.at(-1)! + width)}</span>
+        <span>{when(starts.at(-1)!)}</span>
       </div>
     </figure>
   );

@@ -102,7 +102,10 @@ export function Samples({ version, onOpen }: Props): JSX.Element {
         </table>
       )}
       {!!tally?.agreement.length && (
-        <table class="oxy-table oxy-numbers oxy-ruled" aria-label="Agreement between authors">
+        <table
+          class="oxy-table oxy-numbers oxy-flush oxy-ruled"
+          aria-label="Agreement between authors"
+        >
           <Heads titles={["Agreement between", "On", "Samples", "Same", "Cohen’s κ"]} />
           <tbody>
             {tally.agreement.map((pair) => (

@@ -36,6 +36,7 @@ export interface Sample {
   template: string;
   instructions: string;
   practice: boolean;
+  isTool: boolean;
   earlier: { role: string; text: string }[];
   request: string;
   images: string[];

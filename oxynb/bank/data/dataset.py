@@ -15,6 +15,7 @@ from oxynb.core.errors import InvalidValue
 from oxynb.core.messages import canonical_json, digest
 from oxynb.core.oxy import whole_number
 from oxynb.core.retrieval import input_key
+from oxynb.core.snapshots import snapshot
 from oxynb.core.values import as_text, excerpt, plain
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ class Dataset(Sequence[Item]):
     @cached_property
     def digest(self) -> str:
         """Equal for two datasets with the same items in the same order."""
-        return digest(canonical_json([plain(list(vars(item).values())) for item in self]))
+        return digest(canonical_json([plain(snapshot([*vars(item).values()])) for item in self]))
 
     def split(self, *shares: float, seed: int = 0) -> list[Dataset]:
         """Shuffled parts of these sizes, such as 0.8 and 0.2. Equal inputs stay together."""
@@ -110,7 +111,7 @@ class Dataset(Sequence[Item]):
         return hash(self.digest)
 
     def __str__(self) -> str:
-        return f"{self.name}@{self.version}{self._part}"
+        return self.name + f"@{self.version}" * bool(self.version) + self._part
 
     def __repr__(self) -> str:
         return f"<Dataset {self}: {len(self):,} items>"

@@ -46,11 +46,11 @@ def _table(source: Any, wanted: list[str], sheet: str | None, encoding: str | No
 
 def read_items(
     source: Any,
-    input: str | Sequence[str] | None,
-    expected: str | None,
-    attachment: str | None,
-    sheet: str | None,
-    encoding: str | None,
+    input: str | Sequence[str] | None = None,
+    expected: str | None = None,
+    attachment: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
 ) -> tuple[list[Item], Iterator[bytes]]:
     """The items, and the contents of their attachments."""
     is_file = isinstance(source, (str, os.PathLike))

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from oxynb.bank import tables
 from oxynb.bank.labelling.records import Annotation, annotation_from
-from oxynb.bank.labelling.settling import STANDS
+from oxynb.bank.labelling.settling import BY_PERSON, STANDS
 from oxynb.bank.labelling.templates import Template, all_templates
 
 _annotations, _samples = tables.annotations, tables.samples
@@ -37,6 +37,11 @@ class Agreement:
         chance = sum(count * right[value] for value, count in left.items()) / len(pairs) ** 2
         kappa = None if chance == 1 else (share - chance) / (1 - chance)
         return cls(first, second, field, len(pairs), share, kappa)
+
+    @property
+    def with_people(self) -> str:
+        kappa = "" if self.kappa is None else f" (Cohen's kappa {self.kappa:.2f})"
+        return f"agrees with people on {self.share:.0%} of {self.samples:,} calls{kappa}"
 
 
 def side_of(score: float) -> int:
@@ -71,3 +76,22 @@ def agreements(connection: sa.Connection, where: list[sa.ColumnElement[bool]]) -
         for first, second in itertools.combinations(sorted(by_author), 2):
             pairs[first, second, field].append((by_author[first], by_author[second]))
     return [Agreement.of(*key, pairs[key]) for key in sorted(pairs)]
+
+
+def reward_agreements(connection: sa.Connection, *where: sa.ColumnElement[bool]) -> list[Agreement]:
+    """For each scorer, against the latest score that a person gave each call."""
+    rewards, said = tables.rewards, _annotations
+    same = (said.c.run_id == rewards.c.run_id) & (
+        sa.func.coalesce(said.c.node, 0) == rewards.c.node
+    )
+    query = sa.select(rewards, said.c.score.label("rating")).join(said, same)
+    query = query.where(STANDS, BY_PERSON, said.c.score.is_not(None), *where).order_by(
+        said.c.created
+    )
+    pairs = defaultdict[str, dict[tuple[str, int], tuple[int, int]]](dict)
+    for row in connection.execute(query):
+        pairs[row.scorer][row.run_id, row.node] = side_of(row.score), side_of(row.rating)
+    return [
+        Agreement.of(f"{scorer} (reward)", "people", "good or bad", list(own.values()))
+        for scorer, own in sorted(pairs.items())
+    ]

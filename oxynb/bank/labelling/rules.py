@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import json
-import zlib
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -16,14 +15,26 @@ from oxynb.bank.database import Database
 from oxynb.bank.labelling.sampling import take_sample
 from oxynb.bank.sql import batches
 from oxynb.bank.stored import read_run
-from oxynb.bank.tagging import EVALUATION, JUDGING, is_internal
+from oxynb.bank.tagging import is_internal, others_than_internal
 from oxynb.bank.trace import Trace
+from oxynb.core.errors import InvalidValue
 from oxynb.core.events import report
 from oxynb.core.messages import digest
 from oxynb.core.node import Node
 from oxynb.core.run import Run
 
 _STORED = sa.select(tables.rules.c.body)
+
+
+def checked_rate(rate: float) -> float:
+    if not (isinstance(rate, (int, float)) and 0 < rate <= 1):
+        raise InvalidValue(f"rate is a share above 0 and up to 1, such as 0.1, not {rate!r}.")
+    return rate
+
+
+def is_drawn(node: Node, rate: float) -> bool:
+    """By its id, so that going through the past again draws the same calls."""
+    return int(digest(node.id)[:8], 16) < rate * 2**32
 
 
 @dataclass(frozen=True)
@@ -54,7 +65,7 @@ class Rule:
                 else node.status == self.status
             )
             and not (node.reused and node.number)
-            and zlib.crc32(digest(node.id).encode()) < self.rate * 2**32
+            and is_drawn(node, self.rate)
             and (self.when is None or bool(self.when(node)))
         )
 
@@ -94,13 +105,12 @@ class Rules(dict[str, Rule]):
 
 
 def collect_past(database: Database, rule: Rule) -> None:
-    runs, nodes, tags = tables.runs, tables.nodes, tables.tags
+    runs, nodes = tables.runs, tables.nodes
     matching = sa.select(nodes.c.run_id).where(
         nodes.c.number == 0 if rule.name is None else nodes.c.name == rule.name,
         sa.true() if rule.status is None else nodes.c.status == rule.status,
     )
-    internal = sa.select(tags.c.run_id).where(tags.c.tag.in_([EVALUATION, JUDGING]))
-    query = sa.select(runs.c.id).where(runs.c.id.in_(matching), runs.c.id.not_in(internal))
+    query = sa.select(runs.c.id).where(runs.c.id.in_(matching), others_than_internal(runs.c.id))
     with database.reading() as connection:
         ids = connection.scalars(query.order_by(runs.c.place)).all()
     for batch in batches(ids, 50):  # other writers get their turns between these

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any, get_args
 import sqlalchemy as sa
 
 from oxynb.bank import tables
-from oxynb.bank.labelling.agreement import Agreement, agreements
+from oxynb.bank.labelling.agreement import Agreement, agreements, reward_agreements
 from oxynb.bank.labelling.annotating import add_annotation, add_event
 from oxynb.bank.labelling.by_model import annotate_all
 from oxynb.bank.labelling.records import Annotation, Sample, SampleStatus, annotation_from
-from oxynb.bank.labelling.rules import Rule, Rules, collect_past, stored_rules
+from oxynb.bank.labelling.rules import Rule, Rules, checked_rate, collect_past, stored_rules
 from oxynb.bank.labelling.sampling import SAMPLES, read_samples, take_sample
 from oxynb.bank.labelling.settling import BY_PERSON, STANDS, history, rescore_runs, standing
 from oxynb.bank.labelling.templates import DEFAULT_TEMPLATE, PAIR_TEMPLATE, find_template
@@ -95,13 +95,11 @@ class Samples:
             raise InvalidValue(
                 f"A rule's status is done, failed, denied or cancelled, not {status!r}."
             )
-        if not (isinstance(rate, (int, float)) and 0 < rate <= 1):
-            raise InvalidValue(f"rate is a share above 0 and up to 1, such as 0.1, not {rate!r}.")
         if when is not None and not callable(when):
             raise InvalidValue(
                 "when= takes a function of a node, such as lambda node: node.edited."
             )
-        rule = Rule(name, status, rate, template, when)
+        rule = Rule(name, status, checked_rate(rate), template, when)
         with self._database.writing() as connection:
             if find_template(connection, template).compares:
                 raise InvalidValue(f"The template {template!r} is for pairs, which no rule makes.")
@@ -162,9 +160,14 @@ class Samples:
     def agreement(
         self, *, name: str | None = None, template: str | None = None
     ) -> builtins.list[Agreement]:
-        """For each pair of authors and each field, over the samples that both annotated."""
+        """For each pair of authors and each field, over the samples that both annotated.
+
+        Then for each reward's scorer, against people.
+        """
         with self._database.reading() as connection:
-            return agreements(connection, narrowed(None, name, template))
+            own = [] if name is None else [tables.rewards.c.name == name]
+            scorers = reward_agreements(connection, *own)
+            return agreements(connection, narrowed(None, name, template)) + scorers
 
     # Working through them.
 

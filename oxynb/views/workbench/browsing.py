@@ -10,21 +10,15 @@ from oxynb.bank import catalog, tables
 from oxynb.bank.sql import count
 from oxynb.bank.stored import StoredRun
 from oxynb.views.requests import Json, request
-from oxynb.views.service import Service, listed
-from oxynb.views.widget import static_file
+from oxynb.views.service import Embedding, listed
 
 PAGE = 12
 MOST_COUNTED = 10_000
 MOST_CHOICES = 200
 
 
-class Browsing(Service):
+class Browsing(Embedding):
     script = "bank"
-
-    @request
-    def debugger(self) -> Json:
-        """Its code is sent when a run is first opened, so that the workbench's own stays small."""
-        return {"script": static_file("widget.js"), "style": static_file("widget.css")}
 
     @request
     def runs(self, offset: int, filters: Any) -> Json:

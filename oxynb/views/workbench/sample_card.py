@@ -72,7 +72,9 @@ def sample_card(bank: Bank, sample: Sample, *, blind: bool) -> Json:
     turns, call = trace.turns(node), trace.first_call(node)
     asked = turns[0].input.messages[-1] if turns else {}
     request = text_of(asked) if turns and node.kind != "flow" else rows.readable(node.input)
-    steps = [each for each in trace.children[node.number] if each.kind != "llm"]
+    steps = [
+        each for each in trace.children[node.number] if each.kind != "llm" and not sample.against
+    ]
     rival = bank.load(sample.against).nodes[0] if sample.against else None
     return {
         "id": sample.id,
@@ -83,6 +85,7 @@ def sample_card(bank: Bank, sample: Sample, *, blind: bool) -> Json:
         "template": template.name,
         "instructions": template.instructions,
         "practice": any(each.practice for each in (node, *turns, *trace.below(node))),
+        "isTool": node.kind == "tool",
         "earlier": _earlier(trace, node),
         "request": request[:LONGEST],
         "images": [

@@ -1,0 +1,137 @@
+import type { JSX } from "preact";
+import { useEffect, useState } from "preact/hooks";
+import { useClient } from "../client";
+import { classes, count } from "../format";
+import { useAction, useAsk } from "../hooks";
+import { Button, Problem, StatusWord } from "../parts";
+import { Changes } from "./Changes";
+import { BothScores, ChangedRows, type Difference, Notes } from "./Report";
+import { percent, type ProposalState } from "./types";
+
+const POLL_MS = 400;
+
+export function Proposal(): JSX.Element {
+  const client = useClient();
+  const { data: state, error, reload } = useAsk<ProposalState>("proposal", {});
+  const { data: difference } = useAsk<Difference | null>("difference", {}, state?.running);
+  const [picked, setPicked] = useState<number>();
+  const { problem, attempt } = useAction();
+  useEffect(() => {
+    if (!state?.running) return;
+    const timer = setTimeout(reload, POLL_MS);
+    return () => clearTimeout(timer);
+  }, [state]);
+  if (!state) return <Problem text={error} />;
+  const { running, accepted, candidates, budget } = state;
+  const shown = picked ?? accepted ?? state.best;
+  const isProven = shown === state.best && state.improved;
+  const act =
+    (request: string, more = {}) =>
+    () =>
+      void attempt(() => client.ask(request, more).then(reload));
+  return (
+    <>
+      <div class="oxy-bar oxy-header">
+        <b class="oxy-title">{state.name}</b>
+        <span role="status">
+          {running ? (
+            <StatusWord status="running" word="optimising" />
+          ) : (
+            accepted !== null && <StatusWord status="done" word="promoted" />
+          )}
+        </span>
+        {budget && (
+          <span class="oxy-soft oxy-facts">
+            {state.spent} of {count(budget, "run")} · {count(state.tokens, "token")}
+          </span>
+        )}
+        <span class="oxy-gap" />
+        {accepted !== null && <Button label="Roll back" onClick={act("roll_back")} />}
+        {accepted !== shown && (
+          <Button
+            primary={isProven}
+            label={isProven || running || !shown ? "Accept" : "Accept all the same"}
+            disabled={running || !shown}
+            onClick={act("accept", { number: shown })}
+          />
+        )}
+      </div>
+      <Problem text={problem} />
+      <div class={classes("oxy-halves", !budget && "oxy-whole")}>
+        {budget && <Plot state={state} shown={shown} onPick={setPicked} />}
+        {candidates.length > 0 && <Changes request="candidate" number={shown} />}
+      </div>
+      {!running && (
+        <p class="oxy-note oxy-ruled">
+          <b>{state.verdict}</b>
+        </p>
+      )}
+      {accepted !== null && (
+        <Notes
+          notes={[
+            "It runs from now on, also if its cell is run again. Editing the text in that cell ends the promotion.",
+          ]}
+        />
+      )}
+      <Notes notes={state.notes} />
+      {!running && difference && <BothScores difference={difference} />}
+      {!running && difference && <ChangedRows difference={difference} />}
+    </>
+  );
+}
+
+interface PlotProps {
+  state: ProposalState;
+  shown: number;
+  onPick: (number: number) => void;
+}
+
+/** The validation score of each candidate, against the runs spent when it was found. */
+function Plot({ state, shown, onPick }: PlotProps): JSX.Element {
+  const points = state.candidates.flatMap(({ number, score, spent }) =>
+    score === null
+      ? []
+      : [{ number, score, x: (100 * spent) / state.budget!, y: 100 - 100 * score }],
+  );
+  let top = 100;
+  const steps = points.map(
+    ({ x, y }, index) => `${index ? "H" : "M"}${x}${index ? "V" : " "}${(top = Math.min(top, y))}`,
+  );
+  return (
+    <figure class="oxy-plot oxy-search-plot">
+      <figcaption class="oxy-label">Validation score, by runs spent</figcaption>
+      <div class="oxy-area">
+        {[0, 50, 100].map((y) => (
+          <span class="oxy-tick oxy-soft oxy-axis" style={{ top: `${y}%` }}>
+            {100 - y}%
+          </span>
+        ))}
+        <svg viewBox="0 0 100 100" preserveAspectRatio="none" aria-hidden="true">
+          <path class="oxy-grid" d="M0 0h100M0 50h100M0 100h100" />
+          {points.length > 0 && (
+            <path d={`${steps.join("")}H${(100 * state.spent) / state.budget!}`} />
+          )}
+        </svg>
+        {points.map(({ number, score, x, y }) => {
+          const label = `${number === points[0]!.number ? "At the start" : `Candidate ${number}`}: ${percent(score)}`;
+          return (
+            <div key={number} class="oxy-point" style={{ left: `${x}%`, top: `${y}%` }}>
+              <button
+                type="button"
+                aria-label={label}
+                title={label}
+                aria-pressed={number === shown}
+                onClick={() => onPick(number)}
+              />
+            </div>
+          );
+        })}
+      </div>
+      <div class="oxy-line oxy-soft oxy-axis">
+        <span>0</span>
+        <span class="oxy-gap" />
+        <span>{state.budget}</span>
+      </div>
+    </figure>
+  );
+}

@@ -1,0 +1,110 @@
+import type { JSX } from "preact";
+import { useState } from "preact/hooks";
+import { EmbeddedDebugger } from "../embedded";
+import { unmarked } from "../format";
+import { useAsk } from "../hooks";
+import { Heads, Pager } from "../listing";
+import { Button, Problem, StatusWord } from "../parts";
+import type { Row } from "./types";
+
+interface Page {
+  rows: Row[];
+  total: number;
+  size: number;
+  more: boolean;
+}
+
+/** A page of results, each of which opens in the debugger. `kinds` has a label for each list. */
+export function Rows({
+  kinds,
+  first,
+}: {
+  kinds: Record<string, string>;
+  first: string;
+}): JSX.Element {
+  const [asked, setAsked] = useState({ which: first, offset: 0 });
+  const [open, setOpen] = useState<{ row: Row; run: string } | null>(null);
+  const { data: page, error } = useAsk<Page>("rows", asked);
+  if (open) {
+    const { row, run } = open;
+    return (
+      <>
+        <div class="oxy-bar oxy-ruled">
+          <Button icon="left" label="All results" onClick={() => setOpen(null)} />
+          {row.before &&
+            Object.entries({ Before: row.before.run, After: row.run }).map(([label, id]) => (
+              <Button
+                label={label}
+                pressed={run === id}
+                onClick={() => setOpen({ row, run: id })}
+              />
+            ))}
+          <span class="oxy-soft oxy-clip oxy-gap">
+            {row.expected && `Expected: ${row.expected}`} {row.reason}
+          </span>
+        </div>
+        <EmbeddedDebugger run={run} />
+      </>
+    );
+  }
+  const paired = page?.rows[0]?.before;
+  return (
+    <>
+      <div class="oxy-bar oxy-ruled">
+        {Object.entries(kinds).map(([which, label]) => (
+          <Button
+            label={label}
+            pressed={asked.which === which}
+            onClick={() => setAsked({ which, offset: 0 })}
+          />
+        ))}
+        <span class="oxy-gap" />
+        <span class="oxy-soft">
+          {page &&
+            (page.total
+              ? `${asked.offset + 1} to ${asked.offset + page.rows.length} of ${page.total}`
+              : "none")}
+        </span>
+        <Pager
+          page={page}
+          offset={asked.offset}
+          words={["Earlier", "Later"]}
+          onTurn={(offset) => setAsked({ ...asked, offset })}
+        />
+      </div>
+      <Problem text={error} />
+      {!!page?.rows.length && (
+        <table class="oxy-table oxy-rows oxy-results">
+          <Heads
+            titles={["Input", ...(paired ? ["Before", "After"] : ["Output"]), "Expected", "Score"]}
+          />
+          <tbody>
+            {page.rows.map((row) => (
+              <tr key={row.run} onClick={() => setOpen({ row, run: row.run })}>
+                <td>
+                  <button type="button" class="oxy-link oxy-clip" title={row.input}>
+                    {row.input || "(empty)"}
+                  </button>
+                </td>
+                {row.before && <td class="oxy-clip oxy-soft">{unmarked(row.before.output)}</td>}
+                <td title={row.output}>
+                  <div class="oxy-clip">{unmarked(row.output)}</div>
+                  <div class="oxy-clip oxy-soft" title={row.reason}>
+                    {row.reason}
+                  </div>
+                </td>
+                <td class="oxy-clip">{row.expected}</td>
+                <td>
+                  <StatusWord
+                    status={row.score === 1 ? "done" : "failed"}
+                    word={row.failed ? "failed" : String(+row.score.toFixed(2))}
+                  />
+                </td>
+              </tr>
+            ))}
+          </tbody>
+        </table>
+      )}
+    </>
+  );
+}

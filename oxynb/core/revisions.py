@@ -1,0 +1,62 @@
+"""Texts that stand in for a component's own: promoted in a bank, or on trial."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Protocol
+
+from oxynb.core.definitions import Definitions
+from oxynb.core.oxy import Oxy
+from oxynb.core.secrets import redact
+
+
+class Target(NamedTuple):
+    """One text of one component: its "prompt", its "description", or which "examples" it has."""
+
+    name: str
+    part: str
+
+    def __str__(self) -> str:
+        return self.name if self.part == "prompt" else f"{self.name}:{self.part}"
+
+
+# For each target, and each text that a definition may give it, the text that was promoted.
+Promoted = Mapping[Target, Mapping[str, str]]
+
+
+class PromptSource(Protocol):
+    def promoted(self) -> Promoted: ...
+    def value_of(self, oxy: Oxy, part: str, text: str) -> Any: ...
+
+
+def own_text(oxy: Oxy, part: str) -> str | None:
+    """None if it has no such part."""
+    if part == "examples":
+        return "" if hasattr(oxy, "examples") else None
+    text = getattr(oxy, part, None)
+    return redact(text) if isinstance(text, str) else None
+
+
+def revised(
+    defined: Definitions,
+    promoted: Promoted,
+    on_trial: Mapping[Target, str],
+    source: PromptSource | None,
+) -> Definitions:
+    """A promotion holds for as long as the definition has the text that it was promoted over."""
+    texts = {}
+    for target, over in promoted.items():
+        own = own_text(defined[target.name], target.part) if target.name in defined else None
+        if own is not None and own in over:
+            texts[target] = over[own]
+    texts |= {target: text for target, text in on_trial.items() if target.name in defined}
+    if not texts:
+        return defined
+    made = Definitions(())
+    made.update(defined)
+    made.revisions = texts
+    for (name, part), text in texts.items():
+        value = source.value_of(made[name], part, text) if source else text
+        made[name] = oxy = made[name]._revised(part, value)
+        made.update({member.name: member for member in oxy.members if part == "examples"})
+    return made

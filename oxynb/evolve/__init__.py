@@ -1,0 +1,1 @@
+"""Measuring a system, and making it better from what the bank holds."""

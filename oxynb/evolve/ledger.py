@@ -1,0 +1,111 @@
+"""An evaluation's results in the bank, from which one that was cut short is carried on."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import os
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import sqlalchemy as sa
+
+from oxynb.bank import tables
+from oxynb.bank.bank import Bank
+from oxynb.bank.codec import Encoder, decode_inline
+from oxynb.bank.prompts import texts_of, version_id
+from oxynb.bank.sql import upsert
+from oxynb.core.definitions import Definitions
+from oxynb.core.errors import NotFound
+from oxynb.core.messages import canonical_json, digest
+from oxynb.core.node import FINISHED
+from oxynb.core.run import Run
+from oxynb.core.user_function import fingerprint
+from oxynb.evolve.report import Report, Row
+
+_evaluations, _results = tables.evaluations, tables.results
+
+
+def reachable(definitions: Definitions, name: str) -> list[str]:
+    found, waiting = {name: None}, [name]
+    while waiting:
+        new = [
+            used for used in definitions.permitted(definitions[waiting.pop()]) if used not in found
+        ]
+        found |= dict.fromkeys(new)
+        waiting += new
+    return list(found)
+
+
+def _described(definitions: Definitions, name: str) -> Iterator[Any]:
+    """All that could make the same item come out otherwise."""
+    for oxy in (definitions[each] for each in reachable(definitions, name)):
+        identity = oxy.identity() if hasattr(oxy, "identity") else type(oxy).__name__
+        yield (
+            oxy.as_tool,
+            oxy.uses,
+            oxy.details(),
+            identity,
+            fingerprint(getattr(oxy, "function", None)),
+        )
+
+
+class Ledger:
+    def __init__(
+        self, bank: Bank, definitions: Definitions, report: Report, work: Any, *, fresh: bool
+    ) -> None:
+        """`work` says what is to be done: the data, and how often."""
+        self._bank, self._database = bank, bank._database
+        key = digest(canonical_json([*_described(definitions, report.name), work]))
+        prompts = [
+            version_id(*used) for used in texts_of(definitions, reachable(definitions, report.name))
+        ]
+        self._about = {"data": report.data, "scorer": report.scorer, "prompts": prompts}
+        with self._database.writing() as connection:
+            same = _evaluations.select().where(_evaluations.c.key == key)
+            last = connection.execute(same.order_by(_evaluations.c.created.desc()).limit(1)).first()
+            self.carries_on = not fresh and last is not None and last.score is None
+            self.id = last.id if last and self.carries_on else os.urandom(8).hex()
+            row = {"id": self.id, "key": key, "name": report.name, "created": time.time()}
+            upsert(
+                connection, _evaluations, [{**row, "body": json.dumps(self._about), "score": None}]
+            )
+
+    def rows(self, scorer: str) -> list[dict[str, Any]]:
+        """What this scorer has scored already. Each lacks its item's own values."""
+        query = sa.select(_results.c.body).where(_results.c.evaluation == self.id)
+        with self._database.reading() as connection:
+            found = [decode_inline(body) for body in connection.scalars(query)]
+        return [row for row in found if row.pop("scorer") == scorer]
+
+    def run_for(self, item: int, repeat: int) -> Run | str:
+        """The run that finished this item, or else the id that its next run is to have.
+
+        The id follows from the item, so a run is found even if its result was never written.
+        """
+        for attempt in itertools.count():
+            run_id = digest(f"{self.id} {item} {repeat} {attempt}")[:16]
+            try:
+                if not self.carries_on:
+                    break
+                if (run := self._bank.load(run_id)).status in FINISHED:
+                    return run
+            except NotFound:
+                break
+        return run_id
+
+    def write(self, row: Row, scorer: str) -> None:
+        own = {key: value for key, value in vars(row).items() if key not in ("input", "expected")}
+        body = Encoder(inline=True).text({**own, "scorer": scorer})
+        place = {"evaluation": self.id, "item": row.item, "repeat": row.repeat}
+        with self._database.writing() as connection:
+            upsert(connection, _results, [{**place, "body": body}])
+
+    def finish(self, report: Report) -> None:
+        body = json.dumps({**self._about, "practice": report.practice})
+        with self._database.writing() as connection:
+            this = _evaluations.update().where(_evaluations.c.id == self.id)
+            connection.execute(this.values(score=report.score, body=body))
+            # They were kept only to carry on from. The runs themselves stay.
+            connection.execute(_results.delete().where(_results.c.evaluation == self.id))

@@ -1,0 +1,196 @@
+"""The scorers that ship with oxynb, as `oxynb.scorers`. Those with no settings go by name too."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import re
+import string
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from oxynb.bank.data.table import column_key
+from oxynb.bank.trace import Trace
+from oxynb.core.errors import InvalidValue, did_you_mean
+from oxynb.core.snapshots import snapshot
+from oxynb.core.values import as_text, json_in, plain
+from oxynb.evolve.judge import judge
+from oxynb.evolve.scoring import Case, Score, Scorer, checked, from_function
+
+__all__ = ["contains", "exact", "gaia", "json_fields", "judge", "numeric", "regex", "tool_path"]
+
+_NUMBER = re.compile(
+    r"(?:(?<![\w)])-)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:[eE][-+]?\d+)?"
+)
+_FINAL = re.compile(r"final answer:", re.IGNORECASE)
+_SOURCES = re.compile(r"\n\nSources: \[\d.*\Z")
+
+
+def _rule(name: str, test: Callable[[Case], Any], *settings: Any, needs: bool = True) -> Scorer:
+    async def score(case: Case) -> Score:
+        return checked(test(case))
+
+    return Scorer(name, score, [name, *settings], needs)
+
+
+def text_of(value: Any) -> str:
+    """A table's cell holds 5 and true where a component gives 5.0 and True."""
+    value = int(value) if isinstance(value, float) and value.is_integer() else value
+    return _SOURCES.sub("", as_text(snapshot(value, mask=False))).strip()
+
+
+def _as_data(value: Any) -> Any:
+    if isinstance(value, str):
+        with contextlib.suppress(ValueError):
+            return json_in(value)
+        return value
+    return plain(snapshot(value, mask=False))
+
+
+def _same(output: Any, expected: Any) -> bool:
+    if isinstance(_as_data(expected), (dict, list)):
+        return bool(_as_data(output) == _as_data(expected))
+    if type(output) in (int, float):
+        return bool(output == _as_data(expected))
+    return text_of(output) == text_of(expected)
+
+
+def exact() -> Scorer:
+    """The same text, apart from space around it; or the same data."""
+    return _rule("exact", lambda case: _same(case.output, case.item.expected))
+
+
+def contains() -> Scorer:
+    """The expected text occurs in the output, in any case, and not inside a longer word."""
+
+    def test(case: Case) -> bool:
+        wanted = re.escape(text_of(case.item.expected).casefold())
+        whole = rf"(?:(?<![a-z\d])|(?![a-z\d])){wanted}(?:(?![a-z\d])|(?<![a-z\d]))"
+        return re.search(whole, text_of(case.output).casefold()) is not None
+
+    return _rule("contains", test)
+
+
+def _last_number(value: Any) -> float | None:
+    found = [each for each in _NUMBER.findall(text_of(value).replace("−", "-")) if each.strip("-")]
+    return float(found[-1].replace(",", "")) if found else None
+
+
+def numeric(tolerance: float = 0.0) -> Scorer:
+    """The last number in the output is within `tolerance` of the one expected."""
+
+    def test(case: Case) -> Any:
+        found, wanted = _last_number(case.output), _last_number(case.item.expected)
+        if wanted is None:
+            raise InvalidValue(f"The expected {text_of(case.item.expected)!r} is not a number.")
+        if found is None:
+            return False, "It holds no number."
+        return math.isclose(found, wanted, rel_tol=1e-9, abs_tol=tolerance + 1e-12)
+
+    return _rule("numeric", test, tolerance)
+
+
+def regex(pattern: str | None = None) -> Scorer:
+    """The output matches. With no pattern, that is what is expected. A group must equal it."""
+
+    def compiled(text: str) -> re.Pattern[str]:
+        try:
+            return re.compile(text)
+        except re.error as error:
+            raise InvalidValue(f"{text!r} is not a regular expression: {error}.") from None
+
+    fixed = None if pattern is None else compiled(pattern)
+
+    def test(case: Case) -> bool:
+        found = (fixed or compiled(text_of(case.item.expected))).search(text_of(case.output))
+        if found and fixed and fixed.groups and case.item.expected is not None:
+            return _same(found[1], case.item.expected)
+        return found is not None
+
+    return _rule("regex", test, pattern, needs=pattern is None)
+
+
+def json_fields(*names: str) -> Scorer:
+    """The share of the expected object's fields, or of those named, that the output has right."""
+
+    def test(case: Case) -> Any:
+        found, wanted = _as_data(case.output), _as_data(case.item.expected)
+        if not isinstance(wanted, Mapping) or not wanted or not wanted.keys() >= {*names}:
+            raise InvalidValue(f"{text_of(wanted)!r} is not an object with the fields to compare.")
+        found = found if isinstance(found, Mapping) else {}
+        wrong = [k for k in names or wanted if k not in found or not _same(found[k], wanted[k])]
+        return 1 - len(wrong) / len(names or wanted), f"Wrong: {', '.join(wrong)}." * bool(wrong)
+
+    return _rule("json_fields", test, *names)
+
+
+def _quasi_equal(answer: str, truth: str, *, punctuation: bool) -> bool:
+    try:
+        number = float(truth)
+    except ValueError:
+        dropped = dict.fromkeys(map(ord, "" if punctuation else string.punctuation))
+        left, right = ("".join(each.split()).lower().translate(dropped) for each in (answer, truth))
+        return left == right
+    try:
+        return float(re.sub("[$%,]", "", answer)) == number
+    except ValueError:
+        return False
+
+
+def gaia() -> Scorer:
+    """GAIA's quasi-exact match of a number, a text or a list, after any "FINAL ANSWER:"."""
+
+    def test(case: Case) -> bool:
+        answer, truth = _FINAL.split(text_of(case.output))[-1], text_of(case.item.expected)
+        if not re.search("[,;]", truth):
+            return _quasi_equal(answer, truth, punctuation=False)
+        given, wanted = re.split("[,;]", answer), re.split("[,;]", truth)
+        pairs = zip(given, wanted, strict=False)
+        return len(given) == len(wanted) and all(_quasi_equal(*p, punctuation=True) for p in pairs)
+
+    return _rule("gaia", test)
+
+
+def tool_path(column: str | None = None, *, others: bool = False) -> Scorer:
+    """It called just the expected tools and agents, in that order, as in "search > add".
+
+    `column` holds the path, if the expected column does not. `others` allows more calls between.
+    """
+
+    def test(case: Case) -> Any:
+        wanted = _as_data(case.item.extra.get(column_key(column)) if column else case.item.expected)
+        if not isinstance(wanted, list):
+            wanted = re.findall(r"[^\s,>;]+", str(wanted or "").replace("->", ">"))
+        trace = Trace(case.run)
+        called = [
+            node.name
+            for node in sorted(trace.below(case.node), key=lambda node: node.number)
+            if node.kind not in ("llm", "step")
+            and not node.name.startswith(f"{trace.nodes[node.parent_number or 0].name}.")
+        ]
+        rest = iter(called)
+        right = all(name in rest for name in wanted) if others else called == wanted
+        return right, f"It called {' > '.join(called) or 'nothing'}."
+
+    return _rule("tool_path", test, column, others, needs=False)
+
+
+_PLAIN: dict[str, Callable[[], Scorer]] = {
+    make.__name__: make for make in (exact, contains, numeric, regex, json_fields, gaia, tool_path)
+}
+
+
+def as_scorer(scorer: Scorer | str | Callable[..., Any]) -> Scorer:
+    if isinstance(scorer, Scorer):
+        return scorer
+    if isinstance(scorer, str):
+        name = {"json": "json_fields"}.get(scorer, scorer.replace("-", "_"))
+        if name == "judge":
+            raise InvalidValue('A judge needs a rubric: scorers.judge("…"), or --judge "…".')
+        if name not in _PLAIN:
+            hint = did_you_mean(name, _PLAIN) or f" There are {', '.join(_PLAIN)}."
+            raise InvalidValue(f"There is no scorer {scorer!r}.{hint}")
+        return _PLAIN[name]()
+    if not callable(scorer):
+        raise InvalidValue(f"A scorer is a name or a function, not {scorer!r}.")
+    return scorer() if scorer in _PLAIN.values() else from_function(scorer)

@@ -1,0 +1,166 @@
+"""The versions of one component's prompt: to compare, to promote and to roll back."""
+
+from __future__ import annotations
+
+import difflib
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, overload
+
+import sqlalchemy as sa
+
+from oxynb.bank import tables
+from oxynb.bank.prompts import Version, version_id
+from oxynb.core.errors import InvalidValue, NotFound
+from oxynb.core.mas import MAS
+from oxynb.core.revisions import Target, own_text
+from oxynb.evolve.cases import bank_of
+
+PARTS = ("prompt", "description", "examples")
+_WORDS = re.compile(r"\s+|\w+|.", re.DOTALL)
+
+
+def target_of(mas: MAS, text: str) -> Target:
+    """A name means its prompt, or its description if it has none. `NAME:description` says so."""
+    name, _, part = (text, "", "") if text in mas else text.rpartition(":")
+    if part not in PARTS:
+        name, part = text, "prompt" if own_text(mas[text], "prompt") is not None else "description"
+    if own_text(mas[name], part) is None or mas[name].kind in ("llm", "toolset"):
+        raise InvalidValue(f"{name!r} has no {part} to improve. Name an agent or a tool.")
+    return Target(name, part)
+
+
+def text_in_force(mas: MAS, target: Target) -> str:
+    definitions = mas._definitions()
+    return (
+        definitions.revisions.get(target) or own_text(definitions[target.name], target.part) or ""
+    )
+
+
+def word_changes(before: str, after: str) -> Iterator[tuple[str, str]]:
+    """Pieces of text, each "same", "removed" or "added"."""
+    old, new = _WORDS.findall(before), _WORDS.findall(after)
+    matcher = difflib.SequenceMatcher(str.isspace, old, new, autojunk=len(new) > 2_000)
+    edits = (
+        matcher.get_opcodes() if matcher.ratio() > 0.55 else [("replace", 0, len(old), 0, len(new))]
+    )
+    for what, start, end, new_start, new_end in edits:
+        if start < end:
+            yield "same" if what == "equal" else "removed", "".join(old[start:end])
+        if what != "equal" and new_start < new_end:
+            yield "added", "".join(new[new_start:new_end])
+
+
+def line_diff(before: str, after: str, names: tuple[str, str]) -> str:
+    return "\n".join(
+        difflib.unified_diff(before.splitlines(), after.splitlines(), *names, lineterm="")
+    )
+
+
+def prompts(mas: MAS, name: str) -> Versions:
+    """The versions of a prompt. For a tool, or `NAME:description`, those of its description."""
+    return Versions(mas, target_of(mas, name))
+
+
+class Versions(Sequence[Version]):
+    """Oldest first. A promoted version holds until the component's own text is edited."""
+
+    def __init__(self, mas: MAS, target: Target) -> None:
+        self.target, self._mas = target, mas
+        self._bank = bank_of(mas, "Keeping versions of a prompt")
+        self._store = self._bank._prompts
+        self._defined_id()
+
+    def _defined_id(self) -> str:
+        name, part = self.target
+        return self._store.add(self.target, own_text(self._mas._defined()[name], part) or "")
+
+    def _all(self) -> list[Version]:
+        own = (tables.prompts.c[key] == value for key, value in self.target._asdict().items())
+        return self._store.versions(*own)
+
+    def version(self, which: Version | int | str) -> Version:
+        """By its number."""
+        key = which.id if isinstance(which, Version) else str(which).removeprefix("v")
+        for each in (every := self._all()):
+            if key in (str(each.number), each.id):
+                return each
+        raise NotFound(f"{self.target} has the versions 1 to {len(every)}, not {which}.")
+
+    @property
+    def defined(self) -> Version:
+        """The one that its cell, or its constructor, gives it."""
+        return self.version(self._defined_id())
+
+    @property
+    def active(self) -> Version:
+        """The one that runs."""
+        self._defined_id()
+        return self.version(version_id(self.target, text_in_force(self._mas, self.target)))
+
+    def scores(self) -> dict[int, dict[str, Any]]:
+        """By version: its runs, the mean of their scores, and its latest score on each dataset."""
+        runs, used, evaluations = tables.runs, tables.run_prompts, tables.evaluations
+        numbers = {each.id: each.number for each in self._all()}
+        results: dict[int, dict[str, Any]] = {
+            number: {"runs": 0, "score": None, "evaluations": {}} for number in numbers.values()
+        }
+        totals = sa.select(used.c.prompt, sa.func.count(), sa.func.avg(runs.c.score))
+        totals = totals.join(runs, runs.c.id == used.c.run_id).where(used.c.prompt.in_(numbers))
+        finished = evaluations.select().where(evaluations.c.score.is_not(None))
+        with self._bank._database.reading() as connection:
+            for key, count, mean in connection.execute(totals.group_by(used.c.prompt)):
+                results[numbers[key]] |= {"runs": count, "score": mean}
+            for row in connection.execute(finished.order_by(evaluations.c.created)):
+                about = json.loads(row.body)
+                label = (
+                    f"{about['data']}, by {about['scorer']}"
+                    + ", practice model" * about["practice"]
+                )
+                for key in numbers.keys() & about["prompts"]:
+                    results[numbers[key]]["evaluations"][label] = row.score
+        return results
+
+    def diff(self, old: Version | int, new: Version | int | None = None) -> str:
+        """From one version to another, or to the one that runs."""
+        before, after = self.version(old), self.active if new is None else self.version(new)
+        return line_diff(before.text, after.text, (str(before), str(after)))
+
+    def promote(self, which: Version | int) -> Version:
+        """Make a version the one that runs, here and after a restart."""
+        if (chosen := self.version(which)) != self.active:
+            self._store.promote(chosen.id, self._defined_id())
+        return chosen
+
+    def roll_back(self) -> Version:
+        """Undo the latest promotion. Returns the version that runs now."""
+        if not self._store.withdraw(self._defined_id()):
+            raise NotFound(
+                f"{self.target} runs as it is defined, so there is nothing to roll back."
+            )
+        return self.active
+
+    @overload
+    def __getitem__(self, index: int) -> Version: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Version]: ...
+    def __getitem__(self, index: int | slice) -> Version | list[Version]:
+        return self._all()[index]
+
+    def __iter__(self) -> Iterator[Version]:
+        return iter(self._all())
+
+    def __len__(self) -> int:
+        return len(self._all())
+
+    def __repr__(self) -> str:
+        active = self.active
+        return "\n".join(
+            f"{each}, from {each.origin}{' (runs now)' * (each == active)}" for each in self
+        )
+
+    def _ipython_display_(self) -> None:
+        from oxynb.views.evolution.showing import show_versions
+
+        show_versions(self)

@@ -1,0 +1,181 @@
+"""The magics that measure a system and improve it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from IPython.display import display
+
+from oxynb.aspects.budget import Budget
+from oxynb.core.errors import InvalidValue
+from oxynb.core.registry import DEFAULT_MODEL
+from oxynb.evolve import scorers
+from oxynb.evolve.evaluation import CONCURRENCY, evaluate
+from oxynb.evolve.optimiser import BUDGET, Search, split_three_ways
+from oxynb.evolve.rewards import reward, rewards_of
+from oxynb.evolve.rounds import improve
+from oxynb.evolve.scoring import Scorer
+from oxynb.evolve.versions import prompts
+from oxynb.magics.cells import given
+from oxynb.magics.command import Cell, command, flag, identifier
+from oxynb.magics.lookup import find_data
+from oxynb.magics.notebook import current
+from oxynb.views.evolution.services import as_cell
+from oxynb.views.evolution.showing import showing_live
+
+_DATA = "a dataset's name, or a variable"
+_SCORING = (
+    flag(
+        "--scorer",
+        metavar="NAME",
+        help="exact (the default), contains, numeric, regex, json, gaia, tool_path, or a variable",
+    ),
+    flag("--judge", metavar="RUBRIC", help="have a model score by this rubric"),
+    flag("--judge-llm", metavar="NAME", default=DEFAULT_MODEL),
+)
+_OUT = flag("-o", "--out", type=identifier, metavar="VARIABLE", help="keep the result")
+_REWRITING = (
+    flag(
+        "--budget", type=int, default=BUDGET, metavar="RUNS", help=f"never more (default: {BUDGET})"
+    ),
+    flag("--llm", metavar="NAME", default=DEFAULT_MODEL, help="the model that rewrites"),
+)
+
+
+def _scorer(cell: Cell) -> Scorer:
+    args = cell.args
+    if args.judge and args.scorer:
+        raise InvalidValue("Give --scorer or --judge, not both.")
+    if args.judge:
+        return scorers.judge(args.judge, llm=args.judge_llm)
+    own = cell.shell.user_ns.get(args.scorer)
+    return scorers.as_scorer(
+        own if callable(own) or isinstance(own, Scorer) else args.scorer or "exact"
+    )
+
+
+def _keep(cell: Cell, result: Any) -> Any:
+    if cell.args.out:
+        cell.shell.user_ns[cell.args.out] = result
+    return result
+
+
+@command(
+    "eval",
+    flag("name"),
+    flag("--data", required=True, help=_DATA),
+    *_SCORING,
+    flag("--repeats", type=int, metavar="N"),
+    flag("--concurrency", type=int, metavar="N", help=f"(default: {CONCURRENCY})"),
+    flag("--budget", type=int, metavar="RUNS"),
+    flag("--tokens", type=int, metavar="N", help="a budget in tokens"),
+    flag("--cost", type=float, metavar="DOLLARS", help="a budget in US dollars"),
+    flag("--fresh", action="store_true", help="do not carry on one that was cut short"),
+    _OUT,
+    example="%oxy eval router --data tickets -o before",
+)
+def score(cell: Cell) -> None:
+    """Score a component on a dataset. Run it again to carry on after an interrupt."""
+    args, settings = cell.args, given(cell, "repeats", "concurrency", "budget", "fresh")
+    if limits := given(cell, "tokens", "cost"):
+        if args.budget is not None:
+            raise InvalidValue("Give a budget in runs, or in tokens and dollars, not both.")
+        settings["budget"] = Budget(**limits)
+    data = find_data(cell.shell, args.data)
+    display(_keep(cell, evaluate(current(), args.name, data, scorer=_scorer(cell), **settings)))
+
+
+@command(
+    "reward",
+    flag("name", nargs="?", help="without one, the rewards are listed"),
+    *_SCORING,
+    flag("--rate", type=float, metavar="SHARE", help="such as 0.1"),
+    flag("--past", action="store_true", help="score the stored runs too"),
+    flag("--stop", action="store_true", help="end this component's rewards"),
+    example='%oxy reward support --judge "It is polite, and answers the question."',
+)
+def attach(cell: Cell) -> None:
+    """Score a component's calls as they reach the bank, with a judge or a function."""
+    args, mas = cell.args, current()
+    if args.name and (args.scorer or args.judge):
+        made = reward(mas, args.name, _scorer(cell), **given(cell, "rate", "past"))
+        if args.past:
+            made.wait()
+    attached = [each for each in rewards_of(mas) if args.name in (None, each.name)]
+    for each in attached if args.stop else ():
+        each.stop()
+    lines = [f"{each}{' It is stopped.' * args.stop}" for each in attached]
+    print("\n".join(lines) or "No reward is attached. Give a --judge, or a function as --scorer.")
+
+
+@command(
+    "prompts",
+    flag("name", help="an agent; or a tool, or NAME:description"),
+    flag(
+        "--diff", nargs="+", metavar="VERSION", help="from one to another, or to the one that runs"
+    ),
+    flag("--promote", metavar="VERSION"),
+    flag("--roll-back", action="store_true", help="undo the latest promotion"),
+    flag("--cell", action="store_true", help="put the prompt that runs into a new cell"),
+    example="%oxy prompts router --promote 3",
+)
+def history(cell: Cell) -> None:
+    """Show the versions of a prompt, with their scores; promote one, or roll back."""
+    args = cell.args
+    versions = prompts(current(), args.name)
+    if args.diff:
+        print(versions.diff(*args.diff[:2]) or "They are the same.")
+    elif args.promote or args.roll_back:
+        now = versions.promote(args.promote) if args.promote else versions.roll_back()
+        print(f"{now} runs now{', as it is defined' * (now == versions.defined)}.")
+    elif args.cell:
+        text = versions.active.text
+        cell.shell.set_next_input(as_cell(versions.target, text) or f"{text!r}")
+    else:
+        display(versions)
+
+
+@command(
+    "optimize",
+    flag("names", nargs="+", metavar="NAME", help="agents, tools, or NAME:description"),
+    flag("--data", required=True, help=_DATA),
+    flag("--run", metavar="NAME", help="what the data is given to (default: the first name)"),
+    flag("--validation", metavar="DATA", help="(default: a quarter of --data)"),
+    flag("--test", metavar="DATA", help="(default: a quarter of --data)"),
+    *_SCORING,
+    *_REWRITING,
+    flag("--seed", type=int, default=0, metavar="N"),
+    _OUT,
+    example="%oxy optimize router helper --data tickets --budget 400",
+)
+def search(cell: Cell) -> None:
+    """Search for better prompts and descriptions. Nothing changes until you accept them."""
+    args, mas = cell.args, current()
+    train, *others = (
+        word and find_data(cell.shell, word) for word in (args.data, args.validation, args.test)
+    )
+    parts = split_three_ways(mas, train, others[0], others[1], args.seed)
+    root = args.run or args.names[0].removesuffix(":description")
+    job = Search(mas, root, args.names, parts, _scorer(cell), args.budget, args.llm, args.seed)
+    with showing_live(_keep(cell, job.proposal)):
+        job.finish(lambda proposal: None)
+
+
+@command(
+    "evolve",
+    flag("name"),
+    flag("--data", help=f"{_DATA} (default: the approved samples)"),
+    *_SCORING,
+    flag("--optimize", action="store_true", help="search for a better prompt too"),
+    *_REWRITING,
+    _OUT,
+    example="%oxy evolve router --data tickets",
+)
+def one_round(cell: Cell) -> None:
+    """Learn from what was newly approved, measure the gain, and offer to promote it."""
+    args = cell.args
+    data, settings = (
+        args.data and find_data(cell.shell, args.data),
+        given(cell, "optimize", "budget", "llm"),
+    )
+    display(_keep(cell, improve(current(), args.name, data, scorer=_scorer(cell), **settings)))

@@ -1,0 +1,1 @@
+"""Reports, proposals and prompt versions in a cell."""

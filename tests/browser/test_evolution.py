@@ -1,0 +1,60 @@
+from playwright.sync_api import expect
+
+from tests.support.bank_tour import ROUTING
+
+AGENT = "%%oxy agent router --choices cards loans{}\nRoute it."
+
+
+def test_a_correction_is_retrieved_for_the_next_similar_question(notebook):
+    cells = [ROUTING, AGENT.format(" --examples approved"), "%oxy run router Is my mortgage paid?"]
+    nb = notebook([*cells, "%oxy run router How big is my mortgage?"])
+    for index in range(3):
+        nb.run(index)
+    wrong, right = nb.widget(2), nb.widget(3)
+    expect(wrong.answer).to_have_text("cards")
+    wrong.textbox("Correction").fill("loans")
+    wrong.button("Bad").click()
+    expect(wrong.root).to_contain_text("Saved")
+    nb.run(3)
+    expect(right.answer).to_have_text("loans")
+    right.node("router.examples").click()
+    expect(right.inspector).to_contain_text("Is my mortgage paid?")
+    expect(right.inspector).to_contain_text("a correction")
+
+
+def test_a_proposal_is_watched_accepted_and_rolled_back(notebook):
+    held = """import pathlib, time
+def slow(messages, tools):
+    while not pathlib.Path("go").exists():
+        time.sleep(0.02)
+    return tutor(messages, tools)
+mas.add(FunctionLLM("tutor", slow))"""
+    cells = [ROUTING + held, AGENT.format(""), "%oxy optimize router --data tickets --llm tutor"]
+    nb = notebook([*cells, "%oxy run router my mortgage", "%oxy prompts router"], height=2600)
+    for index in range(3):
+        nb.run(index)
+    proposal, run = nb.widget(2), nb.widget(3)
+    expect(proposal.root.get_by_role("button", name="At the start")).to_be_visible()
+    expect(proposal.status).to_have_text("optimising")
+    expect(proposal.button("Accept")).to_be_disabled()
+    (nb.folder / "go").touch()
+    expect(proposal.root).to_contain_text("Better.")
+    expect(proposal.group("Changes").locator("ins")).to_contain_text("mortgage means loans")
+    proposal.root.locator("tbody tr").first.click()
+    expect(proposal.answer).to_have_text("loans")
+    proposal.button("Before").click()
+    expect(proposal.answer).to_have_text("cards")
+
+    proposal.button("Accept").click()
+    expect(proposal.status).to_have_text("promoted")
+    proposal.button("As a cell").click()
+    expect(proposal.group("Changes")).to_contain_text("%%oxy agent router --choices cards loans")
+    for index in (1, 3, 4):
+        nb.run(index)
+    expect(nb.output(1)).to_contain_text("The promoted prompt runs, not this cell's.")
+    expect(run.answer).to_have_text("loans")
+    expect(nb.widget(4).status).to_contain_text("in place of its cell’s v1")
+    proposal.button("Roll back").click()
+    expect(proposal.button("Accept")).to_be_enabled()
+    nb.run(3)
+    expect(run.answer).to_have_text("cards")

@@ -1,0 +1,190 @@
+import asyncio
+import json
+import subprocess
+import sys
+
+import pytest
+
+from oxynb import (
+    MAS,
+    Agent,
+    Bank,
+    Budget,
+    FunctionLLM,
+    OxyError,
+    OxyWarning,
+    Tool,
+    compare,
+    evaluate,
+)
+from oxynb.cli.main import main
+from tests.evolve.systems import TICKETS, router
+from tests.support.needs import ROOT
+
+
+def test_a_report_counts_failures_and_its_rows_open(bank):
+    mas = router(bank)
+    mas.add(Agent("router", output=mas["router"].output._annotation, prompt="{{ app.nope }}"))
+    assert evaluate(mas, "router", TICKETS[:2]).score == 0
+    data = bank.import_dataset("tickets", TICKETS)
+    report = evaluate(router(bank, prompt="loan means loans"), "router", "tickets", repeats=2)
+    assert (report.score, len(report.rows), report.tokens) == (24 / 36, 72, 720)
+    assert report.interval == evaluate(router(prompt="loan means loans"), "router", data).interval
+    assert report.confusion == {
+        "cards": {"cards": 36, "loans": 0},
+        "loans": {"cards": 24, "loans": 12},
+    }
+    assert report.cost is None and "66.7%" in str(report)
+    assert report.run(report.rows[8]).input == data[4].input
+    assert bank.count(tag="evaluation") == 74 and len(report.to_pandas()) == 72
+
+
+def test_a_failed_run_scores_0_and_stays_in_the_report():
+    mas = MAS(Tool(lambda n: 1 / int(n), name="invert"))
+    report = evaluate(mas, "invert", [("1", 1), ("0", 1)])
+    assert (report.score, [row.error[:12] for row in report.failures]) == (0.5, ["ZeroDivision"])
+    assert report.run(1).status == "failed"
+
+
+def test_items_run_at_once_up_to_the_concurrency():
+    now, most = [], []
+
+    async def wait(text):
+        now.append(text)
+        most.append(len(now))
+        await asyncio.sleep(0.03)
+        return now.pop(now.index(text))
+
+    report = evaluate(MAS(Tool(wait)), "wait", [(str(n), str(n)) for n in range(20)], concurrency=5)
+    assert (report.score, max(most)) == (1, 5)
+
+
+@pytest.mark.parametrize(
+    ("budget", "runs"), [(7, 7), (Budget(tokens=105), 10), (Budget(calls=9), 4)]
+)
+def test_a_budget_stops_it_and_the_same_call_carries_on(bank, budget, runs):
+    with pytest.warns(OxyWarning, match=f"after {runs} of 36 runs"):
+        report = evaluate(router(bank), "router", TICKETS, budget=budget)
+    assert not report.complete and "Incomplete" in str(report)
+    assert evaluate(router(bank), "router", TICKETS).complete
+    assert bank.count() == 36
+
+
+def test_it_starts_anew_after_a_change_and_scores_anew_for_another_scorer(bank):
+    with pytest.warns(OxyWarning):
+        evaluate(router(bank), "router", TICKETS, budget=30)
+    assert evaluate(router(bank, prompt="loan means loans"), "router", TICKETS).score == 24 / 36
+    assert bank.count() == 66
+    assert evaluate(router(bank), "router", TICKETS, scorer=lambda output: 0.25).score == 0.25
+    assert bank.count() == 72
+    evaluate(router(bank), "router", TICKETS)
+    assert bank.count() == 108  # a finished one is measured again
+
+
+KILLED = """
+import os, sys
+from oxynb import *
+
+def work(n: int):
+    with open(sys.argv[2], "a") as log:
+        print(n, file=log)
+    return n
+
+def check(output):
+    if output == 20 and sys.argv[3] == "die":  # after its run is stored, and before its result is
+        os.kill(os.getpid(), 9)
+    return output % 2
+
+mas = MAS(Tool(work), bank=Bank(sys.argv[1]))
+report = evaluate(mas, "work", range(40), scorer=check, concurrency=4)
+print(report.score, len(report.rows))
+"""
+
+
+def test_an_evaluation_killed_halfway_carries_on_with_no_finished_item_run_again(
+    bank, place, tmp_path
+):
+    def attempt(how):
+        command = [sys.executable, "-c", KILLED, place, tmp_path / how, how]
+        done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT)
+        return done.stdout, {int(n) for n in (tmp_path / how).read_text().split()}
+
+    assert attempt("die")[0] == ""
+    finished = {run.output for run in bank.runs(status="done")}
+    assert 20 in finished and 17 < len(finished) < 30
+    assert attempt("live") == ("0.5 40\n", set(range(40)) - finished)
+
+
+def test_two_reports_compare_as_pairs():
+    before = evaluate(router(), "router", TICKETS)
+    after = evaluate(
+        router(prompt="loan means loans, mortgage means loans"), "router", TICKETS[::-1]
+    )
+    gain = compare(before, after)
+    assert (len(gain.fixed), len(gain.broke), gain.change, gain.significant) == (
+        12,
+        0,
+        12 / 36,
+        True,
+    )
+    assert {(old.output, new.output, old.input == new.input) for old, new in gain.fixed} == {
+        ("cards", "loans", True)
+    }
+    mixed = before.compare(
+        evaluate(router(prompt="loan means loans, pin means loans"), "router", TICKETS)
+    )
+    assert (len(mixed.fixed), len(mixed.broke), mixed.p_value) == (6, 6, 1)
+    assert "may be noise" in str(mixed)
+    with pytest.raises(OxyError, match="share items"):
+        before.compare(evaluate(router(), "router", [("other", "cards")]))
+
+
+def test_the_practice_model_is_named_in_a_report():
+    assert "says nothing about a real model" in str(evaluate(MAS(Agent("a")), "a", TICKETS[:1]))
+
+
+def test_gaia_imports_with_its_attachments(bank, tmp_path):
+    tasks = [("Sum?", "3", "n.csv"), ("Picture?", "image_url", "p.png"), ("Plain?", "Plain?", "")]
+    rows = [
+        {"task_id": q, "Question": q, "Level": 1, "Final answer": a, "file_name": f}
+        for q, a, f in tasks
+    ]
+    (tmp_path / "metadata.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    (tmp_path / "n.csv").write_text("1,2")
+    (tmp_path / "p.png").write_bytes(b"\x89PNG....")
+    data = bank.import_dataset("gaia", tmp_path / "metadata.jsonl")
+    (tmp_path / "n.csv").unlink()
+
+    def script(messages, tools):
+        if isinstance(content := messages[-1]["content"], list):
+            return content[1]["type"]
+        return f"FINAL ANSWER: {3 if content.endswith('n.csv' + chr(10) + '1,2') else content}"
+
+    assert (
+        evaluate(MAS(FunctionLLM("default", script), Agent("a")), "a", data, scorer="gaia").score
+        == 1
+    )
+    assert data[0].extra == {"task_id": "Sum?", "level": "1"}
+    (tmp_path / "metadata.jsonl").write_text(json.dumps({**rows[0], "file_name": "../x"}))
+    with pytest.raises(OxyError, match="outside the table's own folder"):
+        bank.import_dataset("gaia", tmp_path / "metadata.jsonl")
+
+
+def test_the_command_line_fails_below_the_least_score(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "app.py").write_text(
+        "from tests.evolve.systems import router\nmas = router()\ndef half(output): return 0.5"
+    )
+    (tmp_path / "t.csv").write_text("text,team\nmy card,cards\nmy loan,loans\n")
+    words = ["eval", "app.py", "router", "--data", "t.csv", "--input", "text", "--expected", "team"]
+    assert main([*words, "--min-score", "0.5"]) == 0
+    assert main([*words, "--min-score", "0.6"]) == 1
+    assert "my loan → cards (expected loans)" in capsys.readouterr().out
+    assert main([*words, "--scorer", "half", "--min-score", "0.5"]) == 0
+    assert main([*words, "--min-score", "80"]) == 2
+
+
+def test_a_broken_bank_does_not_stop_an_evaluation(tmp_path):
+    (tmp_path / "bank.sqlite").write_text("junk" * 500)
+    with pytest.warns(OxyWarning):
+        assert evaluate(router(Bank(tmp_path)), "router", TICKETS).score == 0.5
