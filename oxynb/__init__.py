@@ -32,6 +32,10 @@ from oxynb.llms.function import FunctionLLM
 from oxynb.llms.openai import OpenAILLM
 from oxynb.llms.others import Fallback, HumanLLM, ScriptedLLM
 from oxynb.llms.practice.model import PracticeLLM
+from oxynb.steps.agent import StepAgent
+from oxynb.steps.human import HumanAgent
+from oxynb.steps.skill import Skill
+from oxynb.steps.team import Team
 from oxynb.tools import sets as toolsets
 from oxynb.tools.function import Tool
 from oxynb.tools.http import HttpTool
@@ -68,6 +72,7 @@ __all__ = [
     "Graph",
     "Guardrail",
     "HttpTool",
+    "HumanAgent",
     "HumanLLM",
     "Image",
     "LLMRequest",
@@ -90,6 +95,9 @@ __all__ = [
     "RunError",
     "ScriptedLLM",
     "Sequence",
+    "Skill",
+    "StepAgent",
+    "Team",
     "Tool",
     "ToolCall",
     "Toolset",

@@ -14,7 +14,7 @@ from oxynb.flows import deliberation, patterns
 from oxynb.flows.mount import Mount
 from oxynb.flows.workflow import Workflow
 from oxynb.kernel.cell import identity
-from oxynb.magics import cells
+from oxynb.magics import cells, teams
 from oxynb.magics.cells import SHARED, USES, define, given, options
 from oxynb.magics.command import Cell, command, flag, names, variable
 from oxynb.magics.notebook import current
@@ -70,6 +70,7 @@ def tool(cell: Cell) -> None:
     flag("--max-turns", type=int, metavar="N", help="model calls (default: 20)"),
     flag("--max-history", type=int, metavar="TOKENS", help="(default: 100000)"),
     flag("--top-tools", type=int, metavar="K", help="offer only the most relevant tools"),
+    *teams.STEP_FLAGS,
     *SHARED,
     body="optional",
     example="%%oxy agent calc --uses add\nYou do arithmetic with your tools.",
@@ -80,6 +81,9 @@ def agent(cell: Cell) -> None:
     The prompt is taken as typed. Its only placeholder is {{ scope.key }}.
     """
     args = cell.args
+    if teams.asks_for_steps(cell):
+        define(teams.step_agent(cell))
+        return
     settings = given(cell, "llm", "max_turns", "max_history", "top_tools") | options(cell)
     if args.output and args.choices:
         raise InvalidValue("Give --output or --choices, not both.")

@@ -1,0 +1,1 @@
+"""Agents that plan their own queue of steps, and teams of them."""
