@@ -14,6 +14,7 @@ from oxynb.core.oxy import Oxy
 from oxynb.core.run import Run
 from oxynb.core.values import as_text, excerpt, plain
 from oxynb.views import editors, reports, rows
+from oxynb.views.board import BoardRequests
 from oxynb.views.comparison import compare_runs
 from oxynb.views.requests import Json, request
 from oxynb.views.watch import Watch
@@ -25,7 +26,7 @@ PAGE = 12
 MOST_ENDED_RUNS = 50
 
 
-class Service:
+class Service(BoardRequests):
     def __init__(self, mas: MAS | None, bank: Any = None) -> None:
         self.mas = mas
         self.bank = cast("Bank | None", bank)
