@@ -15,6 +15,9 @@ When = Literal["before", "after", "error"]
 _WHEN = ("before", "after", "error")
 _CONDITION = re.compile(r"\s+if\s+")
 
+# The names of calls that no MAS defines. The package that makes those calls fills this in.
+BUILT_IN_NAMES: set[str] = set()
+
 
 @dataclass(frozen=True)
 class Breakpoint:
@@ -88,7 +91,7 @@ class Breakpoint:
 
 def check_target(target: str, names: Collection[str], purpose: str) -> None:
     groups = ["*", *(f"@{kind}" for kind in KINDS)]
-    if target not in names and target not in groups:
+    if target not in names and target not in groups and target not in BUILT_IN_NAMES:
         raise NotFound(
             f"There is no {target!r} {purpose}.{did_you_mean(target, [*names, *groups])}"
         )

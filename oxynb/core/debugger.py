@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
@@ -83,6 +84,9 @@ class Debugger:
         self.stepping = False  # stop before every call...
         self._skip: Frame | None = None  # ...except those inside this one
         self._stop_after: Frame | None = None
+        self._moving = asyncio.Event()
+        self._halted_at: float | None = None
+        self._halted_for = 0.0
 
     @property
     def armed(self) -> bool:
@@ -160,8 +164,26 @@ class Debugger:
 
     def _changed(self, event: Literal["paused", "resumed"], node: Node) -> None:
         self._execution.run.status = "paused" if self.pauses else "running"
+        self._time_halts()
         self._execution.emit(event, node)
         threads.announce()
+
+    def _time_halts(self) -> None:
+        now = time.monotonic()
+        self._halted_for += now - (self._halted_at or now)
+        halted = any(pause.phase != "answer" for pause in self.pauses.values())
+        self._halted_at = now if halted else None
+        (self._moving.clear if halted else self._moving.set)()
+
+    async def sleep(self, seconds: float) -> None:
+        """Time in which a call is paused does not count, unless a person is to answer that call."""
+
+        def clock() -> float:
+            return (self._halted_at or time.monotonic()) - self._halted_for
+
+        end = clock() + seconds
+        while (left := end - clock()) > 0:
+            await (self._moving.wait() if self._halted_at else asyncio.sleep(left))
 
     # What a person can ask for.
 
@@ -213,7 +235,8 @@ class Debugger:
         again = retry or (input is not UNSET and pause.phase in ("after", "error"))
         decision = Decision(again=again and pause.phase in ("after", "error"))
         namespace = self._execution.todays_namespace(frame) if again else frame.namespace
-        oxy = namespace.definitions[node.name] if again else frame.oxy
+        is_listed = not frame.is_part or frame.namespace.definitions.get(node.name) is frame.oxy
+        oxy = namespace.definitions[node.name] if again and is_listed else frame.oxy
         if pause.phase == "answer" and output is UNSET and error is None:
             raise InvalidValue(f"{node.name!r} waits for your answer: run.resume(output=...).")
         if input is not UNSET:

@@ -106,9 +106,10 @@ class Execution:
     def todays_namespace(self, frame: Frame) -> Namespace:
         """For a call that a person retries. What only this run defines stays as it is."""
         definitions, current = self.mas._definitions(), frame.namespace
-        if current.path or current.version or frame.node.name not in definitions:
+        name = frame.principal.name if frame.is_part else frame.node.name
+        if current.path or current.version or name not in definitions:
             return current
-        definitions.check(frame.node.name)
+        definitions.check(name)
         return Namespace(definitions, self.mas.aspects)
 
     def tick(self) -> int:

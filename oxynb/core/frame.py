@@ -40,6 +40,7 @@ class Frame:
     awaited_slots: tuple[Slots, ...] = ()  # by calls below it, while it holds one
     edit: Callable[[Any], Any] | None = None  # a fork's, to apply where a person's would be
     is_leaf = True
+    is_part = False  # of its caller
     used_thread = False
     person_is_editing = False
     _own_scope: Store | None = None
@@ -66,6 +67,11 @@ class Frame:
         while frame is not None:
             yield frame
             frame = frame.parent
+
+    @property
+    def principal(self) -> Oxy:
+        """The component whose permissions this call has."""
+        return self.parent.principal if self.is_part and self.parent else self.oxy
 
     def result(self) -> Any:
         if self.node.error is not None:

@@ -27,7 +27,7 @@ async def gather(frame: Frame, calls: Sequence[Awaitable[T]]) -> list[T]:
 
     async def run(index: int, call: Awaitable[T]) -> T:
         _branch.set((frame, f"{name}.{index}/"))
-        await _mark(frame, f"{name}.{index}")
+        await mark(frame, f"{name}.{index}")
         return await call
 
     tasks = [asyncio.create_task(run(index, call)) for index, call in enumerate(calls)]
@@ -39,13 +39,14 @@ async def gather(frame: Frame, calls: Sequence[Awaitable[T]]) -> list[T]:
             if inspect.iscoroutine(call) and inspect.getcoroutinestate(call) == "CORO_CREATED":
                 call.close()  # cancelled before its turn; Python would warn of it
         if isinstance(error, Exception):
-            await _mark(frame, name)
+            await mark(frame, name)
         raise
-    await _mark(frame, name)
+    await mark(frame, name)
     return outputs
 
 
-async def _mark(frame: Frame, name: str) -> None:
+async def mark(frame: Frame, name: str) -> None:
+    """Name this moment of a call, so that a fork comes to it in the same order."""
     if frame.execution.replay is not None:
         await frame.execution.replay.await_mark(frame, name)
     frame.node.marks[name] = frame.execution.tick()

@@ -38,10 +38,13 @@ class Namespace:
             f"{did_you_mean(name, offered)} It may call: {', '.join(offered[:30]) or 'nothing'}."
         )
 
+    def is_free(self, adder: Oxy, name: str) -> bool:
+        return name not in self.definitions or self._adders.get(name) is adder
+
     def add(self, adder: Oxy, components: Iterable[Oxy]) -> None:
         new = Definitions(components)
         for oxy in new.values():
-            if oxy.name in self.definitions and self._adders.get(oxy.name) is not adder:
+            if not self.is_free(adder, oxy.name):
                 raise InvalidValue(f"{oxy.name!r} is defined already, and a run cannot replace it.")
             self._check_within(adder, (name for name in oxy.permitted if name not in new))
         self.definitions = Definitions([*self.definitions.values(), *new.values()])

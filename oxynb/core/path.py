@@ -21,7 +21,7 @@ from oxynb.core.events import report
 from oxynb.core.frame import Frame
 from oxynb.core.messages import NO_USAGE
 from oxynb.core.namespace import split
-from oxynb.core.oxy import Aspect, Call, Undefined
+from oxynb.core.oxy import Aspect, Call, Oxy, Undefined
 from oxynb.core.snapshots import has_changed, snapshot
 
 if TYPE_CHECKING:
@@ -44,17 +44,21 @@ async def call(
     named: bool = False,
     permitted: bool = False,
     refusal: Exception | None = None,
+    part: Oxy | None = None,
 ) -> Frame:
-    """Make one call, and return its closed frame. Only cancellation is raised."""
+    """Make one call, and return its closed frame. Only cancellation is raised.
+
+    A `part` of the caller, such as a step, needs no definition, and has the caller's permissions.
+    """
     if not isinstance(name, str):
         raise InvalidValue(f"Call a component by its name, as text, not by {name!r}.")
     namespace = (caller or execution).namespace
-    oxy = namespace.definitions.get(name, _UNDEFINED)
+    oxy = part or namespace.definitions.get(name, _UNDEFINED)
     if caller is not None:
         if execution.cancelled or caller.node.closed is not None:
             raise asyncio.CancelledError
-        if not permitted and not namespace.may_call(caller.oxy, name):
-            refusal = namespace.denial(caller.oxy, name)
+        if not (permitted or part or namespace.may_call(caller.principal, name)):
+            refusal = namespace.denial(caller.principal, name)
     try:
         if not named:
             input = oxy.shape_input(input)
@@ -64,7 +68,7 @@ async def call(
         refusal = refusal or error
 
     frame = execution.open(caller, oxy, name, input)
-    frame.refusal = refusal
+    frame.refusal, frame.is_part = refusal, part is not None
     try:
         try:
             execution.check_limits(frame)

@@ -13,6 +13,9 @@ from oxynb.core.node import FINISHED, Node
 GRACE_SECONDS = 0.25
 LONGEST_STALL_SECONDS = 10.0
 
+# The mark of a call that works on its caller's state, and so must run whenever its caller does.
+JOINED = "joined"
+
 
 class Fate(enum.Enum):
     REUSE = enum.auto()  # answered from the record, with all that it called
@@ -55,11 +58,8 @@ class Plan:
             if above is not Fate.ENTER:
                 return Fate.REUSE if above is Fate.REUSE else Fate.LIVE
         calls = bool(self.children[node.number])
-        if (
-            node.number in self._must_enter
-            and node is not self.chosen
-            and node.opened < self.horizon
-        ):
+        must_enter = node.number in self._must_enter or JOINED in node.marks
+        if must_enter and node is not self.chosen and node.opened < self.horizon:
             return Fate.ENTER
         if self.chosen is None:
             if node.status == "done" or (node.status in FINISHED and self._was_handled(node)):

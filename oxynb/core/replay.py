@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import itertools
 from collections import deque
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -58,6 +59,8 @@ class Replay:
         above = (today.get(run.nodes[number].name) for number in self._plan.ancestors)
         mounted = any(each is not None and each.system is not None for each in above)
         oxy = today.get(chosen.name) if chosen and not mounted else None
+        if chosen and oxy and chosen.kind == "step" != oxy.kind:  # only its namesake
+            oxy = None
         self._output_is_checked = oxy is not None
         if chosen and oxy and output is not UNSET:
             output = oxy.carry_over(oxy.validate_output(output), chosen.output)
@@ -66,6 +69,7 @@ class Replay:
                 checked_input(oxy, input, chosen.input, revive(chosen.input, as_data=True))
         self._original_input, self._input, self._output = run._input, input, output
         self._turnstile = Turnstile(self._plan.all_ticks(), self._plan.patience)
+        self._late_ticks = itertools.count(max(self._plan.all_ticks(), default=0) + 1)
         self._visits: dict[Frame, _Visit] = {}
         self._reached = chosen is None
         self._divergence = ""
@@ -167,6 +171,18 @@ class Replay:
     async def await_mark(self, frame: Frame, name: str) -> None:
         if visit := self._visits.get(frame):
             await self._turnstile.take(visit.record.marks.get(name))
+
+    async def changes_to(self, frame: Frame, key: str) -> AsyncIterator[Any]:
+        """What this call put under a key of its own scope the first time, each at its moment."""
+        visit = self._visits.get(frame)
+        for change in list(visit.record.changes) if visit else ():
+            if (change.scope, change.path[0]) == ("node", key) and change.tick < self._plan.horizon:
+                await self._turnstile.take(change.tick)
+                yield change.value
+
+    async def caught_up(self) -> None:
+        """Wait until all that is replayed has happened."""
+        await self._turnstile.take(next(self._late_ticks))
 
     async def _follow(self, frame: Frame, record: Node, input: Any, proceed: Proceed) -> Any:
         fate = self._plan.fates[record.number]

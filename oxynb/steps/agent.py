@@ -1,0 +1,175 @@
+"""The agent that writes its own workflow, as a queue of steps."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any, Unpack
+
+from oxynb.core.context import Context
+from oxynb.core.errors import CallError, InvalidValue, LimitError, OxyError
+from oxynb.core.frame import Frame
+from oxynb.core.gather import mark
+from oxynb.core.oxy import Options, Oxy, whole_number
+from oxynb.core.plan import JOINED
+from oxynb.core.registry import DEFAULT_MODEL
+from oxynb.core.services import remember
+from oxynb.core.values import excerpt
+from oxynb.steps import notes
+from oxynb.steps.calls import call_step, current_job
+from oxynb.steps.executors import can_call, may_use, resolve
+from oxynb.steps.scheduler import Rules, Scheduler
+from oxynb.steps.skill import Skill
+from oxynb.steps.skills import BUILT_IN
+from oxynb.steps.state import Done, Job, Step
+
+
+class StepAgent(Oxy):
+    """Plans a queue of steps, and takes them in order. Some steps add more.
+
+    `skills` are those that it may use, by default all the built-in ones. `max_steps` bounds each
+    goal, task or message that it is given.
+    """
+
+    kind = "agent"
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        llm: str = DEFAULT_MODEL,
+        uses: Iterable[str] = (),
+        prompt: str = "",
+        skills: Iterable[str] | None = None,
+        max_steps: int = 50,
+        **options: Unpack[Options],
+    ) -> None:
+        super().__init__(name, uses=uses, **options)
+        if not isinstance(llm, str):
+            raise InvalidValue(f"The llm of {name!r} must be a model's name, not {llm!r}.")
+        listed = (
+            [skills] if isinstance(skills, str) else [*(BUILT_IN if skills is None else skills)]
+        )
+        if not all(isinstance(skill, str) for skill in listed):
+            raise InvalidValue(f"The `skills` of {name!r} must be names, as in skills=['think'].")
+        for used in BUILT_IN.keys() & self.uses:
+            raise InvalidValue(
+                f"{name!r} uses {used!r}, which is a built-in skill. List those as its skills, "
+                "and give a tool another name."
+            )
+        self.llm, self.prompt, self.skills = llm, prompt, tuple(dict.fromkeys(listed))
+        self.max_steps = whole_number(max_steps, 1, f"max_steps of {name!r}")
+        # The limit is on its steps, since a call that held a slot while it waited could deadlock.
+        self._step_slots, self.slots = self.slots, None
+        self.description = self.description or describe_agent(prompt, self.uses)
+
+    @cached_property
+    def permitted(self) -> Mapping[str, None]:
+        own = (skill for skill in self.skills if skill not in BUILT_IN)
+        return dict.fromkeys((self.llm, *self.uses, *own))
+
+    async def execute(self, ctx: Context, input: Any) -> str:
+        job, frame = current_job.get(), ctx._frame
+        if job and job.scheduler.frame is frame.parent:
+            await mark(frame, JOINED)
+            return await self._work(job, ctx, input)
+        async with Scheduler(ctx, Rules()) as scheduler:
+            job = Job(scheduler, scheduler.enrol(self, self), "")
+            token = current_job.set(job)
+            try:
+                answer = await self._work(job, ctx, input)
+            finally:
+                current_job.reset(token)
+        join_conversation(ctx, job.goal, answer)
+        return answer
+
+    async def _work(self, job: Job, ctx: Context, input: Any) -> str:
+        scheduler, frame, slots = job.scheduler, ctx._frame, self._step_slots
+        scheduler.begin(job, ctx, input)
+        while step := await job.turns.get():
+            if (taken := job.taken) == self.max_steps:
+                raise LimitError(
+                    f"Agent {self.name!r} reached its limit of {taken} steps. Raise max_steps, or "
+                    "say in the prompt when to stop."
+                )
+            job.taken += 1
+            async with slots.held_by(frame) if slots else contextlib.nullcontext():
+                callee = await call_step(frame, step, *resolve(step))
+            with scheduler.event():
+                if job.outcome is None:
+                    self._take_result(ctx, step, callee)
+                if job.outcome is None:  # or else the lane stays its own until its caller has heard
+                    scheduler.release(job)
+                    scheduler.replenish(job)
+        if isinstance(job.outcome, Exception):
+            raise job.outcome
+        return job.outcome or ""
+
+    def _take_result(self, ctx: Context, step: Step, callee: Frame) -> None:
+        job, node, skill = step.job, callee.node, callee.oxy
+        if node.input_edited:
+            step.intention = str(node.input["intention"])
+        failure = node.error
+        if failure and (failure.fatal or (isinstance(skill, Skill) and node.status != "denied")):
+            job.end(CallError(failure))
+        elif failure or not isinstance(skill, Skill):
+            _log(step, "error" if failure else "result", str(failure or callee.output))
+            if not isinstance(skill, Skill) and can_call(job, step.tool):
+                self._follow_tool(step)
+        else:
+            try:
+                result = skill.read(callee.output)
+                result.review(step)  # again, as a person or an aspect may have changed it
+            except OxyError as error:
+                callee.note(f"Its result was not used. {error}")
+                _log(step, "error", str(error))
+                return
+            said = result.model_dump(
+                mode="json", exclude_defaults=True, exclude={"remember", "forget"}
+            )
+            _log(step, "result", said["result"] if said.keys() == {"result"} else said)
+            notes.change(ctx, self.name, result.remember, result.forget)
+            result.apply(step)
+
+    def _follow_tool(self, step: Step) -> None:
+        if may_use(job := step.job, "tool_decision"):
+            following = Step(job, "tool_decision", step.intention, step.tool, toolset=step.toolset)
+            job.add([following], front=True)
+
+    def offspring(self, name: str, prompt: str, uses: Iterable[str]) -> StepAgent:
+        """An agent that this one creates, with its model, its built-in skills and its bound."""
+        skills = [skill for skill in self.skills if skill in BUILT_IN]
+        return StepAgent(
+            name, llm=self.llm, uses=uses, prompt=prompt, skills=skills, max_steps=self.max_steps
+        )
+
+    def details(self) -> dict[str, str]:
+        return {
+            "pattern": "in steps",
+            "model": self.llm,
+            "prompt": self.prompt,
+            "skills": ", ".join(self.skills),
+            "max steps": str(self.max_steps),
+        }
+
+
+def _log(step: Step, outcome: str, value: Any) -> None:
+    job = step.job
+    entry = {"step": step.executor, "intention": step.intention, outcome: value}
+    if step.tool:
+        entry["tool"] = step.tool
+    if step is job.opening and job.message:
+        entry |= {"message": job.message.kind, "sender": job.message.sender}
+    size = len(step.intention) + len(str(value))
+    job.lane.history.append(Done(job.place, size, entry))
+
+
+def describe_agent(prompt: str, uses: tuple[str, ...]) -> str:
+    opening = excerpt(prompt.strip().partition("\n\n")[0], 300)
+    return f"{opening} Can call: {', '.join(uses[:20])}.".strip() if uses else opening
+
+
+def join_conversation(ctx: Context, request: str, answer: str) -> None:
+    turns = [{"role": "user", "content": request}, {"role": "assistant", "content": answer}]
+    remember(ctx, turns, typed=False)

@@ -1,0 +1,65 @@
+"""What a skill's model is told. It goes as JSON, so no text in it can pass for an instruction."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from oxynb.core.messages import text_of
+from oxynb.core.services import conversation
+from oxynb.steps import notes
+from oxynb.steps.executors import skill_named, skills_of, tools_of
+from oxynb.steps.information import describe
+from oxynb.steps.state import Job, Step
+
+HISTORY_CHARACTERS = 100_000
+EARLIER_TURNS = 20
+
+
+def write_brief(step: Step) -> dict[str, Any] | None:
+    job, scheduler = step.job, step.job.scheduler
+    skill = skill_named(job, step.executor)
+    if skill is None or job.ctx is None:
+        return None
+    brief: dict[str, Any] = {"agent": job.lane.name, "skill": skill.name, "goal": job.goal}
+    if job.message:
+        brief["message"] = {"kind": job.message.kind, "sender": job.message.sender}
+    if job.place and not job.manages:
+        brief["task"] = scheduler.tasks[job.place].job.goal
+    if kept := notes.read(job.ctx, job.lane.name):
+        brief["notes"] = kept
+    if "history" in skill.sees:
+        if turns := conversation(scheduler.ctx)[-EARLIER_TURNS:]:
+            brief["conversation"] = [{turn["role"]: text_of(turn)} for turn in turns]
+        brief["history"] = _history(job)
+    if "executors" in skill.sees:
+        brief |= {"skills": skills_of(job), "tools": tools_of(job)}
+    if "agents" in skill.sees and scheduler.rules.manager:
+        brief["agents"] = others = dict(scheduler.roster)
+        del others[job.lane.name]
+    if "stages" in skill.sees and job.place:
+        brief["stages"] = scheduler.tasks[job.place].describe()
+    if step.tool:
+        brief["tool"] = _disclose(step)
+    return brief
+
+
+def _history(job: Job) -> list[Mapping[str, Any]]:
+    """The agent's latest steps in this stage, and outside any."""
+    entries, room, place = [], HISTORY_CHARACTERS, job.place
+    for done in reversed(job.lane.history):
+        if done.place == place or done.place[: len(place)] == place[: len(done.place)]:
+            if (room := room - done.size) < 0:
+                break
+            entries.append(done.entry)
+    return entries[::-1]
+
+
+def _disclose(step: Step) -> dict[str, Any]:
+    """A set's list of tools, or one tool's schema: no more than this step needs."""
+    tool = step.job.scheduler.frame.namespace.definitions[step.tool]
+    if step.executor != "instruction":
+        return {"name": tool.name}
+    if tool.members:
+        return {"name": tool.name, "tools": {each.name: describe(each) for each in tool.members}}
+    return dict(tool.as_tool["function"])

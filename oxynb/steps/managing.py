@@ -1,0 +1,116 @@
+"""The results of a manager's skills."""
+# ruff: noqa: RUF012 (pydantic copies a mutable default for each instance)
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterable
+from typing import Literal
+
+from pydantic import Field
+
+from oxynb.core.errors import Denied, InvalidValue, did_you_mean
+from oxynb.steps.result import Planned, Result, Strict, as_steps
+from oxynb.steps.state import Step
+from oxynb.steps.working import GaveUp
+
+
+class Assignment(Strict):
+    agent: str
+    goal: str
+
+
+class NewStage(Strict):
+    goal: str
+    members: list[Assignment] = Field(min_length=1)
+
+
+class TaskManager(Result):
+    add_stages: list[NewStage] = []
+    action: Literal["next_stage", "retry_stage", "finish_task", "fail_task", "take_steps"]
+    result: str = ""
+    steps: list[Planned] = []
+
+    def review(self, step: Step) -> None:
+        scheduler = step.job.scheduler
+        task = scheduler.tasks[step.job.place]
+        for stage in self.add_stages:
+            _check_members([each.agent for each in stage.members], scheduler.roster, ())
+        if self.action == "next_stage" and not (self.add_stages or task.upcoming):
+            raise InvalidValue("There is no next stage. Add one, or finish the task.")
+        if self.action == "retry_stage" and task.current is None:
+            raise InvalidValue("No stage has run, so there is none to retry.")
+        if self.action == "finish_task" and not self.result.strip():
+            raise InvalidValue("To finish the task, give its answer as `result`.")
+        if bool(self.steps) != (self.action == "take_steps"):
+            raise InvalidValue("The action take_steps goes with `steps`, and no other does.")
+
+    def apply(self, step: Step) -> None:
+        job, task = step.job, step.job.scheduler.tasks[step.job.place]
+        for stage in self.add_stages:
+            task.add_stage(stage.goal, {each.agent: each.goal for each in stage.members})
+        if self.action == "next_stage":
+            task.next_stage()
+        elif self.action == "retry_stage":
+            task.retry_stage(self.result)
+        elif self.action == "take_steps":
+            job.add(as_steps(job, self.steps), front=True)
+        else:
+            task.finish_stage()
+            gave_up = GaveUp(f"{job.lane.name!r} gave the task up: {self.result}")
+            job.end(self.result if self.action == "finish_task" else gave_up)
+
+
+class NewAgent(Strict):
+    name: str = Field(pattern=r"^[A-Za-z][\w-]*$")
+    prompt: str
+    uses: list[str] = []
+
+
+class NewMember(Strict):
+    stage: int
+    agent: str
+    goal: str
+
+
+class AgentManager(Result):
+    create: list[NewAgent] = []
+    add_members: list[NewMember] = []
+
+    def review(self, step: Step) -> None:
+        job, scheduler = step.job, step.job.scheduler
+        namespace, names = scheduler.frame.namespace, [each.name for each in self.create]
+        for new in self.create:
+            if not namespace.is_free(job.lane.oxy, new.name) or new.name in scheduler.roster:
+                raise InvalidValue(f"The name {new.name!r} is taken. Choose another.")
+            if names.count(new.name) > 1:
+                raise InvalidValue(f"Two new agents are called {new.name!r}.")
+            if "{{" in new.prompt:  # a placeholder would let a model read the scopes
+                raise InvalidValue("A new agent's prompt cannot hold {{ placeholders }}.")
+            for name in namespace.definitions.expand(new.uses):
+                if name not in namespace.offered_to(job.lane.oxy):
+                    raise Denied(
+                        f"{job.lane.name!r} may not call {name!r}, so it cannot let another."
+                    )
+        stages = scheduler.tasks[job.place].stages if job.place else []
+        for number in {each.stage for each in self.add_members}:
+            if not 0 < number <= len(stages) or stages[number - 1].is_over:
+                raise InvalidValue(f"There is no unfinished stage {number} in this task.")
+            added = [each.agent for each in self.add_members if each.stage == number]
+            _check_members(added, [*scheduler.roster, *names], stages[number - 1].goals)
+
+    def apply(self, step: Step) -> None:
+        job, tasks = step.job, step.job.scheduler.tasks
+        for new in self.create:
+            tasks.create_agent(job, new.name, new.prompt, new.uses)
+        for each in self.add_members:
+            task = tasks[job.place]
+            task.add_member(task.stages[each.stage - 1], each.agent, each.goal)
+
+
+def _check_members(names: list[str], known: Iterable[str], present: Container[str]) -> None:
+    known = list(known)
+    for name in names:
+        if name not in known:
+            raise InvalidValue(f"The team has no agent {name!r}.{did_you_mean(name, known)}")
+        if name in present or names.count(name) > 1:
+            raise InvalidValue(f"{name!r} can have only one goal in a stage.")
