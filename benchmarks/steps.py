@@ -11,6 +11,8 @@ import os
 import time
 from typing import Any
 
+from pydantic_core import from_json
+
 from oxynb import MAS, FunctionLLM, HumanAgent, Run, StepAgent, Team
 from oxynb.steps.board import Board
 
@@ -27,7 +29,10 @@ def system(rounds: int, *, ask_a_person: bool) -> MAS:
         match brief["skill"]:
             case "task_manager" if not brief["stages"]:
                 members = [{"agent": name, "goal": "Ask."} for name in askers]
-                return {"add_stages": [{"goal": "Talk.", "members": members}], "action": "next_stage"}
+                return {
+                    "add_stages": [{"goal": "Talk.", "members": members}],
+                    "action": "next_stage",
+                }
             case "task_manager":
                 return {"action": "finish_task", "result": "Done."}
             case "planning":
@@ -38,7 +43,7 @@ def system(rounds: int, *, ask_a_person: bool) -> MAS:
         return {"result": "Fine."}
 
     async def script(messages: list[Any], tools: list[Any]) -> str:
-        return json.dumps(result(json.loads(messages[1]["content"])))
+        return json.dumps(result(from_json(messages[1]["content"])))
 
     return MAS(
         FunctionLLM("default", script),

@@ -8,14 +8,14 @@ from functools import cached_property
 from typing import Any, Unpack
 
 from oxynb.core.context import Context
-from oxynb.core.errors import CallError, InvalidValue, LimitError, OxyError
+from oxynb.core.errors import CallError, InvalidValue, LimitError, OxyError, did_you_mean
 from oxynb.core.frame import Frame
 from oxynb.core.gather import mark
 from oxynb.core.oxy import Options, Oxy, whole_number
 from oxynb.core.plan import JOINED
 from oxynb.core.registry import DEFAULT_MODEL
 from oxynb.core.services import remember
-from oxynb.core.values import excerpt
+from oxynb.core.values import excerpt, plain
 from oxynb.steps import notes
 from oxynb.steps.calls import call_step, current_job
 from oxynb.steps.executors import can_call, may_use, resolve
@@ -28,8 +28,8 @@ from oxynb.steps.state import Done, Job, Step
 class StepAgent(Oxy):
     """Plans a queue of steps, and takes them in order. Some steps add more.
 
-    `skills` are those that it may use, by default all the built-in ones. `max_steps` bounds each
-    goal, task or message that it is given.
+    `skills` are the built-in ones that it may use, by default all. A `Skill` of your own goes in
+    `uses`. `max_steps` bounds each goal, task or message that it is given.
     """
 
     kind = "agent"
@@ -53,6 +53,12 @@ class StepAgent(Oxy):
         )
         if not all(isinstance(skill, str) for skill in listed):
             raise InvalidValue(f"The `skills` of {name!r} must be names, as in skills=['think'].")
+        for skill in listed:
+            if skill not in BUILT_IN:
+                raise InvalidValue(
+                    f"There is no built-in skill {skill!r}.{did_you_mean(skill, BUILT_IN)} "
+                    "A skill of your own goes in the agent's uses."
+                )
         for used in BUILT_IN.keys() & self.uses:
             raise InvalidValue(
                 f"{name!r} uses {used!r}, which is a built-in skill. List those as its skills, "
@@ -66,13 +72,12 @@ class StepAgent(Oxy):
 
     @cached_property
     def permitted(self) -> Mapping[str, None]:
-        own = (skill for skill in self.skills if skill not in BUILT_IN)
-        return dict.fromkeys((self.llm, *self.uses, *own))
+        return dict.fromkeys((self.llm, *self.uses))
 
     async def execute(self, ctx: Context, input: Any) -> str:
         job, frame = current_job.get(), ctx._frame
         if job and job.scheduler.frame is frame.parent:
-            await mark(frame, JOINED)
+            await mark(frame, f"{JOINED} {len(frame.node.marks)}" if job.ctx else JOINED)
             return await self._work(job, ctx, input)
         async with Scheduler(ctx, Rules()) as scheduler:
             job = Job(scheduler, scheduler.enrol(self, self), "")
@@ -109,7 +114,9 @@ class StepAgent(Oxy):
     def _take_result(self, ctx: Context, step: Step, callee: Frame) -> None:
         job, node, skill = step.job, callee.node, callee.oxy
         if node.input_edited:
-            step.intention = str(node.input["intention"])
+            edited = plain(node.input)
+            step.intention = edited["intention"]
+            step.arguments = edited.get("arguments", step.arguments)
         failure = node.error
         if failure and (failure.fatal or (isinstance(skill, Skill) and node.status != "denied")):
             job.end(CallError(failure))
@@ -128,7 +135,9 @@ class StepAgent(Oxy):
             said = result.model_dump(
                 mode="json", exclude_defaults=True, exclude={"remember", "forget"}
             )
-            _log(step, "result", said["result"] if said.keys() == {"result"} else said)
+            # What an instruction wrote is in the entry of its call.
+            if step.executor != "instruction" and (said or step is job.opening):
+                _log(step, "result", said["result"] if said.keys() == {"result"} else said)
             notes.change(ctx, self.name, result.remember, result.forget)
             result.apply(step)
 
@@ -138,10 +147,14 @@ class StepAgent(Oxy):
             job.add([following], front=True)
 
     def offspring(self, name: str, prompt: str, uses: Iterable[str]) -> StepAgent:
-        """An agent that this one creates, with its model, its built-in skills and its bound."""
-        skills = [skill for skill in self.skills if skill in BUILT_IN]
+        """An agent that this one creates, with its model, its skills and its bound."""
         return StepAgent(
-            name, llm=self.llm, uses=uses, prompt=prompt, skills=skills, max_steps=self.max_steps
+            name,
+            llm=self.llm,
+            uses=uses,
+            prompt=prompt,
+            skills=self.skills,
+            max_steps=self.max_steps,
         )
 
     def details(self) -> dict[str, str]:
@@ -159,10 +172,11 @@ def _log(step: Step, outcome: str, value: Any) -> None:
     entry = {"step": step.executor, "intention": step.intention, outcome: value}
     if step.tool:
         entry["tool"] = step.tool
+    if step.arguments is not None:
+        entry["arguments"] = step.arguments
     if step is job.opening and job.message:
         entry |= {"message": job.message.kind, "sender": job.message.sender}
-    size = len(step.intention) + len(str(value))
-    job.lane.history.append(Done(job.place, size, entry))
+    job.lane.history.append(Done(job.place, len(str(entry)), entry))
 
 
 def describe_agent(prompt: str, uses: tuple[str, ...]) -> str:

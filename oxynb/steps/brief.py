@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from oxynb.core.messages import text_of
@@ -13,6 +14,7 @@ from oxynb.steps.information import describe
 from oxynb.steps.state import Job, Step
 
 HISTORY_CHARACTERS = 100_000
+LATEST_STEPS = 10
 EARLIER_TURNS = 20
 
 
@@ -28,10 +30,12 @@ def write_brief(step: Step) -> dict[str, Any] | None:
         brief["task"] = scheduler.tasks[job.place].job.goal
     if kept := notes.read(job.ctx, job.lane.name):
         brief["notes"] = kept
+    if "latest" in skill.sees:
+        brief["history"] = [*itertools.islice(_history(job), LATEST_STEPS)][::-1]
     if "history" in skill.sees:
         if turns := conversation(scheduler.ctx)[-EARLIER_TURNS:]:
             brief["conversation"] = [{turn["role"]: text_of(turn)} for turn in turns]
-        brief["history"] = _history(job)
+        brief["history"] = [*_history(job)][::-1]
     if "executors" in skill.sees:
         brief |= {"skills": skills_of(job), "tools": tools_of(job)}
     if "agents" in skill.sees and scheduler.rules.manager:
@@ -44,15 +48,14 @@ def write_brief(step: Step) -> dict[str, Any] | None:
     return brief
 
 
-def _history(job: Job) -> list[Mapping[str, Any]]:
-    """The agent's latest steps in this stage, and outside any."""
-    entries, room, place = [], HISTORY_CHARACTERS, job.place
+def _history(job: Job) -> Iterator[Mapping[str, Any]]:
+    """The agent's steps in this stage, and outside any, the latest first."""
+    room, place = HISTORY_CHARACTERS, job.place
     for done in reversed(job.lane.history):
         if done.place == place or done.place[: len(place)] == place[: len(done.place)]:
             if (room := room - done.size) < 0:
-                break
-            entries.append(done.entry)
-    return entries[::-1]
+                return
+            yield done.entry
 
 
 def _disclose(step: Step) -> dict[str, Any]:

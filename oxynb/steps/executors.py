@@ -29,19 +29,21 @@ def may_use(job: Job, skill: str) -> bool:
     if skill == "agent_manager" and agent.name != manager:
         return False
     if skill not in BUILT_IN:
-        return job.scheduler.frame.namespace.may_call(agent, skill)
+        return can_call(job, skill)
     return skill in ESSENTIAL or skill in agent.skills
 
 
 def skills_of(job: Job) -> dict[str, str]:
     """The skills that a plan may name, with their descriptions."""
-    assert job.lane.agent is not None
-    found = (skill_named(job, name) for name in (*job.lane.agent.skills, *job.lane.agent.uses))
-    return {
-        skill.name: describe(skill)
-        for skill in found
-        if skill and skill.name not in UNPLANNED and may_use(job, skill.name)
-    }
+    agent, known = job.lane.agent, job.lane.skills
+    if agent is not None and job.manages not in known:
+        found = (skill_named(job, name) for name in (*agent.skills, *agent.uses))
+        known[job.manages] = {
+            skill.name: describe(skill)
+            for skill in found
+            if skill and skill.name not in UNPLANNED and may_use(job, skill.name)
+        }
+    return known.get(job.manages, {})
 
 
 def tools_of(job: Job) -> dict[str, str]:

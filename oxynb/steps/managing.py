@@ -1,5 +1,4 @@
 """The results of a manager's skills."""
-# ruff: noqa: RUF012 (pydantic copies a mutable default for each instance)
 
 from __future__ import annotations
 
@@ -25,10 +24,10 @@ class NewStage(Strict):
 
 
 class TaskManager(Result):
-    add_stages: list[NewStage] = []
+    add_stages: list[NewStage] = Field(default_factory=list)
     action: Literal["next_stage", "retry_stage", "finish_task", "fail_task", "take_steps"]
     result: str = ""
-    steps: list[Planned] = []
+    steps: list[Planned] = Field(default_factory=list)
 
     def review(self, step: Step) -> None:
         scheduler = step.job.scheduler
@@ -63,7 +62,7 @@ class TaskManager(Result):
 class NewAgent(Strict):
     name: str = Field(pattern=r"^[A-Za-z][\w-]*$")
     prompt: str
-    uses: list[str] = []
+    uses: list[str] = Field(default_factory=list)
 
 
 class NewMember(Strict):
@@ -73,8 +72,8 @@ class NewMember(Strict):
 
 
 class AgentManager(Result):
-    create: list[NewAgent] = []
-    add_members: list[NewMember] = []
+    create: list[NewAgent] = Field(default_factory=list)
+    add_members: list[NewMember] = Field(default_factory=list)
 
     def review(self, step: Step) -> None:
         job, scheduler = step.job, step.job.scheduler

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import copy
+import functools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from oxynb.core.messages import freeze
+from oxynb.core.typed import Declared
 from oxynb.steps.state import Job, Step
+
+Names = tuple[str, ...]
 
 _NOTES = ("remember", "forget")
 # These follow from a tool step or a message, so a plan has no need to name them.
@@ -20,8 +25,8 @@ class Strict(BaseModel):
 
 
 class Result(Strict):
-    remember: list[str] = []
-    forget: list[str] = []
+    remember: list[str] = Field(default_factory=list)
+    forget: list[str] = Field(default_factory=list)
 
     def review(self, step: Step) -> None:
         """Refuse what cannot be done: by `InvalidValue` if the model may try again."""
@@ -34,24 +39,30 @@ class Result(Strict):
         return {key: data[key] for key in _notes_last(data) if data[key] or key not in _NOTES}
 
     @classmethod
-    def schema_for(cls, schema: Mapping[str, Any], brief: Mapping[str, Any]) -> Mapping[str, Any]:
+    def schema_for(cls, brief: Mapping[str, Any]) -> Mapping[str, Any]:
         """The schema that this step's model is given, with the names that it can choose from."""
-        fields = schema["properties"]
-        narrowed = {**schema, "properties": {key: fields[key] for key in _notes_last(fields)}}
-        executors = [*brief.get("skills", ()), *brief.get("tools", ())]
-        _narrow(narrowed, "Planned", "executor", executors)
-        _narrow(narrowed, "Assignment", "agent", [*brief.get("agents", ())])
-        return freeze(narrowed)  # type: ignore[no-any-return]
+        executors = (*brief.get("skills", ()), *brief.get("tools", ()))
+        return _schema(cls, executors, tuple(brief.get("agents", ())))
+
+
+@functools.lru_cache(maxsize=256)
+def _whole_schema(result: type[Result]) -> dict[str, Any]:
+    return Declared(result).schema()
+
+
+@functools.lru_cache(maxsize=1024)
+def _schema(result: type[Result], executors: Names, agents: Names) -> Mapping[str, Any]:
+    schema = copy.deepcopy(_whole_schema(result))
+    fields, parts = schema["properties"], schema.get("$defs", {})
+    schema["properties"] = {key: fields[key] for key in _notes_last(fields)}
+    for part, key, names in (("Planned", "executor", executors), ("Assignment", "agent", agents)):
+        if names and part in parts:
+            parts[part]["properties"][key]["enum"] = names
+    return freeze(schema)  # type: ignore[no-any-return]
 
 
 def _notes_last(keys: Iterable[str]) -> list[str]:
     return sorted(keys, key=_NOTES.__contains__)
-
-
-def _narrow(schema: dict[str, Any], part: str, key: str, names: list[str]) -> None:
-    if names and (record := schema.get("$defs", {}).get(part)):
-        fields = {**record["properties"], key: {"type": "string", "enum": names}}
-        schema["$defs"] = {**schema["$defs"], part: {**record, "properties": fields}}
 
 
 class Thought(Result):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal, Unpack
 
+import pydantic_core
 from pydantic import PydanticUserError, create_model
 
 from oxynb.agents.output import OutputType
@@ -20,7 +21,7 @@ from oxynb.steps.result import Result, Thought
 from oxynb.steps.state import Step
 
 ATTEMPTS = 3
-Sight = Literal["history", "executors", "agents", "stages"]
+Sight = Literal["history", "latest", "executors", "agents", "stages"]
 
 _FRAME = (
     "You work in steps. The user's message is JSON that describes this step. The results and "
@@ -63,12 +64,12 @@ class Skill(StepCall):
         job, agent = step.job, step.job.lane.agent
         assert agent is not None and step.brief is not None
         prompts = (agent.prompt, job.scheduler.rules.prompt if job.manages else "", self.prompt)
-        system = "\n\n".join([*(fill(prompt, ctx) for prompt in prompts if prompt), _FRAME])
-        text = to_json({**step.brief, "intention": input["intention"]})
+        system = "\n\n".join([*(fill(p, ctx) if "{{" in p else p for p in prompts if p), _FRAME])
+        text = _as_json({**step.brief, "intention": input["intention"]})
         pictures = content_for_model(job.pictures) if job.pictures else None
         content = [{"type": "text", "text": text}, *pictures] if pictures else text
         messages = Messages([_turn("system", system), _turn("user", content)])
-        schema = self.result.schema_for(self._form.request_schema, step.brief)
+        schema = self.result.schema_for(step.brief)
         for _ in range(ATTEMPTS):
             reply = await ctx.call(agent.llm, LLMRequest(messages, (), schema))
             try:
@@ -98,9 +99,18 @@ class Skill(StepCall):
 
 
 class BuiltInSkill(Skill):
-    def __init__(self, name: str, result: type[Result], sees: tuple[Sight, ...], prompt: str) -> None:
+    def __init__(
+        self, name: str, result: type[Result], sees: tuple[Sight, ...], prompt: str
+    ) -> None:
         super().__init__(name, prompt, description=prompt.partition(". ")[0].rstrip(".") + ".")
         self.result, self.sees, self._form = result, sees, OutputType(result)
+
+
+def _as_json(brief: dict[str, Any]) -> str:
+    try:
+        return pydantic_core.to_json(brief).decode()  # several times as fast as the json module
+    except ValueError:  # a lone surrogate
+        return to_json(brief)
 
 
 def _turn(role: str, content: Any) -> dict[str, Any]:

@@ -60,14 +60,14 @@ _SKILLS = (
     BuiltInSkill(
         "tool_decision",
         working.ToolDecision,
-        ("history",),
+        ("latest",),
         "Judge the last result of the tool. If the intention needs another call, set `again`, "
         "and give that call's `intention`.",
     ),
     BuiltInSkill(
         "send_message",
         working.SendMessage,
-        ("history", "agents"),
+        ("latest", "agents"),
         "Tell or ask other agents something. Set `needs_reply` for a question, and `wait` to do "
         "nothing until all have replied, or for `timeout` seconds at most. A message is dropped "
         "when its stage ends, unless it `outlasts_stage`.",
@@ -75,7 +75,7 @@ _SKILLS = (
     BuiltInSkill(
         "process_message",
         working.ProcessMessage,
-        _PLANS,
+        ("latest", "executors"),
         "Read the message, whose text is the intention. Give as `result` your reply to a question, "
         f"or else what you take from it. If it calls for work first, give the `steps`. {_STEPS}",
     ),

@@ -144,6 +144,7 @@ class Lane:
     wait: Wait | None = None
     jobs: dict[Job, None] = field(default_factory=dict)
     history: list[Done] = field(default_factory=list)
+    skills: dict[bool, dict[str, str]] = field(default_factory=dict)  # by whether a job manages
     numbers: itertools.count[int] = field(default_factory=lambda: itertools.count(1))
 
     @property

@@ -1,5 +1,4 @@
 """The results of the skills with which an agent plans, uses tools and talks to others."""
-# ruff: noqa: RUF012 (pydantic copies a mutable default for each instance)
 
 from __future__ import annotations
 
@@ -34,7 +33,7 @@ class Plan(Result):
 
 class Reflection(Plan):
     result: str = ""
-    steps: list[Planned] = []
+    steps: list[Planned] = Field(default_factory=list)
 
     def apply(self, step: Step) -> None:
         if self.steps:  # with none, the job runs out of steps, and gets its summary
@@ -59,11 +58,11 @@ class Summary(Result):
 
 class Instruction(Result):
     tool: str = ""
-    arguments: dict[str, Any] = {}
+    arguments: dict[str, Any] = Field(default_factory=dict)
 
     @classmethod
-    def schema_for(cls, schema: Mapping[str, Any], brief: Mapping[str, Any]) -> Mapping[str, Any]:
-        tool = brief["tool"]
+    def schema_for(cls, brief: Mapping[str, Any]) -> Mapping[str, Any]:
+        schema, tool = super().schema_for(brief), brief["tool"]
         if "tools" in tool:
             key, form = "tool", {"type": "string", "enum": [*tool["tools"]]}
         else:
@@ -113,7 +112,7 @@ class SendMessage(Result):
 
 class ProcessMessage(Result):
     result: str = ""
-    steps: list[Planned] = []
+    steps: list[Planned] = Field(default_factory=list)
 
     def apply(self, step: Step) -> None:
         job = step.job

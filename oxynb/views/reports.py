@@ -10,6 +10,7 @@ from oxynb.core.messages import Reply
 from oxynb.core.node import ACTIVE, Node
 from oxynb.core.prices import cost
 from oxynb.core.run import Run
+from oxynb.core.values import as_text
 from oxynb.views.markup import markdown
 from oxynb.views.rows import arguments, readable
 
@@ -74,12 +75,15 @@ def conversation(run: Run) -> dict[str, Any]:
 def _turns(node: Node, nodes: list[Node]) -> Iterator[_Turn]:
     parent = None if node.parent_number is None else nodes[node.parent_number]
     caller, reply = parent.name if parent else "you", node.output
-    if parent and parent.kind in ("agent", "llm") and node.kind == "llm":
+    if parent and parent.kind in ("agent", "llm", "step") and node.kind == "llm":
         # Its request repeats the history, and its calls and its answer each show by themselves.
         if node.closed and isinstance(reply, Reply) and reply and reply.tool_calls:
             yield _Turn(node.closed, node.number, caller, caller, str(reply), True)
         return
-    if node.input is not None:
+    if node.kind == "step" and isinstance(node.input, dict):
+        intention = as_text(node.input.get("intention"))
+        yield _Turn(node.opened, node.number, caller, node.name, intention, True)
+    elif node.input is not None:
         named = isinstance(node.input, dict)
         text = f"{node.name}({arguments(node.input)})" if named else readable(node.input)
         yield _Turn(node.opened, node.number, caller, node.name, text, not named)

@@ -34,12 +34,19 @@ def arguments(kept: Any) -> str:
 def preview(node: Node) -> str:
     if node.error is not None:
         return excerpt(node.error, 80)
+    if node.kind == "step" and isinstance(node.input, dict):
+        return excerpt(_gist_of_step(node.input, node.output), 80)
     if node.status == "done" or node.phase == "after":
         if isinstance(node.output, Reply) and node.output.tool_calls:
             return excerpt(f"→ {', '.join(call.name for call in node.output.tool_calls)}", 80)
         return excerpt(readable(node.output)[:400].replace("**", "").replace("`", ""), 80)
     given = arguments(node.input) if isinstance(node.input, dict) else readable(node.input)
     return "" if node.input is None else excerpt(given, 80)
+
+
+def _gist_of_step(input: dict[str, Any], output: Any) -> str:
+    said = output.get("result") if isinstance(output, dict) else output
+    return as_text(said or input.get("intention"))
 
 
 def node_row(node: Node) -> dict[str, Any]:

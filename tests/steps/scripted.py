@@ -1,5 +1,6 @@
 """Step agents whose model is a script, for testing the logic around it."""
 
+import asyncio
 import json
 
 from oxynb import MAS, FunctionLLM, StepAgent, Team
@@ -56,6 +57,7 @@ def agent(name, script=(), **options):
 
     async def model(messages, tools):
         brief = json.loads(text_of(messages[1]))
+        await asyncio.sleep(0)  # as any real model lets others work meanwhile
         rule = rules[brief["skill"]]
         result = rule(brief) if callable(rule) else rule
         result = await result if hasattr(result, "__await__") else result

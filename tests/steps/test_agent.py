@@ -205,7 +205,7 @@ def test_no_secret_reaches_the_board():
         (lambda: Skill("think", "Think."), "built-in step"),
         (lambda: Skill("mine", " "), "needs a prompt"),
         (lambda: Skill("mine", "Do.", output=Agent), "pydantic model"),
-        (lambda: MAS(StepAgent("a", skills=["thnk"])).run("a", "go"), "Did you mean 'think'"),
+        (lambda: StepAgent("a", skills=["thnk"]), "Did you mean 'think'"),
         (lambda: Board(MAS(Tool(add)).run("add", {"a": 1, "b": 1})), "no call of a team"),
     ],
 )

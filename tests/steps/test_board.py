@@ -143,7 +143,7 @@ def test_a_failed_team_is_carried_on_from_where_it_stopped():
     branch = mas.fork(run, "planning#2").wait(5)
     assert (run.status, branch.output) == ("failed", '{"b": "mended"}')
 
-    mas.add(*agent("boss", {"task_manager": lambda b: "eh" if b["stages"] else gives_up(b)}))
+    mas.add(*agent("boss", {"task_manager": lambda b: 1 / 0 if b["stages"] else gives_up(b)}))
     run = mas.run("desk", "go")
     mas.add(*agent("boss", {"task_manager": gives_up}))
     carried = mas.fork(run).wait(5)

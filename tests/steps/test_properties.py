@@ -30,9 +30,14 @@ def random_team(seed):
             return {"action": "take_steps", **plan(rng.choice(["agent_manager", "send_message"]))}
         if not brief["stages"]:
             known = [*brief["agents"]]
-            groups = [rng.sample(known, rng.randint(1, len(known))) for _ in range(rng.randint(1, 2))]
+            groups = [
+                rng.sample(known, rng.randint(1, len(known))) for _ in range(rng.randint(1, 2))
+            ]
             goals = [[{"agent": name, "goal": "work"} for name in group] for group in groups]
-            return {"add_stages": [{"goal": "", "members": g} for g in goals], "action": "next_stage"}
+            return {
+                "add_stages": [{"goal": "", "members": g} for g in goals],
+                "action": "next_stage",
+            }
         if rng.random() < 0.15:
             return {"action": rng.choice(["retry_stage"] * 3 + ["fail_task"]), "result": "again"}
         if brief["stages"][-1]["status"] == "queued":
@@ -48,7 +53,10 @@ def random_team(seed):
         "ask_info": lambda rng, brief: {"about": rng.choice(["agents", "stages"])},
         "instruction": lambda rng, brief: {"arguments": {"n": rng.randrange(3)}},
         "tool_decision": lambda rng, brief: {"again": rng.random() < 0.2},
-        "summary": lambda rng, brief: {"result": str(len(results(brief))), "achieved": rng.random() < 0.9},
+        "summary": lambda rng, brief: {
+            "result": str(len(results(brief))),
+            "achieved": rng.random() < 0.9,
+        },
         "send_message": lambda rng, brief: {
             "to": rng.sample([*everyone, "nobody"], rng.randint(1, 2)),
             "text": str(rng.randrange(99)),
@@ -83,7 +91,14 @@ def random_team(seed):
 
     timing, script = random.Random(seed), dict.fromkeys(rules, model)
     members = [
-        agent(name, script, uses=["flaky"], max_steps=12, retries=shape.randrange(2), max_concurrency=shape.choice([None, 1]))
+        agent(
+            name,
+            script,
+            uses=["flaky"],
+            max_steps=12,
+            retries=shape.randrange(2),
+            max_concurrency=shape.choice([None, 1]),
+        )
         for name in names
     ]
     limits = {"max_messages": shape.choice([5, 30]), "max_retries": 1, "max_agents": 1}

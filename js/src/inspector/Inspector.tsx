@@ -157,6 +157,22 @@ function Editing(props: { draft: Draft; onChange: (draft: Draft) => void }): JSX
   const { draft } = props;
   const { mode, occasion } = draft;
   const set = (patch: Partial<Draft>): void => props.onChange({ ...draft, ...patch });
+  if (occasion === "answer" && draft.output.type === "text") {
+    return (
+      <>
+        <Section title="Inbox">
+          <Value value={draft.original.input} />
+        </Section>
+        <Section title="Your reply">
+          <ValueEditor
+            label="Your reply"
+            value={draft.output}
+            onChange={(output) => set({ output })}
+          />
+        </Section>
+      </>
+    );
+  }
   const editsInput = mode === "Edit input" || mode === "Retry";
   return (
     <>

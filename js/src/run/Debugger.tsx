@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
+import { Board } from "../board/Board";
 import { useClient } from "../client";
 import { classes } from "../format";
 import { Inspector } from "../inspector/Inspector";
@@ -16,7 +17,9 @@ import { Conversation, Totals } from "./Reports";
 import type { RunStore } from "./store";
 import { Timeline } from "./Timeline";
 
-const TABS = ["Graph", "Timeline", "Conversation", "Totals", "Branches"] as const;
+const TABS = ["Board", "Graph", "Timeline", "Conversation", "Totals", "Branches"] as const;
+const BOARD_ROWS = 9;
+const BOARD_HINT = "Click a step to see it. Pause the run to change the queues.";
 
 export function useRun(run: string): RunStore {
   const store = useClient().store(run);
@@ -27,32 +30,37 @@ export function useRun(run: string): RunStore {
 /** A run, and from there any branch of it. */
 export function Debugger({ run }: { run: string }): JSX.Element {
   const [wanted, setWanted] = useState(run);
-  const [tab, setTab] = useState<(typeof TABS)[number]>("Graph");
+  const [chosenTab, setTab] = useState<(typeof TABS)[number]>();
   const [editsBreakpoints, setEditsBreakpoints] = useState(false);
   // The last run stays until the next has loaded, so that the page does not jump.
   const [previous, setPrevious] = useState<RunStore>();
   const next = useRun(wanted);
   const store = next.head.value || !previous ? next : previous;
   const head = store.head.value;
+  const nodes = store.nodes.value;
+  const firstStep = nodes.findIndex((node) => node.kind === "step");
+  const tabs = TABS.slice(firstStep < 0 ? 1 : 0);
+  // A run of a team, or of a step agent, opens on its board.
+  const home = firstStep === 1 || firstStep === 2 ? "Board" : "Graph";
+  const tab = chosenTab && tabs.includes(chosenTab) ? chosenTab : home;
   const needsPerson = !!head?.paused.length;
   useEffect(() => {
-    if (needsPerson && (tab === "Totals" || tab === "Branches")) setTab("Graph");
+    if (needsPerson && (tab === "Totals" || tab === "Branches")) setTab(undefined);
   }, [needsPerson]);
   if (!head) return <Problem text={store.problem.value} />;
 
   const open = (id: string): void => {
     setPrevious(store);
     setWanted(id);
-    setTab("Graph");
+    setTab(tab === "Graph" ? tab : undefined);
   };
   const { tree } = store;
-  const nodes = store.nodes.value;
   const selected = nodes[tree.selected.value ?? 0];
   const points = head.breakpoints.length;
   const isTree = tab === "Graph" || tab === "Timeline";
   // The view grows to fit the graph only once that has stopped growing.
   const rows = nodes.length - new Set(nodes.map((node) => node.parent)).size + 1;
-  const room = head.live ? undefined : { "--rows": rows };
+  const room = { "--rows": tab === "Board" ? BOARD_ROWS : head.live ? 0 : rows };
   const shortcuts = {
     b: (node: NodeRow) => void store.toggleBreakpoint(node.name),
     f: (node: NodeRow) => store.prepareFork(node.number),
@@ -70,11 +78,15 @@ export function Debugger({ run }: { run: string }): JSX.Element {
     </>
   );
 
+  const inspector = selected && (
+    <Inspector key={selected.number} store={store} node={selected} onBranch={open} />
+  );
+
   return (
     <div class="oxy-debugger">
       <Header store={store} head={head} onBranch={open} />
       <div class="oxy-bar oxy-toolbar">
-        <Choice tabs label="View" options={TABS} value={tab} onChange={setTab} />
+        <Choice tabs label="View" options={tabs} value={tab} onChange={setTab} />
         <span class="oxy-gap" />
         {isTree && <Search state={tree} />}
         {tab === "Graph" && <Zoom state={tree} live={head.live} />}
@@ -97,6 +109,7 @@ export function Debugger({ run }: { run: string }): JSX.Element {
       ))}
       <Problem text={store.problem.value || next.problem.value} />
       <div class="oxy-main" role="tabpanel" aria-label={tab} key={store.id} style={room}>
+        {tab === "Board" && <Board store={store} head={head} inspector={inspector} />}
         {tab === "Graph" && (
           <Canvas
             state={tree}
@@ -111,11 +124,11 @@ export function Debugger({ run }: { run: string }): JSX.Element {
         {tab === "Conversation" && <Conversation store={store} />}
         {tab === "Totals" && <Totals store={store} />}
         {tab === "Branches" && <Branches run={store.id} status={head.status} onOpen={open} />}
-        {(isTree || tab === "Conversation") && selected && (
-          <Inspector key={selected.number} store={store} node={selected} onBranch={open} />
-        )}
+        {(isTree || tab === "Conversation") && inspector}
       </div>
-      {isTree && <Footer store={store} head={head} />}
+      {(isTree || (tab === "Board" && head.live)) && (
+        <Footer store={store} head={head} hint={isTree ? undefined : BOARD_HINT} />
+      )}
       <Answer key={`answer-${store.id}`} store={store} head={head} />
     </div>
   );

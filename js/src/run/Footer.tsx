@@ -7,6 +7,7 @@ import type { RunStore } from "./store";
 
 const FRAME_MS = 450;
 const MOST_LISTED = 6;
+const HINT = "Click a call to see it. The dot at its left sets a breakpoint.";
 const ASKS: Record<string, string> = {
   approval: "will not run unless you approve. You can edit it first.",
   answer: "waits for you to play the model: answer, or call a tool.",
@@ -19,13 +20,14 @@ export function asAt(node: NodeRow, tick: number | null): NodeRow | null {
 }
 
 /** Below the graph: the calls that wait, or the scrubber of a run that has ended. */
-export function Footer({ store, head }: { store: RunStore; head: RunHead }): JSX.Element {
+export function Footer(props: { store: RunStore; head: RunHead; hint?: string }): JSX.Element {
+  const { store, head, hint = HINT } = props;
   return (
     <div class="oxy-bar oxy-footer">
       {head.paused.length > 0 ? (
         <Pauses store={store} paused={head.paused} />
       ) : head.live ? (
-        <span class="oxy-soft">Click a call to see it. The dot at its left sets a breakpoint.</span>
+        <span class="oxy-soft">{hint}</span>
       ) : (
         <Scrubber store={store} />
       )}
@@ -35,7 +37,10 @@ export function Footer({ store, head }: { store: RunStore; head: RunHead }): JSX
 
 function Pauses({ store, paused }: { store: RunStore; paused: number[] }): JSX.Element {
   const nodes = store.nodes.value;
-  const asks = (number: number): string | undefined => ASKS[nodes[number]?.phase ?? ""];
+  const asks = (number: number): string | undefined =>
+    nodes[number]?.phase === "answer" && nodes[number].kind !== "llm"
+      ? "has a message for you. Write a reply, then send it."
+      : ASKS[nodes[number]?.phase ?? ""];
   if (paused.length === 1) {
     const number = paused[0]!;
     return (

@@ -1,0 +1,213 @@
+import type { JSX } from "preact";
+import { useEffect, useRef, useState } from "preact/hooks";
+import { classes, count } from "../format";
+import { useAsk } from "../hooks";
+import { Icon, Problem, StatusWord } from "../parts";
+import type { RunStore } from "../run/store";
+import type { RunHead } from "../types";
+import { Arrows } from "./Arrows";
+import { StepForm } from "./StepForm";
+import type { BoardData, Form, Lane, Stage, Step } from "./types";
+
+interface Props {
+  store: RunStore;
+  head: RunHead;
+  inspector: JSX.Element | undefined;
+}
+
+/** Stages across, and a lane of steps for each agent. */
+export function Board({ store, head, inspector }: Props): JSX.Element {
+  const [number, setNumber] = useState<number | null>(null);
+  const { data, error } = useAsk<BoardData>(
+    "board",
+    { run: store.id, number },
+    store.version.value,
+  );
+  const [form, setForm] = useState<Form>();
+  const pane = useRef<HTMLDivElement>(null);
+  const selected = store.tree.selected.value;
+  useEffect(() => setForm(undefined), [selected]);
+  useEffect(() => reveal(pane.current!), [selected, !data]);
+  const editable = !!data?.live && head.paused.length > 0;
+  const formLane = data?.live && data.lanes.find((lane) => lane.name === form?.agent);
+  const stages = data ? columns(data) : [];
+
+  const stepButton = (lane: Lane, step: Step): JSX.Element => {
+    // A person's call is paused below the step that hands it over.
+    const asking = head.paused.find((n) => store.nodes.value[n]?.parent === step.node);
+    const node = step.node === null ? null : (asking ?? step.node);
+    const status = node !== step.node ? "paused" : step.status;
+    const choose = (): void => {
+      if (node !== null) store.tree.select(node);
+      setForm(status === "queued" ? { what: "edit", agent: lane.name, step: step.id } : undefined);
+    };
+    const name = step.sender
+      ? `${step.message} from ${step.sender}`
+      : step.message || step.executor;
+    return (
+      <button
+        type="button"
+        key={step.id}
+        class={classes("oxy-step", `oxy-is-${status}`)}
+        data-step={step.id}
+        aria-current={formLane ? form!.step === step.id : node !== null && node === selected}
+        title={step.intention}
+        onClick={choose}
+      >
+        <Icon name={status === "queued" ? "right" : status} />
+        <span class="oxy-spoken">{status}</span>
+        <b>{name}</b>
+        <span class="oxy-clip oxy-soft">{step.intention}</span>
+      </button>
+    );
+  };
+
+  const opener = (text: string, label: string, form: Form): JSX.Element => (
+    <button type="button" class="oxy-link" aria-label={label} onClick={() => setForm(form)}>
+      {text}
+    </button>
+  );
+
+  const laneHead = (lane: Lane): JSX.Element => (
+    <th scope="row">
+      <div class="oxy-clip" title={lane.name}>
+        <b>{lane.name}</b> {lane.manages && <span class="oxy-soft">manager</span>}
+      </div>
+      {lane.waitsFor.length > 0 && (
+        <div class="oxy-waits">waits for {lane.waitsFor.join(", ")}</div>
+      )}
+      {lane.moreSteps > 0 && <div class="oxy-soft">{count(lane.moreSteps, "step")} not shown</div>}
+      {lane.notes.length > 0 && (
+        <details>
+          <summary>{count(lane.notes.length, "note")}</summary>
+          {lane.notes.map((note) => (
+            <p class="oxy-remark">{note}</p>
+          ))}
+        </details>
+      )}
+      {data!.live && opener("Message", `Message ${lane.name}`, { what: "send", agent: lane.name })}
+      {editable &&
+        lane.executors.length > 0 &&
+        opener("Add step", `Add step for ${lane.name}`, { what: "insert", agent: lane.name })}
+    </th>
+  );
+
+  return (
+    <>
+      <div ref={pane} class="oxy-board" role="group" aria-label="The board" tabIndex={0}>
+        <Problem text={error} />
+        {data && (
+          <div class="oxy-board-sheet">
+            <table style={{ minWidth: `${120 + 230 * stages.length}px` }}>
+              <thead>
+                <tr>
+                  <th>
+                    {data.boards.length > 1 ? (
+                      <select
+                        class="oxy-field"
+                        aria-label="Whose board"
+                        value={data.number}
+                        onChange={(event) => setNumber(+event.currentTarget.value)}
+                      >
+                        {data.boards.map(([n, name]) => (
+                          <option value={n}>{`${name} (${n})`}</option>
+                        ))}
+                      </select>
+                    ) : (
+                      <span class="oxy-label">Agent</span>
+                    )}
+                  </th>
+                  {stages.map((stage) => (
+                    <StageHead stage={stage} among={stages} />
+                  ))}
+                </tr>
+              </thead>
+              <tbody>
+                {data.lanes.map((lane) => (
+                  <tr key={lane.name}>
+                    {laneHead(lane)}
+                    {stages.map(({ id }) => (
+                      <td key={id}>
+                        {lane.steps
+                          .filter((step) => columnOf(step, data) === id)
+                          .map((step) => stepButton(lane, step))}
+                      </td>
+                    ))}
+                  </tr>
+                ))}
+              </tbody>
+            </table>
+            <Arrows steps={data.lanes.flatMap((lane) => lane.steps)} />
+            {data.moreLanes > 0 && (
+              <p class="oxy-empty">… and {count(data.moreLanes, "more agent")}</p>
+            )}
+          </div>
+        )}
+      </div>
+      {formLane ? (
+        <StepForm
+          key={JSON.stringify(form)}
+          form={form!}
+          lane={formLane}
+          editable={editable}
+          act={(what, details) => store.act("edit_board", { number: data.number, what, details })}
+          onClose={() => {
+            setForm(undefined);
+            pane.current!.focus({ preventScroll: true });
+          }}
+        />
+      ) : (
+        inspector
+      )}
+    </>
+  );
+}
+
+/** What a manager did before a task's first stage shares that stage's column. */
+function columnOf({ stage }: Step, { stages }: BoardData): string {
+  return stages.some(({ id }) => id === `${stage}.1`) ? `${stage}.1` : stage;
+}
+
+function columns(data: BoardData): Stage[] {
+  const ids = new Set(data.lanes.flatMap((lane) => lane.steps.map((step) => columnOf(step, data))));
+  for (const { id } of data.stages) ids.delete(id);
+  return [...data.stages, ...[...ids].map((id) => ({ id }))];
+}
+
+function StageHead({ stage, among }: { stage: Stage; among: Stage[] }): JSX.Element {
+  const { id, goal, status, retries } = stage;
+  const [task, number] = id.split(".");
+  const several = among.some((other) => parseInt(other.id) > 1);
+  const title = [task && (several || !number) && `Task ${task}`, number && `Stage ${number}`];
+  return (
+    <th scope="col">
+      <div class="oxy-line">
+        <span class="oxy-label">
+          {title.filter(Boolean).join(" · ") || (among.length > 1 ? "No stage" : "Steps")}
+        </span>
+        {status === "queued" || status === "reported" ? (
+          <span class="oxy-soft">{status}</span>
+        ) : (
+          status && <StatusWord status={status} />
+        )}
+        {!!retries && <span class="oxy-mark">attempt {retries + 1}</span>}
+      </div>
+      <div class="oxy-clip" title={goal}>
+        {goal}
+      </div>
+    </th>
+  );
+}
+
+/** Bring the selected step into view. scrollIntoView would move the whole notebook too. */
+function reveal(pane: HTMLElement): void {
+  const step = pane.querySelector("[aria-current=true]")?.getBoundingClientRect();
+  const frame = pane.getBoundingClientRect();
+  if (!step) return;
+  if (step.top < frame.top + 60 || step.bottom > frame.bottom) {
+    pane.scrollTop += step.top - frame.top - frame.height / 2;
+  }
+  if (step.left < frame.left + 120 || step.right > frame.right) {
+    pane.scrollLeft += step.right - frame.right + 24;
+  }
+}

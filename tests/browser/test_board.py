@@ -1,0 +1,104 @@
+"""The board, on the practice model. With OXYNB_PICTURES=docs/images it retakes its pictures."""
+
+import os
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.test_access import AXE, LAYOUT_FAULTS, SERIOUS_FINDINGS
+from tests.support.needs import missing
+
+TEAM = '''\
+%load_ext oxynb
+from oxynb import HumanAgent, StepAgent, Team, Tool, current
+
+def add(a: int, b: int) -> int:
+    """Add two numbers."""
+    return a + b
+
+def multiply(a: int, b: int) -> int:
+    """Multiply two numbers."""
+    return a * b
+
+current().add(
+    Tool(add), Tool(multiply), HumanAgent("kim"), StepAgent("lead"),
+    StepAgent("clerk", uses=["add"], skills=["quick_think", "send_message", "reflection"]),
+    StepAgent("analyst", uses=["multiply"]),
+    Team("desk", manager="lead", members=["clerk", "analyst", "kim"]),
+)'''
+RUN = """\
+%%oxy run desk --break quick_think
+Tell clerk to remember <b>prices</b> are in euros. Add 1 and 2. Add 10 and 20.
+Tell clerk to ask kim how many boxes. Then multiply that by 3."""
+
+
+def step(widget, name):
+    return widget.root.get_by_role("button", name=name)
+
+
+@pytest.mark.parametrize(("theme", "width"), [("light", 1400), ("dark", 700)])
+def test_a_person_edits_a_queue_and_answers_and_the_result_follows(notebook, theme, width):
+    if not AXE.exists():
+        missing("axe-core")
+    nb = notebook([TEAM, RUN], theme=theme, width=width, height=2000)
+    nb.page.add_script_tag(path=AXE)
+    nb.page.add_style_tag(content="body { height: 100vh }")
+    nb.run_all()
+    widget, keys = nb.widget(1), nb.page.keyboard
+
+    def look(name):
+        root = widget.root
+        if folder := os.environ.get("OXYNB_PICTURES"):
+            root.screenshot(path=f"{folder}/board-{name}-{theme}-{width}.png")
+        # The board scrolls sideways in a narrow window, so its steps may lie beyond the frame.
+        faults = [f for f in root.evaluate(LAYOUT_FAULTS) if width > 700 or "cut: " not in f]
+        assert root.evaluate(SERIOUS_FINDINGS) + faults == []
+        stops = "button:not([tabindex='-1']), input, select, textarea, summary, [tabindex='0']"
+        first, *rest = root.locator(stops).filter(visible=True).element_handles()
+        first.focus()
+        for control in rest:
+            keys.press("Tab")
+            assert control.evaluate("element => element === document.activeElement")
+
+    widget.expect_pause("quick_think")
+    expect(step(widget, "paused quick_think")).to_contain_text("<b>prices</b>")
+    step(widget, "queued add Add 1 and 2").press("Enter")
+    expect(widget.textbox("Intention")).to_be_focused()
+    look("edit")
+    widget.button("Delete").press("Enter")
+    expect(step(widget, "queued add Add 1 and 2")).to_have_count(0)
+
+    widget.button("Add step for clerk").click()
+    widget.combobox("Skill or tool").select_option("add")
+    widget.button("Add step").click()
+    expect(widget.alert).to_contain_text("needs some text")
+    widget.textbox("Intention").fill("Add 500 and 5")
+    keys.press("Control+Enter")
+    step(widget, "queued add Add 500 and 5").click()
+    widget.button("Later").click()
+    expect(step(widget, "queued").nth(1)).to_contain_text("500")
+    widget.textbox("Intention").fill("Add 500 and 6")
+    widget.button("Save").click()
+    expect(step(widget, "queued add Add 500 and 6")).to_be_visible()
+    widget.button("Resume").click()
+
+    expect(widget.group("Inbox")).to_contain_text("how many boxes")
+    expect(widget.root.get_by_role("rowheader", name="clerk")).to_contain_text("waits for kim")
+    expect(widget.root.locator(".oxy-arrows path")).not_to_have_attribute("d", "")
+    widget.root.get_by_text("1 note").click()
+    expect(widget.root.locator("details p")).to_have_text("<b>prices</b> are in euros")
+    widget.button("Message analyst").click()
+    keys.type("Multiply 6 by 7")
+    keys.press("Control+Enter")
+    expect(step(widget, "done summary Answer the message")).to_be_visible()
+    widget.textbox("Your reply").fill("**14**")
+    look("inbox")
+    widget.button("Send").click()
+
+    expect(widget.answer).to_contain_text(
+        "add gives 30. add gives 506. 14 analyst: multiply gives 42."
+    )
+    expect(widget.answer).not_to_contain_text("gives 3.")
+    expect(step(widget, "done task_manager")).to_have_count(3)
+    if os.environ.get("OXYNB_PICTURES"):
+        look("done")
