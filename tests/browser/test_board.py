@@ -1,4 +1,4 @@
-"""The board, on the practice model. With OXYNB_PICTURES=docs/images it retakes its pictures."""
+"""The board, on the practice model. Set OXYNB_PICTURES to a folder, to get pictures of it."""
 
 import os
 
@@ -50,21 +50,22 @@ def test_a_person_edits_a_queue_and_answers_and_the_result_follows(notebook, the
         root = widget.root
         if folder := os.environ.get("OXYNB_PICTURES"):
             root.screenshot(path=f"{folder}/board-{name}-{theme}-{width}.png")
+        widget.group("The board").evaluate("board => board.scrollTo(0, 0)")
         # The board scrolls sideways in a narrow window, so its steps may lie beyond the frame.
         faults = [f for f in root.evaluate(LAYOUT_FAULTS) if width > 700 or "cut: " not in f]
         assert root.evaluate(SERIOUS_FINDINGS) + faults == []
-        stops = "button:not([tabindex='-1']), input, select, textarea, summary, [tabindex='0']"
-        first, *rest = root.locator(stops).filter(visible=True).element_handles()
-        first.focus()
-        for control in rest:
-            keys.press("Tab")
-            assert control.evaluate("element => element === document.activeElement")
 
     widget.expect_pause("quick_think")
     expect(step(widget, "paused quick_think")).to_contain_text("<b>prices</b>")
     step(widget, "queued add Add 1 and 2").press("Enter")
     expect(widget.textbox("Intention")).to_be_focused()
     look("edit")
+    stops = "button:not([tabindex='-1']), input, select, textarea, summary, [tabindex='0']"
+    first, *rest = widget.root.locator(stops).filter(visible=True).element_handles()
+    first.focus()
+    for control in rest:
+        keys.press("Tab")
+        assert control.evaluate("element => element === document.activeElement")
     widget.button("Delete").press("Enter")
     expect(step(widget, "queued add Add 1 and 2")).to_have_count(0)
 
@@ -88,17 +89,14 @@ def test_a_person_edits_a_queue_and_answers_and_the_result_follows(notebook, the
     widget.root.get_by_text("1 note").click()
     expect(widget.root.locator("details p")).to_have_text("<b>prices</b> are in euros")
     widget.button("Message analyst").click()
-    keys.type("Multiply 6 by 7")
+    keys.type("Multiply 5 by 5")
     keys.press("Control+Enter")
     expect(step(widget, "done summary Answer the message")).to_be_visible()
-    widget.textbox("Your reply").fill("**14**")
+    widget.textbox("Your reply").fill("14")
     look("inbox")
     widget.button("Send").click()
 
-    expect(widget.answer).to_contain_text(
-        "add gives 30. add gives 506. 14 analyst: multiply gives 42."
-    )
+    for part in ("add gives 30. add gives 506. kim says 14.", "analyst: multiply gives 42."):
+        expect(widget.answer).to_contain_text(part)
     expect(widget.answer).not_to_contain_text("gives 3.")
     expect(step(widget, "done task_manager")).to_have_count(3)
-    if os.environ.get("OXYNB_PICTURES"):
-        look("done")

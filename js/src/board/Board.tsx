@@ -27,14 +27,18 @@ export function Board({ store, head, inspector }: Props): JSX.Element {
   const pane = useRef<HTMLDivElement>(null);
   const selected = store.tree.selected.value;
   useEffect(() => setForm(undefined), [selected]);
-  useEffect(() => reveal(pane.current!), [selected, !data]);
+  const nodes = store.nodes.value;
+  const isSelected = ({ node }: Step): boolean =>
+    node !== null && (node === selected || node === nodes[selected ?? 0]?.parent);
+  const chosen = data?.lanes.flatMap((lane) => lane.steps).find(isSelected);
+  useEffect(() => reveal(pane.current!), [chosen?.id]);
   const editable = !!data?.live && head.paused.length > 0;
   const formLane = data?.live && data.lanes.find((lane) => lane.name === form?.agent);
   const stages = data ? columns(data) : [];
 
   const stepButton = (lane: Lane, step: Step): JSX.Element => {
-    // A person's call is paused below the step that hands it over.
-    const asking = head.paused.find((n) => store.nodes.value[n]?.parent === step.node);
+    // What is paused may be the step's own call: of a tool, a model or a person.
+    const asking = head.paused.find((n) => nodes[n]?.parent === step.node);
     const node = step.node === null ? null : (asking ?? step.node);
     const status = node !== step.node ? "paused" : step.status;
     const choose = (): void => {
@@ -50,11 +54,11 @@ export function Board({ store, head, inspector }: Props): JSX.Element {
         key={step.id}
         class={classes("oxy-step", `oxy-is-${status}`)}
         data-step={step.id}
-        aria-current={formLane ? form!.step === step.id : node !== null && node === selected}
+        aria-current={formLane ? form!.step === step.id : step === chosen}
         title={step.intention}
         onClick={choose}
       >
-        <Icon name={status === "queued" ? "right" : status} />
+        <Icon name={status === "queued" ? "breakpoint" : status} />
         <span class="oxy-spoken">{status}</span>
         <b>{name}</b>
         <span class="oxy-clip oxy-soft">{step.intention}</span>
@@ -98,7 +102,7 @@ export function Board({ store, head, inspector }: Props): JSX.Element {
         <Problem text={error} />
         {data && (
           <div class="oxy-board-sheet">
-            <table style={{ minWidth: `${120 + 230 * stages.length}px` }}>
+            <table style={{ minWidth: `${120 + 215 * stages.length}px` }}>
               <thead>
                 <tr>
                   <th>

@@ -18,7 +18,7 @@ import type { RunStore } from "./store";
 import { Timeline } from "./Timeline";
 
 const TABS = ["Board", "Graph", "Timeline", "Conversation", "Totals", "Branches"] as const;
-const BOARD_ROWS = 9;
+const LIVE_BOARD_ROWS = 10;
 const BOARD_HINT = "Click a step to see it. Pause the run to change the queues.";
 
 export function useRun(run: string): RunStore {
@@ -38,10 +38,10 @@ export function Debugger({ run }: { run: string }): JSX.Element {
   const store = next.head.value || !previous ? next : previous;
   const head = store.head.value;
   const nodes = store.nodes.value;
-  const firstStep = nodes.findIndex((node) => node.kind === "step");
-  const tabs = TABS.slice(firstStep < 0 ? 1 : 0);
+  const steps = nodes.filter((node) => node.kind === "step");
+  const tabs = TABS.slice(steps.length ? 0 : 1);
   // A run of a team, or of a step agent, opens on its board.
-  const home = firstStep === 1 || firstStep === 2 ? "Board" : "Graph";
+  const home = steps[0] && steps[0].number <= 2 ? "Board" : "Graph";
   const tab = chosenTab && tabs.includes(chosenTab) ? chosenTab : home;
   const needsPerson = !!head?.paused.length;
   useEffect(() => {
@@ -60,7 +60,8 @@ export function Debugger({ run }: { run: string }): JSX.Element {
   const isTree = tab === "Graph" || tab === "Timeline";
   // The view grows to fit the graph only once that has stopped growing.
   const rows = nodes.length - new Set(nodes.map((node) => node.parent)).size + 1;
-  const room = { "--rows": tab === "Board" ? BOARD_ROWS : head.live ? 0 : rows };
+  const boardRows = head.live ? LIVE_BOARD_ROWS : 2 + steps.length / 2;
+  const room = { "--rows": tab === "Board" ? boardRows : head.live ? 0 : rows };
   const shortcuts = {
     b: (node: NodeRow) => void store.toggleBreakpoint(node.name),
     f: (node: NodeRow) => store.prepareFork(node.number),

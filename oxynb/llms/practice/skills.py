@@ -93,13 +93,17 @@ def _findings(brief: Brief) -> list[str]:
         elif "error" in entry or entry.get("message") == "notice":
             lines.append(f"{_CANNOT} it: {entry.get('error') or entry['intention']}")
         elif entry["step"] == "tool_call":
-            is_short = len(found) <= 120 and not re.search(r"[\n*]", found)
-            lines.append(f"`{entry['tool']}` gives **{found}**." if is_short else found)
+            lines.append(_marked(f"`{entry['tool']}` gives", found))
         elif entry.get("message") == "reply":
-            lines.append(entry["intention"])
+            lines.append(_marked(f"{entry['sender']} says", entry["intention"]))
         elif entry["step"] not in ("summary", "process_message", *_SILENT):
             lines.append(found if isinstance(found, str) else to_json(found))
     return [line for line in lines if line]
+
+
+def _marked(source: str, value: str) -> str:
+    """A short value is set in bold, which is how a later step finds it."""
+    return f"{source} **{value}**." if re.fullmatch(r"[^\n*]{1,120}", value) else value
 
 
 def _resolved(text: str, brief: Brief, function: Function) -> str:
