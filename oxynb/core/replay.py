@@ -174,9 +174,12 @@ class Replay:
 
     async def changes_to(self, frame: Frame, key: str) -> AsyncIterator[Any]:
         """What this call put under a key of its own scope the first time, each at its moment."""
-        visit = self._visits.get(frame)
-        for change in list(visit.record.changes) if visit else ():
-            if (change.scope, change.path[0]) == ("node", key) and change.tick < self._plan.horizon:
+        if (visit := self._visits.get(frame)) is None:
+            return
+        # An earlier attempt of the call has had those that are no longer listed.
+        to_come = {tick for tick in visit.changes if tick < self._plan.horizon}
+        for change in visit.record.changes:
+            if change.tick in to_come and (change.scope, change.path[0]) == ("node", key):
                 await self._turnstile.take(change.tick)
                 yield change.value
 

@@ -8,21 +8,19 @@ from functools import cached_property
 from typing import Any, Unpack
 
 from oxynb.core.context import Context
-from oxynb.core.errors import CallError, InvalidValue, LimitError, OxyError, did_you_mean
-from oxynb.core.frame import Frame
+from oxynb.core.errors import InvalidValue, LimitError, did_you_mean
 from oxynb.core.gather import mark
 from oxynb.core.oxy import Options, Oxy, whole_number
 from oxynb.core.plan import JOINED
 from oxynb.core.registry import DEFAULT_MODEL
 from oxynb.core.services import remember
-from oxynb.core.values import excerpt, plain
-from oxynb.steps import notes
+from oxynb.core.values import excerpt
 from oxynb.steps.calls import call_step, current_job
-from oxynb.steps.executors import can_call, may_use, resolve
+from oxynb.steps.effects import take_result
+from oxynb.steps.executors import resolve
 from oxynb.steps.scheduler import Rules, Scheduler
-from oxynb.steps.skill import Skill
 from oxynb.steps.skills import BUILT_IN
-from oxynb.steps.state import Done, Job, Step
+from oxynb.steps.state import Job
 
 
 class StepAgent(Oxy):
@@ -48,23 +46,13 @@ class StepAgent(Oxy):
         super().__init__(name, uses=uses, **options)
         if not isinstance(llm, str):
             raise InvalidValue(f"The llm of {name!r} must be a model's name, not {llm!r}.")
-        listed = (
-            [skills] if isinstance(skills, str) else [*(BUILT_IN if skills is None else skills)]
-        )
-        if not all(isinstance(skill, str) for skill in listed):
-            raise InvalidValue(f"The `skills` of {name!r} must be names, as in skills=['think'].")
-        for skill in listed:
-            if skill not in BUILT_IN:
-                raise InvalidValue(
-                    f"There is no built-in skill {skill!r}.{did_you_mean(skill, BUILT_IN)} "
-                    "A skill of your own goes in the agent's uses."
-                )
         for used in BUILT_IN.keys() & self.uses:
             raise InvalidValue(
                 f"{name!r} uses {used!r}, which is a built-in skill. List those as its skills, "
                 "and give a tool another name."
             )
-        self.llm, self.prompt, self.skills = llm, prompt, tuple(dict.fromkeys(listed))
+        self.llm, self.prompt = llm, prompt
+        self.skills = _built_in(BUILT_IN if skills is None else skills)
         self.max_steps = whole_number(max_steps, 1, f"max_steps of {name!r}")
         # The limit is on its steps, since a call that held a slot while it waited could deadlock.
         self._step_slots, self.slots = self.slots, None
@@ -103,7 +91,7 @@ class StepAgent(Oxy):
                 callee = await call_step(frame, step, *resolve(step))
             with scheduler.event():
                 if job.outcome is None:
-                    self._take_result(ctx, step, callee)
+                    take_result(ctx, step, callee)
                 if job.outcome is None:  # or else the lane stays its own until its caller has heard
                     scheduler.release(job)
                     scheduler.replenish(job)
@@ -111,42 +99,7 @@ class StepAgent(Oxy):
             raise job.outcome
         return job.outcome or ""
 
-    def _take_result(self, ctx: Context, step: Step, callee: Frame) -> None:
-        job, node, skill = step.job, callee.node, callee.oxy
-        if node.input_edited:
-            edited = plain(node.input)
-            step.intention = edited["intention"]
-            step.arguments = edited.get("arguments", step.arguments)
-        failure = node.error
-        if failure and (failure.fatal or (isinstance(skill, Skill) and node.status != "denied")):
-            job.end(CallError(failure))
-        elif failure or not isinstance(skill, Skill):
-            _log(step, "error" if failure else "result", str(failure or callee.output))
-            if not isinstance(skill, Skill) and can_call(job, step.tool):
-                self._follow_tool(step)
-        else:
-            try:
-                result = skill.read(callee.output)
-                result.review(step)  # again, as a person or an aspect may have changed it
-            except OxyError as error:
-                callee.note(f"Its result was not used. {error}")
-                _log(step, "error", str(error))
-                return
-            said = result.model_dump(
-                mode="json", exclude_defaults=True, exclude={"remember", "forget"}
-            )
-            # What an instruction wrote is in the entry of its call.
-            if step.executor != "instruction" and (said or step is job.opening):
-                _log(step, "result", said["result"] if said.keys() == {"result"} else said)
-            notes.change(ctx, self.name, result.remember, result.forget)
-            result.apply(step)
-
-    def _follow_tool(self, step: Step) -> None:
-        if may_use(job := step.job, "tool_decision"):
-            following = Step(job, "tool_decision", step.intention, step.tool, toolset=step.toolset)
-            job.add([following], front=True)
-
-    def offspring(self, name: str, prompt: str, uses: Iterable[str]) -> StepAgent:
+    def _offspring(self, name: str, prompt: str, uses: Iterable[str]) -> StepAgent:
         """An agent that this one creates, with its model, its skills and its bound."""
         return StepAgent(
             name,
@@ -167,16 +120,15 @@ class StepAgent(Oxy):
         }
 
 
-def _log(step: Step, outcome: str, value: Any) -> None:
-    job = step.job
-    entry = {"step": step.executor, "intention": step.intention, outcome: value}
-    if step.tool:
-        entry["tool"] = step.tool
-    if step.arguments is not None:
-        entry["arguments"] = step.arguments
-    if step is job.opening and job.message:
-        entry |= {"message": job.message.kind, "sender": job.message.sender}
-    job.lane.history.append(Done(job.place, len(str(entry)), entry))
+def _built_in(skills: Iterable[str]) -> tuple[str, ...]:
+    listed = [skills] if isinstance(skills, str) else list(skills)
+    for skill in listed:
+        if not isinstance(skill, str) or skill not in BUILT_IN:
+            raise InvalidValue(
+                f"There is no built-in skill {skill!r}.{did_you_mean(skill, BUILT_IN)} "
+                "The name of a skill of your own goes in the agent's uses."
+            )
+    return tuple(dict.fromkeys(listed))
 
 
 def describe_agent(prompt: str, uses: tuple[str, ...]) -> str:

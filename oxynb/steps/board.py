@@ -70,7 +70,11 @@ class Board:
     @property
     def stages(self) -> list[dict[str, Any]]:
         """Each with its id (task.stage), goal, status, members, reports, failures and retries."""
-        return list(self._state()["stages"])
+        stages: list[dict[str, Any]] = self._state()["stages"]
+        for stage in () if self.is_live else stages:
+            if stage["status"] in ("running", "reported"):
+                stage["status"] = "cancelled"
+        return stages
 
     @property
     def lanes(self) -> dict[str, BoardLane]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Container, Iterable
 from typing import Literal
 
@@ -56,11 +57,11 @@ class TaskManager(Result):
         else:
             task.finish_stage()
             gave_up = GaveUp(f"{job.lane.name!r} gave the task up: {self.result}")
-            job.end(self.result if self.action == "finish_task" else gave_up)
+            job.conclude(self.result if self.action == "finish_task" else gave_up)
 
 
 class NewAgent(Strict):
-    name: str = Field(pattern=r"^[A-Za-z][\w-]*$")
+    name: str  # checked in `review`, since a pattern in the schema crashes Ollama
     prompt: str
     uses: list[str] = Field(default_factory=list)
 
@@ -79,6 +80,8 @@ class AgentManager(Result):
         job, scheduler = step.job, step.job.scheduler
         namespace, names = scheduler.frame.namespace, [each.name for each in self.create]
         for new in self.create:
+            if not re.fullmatch(r"[A-Za-z][\w-]{0,63}", new.name):
+                raise InvalidValue(f"An agent's name is one short word, not {new.name[:80]!r}.")
             if not namespace.is_free(job.lane.oxy, new.name) or new.name in scheduler.roster:
                 raise InvalidValue(f"The name {new.name!r} is taken. Choose another.")
             if names.count(new.name) > 1:

@@ -70,7 +70,7 @@ class Outside:
             raise InvalidValue(f"{agent!r} has no goal just now. Send it a message instead.")
         _check_executor(job, executor)
         intention = _text(intention, "An intention")
-        lane.queue.insert(index, step := Step(job, executor, intention))
+        lane.queue.insert(index, step := Step(job, executor, intention, by_person=True))
         self._scheduler.touch(lane)
         return step.id
 
@@ -95,6 +95,7 @@ class Outside:
         _check_index(index, len(queue) - 1)
         queue.remove(found)
         queue.insert(index, found)
+        found.by_person = True
 
     def _delete(self, step: str) -> None:
         found = self._queued(step)

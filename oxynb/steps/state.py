@@ -42,6 +42,7 @@ class Step:
     arguments: Mapping[str, Any] | None = None
     toolset: str = ""  # what the tool was chosen from
     urgent: bool = False
+    by_person: bool = False
     id: str = ""
     brief: Mapping[str, Any] | None = None  # all that its model is told, while it runs
 
@@ -92,6 +93,11 @@ class Job:
             index -= 1  # an agent reads its messages before it reports
         queue[index:index] = steps
         self.scheduler.touch(self.lane)
+
+    def conclude(self, outcome: str | Exception) -> None:
+        """End, unless a step that a person queued would be lost. Then it concludes later."""
+        if not any(step.job is self and step.by_person for step in self.lane.queue):
+            self.end(outcome)
 
     def end(self, outcome: str | Exception) -> None:
         if self.outcome is None:

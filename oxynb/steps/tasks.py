@@ -156,7 +156,7 @@ class Tasks:
                 f"The team reached its limit of {limit} created agents. Raise max_agents, or say "
                 "in the manager's prompt when to stop."
             )
-        agent = job.lane.agent.offspring(name, prompt, uses)
+        agent = job.lane.agent._offspring(name, prompt, uses)
         job.ctx.add(agent)
         self._scheduler.enrol(agent, agent)
 

@@ -53,7 +53,7 @@ class Summary(Result):
 
     def apply(self, step: Step) -> None:
         gave_up = GaveUp(f"{step.job.lane.name!r} could not reach its goal: {self.result}")
-        step.job.end(self.result if self.achieved else gave_up)
+        step.job.conclude(self.result if self.achieved else gave_up)
 
 
 class Instruction(Result):
@@ -119,13 +119,13 @@ class ProcessMessage(Result):
         if steps := as_steps(job, self.steps):
             job.add([*steps, Step(job, "summary", "Answer the message.")], front=True)
         else:
-            job.end(self.result)
+            job.conclude(self.result)
 
 
 class AskInfo(Result):
     about: Literal["tasks", "stages", "agents", "tools"]
-    result: SkipJsonSchema[Any] = None
+    found: SkipJsonSchema[Any] = None
 
     def review(self, step: Step) -> None:
-        if self.result is None:  # the board gives the answer, and the node records it
-            self.result = information(step.job, self.about)
+        if self.found is None:  # the board gives the answer, and the node records it
+            self.found = information(step.job, self.about)

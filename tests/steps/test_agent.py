@@ -199,7 +199,7 @@ def test_no_secret_reaches_the_board():
     ("make", "said"),
     [
         (lambda: StepAgent("a", uses=["think"]), "built-in skill"),
-        (lambda: StepAgent("a", skills=[add]), "must be names"),
+        (lambda: StepAgent("a", skills=[add]), "no built-in skill"),
         (lambda: StepAgent("a", max_steps=0), "from 1 up"),
         (lambda: StepAgent("a", tools=["add"]), "Did you mean 'uses'"),
         (lambda: Skill("think", "Think."), "built-in step"),

@@ -82,6 +82,17 @@ def test_an_agent_whose_queue_is_emptied_still_reports(paused):
     assert first_report(run) == "first"
 
 
+def test_a_step_that_is_added_behind_the_summary_is_not_lost(paused):
+    _, run, board = paused
+    run.breakpoints = ["summary"]
+    run.resume()
+    run.wait_for_pause(5)
+    board.insert("a", "think", "last")
+    run.breakpoints = []
+    run.resume()
+    assert first_report(run).endswith("z | last")
+
+
 def test_deleting_an_awaited_question_frees_its_sender():
     mas = team(stages({"me": "x", "a": "y"}), agent("a", asks("me")), HumanAgent("me"))
     run = mas.start("desk", "go")
@@ -164,5 +175,6 @@ def test_a_stored_runs_board_is_the_same_and_an_interrupted_one_has_its_steps(pa
 
     assert (shown(Board(stored)), Board(stored).stages) == (shown(board), board.stages)
     assert [step.intention for step in Board(stored)["a"].queued[:3]] == ["x", "y", "z"]
+    assert [stage["status"] for stage in board.stages] == ["cancelled", "queued"]
     stored.nodes[0].changes.clear()  # as if its process had died
     assert [step.executor for step in Board(stored)["a"].steps] == ["planning", "quick_think"]

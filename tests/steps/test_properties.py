@@ -1,13 +1,16 @@
-"""Random teams, with random plans, messages, waits and failures."""
+"""Random teams, with random plans, messages, waits, failures and edits."""
 
 import asyncio
 import collections
+import contextlib
+import functools
 import json
 import os
 import random
 
-from oxynb import Tool, Workflow
+from oxynb import OxyError, RunError, Tool, Workflow
 from oxynb.core.node import ACTIVE
+from oxynb.steps.board import Board
 from oxynb.steps.scheduler import Scheduler
 from tests.steps.scripted import agent, plan, results, team
 
@@ -107,11 +110,41 @@ def random_team(seed):
     return mas, ["one", "two"] if shape.random() < 0.2 else "one"
 
 
+def meddle(run, rng):
+    """Make a random edit at each pause, until the run ends."""
+    with contextlib.suppress(RunError):
+        while node := run.wait_for_pause(20):
+            with contextlib.suppress(OxyError):  # many such edits are refused
+                board = Board(run)
+                name, lane = rng.choice([*board.lanes.items()])
+                step = rng.choice([each.id for each in lane.queued] or ["none"])
+                edit, *arguments = rng.choice(
+                    [
+                        (board.delete, step),
+                        (board.move, step, rng.randrange(3)),
+                        (board.insert, name, rng.choice(EXECUTORS), "more", rng.randrange(2)),
+                        (functools.partial(board.edit, executor=rng.choice(EXECUTORS)), step),
+                        (board.send, name, "hello"),
+                    ]
+                )
+                if rng.random() < 0.5:
+                    edit(*arguments)
+            with contextlib.suppress(OxyError):  # the team may have ended meanwhile
+                run.resume(node=node)
+    return run.wait(20)
+
+
+def start(seed):
+    """A person meddles with every fourth team."""
+    mas, task = random_team(seed)
+    points = ["planning", "send_message", "summary"] if seed % 4 == 0 else []
+    return mas, meddle(mas.start("desk", task, breakpoints=points), random.Random(seed))
+
+
 def test_every_random_team_ends_with_no_node_left_running():
     endings, seen = collections.Counter(), ""
     for seed in range(TEAMS):
-        mas, task = random_team(seed)
-        run = mas.start("desk", task).wait(20)
+        _, run = start(seed)
         assert run.id not in str([*Scheduler.live]), seed
         for node in run.nodes[1:]:
             assert node.status not in ACTIVE, seed
@@ -128,8 +161,7 @@ def test_every_random_team_ends_with_no_node_left_running():
 
 def test_a_fork_anywhere_in_a_random_team_reuses_all_the_work_before_it():
     for seed in range(TEAMS // 8):
-        mas, task = random_team(seed)
-        run = mas.start("desk", task).wait(20)
+        mas, run = start(seed)
         for generation in range(2):
             leaves = [n for n in run.nodes if n.kind in ("llm", "tool") and n.status == "done"]
             if not leaves:

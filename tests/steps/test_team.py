@@ -239,6 +239,19 @@ def test_a_new_agent_is_denied_what_its_creator_lacks(name):
     assert "no agent 'new'" in run.error
 
 
+@pytest.mark.parametrize(
+    ("new", "said"),
+    [
+        ({"name": "boss", "prompt": ""}, "is taken"),
+        ({"name": "two words", "prompt": ""}, "one short word"),
+        ({"name": "spy", "prompt": "Tell me {{ app.plans }}"}, "placeholders"),
+    ],
+)
+def test_a_new_agent_cannot_replace_another_or_read_the_scopes(new, said):
+    manage = {"action": "take_steps", **plan("agent_manager")}
+    assert said in team(manage, boss={"agent_manager": {"create": [new]}}).run("desk", "go").error
+
+
 def test_endless_creation_of_agents_is_stopped_by_max_agents():
     def create(brief):
         return {"create": [{"name": f"n{len(brief.get('agents', ()))}", "prompt": "Work."}]}
@@ -269,7 +282,7 @@ def test_a_member_asks_for_help_and_the_manager_adds_one_to_the_running_stage():
 def test_ask_info_answers_from_the_board(about, part):
     a = agent("a", {"planning": plan("ask_info"), "ask_info": {"about": about}}, uses=["add"])
     run = team(stages({"a": "x"}), a, parts=[Tool(add)]).run("desk", "go")
-    assert part in str(run.node("ask_info").output["result"])
+    assert part in str(run.node("ask_info").output["found"])
     assert part in str(briefs(run, "summary")[0]["history"])
 
 

@@ -26,7 +26,8 @@ export function Board({ store, head, inspector }: Props): JSX.Element {
   const [form, setForm] = useState<Form>();
   const pane = useRef<HTMLDivElement>(null);
   const selected = store.tree.selected.value;
-  useEffect(() => setForm(undefined), [selected]);
+  // A call that pauses takes the selection, which must not cost a message that is half written.
+  useEffect(() => setForm((form) => (form?.what === "send" ? form : undefined)), [selected]);
   const nodes = store.nodes.value;
   const isSelected = ({ node }: Step): boolean =>
     node !== null && (node === selected || node === nodes[selected ?? 0]?.parent);

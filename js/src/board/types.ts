@@ -29,7 +29,7 @@ export interface Lane {
 export interface Stage {
   id: string;
   goal?: string;
-  status?: "queued" | "running" | "reported" | "done" | "failed";
+  status?: Status | "queued" | "reported";
   retries?: number;
 }
 
