@@ -26,7 +26,7 @@ class _Editable(TypedDict):
     arguments: NotRequired[dict[str, Any]]
 
 
-_EDITABLE = Declared(_Editable)
+EDITABLE, _INPUT = tuple(_Editable.__annotations__), Declared(_Editable)
 
 
 class StepCall(Oxy):
@@ -40,7 +40,7 @@ class StepCall(Oxy):
         if not (frame.is_part and job and job.lane.current):
             raise InvalidValue(f"{self.name!r} is a skill, which only a step agent can use.")
         given = job.lane.current.as_input()
-        for key in input.keys() - _Editable.__annotations__ if frame.node.input_edited else ():
+        for key in input.keys() - EDITABLE if frame.node.input_edited else ():
             if input[key] != given.get(key):
                 raise InvalidValue(f"Edit a step's intention or its arguments, not its {key!r}.")
         return await self.perform(ctx, job.lane.current, given | input)
@@ -49,7 +49,7 @@ class StepCall(Oxy):
         return {"intention": input} if isinstance(input, str) else input
 
     def validate_input(self, input: Any) -> Any:
-        _EDITABLE.validate(input, f"input for the step {self.name!r}", strict=True)
+        _INPUT.validate(input, f"input for the step {self.name!r}", strict=True)
         return input
 
 

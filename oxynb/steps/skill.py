@@ -86,8 +86,9 @@ class Skill(StepCall):
         )
 
     def read(self, output: Any) -> Result:
-        if isinstance(output, str):  # as a person would type it
-            output = {"result": output}
+        if isinstance(output, str):  # as a person types it: the JSON, or only the result
+            is_json = output.lstrip().startswith("{")
+            output = self._form.read(output) if is_json else {"result": output}
         result: Result = self._form.validate(output, f"output for the step {self.name!r}")
         return result
 

@@ -101,6 +101,10 @@ class Task:
         (stage.failures if failure else stage.reports)[job.lane.name] = str(failure or text)
         if len(stage.reports) + len(stage.failures) == len(stage.goals):
             stage.status = "reported"
+            # In an order that no race decides, so that the same run sends the same requests.
+            stage.reports = {
+                name: stage.reports[name] for name in stage.goals if name in stage.reports
+            }
             job.scheduler.replenish(self.job)
 
     def describe(self) -> list[dict[str, Any]]:

@@ -17,6 +17,7 @@ from oxynb.core.node import Node
 from oxynb.core.oxy import Oxy
 from oxynb.core.snapshots import ObjectFields
 from oxynb.core.values import as_text, plain, to_json
+from oxynb.steps.calls import EDITABLE
 from oxynb.tools.function import NamedArguments
 from oxynb.views.rows import pretty
 
@@ -37,6 +38,8 @@ def for_input(node: Node, oxy: Oxy | None) -> Editor:
         }
     if isinstance(kept, dict) and node.kind == "tool":
         return _form(kept, oxy.parameters if isinstance(oxy, NamedArguments) else {})
+    if isinstance(kept, dict) and node.kind == "step":
+        return _form({key: kept[key] for key in EDITABLE if key in kept}, {})
     return _any(kept)
 
 
@@ -56,7 +59,7 @@ def for_output(node: Node) -> Editor:
         }
     if has_one:
         return _any(node.output)
-    return {"type": "text" if node.kind == "agent" else "json", "text": ""}
+    return {"type": "text" if node.kind in ("agent", "step") else "json", "text": ""}
 
 
 def _any(kept: Any) -> Editor:

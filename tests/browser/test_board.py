@@ -28,7 +28,7 @@ current().add(
 )'''
 RUN = """\
 %%oxy run desk --break quick_think
-Tell clerk to remember <b>prices</b> are in euros. Add 1 and 2. Add 10 and 20.
+Tell clerk to remember prices are in <euros>. Add 1 and 2. Add 10 and 20.
 Tell clerk to ask kim how many boxes. Then multiply that by 3."""
 
 
@@ -49,6 +49,7 @@ def test_a_person_edits_a_queue_and_answers_and_the_result_follows(notebook, the
     def look(name):
         root = widget.root
         if folder := os.environ.get("OXYNB_PICTURES"):
+            nb.page.mouse.move(0, 0)
             root.screenshot(path=f"{folder}/board-{name}-{theme}-{width}.png")
         widget.group("The board").evaluate("board => board.scrollTo(0, 0)")
         # The board scrolls sideways in a narrow window, so its steps may lie beyond the frame.
@@ -56,7 +57,7 @@ def test_a_person_edits_a_queue_and_answers_and_the_result_follows(notebook, the
         assert root.evaluate(SERIOUS_FINDINGS) + faults == []
 
     widget.expect_pause("quick_think")
-    expect(step(widget, "paused quick_think")).to_contain_text("<b>prices</b>")
+    expect(step(widget, "paused quick_think")).to_contain_text("<euros>")
     step(widget, "queued add Add 1 and 2").press("Enter")
     expect(widget.textbox("Intention")).to_be_focused()
     look("edit")
@@ -87,7 +88,7 @@ def test_a_person_edits_a_queue_and_answers_and_the_result_follows(notebook, the
     expect(widget.root.get_by_role("rowheader", name="clerk")).to_contain_text("waits for kim")
     expect(widget.root.locator(".oxy-arrows path")).not_to_have_attribute("d", "")
     widget.root.get_by_text("1 note").click()
-    expect(widget.root.locator("details p")).to_have_text("<b>prices</b> are in euros")
+    expect(widget.root.locator("details p")).to_have_text("prices are in <euros>")
     widget.button("Message analyst").click()
     keys.type("Multiply 5 by 5")
     keys.press("Control+Enter")

@@ -130,11 +130,11 @@ def test_a_step_is_paused_by_its_name_and_its_input_and_output_are_edited():
     run.wait_for_pause(5)
     with pytest.raises(OxyError, match="'steps' is missing"):
         run.resume(output={})
-    run.resume(output=plan("think", "add"))
+    run.resume(output=json.dumps(plan("think", "add")))
     run.wait_for_pause(5)
     run.resume(input="edited")
     node = run.wait_for_pause(5)
-    run.resume(input={**node.input, "arguments": {"a": 1, "b": 1}})
+    run.resume(input={"intention": node.input["intention"], "arguments": {"a": 1, "b": 1}})
     assert run.wait(5).output == "edited | 2"
 
 

@@ -28,7 +28,7 @@ def test_stages_run_in_order_and_their_members_at_once():
     members = agent("a", {"planning": meet}), agent("b", {"planning": meet}), echo("c")
     run = team(stages({"a": "x", "b": "y"}, {"c": "z"}), *members).start("desk", "go").wait(5)
     heading, *lines = reports(run)["c"].split("\n")[2:]
-    assert (heading, sorted(lines)) == ("Background:", ["a reported: x done", "b reported: y done"])
+    assert (heading, lines) == ("Background:", ["a reported: x done", "b reported: y done"])
     assert run.node("c").opened > max(run.node("a").closed, run.node("b").closed)
     assert [stage["status"] for stage in Board(run).stages] == ["done", "done"]
 

@@ -42,6 +42,7 @@ export function Board({ store, head, inspector }: Props): JSX.Element {
     const asking = head.paused.find((n) => nodes[n]?.parent === step.node);
     const node = step.node === null ? null : (asking ?? step.node);
     const status = node !== step.node ? "paused" : step.status;
+    const marks = nodes[step.node ?? -1]?.marks ?? [];
     const choose = (): void => {
       if (node !== null) store.tree.select(node);
       setForm(status === "queued" ? { what: "edit", agent: lane.name, step: step.id } : undefined);
@@ -53,7 +54,7 @@ export function Board({ store, head, inspector }: Props): JSX.Element {
       <button
         type="button"
         key={step.id}
-        class={classes("oxy-step", `oxy-is-${status}`)}
+        class={classes("oxy-step", `oxy-is-${status}`, ...marks.map((m) => `oxy-was-${m}`))}
         data-step={step.id}
         aria-current={formLane ? form!.step === step.id : step === chosen}
         title={step.intention}
@@ -63,6 +64,7 @@ export function Board({ store, head, inspector }: Props): JSX.Element {
         <span class="oxy-spoken">{status}</span>
         <b>{name}</b>
         <span class="oxy-clip oxy-soft">{step.intention}</span>
+        <span class="oxy-card-note">{marks.join(", ")}</span>
       </button>
     );
   };
