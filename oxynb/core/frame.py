@@ -147,9 +147,9 @@ class Frame:
             self.node.delays += (Delay("waiting", start, time.time()),)
 
     @contextlib.contextmanager
-    def clocks_stopped(self, *, paused: bool) -> Iterator[None]:
-        """Keep this stretch from counting against this call's timeout, or any caller's."""
-        frames = list(self.lineage())
+    def clocks_stopped(self, *, paused: bool, callers: bool = True) -> Iterator[None]:
+        """Keep this stretch from counting against this call's timeout, or its callers'."""
+        frames = list(self.lineage()) if callers else [self]
         for frame in frames:
             frame._stop_clock(paused)
         try:

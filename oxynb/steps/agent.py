@@ -9,6 +9,7 @@ from typing import Any, Unpack
 
 from oxynb.core.context import Context
 from oxynb.core.errors import InvalidValue, LimitError, did_you_mean
+from oxynb.core.frame import Frame
 from oxynb.core.gather import mark
 from oxynb.core.oxy import Options, Oxy, whole_number
 from oxynb.core.plan import JOINED
@@ -20,7 +21,7 @@ from oxynb.steps.effects import take_result
 from oxynb.steps.executors import resolve
 from oxynb.steps.scheduler import Rules, Scheduler
 from oxynb.steps.skills import BUILT_IN
-from oxynb.steps.state import Job
+from oxynb.steps.state import Job, Step
 
 
 class StepAgent(Oxy):
@@ -80,7 +81,7 @@ class StepAgent(Oxy):
     async def _work(self, job: Job, ctx: Context, input: Any) -> str:
         scheduler, frame, slots = job.scheduler, ctx._frame, self._step_slots
         scheduler.begin(job, ctx, input)
-        while step := await job.turns.get():
+        while step := await _next_step(job, frame):
             if (taken := job.taken) == self.max_steps:
                 raise LimitError(
                     f"Agent {self.name!r} reached its limit of {taken} steps. Raise max_steps, or "
@@ -118,6 +119,14 @@ class StepAgent(Oxy):
             "skills": ", ".join(self.skills),
             "max steps": str(self.max_steps),
         }
+
+
+async def _next_step(job: Job, frame: Frame) -> Step | None:
+    if not job.turns.empty():
+        return job.turns.get_nowait()
+    # It waits for other agents, who may be paused, and that must not time it out.
+    with frame.waiting(), frame.clocks_stopped(paused=False, callers=False):
+        return await job.turns.get()
 
 
 def _built_in(skills: Iterable[str]) -> tuple[str, ...]:

@@ -83,9 +83,8 @@ class HandOver(StepCall):
             with contextlib.suppress(ValueError):
                 value = parsed if isinstance(parsed := json_in(text), dict) else text
         elif job.message:
-            value = with_background(
-                text, [f"This is a {job.message.kind} from {job.message.sender}."]
-            )
+            origin = f"This is a {job.message.kind} from {job.message.sender}."
+            value = with_background(text, [origin])
         return text_for_model(await ctx.call(job.lane.name, value))
 
 

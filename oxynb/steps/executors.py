@@ -18,11 +18,8 @@ def skill_named(job: Job, name: str) -> Skill | None:
 
 def may_use(job: Job, skill: str) -> bool:
     agent, manager = job.lane.agent, job.scheduler.rules.manager
-    if (
-        agent is None
-        or (skill in FOR_TEAMS and not manager)
-        or (skill in FOR_GOALS and job.manages)
-    ):
+    is_out_of_place = (skill in FOR_TEAMS and not manager) or (skill in FOR_GOALS and job.manages)
+    if agent is None or is_out_of_place:
         return False
     if skill == "task_manager":
         return job.manages

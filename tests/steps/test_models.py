@@ -54,17 +54,13 @@ def test_the_practice_model_fails_with_the_reason_where_its_rules_end(name, task
 
 
 def check_steps(run):
-    """Gives the skills that had a valid result."""
-    valid = set()
     for node in run.nodes:
         asked = [n for n in run.nodes if n.parent_id == node.id and n.kind == "llm"]
         if node.name in BUILT_IN and node.status == "done":
             BUILT_IN[node.name].result.model_validate(node.output)
-            valid.add(node.name)
         elif node.name in BUILT_IN and node.status == "failed":
             assert f"The {node.name} step" in node.error and len(asked) == 3, node.error
         assert len(asked) <= 3
-    return valid
 
 
 def test_on_a_real_model_each_result_is_valid_or_a_named_failure_within_budget(real_model):

@@ -164,12 +164,12 @@ def test_a_wait_times_out_and_a_reply_after_its_stage_is_harmless():
     assert steps_of(run, "a").count("process_message") == 1
 
 
-def test_time_at_a_breakpoint_does_not_count_against_a_wait():
-    mas = team(stages({"a": "x"}), agent("a", asks("b", timeout=0.2)), agent("b"))
+def test_time_at_a_breakpoint_does_not_count_against_a_wait_or_the_waiters_timeout():
+    mas = team(stages({"a": "x"}), agent("a", asks("b", timeout=0.4), timeout=0.4), agent("b"))
     run = mas.start("desk", "go", breakpoints=["b"])
     run.wait_for_pause(5)
     with pytest.raises(TimeoutError):
-        run.wait(0.3)
+        run.wait(0.5)
     assert Board(run)["a"].waits_for == ["b"]
     run.resume()
     assert reports(run.wait(5)) == {"a": "b read well?"}
@@ -284,6 +284,17 @@ def test_ask_info_answers_from_the_board(about, part):
     run = team(stages({"a": "x"}), a, parts=[Tool(add)]).run("desk", "go")
     assert part in str(run.node("ask_info").output["found"])
     assert part in str(briefs(run, "summary")[0]["history"])
+
+
+def test_a_members_timeout_fails_the_member_and_a_teams_fails_the_team():
+    async def hang(brief):
+        await asyncio.Event().wait()
+
+    goals, script = stages({"a": "x"}), {"planning": hang}
+    assert "'a' timed out" in team(goals, agent("a", script, timeout=0.01)).run("desk", "go").output
+    assert (
+        "'desk' timed out" in team(goals, agent("a", script), timeout=0.05).run("desk", "go").error
+    )
 
 
 def test_a_human_member_answers_under_start_and_is_denied_under_run():

@@ -30,6 +30,7 @@ Json = dict[str, Any]
 
 _ADDRESSED = re.compile(r"(ask|tell)\s+([\w-]+)[:,]?\s+(?:to\s+)?(.+)", re.IGNORECASE | re.DOTALL)
 _REMEMBER = re.compile(r"remember(?: that|:)?\s+(.+)", re.IGNORECASE | re.DOTALL)
+_NO_FINDING = ("decision", "send_message", "process_message", "summary")
 _CANNOT = "I cannot do"
 _GENERAL_SKILLS = ("think", "quick_think", "decision", "send_message", "ask_info", "agent_manager")
 
@@ -96,7 +97,7 @@ def _findings(brief: Brief) -> list[str]:
             lines.append(_marked(f"`{entry['tool']}` gives", found))
         elif entry.get("message") == "reply":
             lines.append(_marked(f"{entry['sender']} says", entry["intention"]))
-        elif entry["step"] not in ("summary", "process_message", *_SILENT):
+        elif entry["step"] not in _NO_FINDING:
             lines.append(found if isinstance(found, str) else to_json(found))
     return [line for line in lines if line]
 
@@ -223,4 +224,3 @@ _RULES: dict[str, Callable[[Brief], Json]] = {
     "task_manager": _task_manager,
     "ask_info": _ask_info,
 }
-_SILENT = ("decision", "reflection", "tool_decision", "instruction", "send_message")
