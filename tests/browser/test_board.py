@@ -93,6 +93,7 @@ def test_a_person_edits_a_queue_and_answers_and_the_result_follows(notebook, the
     keys.type("Multiply 5 by 5")
     keys.press("Control+Enter")
     expect(step(widget, "done summary Answer the message")).to_be_visible()
+    expect(widget.button("Message analyst")).to_be_focused()
     widget.textbox("Your reply").fill("14")
     look("inbox")
     widget.button("Send").click()

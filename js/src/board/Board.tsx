@@ -158,10 +158,7 @@ export function Board({ store, head, inspector }: Props): JSX.Element {
           lane={formLane}
           editable={editable}
           act={(what, details) => store.act("edit_board", { number: data.number, what, details })}
-          onClose={() => {
-            setForm(undefined);
-            pane.current!.focus({ preventScroll: true });
-          }}
+          onClose={() => setForm(undefined)}
         />
       ) : (
         inspector

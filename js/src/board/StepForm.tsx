@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { Button, Section, TextArea } from "../parts";
 import type { Form, Lane } from "./types";
 
@@ -26,12 +26,21 @@ export function StepForm({ form, lane, editable, act, onClose }: Props): JSX.Ele
   const [executor, setExecutor] = useState(original?.executor ?? lane.executors[0] ?? "");
   const [text, setText] = useState(original?.intention ?? "");
   const root = useRef<HTMLDivElement>(null);
-  useEffect(() => root.current!.querySelector("textarea")!.focus({ preventScroll: true }), []);
+  const [opener] = useState(document.activeElement as HTMLElement | null);
+  // At once, or the first keys of a quick typist would be lost.
+  useLayoutEffect(
+    () => root.current!.querySelector("textarea")!.focus({ preventScroll: true }),
+    [],
+  );
   const locked = what !== "send" && !editable;
   const label = what === "send" ? "Message" : "Intention";
 
+  const close = (): void => {
+    opener?.focus({ preventScroll: true });
+    onClose();
+  };
   const finish = async (what: string, details: object): Promise<void> => {
-    if (await act(what, details)) onClose();
+    if (await act(what, details)) close();
   };
   // Only what was changed is sent, since the text on show may have had a secret masked.
   const changed = (now: string, before?: string): string | null => (now === before ? null : now);
@@ -46,7 +55,7 @@ export function StepForm({ form, lane, editable, act, onClose }: Props): JSX.Ele
   };
   const submit = (): void => void finish(what, details[what]);
   const onKeyDown = (event: KeyboardEvent): void => {
-    if (event.key === "Escape") onClose();
+    if (event.key === "Escape") close();
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) submit();
   };
   const mover = (label: string, to: number): JSX.Element => (
@@ -96,7 +105,7 @@ export function StepForm({ form, lane, editable, act, onClose }: Props): JSX.Ele
         )}
         <div class="oxy-line">
           <span class="oxy-soft oxy-gap">{locked && "Pause the run to change a queue."}</span>
-          <Button label="Cancel" onClick={onClose} />
+          <Button label="Cancel" onClick={close} />
           <Button primary label={WORDS[what][1]} disabled={locked} onClick={submit} />
         </div>
       </div>
