@@ -10,8 +10,8 @@ from oxynb.core.breakpoints import Breakpoint
 from oxynb.core.mas import MAS
 from oxynb.core.run import Run
 from oxynb.views import display
-from oxynb.views.requests import request
 from oxynb.views.rows import readable
+from oxynb.views.requests import request
 from oxynb.views.service import Service
 
 
