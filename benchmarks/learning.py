@@ -1,6 +1,6 @@
 """Routing CLINC150 requests to their 10 domains, with a small real model.
 
-Run: python -m benchmarks.learning FOLDER [examples] [optimiser]
+Run: python -m benchmarks.learning --data DIR [examples] [optimiser]
 The folder holds train.csv and val.csv, with the columns text and domain.
 """
 
@@ -62,13 +62,13 @@ def optimised(mas: MAS, router: dict[str, Any], train: Dataset, scored: Dataset)
 def main() -> None:
     parts = {"examples": learning_curve, "optimiser": optimised}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("--data", type=Path, required=True, metavar="DIR")
     parser.add_argument("parts", nargs="*", default=list(parts))
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, ollama_server(Path(scratch)) as settings:
         bank = Bank(Path(scratch) / "bank", embedder=True)
         train, validation = (
-            bank.import_dataset(name, args.folder / f"{name}.csv", input="text", expected="domain")
+            bank.import_dataset(name, args.data / f"{name}.csv", input="text", expected="domain")
             for name in ("train", "val")
         )
         domains = tuple(sorted({item.expected for item in train}))

@@ -33,6 +33,11 @@ from oxynb.llms.function import FunctionLLM
 from oxynb.llms.openai import OpenAILLM
 from oxynb.llms.others import Fallback, HumanLLM, ScriptedLLM
 from oxynb.llms.practice.model import PracticeLLM
+from oxynb.steps.agent import StepAgent
+from oxynb.steps.board import Board
+from oxynb.steps.human import HumanAgent
+from oxynb.steps.skill import Skill
+from oxynb.steps.team import Team
 from oxynb.tools import sets as toolsets
 from oxynb.tools.function import Tool
 from oxynb.tools.http import HttpTool
@@ -64,6 +69,7 @@ __all__ = [
     "Agent",
     "AuditLog",
     "Bank",
+    "Board",
     "Breakpoint",
     "Budget",
     "Cache",
@@ -79,6 +85,7 @@ __all__ = [
     "Graph",
     "Guardrail",
     "HttpTool",
+    "HumanAgent",
     "HumanLLM",
     "Image",
     "LLMRequest",
@@ -102,6 +109,9 @@ __all__ = [
     "RunError",
     "ScriptedLLM",
     "Sequence",
+    "Skill",
+    "StepAgent",
+    "Team",
     "Tool",
     "ToolCall",
     "Toolset",

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 from oxynb.agents.history import History, assistant_turn
 from oxynb.agents.output import OutputType
-from oxynb.agents.prompt import fill
+from oxynb.agents.prompt import describe_agent, fill
 from oxynb.agents.ranking import most_relevant
 from oxynb.agents.retrieval import (
     Consulted,
@@ -78,10 +78,7 @@ class Agent(Oxy):
         self.top_tools = top_tools
         self._lookups = lookups_for(name, knowledge, passages)
         self.examples = examples
-        if not self.description:
-            opening = excerpt(prompt.strip().partition("\n\n")[0], 300)
-            abilities = f"Can call: {', '.join(self.uses[:20])}." if self.uses else ""
-            self.description = f"{opening} {abilities}".strip()
+        self.description = self.description or describe_agent(prompt, self.uses)
 
     @property
     def examples(self) -> ExampleSource | None:

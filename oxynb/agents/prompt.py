@@ -7,7 +7,7 @@ import re
 from oxynb.core.context import Context
 from oxynb.core.errors import NotFound, did_you_mean
 from oxynb.core.scopes import SCOPES
-from oxynb.core.values import text_for_model
+from oxynb.core.values import excerpt, text_for_model
 
 _PLACEHOLDER = re.compile(rf"\{{\{{\s*({'|'.join(SCOPES)})\.(\w+)\s*\}}\}}")
 
@@ -27,3 +27,9 @@ def fill(prompt: str, ctx: Context) -> str:
 
 def placeholders(prompt: str) -> set[str]:
     return {f"{{{{ {scope}.{key} }}}}" for scope, key in _PLACEHOLDER.findall(prompt)}
+
+
+def describe_agent(prompt: str, uses: tuple[str, ...]) -> str:
+    """What a caller is told of an agent that has no description."""
+    opening = excerpt(prompt.strip().partition("\n\n")[0], 300)
+    return f"{opening} Can call: {', '.join(uses[:20])}.".strip() if uses else opening

@@ -19,7 +19,7 @@ from oxynb.core.errors import (
     RunError,
     did_you_mean,
 )
-from oxynb.core.messages import NO_USAGE, Usage
+from oxynb.core.messages import NO_USAGE, LLMRequest, Usage, text_of
 from oxynb.core.node import ACTIVE, Node, Status
 from oxynb.core.scopes import SCOPES
 from oxynb.core.values import as_text, excerpt
@@ -266,8 +266,11 @@ class Run:
         """What a list of runs shows. The bank keeps it, to list runs without their nodes."""
         root = self.nodes[0] if self.nodes else None
         result = root and (root.error or (as_text(root.output) if root.status == "done" else ""))
+        asked = self.input
+        if isinstance(asked, LLMRequest):
+            asked = "".join(map(text_of, asked.messages[-1:]))
         return {
-            "input": "" if self.input is None else excerpt(as_text(self.input), 200),
+            "input": "" if asked is None else excerpt(as_text(asked), 200),
             "output": excerpt(result or "", 200),
             "calls": len(self.nodes),
             "tokens": self.usage.total_tokens,

@@ -15,7 +15,7 @@ from oxynb.flows import deliberation, patterns
 from oxynb.flows.mount import Mount
 from oxynb.flows.workflow import Workflow
 from oxynb.kernel.cell import identity
-from oxynb.magics import cells
+from oxynb.magics import cells, teams
 from oxynb.magics.cells import SHARED, USES, define, given, options
 from oxynb.magics.command import Cell, command, flag, names, variable
 from oxynb.magics.lookup import bank, find_data
@@ -76,6 +76,7 @@ def tool(cell: Cell) -> None:
     flag("-k", type=int, metavar="N", help="how many examples (default: 4)"),
     flag("--knowledge", nargs="+", action="append", metavar="NAME", help="collections to search"),
     flag("--passages", type=int, metavar="K", help="from each collection (default: 4)"),
+    *teams.STEP_FLAGS,
     *SHARED,
     body="optional",
     example="%%oxy agent calc --uses add\nYou do arithmetic with your tools.",
@@ -86,9 +87,11 @@ def agent(cell: Cell) -> None:
     The prompt is taken as typed. Its only placeholder is {{ scope.key }}.
     """
     args = cell.args
-    settings = given(cell, "llm", "max_turns", "max_history", "top_tools", "passages") | options(
-        cell
-    )
+    if teams.asks_for_steps(cell):
+        define(teams.step_agent(cell))
+        return
+    settings = given(cell, "llm", "max_turns", "max_history", "top_tools", "passages")
+    settings |= options(cell)
     if args.examples:
         sources = [w if w == APPROVED else find_data(cell.shell, w) for w in names([args.examples])]
         settings["examples"] = Examples(sources, **given(cell, "k"))

@@ -14,6 +14,7 @@ from oxynb.core.errors import InvalidValue
 from oxynb.core.node import ACTIVE
 from oxynb.core.run import Run
 from oxynb.share.files import write_generated
+from oxynb.steps.board import hosts
 from oxynb.views.bundles import static_file
 from oxynb.views.markup import escape
 from oxynb.views.service import Service
@@ -35,6 +36,8 @@ def _requests(run: Run) -> Iterator[tuple[str, dict[str, Any]]]:
         yield request, {}
     for node in run.nodes:
         yield "node", {"number": node.number}
+    if boards := [node.number for node in hosts(run)]:
+        yield from (("board", {"number": number}) for number in (None, *boards))
 
 
 def write_page(run: Run, path: str | os.PathLike[str] | None) -> str:

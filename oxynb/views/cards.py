@@ -39,7 +39,7 @@ def gist(oxy: Oxy) -> str:
     if oxy.practice:
         return f"{PRACTICE_LABEL}: a few rules, not a language model"
     known = facts(oxy)
-    if oxy.members:
+    if oxy.kind == "toolset":
         return excerpt(known["tools"], 200)
     parts = [f"{name} {known[name]}" for name in ("uses", "model", "server") if name in known]
     text = " · ".join([known["pattern"], *parts] if "pattern" in known else parts)

@@ -13,7 +13,9 @@ from oxynb.core.node import ACTIVE, Node
 from oxynb.core.oxy import Oxy
 from oxynb.core.run import Run
 from oxynb.core.values import as_text, excerpt, plain
+from oxynb.steps.scheduler import FINAL_STATE
 from oxynb.views import editors, reports, rows
+from oxynb.views.board import BoardRequests
 from oxynb.views.bundles import static_file
 from oxynb.views.comparison import compare_runs
 from oxynb.views.requests import Json, request
@@ -25,7 +27,7 @@ if TYPE_CHECKING:
 MOST_ENDED_RUNS = 50
 
 
-class Service:
+class Service(BoardRequests):
     script = "widget"  # the bundle that draws it
 
     def __init__(self, mas: MAS | None, bank: Any = None) -> None:
@@ -107,7 +109,7 @@ class Service:
                 + {"set": "= ", "extend": "+= ", "delete": "deleted"}[c.action]
                 + ("" if c.action == "delete" else excerpt(rows.pretty(c.value), 200))
                 for c in node.changes[:100]
-                if c.scope != "conversation"
+                if c.scope != "conversation" and (c.scope, c.path) != ("node", (FINAL_STATE,))
             ],
         }
 

@@ -4,7 +4,7 @@ from typing import Literal
 import pytest
 from pydantic import BaseModel
 
-from oxynb import MAS, Agent, Tool
+from oxynb import MAS, Agent, Bank, Examples, Tool
 from tests.support.parts import add, mul
 
 
@@ -143,3 +143,13 @@ def test_it_says_what_it_cannot_do_and_how_to_connect_a_real_model(question, adm
 
 def test_it_says_what_it_left_out():
     assert "left out “London”" in system().run("a", "Weather in Paris and London").output
+
+
+def test_it_quotes_a_passage_and_copies_the_nearest_example(tmp_path):
+    bank = Bank(tmp_path)
+    bank.knowledge("rules").add_text("# Rules\nWe open at nine. Dogs are welcome.", "rules.md")
+    data = bank.import_dataset("d", [{"input": "my mortgage", "expected": "loans"}])
+    router = Agent("router", output=Literal["cards", "loans"], examples=Examples(data))
+    mas = MAS(Agent("faq", knowledge="rules"), router, bank=bank)
+    assert mas.run("faq", "May I bring a dog?").output.startswith("“Dogs are welcome.” [1]")
+    assert mas.run("router", "a new mortgage").output == "loans"
