@@ -24,7 +24,8 @@ def ollama_server(home):
     for file in os.scandir(cached):  # Ollama does not follow the cache's links
         if file.is_file():
             (home / "weights" / file.name).write_bytes(Path(file).read_bytes())
-    (home / "Modelfile").write_text("FROM ./weights\n")
+    # Its threads spin while they wait for each other, so on a busy machine one is faster than two.
+    (home / "Modelfile").write_text("FROM ./weights\nPARAMETER num_thread 1\n")
     host = f"127.0.0.1:{free_port()}"
     env = {**os.environ, "OLLAMA_HOST": host, "OLLAMA_NO_CLOUD": "1", "HOME": str(home)}
     env["OLLAMA_MODELS"] = str(home / "models")
