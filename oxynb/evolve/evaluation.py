@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
-import copy
 from collections import deque
 from collections.abc import Callable, Collection
 from typing import Any
@@ -12,26 +10,21 @@ from typing import Any
 from oxynb.aspects.budget import Budget
 from oxynb.bank.bank import Bank
 from oxynb.bank.data.dataset import Dataset
-from oxynb.bank.tagging import EVALUATION, tagged
 from oxynb.core import threads
-from oxynb.core.errors import Failure, InvalidValue, OxyError, caution
+from oxynb.core.errors import InvalidValue, OxyError, caution
 from oxynb.core.frame import cancel_and_wait
 from oxynb.core.mas import CANCEL_PATIENCE_SECONDS, MAS
-from oxynb.core.messages import canonical_json, digest
 from oxynb.core.oxy import whole_number
-from oxynb.core.prices import cost
-from oxynb.core.retrieval import held_out, input_key
-from oxynb.core.run import Run
-from oxynb.core.secrets import redact
-from oxynb.core.snapshots import snapshot
 from oxynb.evolve.allowance import Allowance
-from oxynb.evolve.cases import Data, as_dataset, input_of, output_of
-from oxynb.evolve.ledger import Ledger
+from oxynb.evolve.cases import Data, as_dataset
+from oxynb.evolve.ledger import Ledger, row_from
 from oxynb.evolve.progress import progress_bar
 from oxynb.evolve.report import Report, Row
 from oxynb.evolve.rewards import agreement_with_people
 from oxynb.evolve.scorers import as_scorer
-from oxynb.evolve.scoring import Case, Score, Scorer
+from oxynb.evolve.scoring import Scorer
+from oxynb.evolve.trial import UNSCORED, Trial
+from oxynb.evolve.workers import Workers
 
 CONCURRENCY = 8
 SCORER_PATIENCE = 3  # failures before its first success, after which it is taken to be broken
@@ -47,16 +40,20 @@ def evaluate(
     concurrency: int = CONCURRENCY,
     budget: Budget | int | None = None,
     fresh: bool = False,
+    executor: Any = None,
     progress: bool = True,
 ) -> Report:
     """Score a component on a dataset. A run that fails scores 0.
 
     `budget` is a number of runs, or a Budget for all of them together. With a bank, the same call
-    carries on an evaluation that was cut short, unless `fresh`.
+    carries on an evaluation that was cut short, unless `fresh`. `executor` is a Dask Client, on
+    whose workers `concurrency` items are under way at a time.
     """
     threads.refuse_on_loop("evaluate", "a plain `def`, which runs in a thread")
     job = Evaluation(mas, name, as_dataset(mas, data), as_scorer(scorer), repeats=repeats)
     job.keep_in_bank(fresh=fresh)
+    if executor is not None:
+        job.use(executor)
     with progress_bar(f"Evaluating {name}", shown=progress) as show:
         report = job.finish(
             concurrency, budget, lambda r: show(len(r.rows), r.planned, f"{r.score:.1%}")
@@ -67,8 +64,6 @@ def evaluate(
 
 
 class Evaluation:
-    """`hidden` are the keys of further inputs that no run may be shown as examples."""
-
     def __init__(
         self,
         mas: MAS,
@@ -85,29 +80,31 @@ class Evaluation:
                 f"The scorer {scorer.name!r} needs what is expected, which {blank:,} of the "
                 f"{len(data):,} items in {data} lack. Name its column with expected=."
             )
-        self._mas, self._data, self._scorer = mas._on_trial({}), data, scorer
-        self._repeats, self._hidden = whole_number(repeats, 1, "repeats"), frozenset(hidden)
-        self._scorer_key = digest(canonical_json([scorer.name, scorer.identity]))
-        self._ledger: Ledger | None = None
+        self._trial = Trial(mas._on_trial({}), name, data, scorer, frozenset(hidden))
+        self._repeats = whole_number(repeats, 1, "repeats")
+        self._workers: Workers | None = None
         self._scored, self._unscored = 0, list[str]()
-        self.report = Report(name, str(data), scorer.name, len(data) * repeats, _mas=self._mas)
+        self.report = Report(
+            name, str(data), scorer.name, len(data) * repeats, _mas=self._trial.mas
+        )
 
     def keep_in_bank(self, *, fresh: bool) -> Evaluation:
-        bank, report = self._mas.bank, self.report
-        if isinstance(bank, Bank):
-            work = [self._data.digest, self._repeats]
+        trial, report = self._trial, self.report
+        if isinstance(bank := trial.mas.bank, Bank):
+            work = [trial.data.digest, self._repeats, sorted(trial.hidden)]
             try:
-                self._ledger = Ledger(bank, self._mas._definitions(), report, work, fresh=fresh)
+                trial.ledger = Ledger(
+                    bank, trial.mas._definitions(), report, work, trial.scorer, fresh=fresh
+                )
             except OxyError as error:
                 caution(f"This evaluation cannot be carried on if it is cut short. {error}")
                 return self
-            for row in self._ledger.rows(self._scorer_key):
-                item = self._data[row["item"]]
-                report.rows.append(
-                    Row(input=snapshot(item.input), expected=snapshot(item.expected), **row)
-                )
-            report.agreement = agreement_with_people(bank, self._scorer.name)
+            report.rows += trial.ledger.rows(trial.data)
+            report.agreement = agreement_with_people(bank, trial.scorer.name)
         return self
+
+    def use(self, executor: Any) -> None:
+        self._workers = Workers(executor, self._trial)
 
     def finish(
         self,
@@ -132,14 +129,16 @@ class Evaluation:
             self._check_scorer(1)
             count, first = len(self._unscored), self._unscored[0]
             caution(f"{count:,} of the runs could not be scored, and count as 0. {first}")
-        if self._ledger and report.complete:
-            self._ledger.finish(report)
+        if self._trial.ledger and report.complete:
+            self._trial.ledger.finish(report)
         return report
 
     async def _work(self, concurrency: int, allowance: Allowance, ended: list[None]) -> None:
         finished = {(row.item, row.repeat) for row in self.report.rows}
         every = (
-            (item, repeat) for repeat in range(self._repeats) for item in range(len(self._data))
+            (item, repeat)
+            for repeat in range(self._repeats)
+            for item in range(len(self._trial.data))
         )
         waiting = deque(each for each in every if each not in finished)
         tasks: set[asyncio.Task[Row]] = set()
@@ -154,6 +153,10 @@ class Evaluation:
                 tasks.remove(task := await results.get())
                 self.report.rows.append(row := task.result())
                 allowance.settle(row)
+                if row.reason.startswith(UNSCORED):
+                    self._unscored.append(row.reason)
+                elif row.error is None:
+                    self._scored += 1
                 self._check_scorer(SCORER_PATIENCE)
         finally:
             await cancel_and_wait(tasks)
@@ -162,53 +165,13 @@ class Evaluation:
 
     def _check_scorer(self, patience: int) -> None:
         if not self._scored and len(self._unscored) >= patience:
-            kept = " The runs are kept: mend it, and evaluate again." * bool(self._ledger)
+            kept = " The runs are kept: mend it, and evaluate again." * bool(self._trial.ledger)
             raise OxyError(f"{self._unscored[0]}{kept}")
 
-    async def _run(self, index: int, repeat: int) -> Run:
-        item, ledger = self._data[index], self._ledger
-        found = await threads.in_thread(lambda: ledger.run_for(index, repeat)) if ledger else None
-        if isinstance(found, Run):
-            return found
-        input = item.input
-        if item.attachments:
-            input = await threads.in_thread(lambda: input_of(item, self._data._bank))
-        held_out.set(self._hidden | {input_key(item.input), input_key(input)})  # in this task alone
-        with tagged(EVALUATION):
-            execution = self._mas._unattended(self.report.name, None, None, found)
-        # A copy, so that a component which changes its input cannot change the dataset.
-        return await self._mas._await(
-            execution, copy.deepcopy(input) if isinstance(input, (dict, list)) else input
-        )
-
     async def _row(self, index: int, repeat: int) -> Row:
-        item, run = self._data[index], await self._run(index, repeat)
-        root, score, is_final = run.nodes[0], Score(0.0), True
-        if run.status == "done":
-            try:
-                output = output_of(self._mas, run, root)
-                score = await self._scorer.score(Case(output, item, root, run, self._mas))
-                self._scored += 1
-            except Exception as error:
-                score, is_final = Score(0.0, f"The scorer failed: {Failure.of(error, '')}"), False
-                self._unscored.append(score.reason)
-        paid = [run, *filter(None, [score.run])]
-        costs = await threads.in_thread(lambda: [cost(n) for each in paid for n in each.nodes])
-        row = Row(
-            *(index, repeat, snapshot(item.input), snapshot(item.expected), root.output),
-            error=None if run.status == "done" else str(run.error or f"It was {run.status}."),
-            score=score.value,
-            reason=redact(score.reason),
-            run_id=run.id,
-            seconds=(root.ended or root.started) - root.started,
-            tokens=sum(each.usage.total_tokens for each in paid),
-            cost=None if None in costs else sum(filter(None, costs)),
-            calls=len(costs),
-            practice=run.practice,
-        )
-        if (ledger := self._ledger) is None:
+        if self._workers is not None:
+            return row_from(await self._workers.row_text(index, repeat), self._trial.data)
+        row, run = await self._trial.row(index, repeat)
+        if self._trial.ledger is None or run.warnings:  # it may be in no bank
             self.report._runs[run.id] = run
-        elif is_final:
-            with contextlib.suppress(OxyError):  # the run's own warning tells of a broken bank
-                await threads.in_thread(lambda: ledger.write(row, self._scorer_key))
         return row

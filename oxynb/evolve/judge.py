@@ -58,4 +58,6 @@ def judge(rubric: str, *, llm: str = DEFAULT_MODEL, name: str | None = None) -> 
 
     # Another rubric is another judge, whose agreement with people is its own.
     identity = digest(f"{llm}\n{rubric.strip()}")
-    return Scorer(name or f"judge-{identity[:4]}", score, identity, needs_expected=False)
+    return Scorer(
+        name or f"judge-{identity[:4]}", score, identity, needs_expected=False, uses=(llm,)
+    )

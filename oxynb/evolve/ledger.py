@@ -14,6 +14,7 @@ import sqlalchemy as sa
 from oxynb.bank import tables
 from oxynb.bank.bank import Bank
 from oxynb.bank.codec import Encoder, decode_inline
+from oxynb.bank.data.dataset import Dataset
 from oxynb.bank.prompts import texts_of, version_id
 from oxynb.bank.sql import upsert
 from oxynb.core.definitions import Definitions
@@ -21,8 +22,10 @@ from oxynb.core.errors import NotFound
 from oxynb.core.messages import canonical_json, digest
 from oxynb.core.node import FINISHED
 from oxynb.core.run import Run
+from oxynb.core.snapshots import snapshot
 from oxynb.core.user_function import fingerprint
 from oxynb.evolve.report import Report, Row
+from oxynb.evolve.scoring import Scorer
 
 _evaluations, _results = tables.evaluations, tables.results
 
@@ -51,18 +54,37 @@ def _described(definitions: Definitions, name: str) -> Iterator[Any]:
         )
 
 
+def row_text(row: Row) -> str:
+    """Without what its item holds."""
+    own = {key: value for key, value in vars(row).items() if key not in ("input", "expected")}
+    return Encoder(inline=True).text(own)
+
+
+def row_from(text: str, data: Dataset) -> Row:
+    item = data[(own := decode_inline(text))["item"]]
+    return Row(input=snapshot(item.input), expected=snapshot(item.expected), **own)
+
+
 class Ledger:
     def __init__(
-        self, bank: Bank, definitions: Definitions, report: Report, work: Any, *, fresh: bool
+        self,
+        bank: Bank,
+        definitions: Definitions,
+        report: Report,
+        work: Any,
+        scorer: Scorer,
+        *,
+        fresh: bool,
     ) -> None:
         """`work` says what is to be done: the data, and how often."""
-        self._bank, self._database = bank, bank._database
+        self._bank = bank
+        self._scorer = digest(canonical_json([scorer.name, scorer.identity]))
         key = digest(canonical_json([*_described(definitions, report.name), work]))
         prompts = [
             version_id(*used) for used in texts_of(definitions, reachable(definitions, report.name))
         ]
         self._about = {"data": report.data, "scorer": report.scorer, "prompts": prompts}
-        with self._database.writing() as connection:
+        with self._bank._database.writing() as connection:
             same = _evaluations.select().where(_evaluations.c.key == key)
             last = connection.execute(same.order_by(_evaluations.c.created.desc()).limit(1)).first()
             self.carries_on = not fresh and last is not None and last.score is None
@@ -72,12 +94,12 @@ class Ledger:
                 connection, _evaluations, [{**row, "body": json.dumps(self._about), "score": None}]
             )
 
-    def rows(self, scorer: str) -> list[dict[str, Any]]:
-        """What this scorer has scored already. Each lacks its item's own values."""
+    def rows(self, data: Dataset) -> list[Row]:
+        """What this scorer has scored already."""
         query = sa.select(_results.c.body).where(_results.c.evaluation == self.id)
-        with self._database.reading() as connection:
-            found = [decode_inline(body) for body in connection.scalars(query)]
-        return [row for row in found if row.pop("scorer") == scorer]
+        with self._bank._database.reading() as connection:
+            found = [body.partition(" ") for body in connection.scalars(query)]
+        return [row_from(text, data) for scorer, _, text in found if scorer == self._scorer]
 
     def run_for(self, item: int, repeat: int) -> Run | str:
         """The run that finished this item, or else the id that its next run is to have.
@@ -95,16 +117,15 @@ class Ledger:
                 break
         return run_id
 
-    def write(self, row: Row, scorer: str) -> None:
-        own = {key: value for key, value in vars(row).items() if key not in ("input", "expected")}
-        body = Encoder(inline=True).text({**own, "scorer": scorer})
+    def write(self, row: Row) -> None:
+        body = f"{self._scorer} {row_text(row)}"
         place = {"evaluation": self.id, "item": row.item, "repeat": row.repeat}
-        with self._database.writing() as connection:
+        with self._bank._database.writing() as connection:
             upsert(connection, _results, [{**place, "body": body}])
 
     def finish(self, report: Report) -> None:
         body = json.dumps({**self._about, "practice": report.practice})
-        with self._database.writing() as connection:
+        with self._bank._database.writing() as connection:
             this = _evaluations.update().where(_evaluations.c.id == self.id)
             connection.execute(this.values(score=report.score, body=body))
             # They were kept only to carry on from. The runs themselves stay.

@@ -40,6 +40,7 @@ class Scorer:
     score: Callable[[Case], Awaitable[Score]] = field(repr=False)
     identity: Any = field(default=None, repr=False)  # differs where its scores might
     needs_expected: bool = True
+    uses: tuple[str, ...] = ()  # the components that it calls
 
 
 def checked(result: Any) -> Score:

@@ -17,7 +17,7 @@ from oxynb.evolve.rounds import improve
 from oxynb.evolve.scoring import Scorer
 from oxynb.evolve.versions import prompts
 from oxynb.magics.cells import given
-from oxynb.magics.command import Cell, command, flag, identifier
+from oxynb.magics.command import Cell, command, flag, identifier, variable
 from oxynb.magics.lookup import find_data
 from oxynb.magics.notebook import current
 from oxynb.views.evolution.services import as_cell
@@ -70,6 +70,7 @@ def _keep(cell: Cell, result: Any) -> Any:
     flag("--budget", type=int, metavar="RUNS"),
     flag("--tokens", type=int, metavar="N", help="a budget in tokens"),
     flag("--cost", type=float, metavar="DOLLARS", help="a budget in US dollars"),
+    flag("--executor", metavar="VARIABLE", help="a Dask Client"),
     flag("--fresh", action="store_true", help="do not carry on one that was cut short"),
     _OUT,
     example="%oxy eval router --data tickets -o before",
@@ -81,6 +82,8 @@ def score(cell: Cell) -> None:
         if args.budget is not None:
             raise InvalidValue("Give a budget in runs, or in tokens and dollars, not both.")
         settings["budget"] = Budget(**limits)
+    if args.executor:
+        settings["executor"] = variable(cell.shell, args.executor)
     data = find_data(cell.shell, args.data)
     display(_keep(cell, evaluate(current(), args.name, data, scorer=_scorer(cell), **settings)))
 

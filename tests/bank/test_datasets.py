@@ -70,6 +70,8 @@ SAVED = {
     "joined.csv": (delimited(TABLE[:2]) + delimited([HEADER, *ROWS[1:]])).encode(),
     "list.json": json.dumps(RECORDS, indent=2).replace('"1.50"', "1.50").encode("utf-16"),
     "lines.json": "\r\n\r\n".join(map(json.dumps, RECORDS)).encode(),
+    "fenced.csv": f"```csv\n{delimited(TABLE)}```\n".encode(),
+    "remarks.jsonl": "\n// a remark\n".join(["", *map(json.dumps, RECORDS)]).encode(),
     "wrapped.jsonl": json.dumps({"version": 1, "data": RECORDS}).encode(),
     **{
         f"{way}.json": pandas.DataFrame(RECORDS).to_json(orient=way).encode()

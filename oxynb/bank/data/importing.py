@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from oxynb.core.errors import InvalidValue, caution
 from oxynb.tools.decoding import decoded
 
 _GAIA = {"input": "Question", "expected": "Final answer", "attachment": "file_name"}
+_FENCED = re.compile(r"\s*```\w*\n(.*)\n```\s*", re.DOTALL)
 _NOT_TEXT = {
     b"\xd0\xcf\x11\xe0": "an old Excel file, or one with a password. Save it as .xlsx or CSV",
     b"PAR1": "a Parquet file. Pass pandas.read_parquet(FILE) instead",
@@ -38,7 +40,11 @@ def _table(source: Any, wanted: list[str], sheet: str | None, encoding: str | No
             if content.startswith(start):
                 raise InvalidValue(f"It is {what}.")
         if (text := decoded(content, encoding, strict=encoding is not None)) is None:
-            raise InvalidValue("It is not text in a known encoding. Give encoding=, or use UTF-8.")
+            raise InvalidValue(
+                "It is not text, or has a NUL in it. Save it as UTF-8, or give encoding=."
+            )
+        if fenced := _FENCED.fullmatch(text):  # as it is copied from a chat
+            text = fenced[1]
         return read_json(text, wanted) or read_delimited(text, wanted)
     except InvalidValue as error:
         raise InvalidValue(f"Cannot import {file.name}. {error}") from None

@@ -11,8 +11,9 @@ from typing import Any
 from oxynb.bank.data.table import Table, column_key, header_among
 from oxynb.core.errors import InvalidValue
 
-_STARTS_AS_JSON = re.compile(r'\s*(?:\[\s*[\[{\]]|\{\s*["}])')
-_BETWEEN = re.compile(r"[\s,\ufeff]*")
+_GAP = r"(?:[\s,\ufeff]|(?://|#).*)*+"  # between values, with any lines of comment
+_STARTS_AS_JSON = re.compile(_GAP + r'(?:\[\s*[\[{\]]|\{\s*["}])')
+_BETWEEN = re.compile(_GAP)
 
 
 class _Number(str):

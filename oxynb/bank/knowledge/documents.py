@@ -42,6 +42,8 @@ def sections_of(content: bytes, suffix: str) -> list[Section]:
         raise InvalidValue("It is not text, Markdown, HTML or PDF.")
     if suffix in (".html", ".htm", ".xhtml") or _IS_HTML.match(text):
         text = prose(text, headings=True)
+    if not text.strip():
+        raise InvalidValue("It is empty.")
     return under_headings(text)
 
 

@@ -1,0 +1,126 @@
+"""A system as bytes for another process, with no secret among them.
+
+A component is made again there, by the call that made it here. A secret that is in an environment
+variable goes as that variable's name, and is read on the other side.
+"""
+
+from __future__ import annotations
+
+import functools
+import io
+import os
+import pickle
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import cloudpickle
+
+from oxynb.bank.bank import Bank
+from oxynb.bank.examples import Examples
+from oxynb.bank.knowledge.collection import Knowledge
+from oxynb.bank.locations import VARIABLE
+from oxynb.core import secrets
+from oxynb.core.errors import InvalidValue, OxyError
+from oxynb.core.mas import MAS
+from oxynb.core.oxy import Options, Oxy
+
+
+class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, file: io.BytesIO, system: MAS, needed: Iterable[str]) -> None:
+        super().__init__(file)
+        self._system, self._needed = system, set(needed)
+        secrets.register_environment()
+        self._variables = {v: k for k, v in os.environ.items() if secrets.redact(v) != v}
+        longest_first = sorted(self._variables, key=len, reverse=True)
+        self._known = re.compile(f"({'|'.join(map(re.escape, longest_first)) or '(?!)'})")
+
+    def persistent_id(self, value: Any) -> list[str] | None:
+        """For a text with a secret: its pieces, of which every second is a variable's name."""
+        if not isinstance(value, str):
+            return None
+        if variable := getattr(value, "variable", None):  # it was typed in, or read from there
+            return ["", variable, ""]
+        if secrets.redact(value) == value:
+            return None
+        pieces = self._known.split(value)
+        if any(secrets.redact(piece) != piece for piece in pieces[::2]):
+            raise InvalidValue(
+                "A key is written into a component, and keys are never sent to workers. Put it in "
+                "an environment variable, here and on each worker."
+            )
+        return [self._variables[piece] if n % 2 else piece for n, piece in enumerate(pieces)]
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, MAS):
+            return MAS, (), self._state(value), None, None, _fill
+        if isinstance(value, Oxy) and (recipe := value._recipe):
+            settings = (name for name in Options.__annotations__ if name in recipe.attributes)
+            changed = {
+                n: now for n in settings if (now := getattr(value, n)) is not recipe.attributes[n]
+            }
+            return (
+                functools.partial(recipe.maker, *recipe.args, **recipe.kwargs),
+                (),
+                changed or None,
+            )
+        if isinstance(value, Bank):
+            return _bank_at, (value.location, value._vectors.asked)
+        if isinstance(value, Knowledge):
+            return Bank.knowledge, (value._bank, value.name)
+        if isinstance(value, Examples):
+            return Examples, (value.sources, value.k)
+        return super().reducer_override(value)
+
+    def _state(self, mas: MAS) -> dict[str, Any]:
+        """Of the system itself, only what the work needs, since the rest may not travel."""
+        components = [
+            oxy
+            for oxy in (mas._defined()[each.name] for each in mas)
+            if mas is not self._system or self._needed & {each.name for each in (oxy, *oxy.members)}
+        ]
+        settings = {
+            name: getattr(mas, name) for name in ("bank", "aspects", "max_depth", "max_calls")
+        }
+        settings |= {"approver": mas.approver, "_trial": dict(mas._definitions().revisions)}
+        cache = mas.cache and mas.cache.strict
+        return {"components": components, "settings": settings, "app": mas.app, "cache": cache}
+
+
+def _fill(mas: MAS, state: dict[str, Any]) -> None:
+    vars(mas).update(state["settings"])
+    mas.add(*state["components"])
+    mas.app.update(state["app"])
+    if state["cache"] is not None and isinstance(mas.bank, Bank):
+        mas.cache, mas.bank.cache.strict = True, state["cache"]
+
+
+@functools.cache
+def _bank_at(location: str, embedder: Any) -> Bank:
+    """The location has no password. A worker's own $OXYBANK_URL, or $PGPASSWORD, supplies it."""
+    own = Bank(embedder=embedder) if os.environ.get(VARIABLE) else None
+    return own if own and own.location == location else Bank(location, embedder=embedder)
+
+
+class _Unpacker(pickle.Unpickler):
+    def persistent_load(self, pieces: list[str]) -> str:
+        for name in pieces[1::2]:
+            if name not in os.environ:
+                raise OxyError(f"A worker lacks the environment variable {name}. Set it on each.")
+            secrets.register(os.environ[name])
+        return "".join(os.environ[piece] if n % 2 else piece for n, piece in enumerate(pieces))
+
+
+def pack(value: Any, system: MAS, needed: Iterable[str]) -> bytes:
+    try:
+        _Packer(file := io.BytesIO(), system, needed).dump(value)
+    except (TypeError, pickle.PicklingError) as error:
+        raise InvalidValue(
+            f"A component or the scorer cannot be sent to workers: {error}. Open such a thing "
+            "inside the function that uses it."
+        ) from None
+    return file.getvalue()
+
+
+def unpack(packed: bytes) -> Any:
+    return _Unpacker(io.BytesIO(packed)).load()

@@ -1,0 +1,78 @@
+"""Running and scoring one item, here or on a worker."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+from dataclasses import dataclass
+
+from oxynb.bank.data.dataset import Dataset
+from oxynb.bank.tagging import EVALUATION, tagged
+from oxynb.core import threads
+from oxynb.core.errors import Failure, OxyError
+from oxynb.core.mas import MAS
+from oxynb.core.prices import cost
+from oxynb.core.retrieval import held_out, input_key
+from oxynb.core.run import Run
+from oxynb.core.secrets import redact
+from oxynb.core.snapshots import snapshot
+from oxynb.evolve.cases import input_of, output_of
+from oxynb.evolve.ledger import Ledger
+from oxynb.evolve.report import Row
+from oxynb.evolve.scoring import Case, Score, Scorer
+
+UNSCORED = "The scorer failed: "
+
+
+@dataclass
+class Trial:
+    """`hidden` are the keys of further inputs that no run may be shown as examples."""
+
+    mas: MAS
+    name: str
+    data: Dataset
+    scorer: Scorer
+    hidden: frozenset[str]
+    ledger: Ledger | None = None
+
+    async def _run(self, index: int, repeat: int) -> Run:
+        item, ledger = self.data[index], self.ledger
+        found = await threads.in_thread(lambda: ledger.run_for(index, repeat)) if ledger else None
+        if isinstance(found, Run):
+            return found
+        # A copy, so that a component which changes its input cannot change the dataset.
+        input = copy.deepcopy(item.input) if isinstance(item.input, (dict, list)) else item.input
+        if item.attachments:
+            input = await threads.in_thread(lambda: input_of(item, self.data._bank))
+        held_out.set(self.hidden | {input_key(item.input), input_key(input)})  # in this task alone
+        with tagged(EVALUATION):
+            execution = self.mas._unattended(self.name, None, None, found)
+        return await self.mas._await(execution, input)
+
+    async def row(self, index: int, repeat: int) -> tuple[Row, Run]:
+        item, run = self.data[index], await self._run(index, repeat)
+        root, score = run.nodes[0], Score(0.0)
+        if run.status == "done":
+            try:
+                output = output_of(self.mas, run, root)
+                score = await self.scorer.score(Case(output, item, root, run, self.mas))
+            except Exception as error:
+                score = Score(0.0, UNSCORED + Failure.of(error, ""))
+        paid = [run, *filter(None, [score.run])]
+        costs = await threads.in_thread(lambda: [cost(n) for each in paid for n in each.nodes])
+        row = Row(
+            *(index, repeat, snapshot(item.input), snapshot(item.expected), root.output),
+            error=None if run.status == "done" else str(run.error or f"It was {run.status}."),
+            score=score.value,
+            reason=redact(score.reason),
+            run_id=run.id,
+            seconds=(root.ended or root.started) - root.started,
+            tokens=sum(each.usage.total_tokens for each in paid),
+            cost=None if None in costs else sum(filter(None, costs)),
+            calls=len(costs),
+            practice=run.practice,
+        )
+        if (ledger := self.ledger) and not row.reason.startswith(UNSCORED):
+            with contextlib.suppress(OxyError):  # the run's own warning tells of a broken bank
+                await threads.in_thread(lambda: ledger.write(row))
+        return row, run

@@ -1,0 +1,61 @@
+"""An evaluation's items on a Dask cluster, whose workers all write to one bank."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import threading
+from typing import Any
+
+from oxynb.core import threads
+from oxynb.core.errors import InvalidValue
+from oxynb.core.extras import require
+from oxynb.evolve.ledger import reachable, row_text
+from oxynb.evolve.trial import Trial
+
+_unpacking = threading.Lock()
+
+
+class Workers:
+    """Dask gives a dead worker's items to another, which looks in the bank for their runs."""
+
+    def __init__(self, executor: Any, trial: Trial) -> None:
+        require("dask", "Evaluating on a cluster")
+        from oxynb.evolve.packing import pack
+
+        if not hasattr(executor, "submit"):
+            raise InvalidValue(f"executor= takes a Dask Client, not {executor!r}.")
+        if trial.ledger is None:
+            raise InvalidValue(
+                "Workers need a bank that they all reach, such as one on PostgreSQL."
+            )
+        definitions = trial.mas._definitions()
+        needed = (
+            n for root in (trial.name, *trial.scorer.uses) for n in reachable(definitions, root)
+        )
+        self._packed: Any = pack(trial, trial.mas, needed)
+        self._executor = executor
+        if hasattr(executor, "get_executor"):
+            # As a task's result, it is sent to each worker once, and made again if it is lost.
+            self._packed = executor.submit(bytes, self._packed, pure=False)
+            self._executor = executor.get_executor(pure=False)
+
+    async def row_text(self, index: int, repeat: int) -> str:
+        send = functools.partial(self._executor.submit, _on_a_worker, self._packed, index, repeat)
+        return str(await asyncio.wrap_future(await threads.in_thread(send)))
+
+
+@functools.lru_cache(maxsize=2)
+def _unpacked(packed: bytes) -> Trial:
+    from oxynb.evolve.packing import unpack
+
+    trial: Trial = unpack(packed)
+    assert trial.ledger is not None
+    trial.ledger.carries_on = True
+    return trial
+
+
+def _on_a_worker(packed: bytes, index: int, repeat: int) -> str:
+    with _unpacking:
+        trial = _unpacked(packed)
+    return row_text(threads.run_on_loop(trial.row(index, repeat), "A worker")[0])
