@@ -17,18 +17,18 @@ def system(folder, asked, prompt="Do sums."):
     return MAS(FunctionLLM("default", script), Tool(add), agent, bank=Bank(folder), cache=True)
 
 
-def test_a_repeated_request_is_answered_from_the_bank_and_says_so(tmp_path):
+def test_a_repeated_request_is_answered_from_the_bank_and_says_so(place):
     asked = []
-    system(tmp_path, asked).run("calc", "?")
-    run = system(tmp_path, asked).run("calc", "?")
+    system(place, asked).run("calc", "?")
+    run = system(place, asked).run("calc", "?")
     assert (run.output, len(asked), run.usage, run.saved) == ("é 5", 2, Usage(), Usage(6, 2))
-    assert [node.cached for node in Bank(tmp_path).load(run.id).nodes] == [False, True, False, True]
-    system(tmp_path, asked, "Another prompt.").run("calc", "?")
+    assert [node.cached for node in Bank(place).load(run.id).nodes] == [False, True, False, True]
+    system(place, asked, "Another prompt.").run("calc", "?")
     assert len(asked) == 4
 
 
-def test_an_edited_script_or_reply_does_not_meet_the_cache(tmp_path):
-    mas = MAS(FunctionLLM("m", lambda messages, tools: "old"), bank=Bank(tmp_path), cache=True)
+def test_an_edited_script_or_reply_does_not_meet_the_cache(place):
+    mas = MAS(FunctionLLM("m", lambda messages, tools: "old"), bank=Bank(place), cache=True)
     run = mas.start("m", "?", breakpoints=["m:after"])
     run.wait_for_pause(20)
     run.resume(output="edited")
@@ -37,9 +37,9 @@ def test_an_edited_script_or_reply_does_not_meet_the_cache(tmp_path):
     assert mas.run("m", "?").output == "new"
 
 
-def test_forking_at_a_model_call_asks_the_model_again(tmp_path):
+def test_forking_at_a_model_call_asks_the_model_again(place):
     asked = []
-    mas = system(tmp_path, asked)
+    mas = system(place, asked)
     branch = mas.fork(mas.run("calc", "?"), "default#1").wait(5)
     assert ([node.cached for node in branch.nodes], len(asked)) == ([False] * 3 + [True], 3)
     assert not any(node.cached for node in mas.fork(branch, "calc").wait(5).nodes)
@@ -95,12 +95,12 @@ def test_a_file_over_the_limit_is_refused_unread(tmp_path):
         Bank(tmp_path / "bank").cache.load(file.name)
 
 
-def test_a_run_that_asks_the_same_thing_again_gets_another_answer(tmp_path):
+def test_a_run_that_asks_the_same_thing_again_gets_another_answer(place):
     counter = iter("abcd")
 
     async def twice(ctx, input):
         return [await ctx.call("m", "?"), await ctx.call("m", "?")]
 
     model = FunctionLLM("m", lambda messages, tools: next(counter))
-    mas = MAS(model, Workflow("twice", twice, uses=["m"]), bank=Bank(tmp_path), cache=True)
+    mas = MAS(model, Workflow("twice", twice, uses=["m"]), bank=Bank(place), cache=True)
     assert mas.run("twice").output == mas.run("twice").output == ["a", "b"]

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from oxynb import Bank
+from oxynb import Bank, prompts
 from oxynb.bank import tables
+from oxynb.evolve.cases import input_of
+from tests.evolve.systems import router
 from tests.support.parts import calculator
 
 
@@ -44,3 +46,23 @@ def test_a_bank_of_each_format_merges_whole_and_is_left_as_it_is(tmp_path, bank,
     assert bank.merge(file) == 0
     check_whole(bank, revision)
     assert file.read_bytes() == before
+
+
+@pytest.mark.parametrize("revision", tables.REVISIONS[1:])
+def test_what_format_2_added_opens_whole(tmp_path, bank, revision, monkeypatch):
+    monkeypatch.setenv("OXYBANK_AUTHOR", "fixture")
+    bank.merge(fixture_bank(tmp_path, revision), settings=True)
+    for opened in (bank, Bank(tmp_path / "old.sqlite")):
+        mas = router(opened)
+        assert (mas.app, opened.count(tag="kept")) == ({"seen": {"ids": (1, 2)}}, 1)
+        (sample,) = opened.samples.list("approved", template="triage")
+        assert (sample.fields, opened.templates()["triage"].review) == ({"team": "loans"}, True)
+        assert [rule.name for rule in opened.samples.rules()] == ["router"]
+        assert opened.count(min_score=0.5, max_score=0.5) == 1
+        assert input_of(opened.dataset("tickets")[0], opened).endswith("attached")
+        assert opened.knowledge("notes").search("pelican")[0].citation == "birds.md, Birds"
+        assert mas["router"].prompt == "loan means loans"
+        assert list(prompts(mas, "router").scores()[2]["evaluations"].values()) == [1]
+        assert (
+            len(calculator(bank=opened).run("calc", "?", session="s").nodes[1].input.messages) == 6
+        )
