@@ -66,8 +66,9 @@ def fill(bank: Bank, first: int, last: int) -> None:
 
 
 def ask(place: str) -> None:
-    """The slowest of three answers to each query, the first being on a new connection."""
-    service, slowest = Browsing(None, Bank(place)), {}
+    """The slowest of three answers to each query, once the bank is open."""
+    service, slowest = Browsing(None, bank := Bank(place)), {}
+    bank.datasets()
     for name, filters in QUERIES.items():
         for _ in range(3):
             began = time.perf_counter()

@@ -45,7 +45,9 @@ export function EmbeddedDebugger({ run }: { run: string }): JSX.Element {
     <>
       <Problem text={error} />
       {data && <style>{data.style}</style>}
-      <div class="oxy-embedded" ref={place} />
+      <div class="oxy-embedded">
+        <div ref={place} />
+      </div>
     </>
   );
 }

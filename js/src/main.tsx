@@ -19,4 +19,4 @@ function Page({ view }: { view: Exclude<View, { mode: "bank" }> }): JSX.Element 
   }
 }
 
-export default widgetOf(Page);
+export default widgetOf("widget", Page);

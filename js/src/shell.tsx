@@ -50,7 +50,7 @@ function App({
 
 /** What anywidget loads: a widget that draws this page once Python has answered. */
 export const widgetOf =
-  <V,>(Page: PageOf<V>) =>
+  <V,>(kind: string, Page: PageOf<V>) =>
   () => {
     let client: Client;
     return {
@@ -58,6 +58,7 @@ export const widgetOf =
         client = new Client(model);
       },
       render({ model, el }: { model: Model; el: HTMLElement }): () => void {
+        el.classList.add(`oxy-in-${kind}`); // where its styles apply
         const detach = client.attach();
         const release = keepFocusWithin(el);
         render(<App client={client} view={model.get("view")} Page={Page as PageOf<unknown>} />, el);

@@ -10,8 +10,9 @@ from oxynb.core import threads
 from oxynb.core.answers import Schema, answer_text
 from oxynb.core.context import Context
 from oxynb.core.errors import InvalidValue
+from oxynb.core.events import warn
 from oxynb.core.oxy import Oxy, whole_number
-from oxynb.core.retrieval import EXAMPLES, PASSAGES, ExampleSource, Retriever, held_out
+from oxynb.core.retrieval import EXAMPLES, PASSAGES, ExampleSource, Retriever, held_out, input_key
 from oxynb.core.services import bank_of
 from oxynb.core.values import as_text, to_json
 
@@ -39,6 +40,9 @@ class Lookup(Oxy):
         found = await threads.in_thread(lambda: retriever.search(str(input), self._count))
         if not found:
             ctx.note(f"Nothing in {self.collection!r} matches.")
+            sources = getattr(retriever, "sources", None)
+            if sources and not await threads.in_thread(sources):
+                warn(ctx.run, f"The collection {self.collection!r} is empty. Is its name right?")
         return [{"source": passage.citation, "text": passage.text} for passage in found]
 
     def validate_output(self, output: Any) -> Any:
@@ -56,7 +60,9 @@ class ExampleLookup(Oxy):
         self.source, self._agent = source, agent
 
     async def execute(self, ctx: Context, input: Any) -> list[dict[str, Any]]:
-        asked = (self._agent, bank_of(ctx), input, held_out.get())
+        if hidden := held_out.get():  # its caller may have put the item in other words
+            hidden |= {input_key(input)}
+        asked = (self._agent, bank_of(ctx), input, hidden)
         return await threads.in_thread(lambda: self.source.nearest(*asked))
 
     def validate_output(self, output: Any) -> Any:

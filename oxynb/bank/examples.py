@@ -131,6 +131,7 @@ def _read(source: Any, bank: Bank, agent: str) -> list[Example]:
                     "a correction" if s.correction is not None else "a good answer",
                 )
                 for s in read_samples(connection, query)
+                if s.stands_alone
             ]
     else:
         data = source if isinstance(source, Dataset) else bank.dataset(source)

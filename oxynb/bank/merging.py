@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +12,17 @@ import sqlalchemy as sa
 from oxynb.bank import tables
 from oxynb.bank.database import Database
 from oxynb.bank.files import replacing
-from oxynb.bank.fulltext import chunk_words, run_words
+from oxynb.bank.fulltext import WordIndex, chunk_words, run_words
 from oxynb.bank.labelling.settling import rescore_runs, settle
-from oxynb.bank.sql import count, insert_new, upsert
+from oxynb.bank.sql import Row, count, insert_new, upsert
 from oxynb.bank.sqlite import SQLite
+from oxynb.core.errors import caution
 from oxynb.core.node import ACTIVE
 
 # These change how later runs behave, which a student's bank should not do to a teacher's.
 SETTINGS = (tables.rules, tables.scopes, tables.replies, tables.promotions)
 _runs, _nodes, _datasets, _prompts = tables.runs, tables.nodes, tables.datasets, tables.prompts
+_chunks = tables.chunks
 
 
 def _rows(connection: sa.Connection, query: sa.Select[Any]) -> Iterator[list[dict[Any, Any]]]:
@@ -34,25 +36,64 @@ def merge(source: Database, target: Database, *, settings: bool) -> int:
     with source.reading() as theirs, target.writing() as ours:
         before = count(ours, sa.select(_runs.c.id))
         _finish_runs(theirs, ours)
+        kept = set() if settings else _rival_collections(theirs, ours)
         for table in tables.metadata.tables.values():
             if table not in (_datasets, _prompts) and (settings or table not in SETTINGS):
-                for batch in _rows(theirs, table.select()):
+                query = table.select().where(
+                    *[_chunks.c.collection.not_in(kept)] * (table is _chunks)
+                )
+                for batch in _rows(theirs, query):
                     cleared = {"holder": None, "held_until": None} if "holder" in table.c else {}
                     insert_new(ours, table, [row | cleared for row in batch])
-        for index in (run_words, chunk_words):
-            for batch in _rows(theirs, index.table.select().order_by(index.table.c.rowid)):
-                keys = index.table.c.rowid
-                known = set(
-                    ours.scalars(sa.select(keys).where(keys.in_(r["rowid"] for r in batch)))
-                )
-                index.put(ours, {r["rowid"]: r["words"] for r in batch if r["rowid"] not in known})
-        _renumber(theirs, ours, _datasets.c.version, ("name",), "digest")
-        _renumber(theirs, ours, _prompts.c.number, ("name", "part"), "id")
+        _copy_words(theirs, ours, run_words, _runs.c.place)
+        _copy_words(theirs, ours, chunk_words, _chunks.c.number)
+        _renumber(
+            ours, _dataset_rows(theirs, ours, settings), _datasets.c.version, ("name",), "digest"
+        )
+        prompts = theirs.execute(_prompts.select().order_by(_prompts.c.number)).mappings().all()
+        _renumber(ours, prompts, _prompts.c.number, ("name", "part"), "id")
         for sample in theirs.scalars(sa.select(tables.samples.c.id)).all():
             settle(ours, sample)
         scored = sa.select(_runs.c.id).where(_runs.c.score.is_not(None))
         rescore_runs(ours, theirs.scalars(scored).all())
         return count(ours, sa.select(_runs.c.id)) - before
+
+
+def _copy_words(
+    theirs: sa.Connection, ours: sa.Connection, index: WordIndex, owner: sa.Column[int]
+) -> None:
+    keys = index.table.c.rowid
+    for batch in _rows(theirs, index.table.select().order_by(keys)):
+        words = {row["rowid"]: row["words"] for row in batch}
+        new = set(ours.scalars(sa.select(owner).where(owner.in_(words))))
+        new -= set(ours.scalars(sa.select(keys).where(keys.in_(words))))
+        index.put(ours, {key: words[key] for key in new})
+
+
+def _rival_collections(theirs: sa.Connection, ours: sa.Connection) -> set[str]:
+    """Those that we have too, to which they would add. Our agents answer from ours."""
+    passages = sa.select(_chunks.c.collection, _chunks.c.number)
+    own = set(map(tuple, ours.execute(passages)))
+    added = {name for name, _ in set(map(tuple, theirs.execute(passages))) - own}
+    for name in sorted(rivals := added & {name for name, _ in own}):
+        caution(f"The other bank's collection {name!r} differs from this one's, and is left out.")
+    return rivals
+
+
+def _dataset_rows(theirs: sa.Connection, ours: sa.Connection, settings: bool) -> list[Row]:
+    """What a name means here stays as it is, so other content under it gets a name of its own."""
+    own = set(map(tuple, ours.execute(sa.select(_datasets.c.name, _datasets.c.digest))))
+    found: list[Row] = []
+    for row in theirs.execute(_datasets.select().order_by(_datasets.c.version)).mappings():
+        name = row["name"]
+        if not settings and (name, row["digest"]) not in own and any(name == n for n, _ in own):
+            name = f"{name}-merged"
+            if (name, row["digest"]) not in own:
+                caution(
+                    f"The other bank's dataset {row['name']!r} differs, and is added as {name!r}."
+                )
+        found.append({**row, "name": name})
+    return found
 
 
 def _finish_runs(theirs: sa.Connection, ours: sa.Connection) -> None:
@@ -66,8 +107,8 @@ def _finish_runs(theirs: sa.Connection, ours: sa.Connection) -> None:
 
 
 def _renumber(
-    theirs: sa.Connection,
     ours: sa.Connection,
+    theirs: Iterable[Row],
     number: sa.Column[int],
     series: tuple[str, ...],
     content: str,
@@ -79,11 +120,11 @@ def _renumber(
         key = tuple(row[name] for name in series)
         known.add((key, row[content]))
         last[key] = max(last.get(key, 0), row[number.name])
-    for row in theirs.execute(table.select().order_by(number)).mappings().all():
-        key = tuple(row[name] for name in series)
-        if (key, row[content]) not in known:
+    for new in theirs:
+        key = tuple(new[name] for name in series)
+        if (key, new[content]) not in known:
             last[key] = last.get(key, 0) + 1
-            insert_new(ours, table, [{**row, number.name: last[key]}])
+            insert_new(ours, table, [{**new, number.name: last[key]}])
 
 
 def write_copy(source: Database, file: Path) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -12,6 +13,8 @@ from oxynb.core.node import Node
 from oxynb.core.run import Run
 from oxynb.core.scopes import CONVERSATION
 from oxynb.core.values import as_text
+
+_SOURCES = re.compile(r"\n\nSources: \[\d.*\Z")
 
 
 class Trace:
@@ -58,9 +61,15 @@ class Trace:
         if answers := self.answers(node):
             said = as_text(node.output)
             return answers, next((a for a in answers if said == a or f'"{a}"' in said), None)
-        call = self.first_call(node)
-        return [function["name"] for function in self.offered(node)], call.name if call else None
+        names, call = [function["name"] for function in self.offered(node)], self.first_call(node)
+        written = (str(turn.output).strip() for turn in self.turns(node)[:1])  # as a Router allows
+        return names, call.name if call else next((each for each in written if each in names), None)
 
 
 def calls_of(turn: Node) -> tuple[ToolCall, ...]:
     return turn.output.tool_calls if isinstance(turn.output, Reply) else ()
+
+
+def uncited(answer: Any) -> Any:
+    """Without the list of sources, which its agent added and its model did not write."""
+    return _SOURCES.sub("", answer) if type(answer) is str else answer

@@ -11,7 +11,7 @@ from oxynb.core.mas import MAS
 from oxynb.core.revisions import Target
 from oxynb.evolve.cases import bank_of
 from oxynb.evolve.report import Difference, Report
-from oxynb.evolve.versions import Versions, line_diff
+from oxynb.evolve.versions import Versions, line_diff, text_in_force
 
 NO_BETTER = "No better than before."
 
@@ -81,6 +81,11 @@ class Proposal:
             raise InvalidValue("That is the system as it is, so there is nothing to promote.")
         if self.accepted is not None:
             self.roll_back()
+        for target in changes:
+            if text_in_force(self._mas, target) != self.candidates[0].texts[target]:
+                raise InvalidValue(
+                    f"{target} has changed since this was measured. Measure it again."
+                )
         for target, text in changes.items():
             versions = Versions(self._mas, target)
             parent = version_id(target, self.candidates[0].texts[target])
@@ -110,7 +115,8 @@ class Proposal:
         if (difference := self.difference) is None:
             return f"{NO_BETTER} As it is, it scores {self.before.score:.1%} on held-out data."
         scores = f"{self.before.score:.1%} → {self.after.score:.1%} on held-out data"
-        return f"{'Better.' if self.improved else NO_BETTER} {scores}, {difference}"
+        gain = "Better." if difference.significant else "Perhaps better."
+        return f"{gain if self.improved else NO_BETTER} {scores}, {difference}"
 
     def __repr__(self) -> str:
         spent = [f"Spent {self.spent:,} of {self.budget:,} runs."] if self.budget else []

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from oxynb.bank.data.table import column_key
-from oxynb.bank.trace import Trace
+from oxynb.bank.trace import Trace, uncited
 from oxynb.core.errors import InvalidValue, did_you_mean
 from oxynb.core.snapshots import snapshot
 from oxynb.core.values import as_text, json_in, plain
@@ -22,8 +22,8 @@ __all__ = ["contains", "exact", "gaia", "json_fields", "judge", "numeric", "rege
 _NUMBER = re.compile(
     r"(?:(?<![\w)])-)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:[eE][-+]?\d+)?"
 )
+_CITATION = re.compile(r" ?\[\d+(?:, ?\d+)*\]")
 _FINAL = re.compile(r"final answer:", re.IGNORECASE)
-_SOURCES = re.compile(r"\n\nSources: \[\d.*\Z")
 
 
 def _rule(name: str, test: Callable[[Case], Any], *settings: Any, needs: bool = True) -> Scorer:
@@ -36,7 +36,8 @@ def _rule(name: str, test: Callable[[Case], Any], *settings: Any, needs: bool = 
 def text_of(value: Any) -> str:
     """A table's cell holds 5 and true where a component gives 5.0 and True."""
     value = int(value) if isinstance(value, float) and value.is_integer() else value
-    return _SOURCES.sub("", as_text(snapshot(value, mask=False))).strip()
+    text = as_text(snapshot(value, mask=False))
+    return (text if (bare := uncited(text)) == text else _CITATION.sub("", bare)).strip()
 
 
 def _as_data(value: Any) -> Any:

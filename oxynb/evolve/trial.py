@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import copy
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from oxynb.bank.data.dataset import Dataset
 from oxynb.bank.tagging import EVALUATION, tagged
@@ -14,8 +16,10 @@ from oxynb.core.mas import MAS
 from oxynb.core.prices import cost
 from oxynb.core.retrieval import held_out, input_key
 from oxynb.core.run import Run
+from oxynb.core.scopes import Store
 from oxynb.core.secrets import redact
 from oxynb.core.snapshots import snapshot
+from oxynb.core.values import NotKept, revive
 from oxynb.evolve.cases import input_of, output_of
 from oxynb.evolve.ledger import Ledger
 from oxynb.evolve.report import Row
@@ -47,6 +51,10 @@ class Trial:
         held_out.set(self.hidden | {input_key(item.input), input_key(input)})  # in this task alone
         with tagged(EVALUATION):
             execution = self.mas._unattended(self.name, None, None, found)
+        for name, shared in execution.stores.items():
+            execution.stores[name] = _private(shared, execution.run._starting_scopes.get(name, {}))
+        if repeat and execution.cache and not execution.cache.strict:
+            execution.cache = None  # or every repeat would be the first again
         return await self.mas._await(execution, input)
 
     async def row(self, index: int, repeat: int) -> tuple[Row, Run]:
@@ -76,3 +84,12 @@ class Trial:
             with contextlib.suppress(OxyError):  # the run's own warning tells of a broken bank
                 await threads.in_thread(lambda: ledger.write(row))
         return row, run
+
+
+def _private(shared: Store, kept: Mapping[Any, Any]) -> Store:
+    """So that no item changes the next one's scopes, or the real ones."""
+    values = dict(shared.values)
+    for key in values.keys() & kept.keys():
+        with contextlib.suppress(NotKept):  # such as a connection, which is there to be shared
+            values[key] = revive(kept[key])
+    return Store(shared.name, values)

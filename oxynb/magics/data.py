@@ -80,7 +80,9 @@ def knowledge(cell: Cell) -> None:
     if args.paths:
         collection.add(*args.paths)
     if cell.body.strip():  # under a fixed name, so that an edited cell replaces its old text
-        collection.add_text(cell.body, args.source or args.name)
+        if (source := args.source or args.name) in collection.sources():
+            print(f"This replaces the text from {source!r}. Another --source would keep both.")
+        collection.add_text(cell.body, source)
     if args.approved is not None:
         collection.add_samples(args.approved or None)
     if args.memory:

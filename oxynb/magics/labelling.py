@@ -59,12 +59,14 @@ def _queue(cell: Cell) -> dict[str, Any]:
     flag("--past", action="store_true", help="go through the stored runs too"),
     flag("--run", help=f"no rule, but this run or its node `name`: {RUN}"),
     flag("--against", metavar="RUN", help="with --run: ask which of the two is better"),
-    flag("--list", action="store_true", help="show the rules"),
     flag("--stop", metavar="ID", help="end a rule"),
     example="%oxy collect --status failed\n%oxy collect router --rate 0.1 --template routing",
 )
 def collect(cell: Cell) -> None:
-    """Send calls to the annotation queue: by a standing rule, or from one run."""
+    """Send calls to the annotation queue: by a standing rule, or from one run.
+
+    With no flag and no name, it lists the rules. --rate 1 collects every run.
+    """
     args, samples = cell.args, bank().samples
     if args.run:
         rival = args.against and find_run(cell.shell, args.against)
@@ -74,11 +76,17 @@ def collect(cell: Cell) -> None:
         raise InvalidValue("--against goes with --run.")
     elif args.stop:
         samples.stop(args.stop)
-    elif not args.list:
+    elif (
+        (settings := given(cell, "status", "rate", "template"))
+        or args.name
+        or args.when
+        or args.past
+    ):
         if args.name is not None and args.name not in current()._definitions().every_name:
             print(f"{args.name!r} is not defined yet.")
-        settings = given(cell, "status", "rate", "template", "past")
-        samples.collect(args.name, when=_condition(cell, args.when, "node"), **settings)
+        samples.collect(
+            args.name, when=_condition(cell, args.when, "node"), past=args.past, **settings
+        )
     for rule in () if args.run else samples.rules():
         print(f"Rule {rule.id} collects {rule}.")
     print(f"Samples pending: {samples.counts()['pending']:,}.")

@@ -157,3 +157,5 @@ def _changed_settings(oxy: Oxy) -> Iterator[tuple[str, Any]]:
         )
         if is_setting:
             yield name, now
+    if "_examples" in before and before["_examples"] is not vars(oxy)["_examples"]:
+        yield "examples", getattr(oxy, "examples", None)  # such as those that a round promoted

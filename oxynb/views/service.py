@@ -214,9 +214,12 @@ class Service(BoardRequests):
             return None
         said = self.bank.annotations(self._run(run))
         said = [each for each in said if each.node_id is None and not each.model_labelled]
-        corrections = [as_text(each.correction) for each in said if each.correction is not None]
-        scores = [each.score for each in said if each.score is not None]
-        return {"score": scores[-1] if scores else None, "correction": (corrections or [""])[-1]}
+        score, correction = None, ""
+        for each in said:
+            score = score if each.score is None else each.score
+            if each.correction is not None or (each.score or 0) > 0.5:
+                correction = "" if each.correction is None else as_text(each.correction)
+        return {"score": score, "correction": correction}
 
     @request
     def annotate(self, run: str, score: float | None, correction: str | None) -> None:

@@ -12,8 +12,8 @@ CREATE TABLE annotations (
 	comment TEXT, sample TEXT, fields TEXT, by_model BOOLEAN, needs_review BOOLEAN, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "annotations" VALUES('034581133a84cdbc','75d8ab1e39d9c656',NULL,'fixture',1.79821252353682136532e+09,1.0,NULL,'"five"',NULL,'57f56cbcae14a83091989103e1c6021e','null',0,0);
-INSERT INTO "annotations" VALUES('9a47e48599f1e351','364eea2ed60d8a28',NULL,'fixture',1.79821252382334136965e+09,NULL,'loans','null',NULL,'f0d9c42e4fd87b62ca4e081c9371336c','{"team":"loans"}',0,1);
+INSERT INTO "annotations" VALUES('a9905d526d4dcfef','ebd77b3dcf164ba1',NULL,'fixture',1.7982129315033206939e+09,1.0,NULL,'"five"',NULL,'57f56cbcae14a83091989103e1c6021e','null',0,0);
+INSERT INTO "annotations" VALUES('fa77867a2e8083de','3a5c972f275434bd',NULL,'fixture',1.79821293157571053498e+09,NULL,'loans','null',NULL,'f0d9c42e4fd87b62ca4e081c9371336c','{"team":"loans"}',0,1);
 CREATE TABLE attachments (
 	digest TEXT NOT NULL, 
 	content BLOB NOT NULL, 
@@ -74,7 +74,7 @@ CREATE TABLE datasets (
 	created DOUBLE NOT NULL, 
 	PRIMARY KEY (name, version)
 );
-INSERT INTO "datasets" VALUES('tickets',1,'d885e80a0b0c358734b48cb62648b7f0',2,'t.csv',1.79821252399721646314e+09);
+INSERT INTO "datasets" VALUES('tickets',1,'d885e80a0b0c358734b48cb62648b7f0',2,'t.csv',1.79821293161627459526e+09);
 CREATE TABLE evaluations (
 	id TEXT NOT NULL, 
 	"key" TEXT NOT NULL, 
@@ -84,8 +84,8 @@ CREATE TABLE evaluations (
 	score DOUBLE, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "evaluations" VALUES('308abc4f14a4a522','ac923bf502f62845e409ea05e614896d','router','{"data": "tickets@1[1:]", "scorer": "exact", "prompts": ["5d40475ec62eb304"], "practice": false}',1.79821252454216384884e+09,1.0);
-INSERT INTO "evaluations" VALUES('bd893cf5e077745b','65d9ef50a91467114194fe0db218a833','router','{"data": "the given items", "scorer": "exact", "prompts": ["d6d0212d907b681b"]}',1.79821252461154770848e+09,NULL);
+INSERT INTO "evaluations" VALUES('cf4f66bee88d4686','ac923bf502f62845e409ea05e614896d','router','{"data": "tickets@1[1:]", "scorer": "exact", "prompts": ["5d40475ec62eb304"], "practice": false}',1.79821293182842516893e+09,1.0);
+INSERT INTO "evaluations" VALUES('ca916464d1561364','65d9ef50a91467114194fe0db218a833','router','{"data": "the given items", "scorer": "exact", "prompts": ["d6d0212d907b681b"]}',1.79821293186529254908e+09,NULL);
 CREATE TABLE items (
 	dataset TEXT NOT NULL, 
 	number INTEGER NOT NULL, 
@@ -112,20 +112,20 @@ CREATE TABLE nodes (
 	details TEXT, 
 	PRIMARY KEY (run_id, number)
 );
-INSERT INTO "nodes" VALUES('75d8ab1e39d9c656',0,NULL,'calc','agent','done',1.79821252113680052752e+09,1.79821252325662589077e+09,1,12,0,0,'"2 + 3?"','"5"','{"changes":[[11,"conversation","extend",{"$":"tuple","v":["calc"]},{"$":"messages","v":"2e41ec91e47dac8f1cb879db32b64206"},false]]}');
-INSERT INTO "nodes" VALUES('75d8ab1e39d9c656',1,0,'fake','llm','done',1.79821252120065355308e+09,1.79821252320873188968e+09,2,3,0,0,'{"$":"request","v":["9d83dfc0b6353f073dfa275e21b5d71b",{"$":"blob","v":"fb3057a78ad3c9671c324b431d0a7564"},null,{}]}','{"$":"reply","v":["",[["add",{"a":2,"b":3},""]],0,0]}',NULL);
-INSERT INTO "nodes" VALUES('75d8ab1e39d9c656',2,0,'add','tool','done',1.79821252321938633914e+09,1.79821252322343468664e+09,5,6,0,0,'{"a":2,"b":3}','5',NULL);
-INSERT INTO "nodes" VALUES('75d8ab1e39d9c656',3,0,'fake','llm','done',1.7982125232270050049e+09,1.79821252325118684763e+09,8,9,0,0,'{"$":"request","v":["a690b75ea8311592656195650a100d04",{"$":"blob","v":"fb3057a78ad3c9671c324b431d0a7564"},null,{}]}','{"$":"reply","v":["5",[],0,0]}',NULL);
-INSERT INTO "nodes" VALUES('5fd4a10b9ff1a5cc',0,NULL,'calc','agent','done',1.7982125233235116005e+09,1.79821252336475396159e+09,1,10,0,0,'"2 + 3?"','"7"','{"changes":[[9,"conversation","extend",{"$":"tuple","v":["calc"]},{"$":"messages","v":"c1697fad76b928326b8946a34dea0e7e"},false]]}');
-INSERT INTO "nodes" VALUES('5fd4a10b9ff1a5cc',1,0,'fake','llm','done',1.79821252332388234135e+09,1.79821252332417345042e+09,2,3,0,0,'{"$":"request","v":["9d83dfc0b6353f073dfa275e21b5d71b",{"$":"blob","v":"fb3057a78ad3c9671c324b431d0a7564"},null,{}]}','{"$":"reply","v":["",[["add",{"a":2,"b":3},""]],0,0]}','{"reused":true}');
-INSERT INTO "nodes" VALUES('5fd4a10b9ff1a5cc',2,0,'add','tool','done',1.79821252332422327991e+09,1.798212523324347496e+09,4,5,0,0,'{"a":2,"b":3}','7','{"output_edited":true}');
-INSERT INTO "nodes" VALUES('5fd4a10b9ff1a5cc',3,0,'fake','llm','done',1.79821252332451176638e+09,1.79821252334224724765e+09,6,7,0,0,'{"$":"request","v":["bae9d48bae283332f22cba2a256ad2a8",{"$":"blob","v":"fb3057a78ad3c9671c324b431d0a7564"},null,{}]}','{"$":"reply","v":["7",[],0,0]}',NULL);
-INSERT INTO "nodes" VALUES('364eea2ed60d8a28',0,NULL,'router','agent','done',1.79821252370463609696e+09,1.7982125237106761932e+09,1,5,0,0,'"my loan"','"loans"',NULL);
-INSERT INTO "nodes" VALUES('364eea2ed60d8a28',1,0,'default','llm','done',1.79821252370499610898e+09,1.79821252370612525935e+09,2,3,9,1,'{"$":"request","v":["95c869b7d774bcc7bd03e32776ac571d",[],{"type":"object","properties":{"value":{"enum":["cards","loans"],"type":"string"}},"required":["value"],"additionalProperties":false},{}]}','{"$":"reply","v":["{\"value\": \"loans\"}",[],9,1]}',NULL);
-INSERT INTO "nodes" VALUES('dfe53e147d1ecb05',0,NULL,'router','agent','done',1.79821252455928540228e+09,1.79821252457042336466e+09,1,5,0,0,'"my card"','"cards"',NULL);
-INSERT INTO "nodes" VALUES('dfe53e147d1ecb05',1,0,'default','llm','done',1.79821252455947732922e+09,1.79821252456458044056e+09,2,3,9,1,'{"$":"request","v":["da079deed2eeff04563b7ed151179a23",[],{"type":"object","properties":{"value":{"enum":["cards","loans"],"type":"string"}},"required":["value"],"additionalProperties":false},{}]}','{"$":"reply","v":["{\"value\": \"cards\"}",[],9,1]}',NULL);
-INSERT INTO "nodes" VALUES('c79a35394cf3a422',0,NULL,'router','agent','done',1.79821252464480948445e+09,1.79821252465246033671e+09,1,5,0,0,'"my card"','"cards"',NULL);
-INSERT INTO "nodes" VALUES('c79a35394cf3a422',1,0,'default','llm','done',1.79821252464502811434e+09,1.79821252464530754091e+09,2,3,9,1,'{"$":"request","v":["c845b33b0fc3a94f107b63daa334c44e",[],{"type":"object","properties":{"value":{"enum":["cards","loans"],"type":"string"}},"required":["value"],"additionalProperties":false},{}]}','{"$":"reply","v":["{\"value\": \"cards\"}",[],9,1]}',NULL);
+INSERT INTO "nodes" VALUES('ebd77b3dcf164ba1',0,NULL,'calc','agent','done',1.79821293105421257021e+09,1.79821293144938445084e+09,1,12,0,0,'"2 + 3?"','"5"','{"changes":[[11,"conversation","extend",{"$":"tuple","v":["calc"]},{"$":"messages","v":"2e41ec91e47dac8f1cb879db32b64206"},false]]}');
+INSERT INTO "nodes" VALUES('ebd77b3dcf164ba1',1,0,'fake','llm','done',1.79821293105597639081e+09,1.79821293143837404246e+09,2,3,0,0,'{"$":"request","v":["9d83dfc0b6353f073dfa275e21b5d71b",{"$":"blob","v":"fb3057a78ad3c9671c324b431d0a7564"},null,{}]}','{"$":"reply","v":["",[["add",{"a":2,"b":3},""]],0,0]}',NULL);
+INSERT INTO "nodes" VALUES('ebd77b3dcf164ba1',2,0,'add','tool','done',1.79821293144097876541e+09,1.79821293144149851796e+09,5,6,0,0,'{"a":2,"b":3}','5',NULL);
+INSERT INTO "nodes" VALUES('ebd77b3dcf164ba1',3,0,'fake','llm','done',1.7982129314423716068e+09,1.7982129314487409592e+09,8,9,0,0,'{"$":"request","v":["a690b75ea8311592656195650a100d04",{"$":"blob","v":"fb3057a78ad3c9671c324b431d0a7564"},null,{}]}','{"$":"reply","v":["5",[],0,0]}',NULL);
+INSERT INTO "nodes" VALUES('53f60bcb8bcc784b',0,NULL,'calc','agent','done',1.79821293146179389957e+09,1.79821293146722817422e+09,1,10,0,0,'"2 + 3?"','"7"','{"changes":[[9,"conversation","extend",{"$":"tuple","v":["calc"]},{"$":"messages","v":"c1697fad76b928326b8946a34dea0e7e"},false]]}');
+INSERT INTO "nodes" VALUES('53f60bcb8bcc784b',1,0,'fake','llm','done',1.79821293146196746828e+09,1.7982129314621088505e+09,2,3,0,0,'{"$":"request","v":["9d83dfc0b6353f073dfa275e21b5d71b",{"$":"blob","v":"fb3057a78ad3c9671c324b431d0a7564"},null,{}]}','{"$":"reply","v":["",[["add",{"a":2,"b":3},""]],0,0]}','{"reused":true}');
+INSERT INTO "nodes" VALUES('53f60bcb8bcc784b',2,0,'add','tool','done',1.79821293146213507649e+09,1.79821293146219491959e+09,4,5,0,0,'{"a":2,"b":3}','7','{"output_edited":true}');
+INSERT INTO "nodes" VALUES('53f60bcb8bcc784b',3,0,'fake','llm','done',1.79821293146228671075e+09,1.79821293146601557735e+09,6,7,0,0,'{"$":"request","v":["bae9d48bae283332f22cba2a256ad2a8",{"$":"blob","v":"fb3057a78ad3c9671c324b431d0a7564"},null,{}]}','{"$":"reply","v":["7",[],0,0]}',NULL);
+INSERT INTO "nodes" VALUES('3a5c972f275434bd',0,NULL,'router','agent','done',1.79821293154860591895e+09,1.79821293155082058911e+09,1,5,0,0,'"my loan"','"loans"',NULL);
+INSERT INTO "nodes" VALUES('3a5c972f275434bd',1,0,'default','llm','done',1.79821293154874348643e+09,1.79821293154910683627e+09,2,3,9,1,'{"$":"request","v":["95c869b7d774bcc7bd03e32776ac571d",[],{"type":"object","properties":{"value":{"enum":["cards","loans"],"type":"string"}},"required":["value"],"additionalProperties":false},{}]}','{"$":"reply","v":["{\"value\": \"loans\"}",[],9,1]}',NULL);
+INSERT INTO "nodes" VALUES('7b73dfdf6113bf25',0,NULL,'router','agent','done',1.79821293184213662147e+09,1.79821293184359240532e+09,1,5,0,0,'"my card"','"cards"',NULL);
+INSERT INTO "nodes" VALUES('7b73dfdf6113bf25',1,0,'default','llm','done',1.79821293184225964546e+09,1.79821293184242558477e+09,2,3,9,1,'{"$":"request","v":["da079deed2eeff04563b7ed151179a23",[],{"type":"object","properties":{"value":{"enum":["cards","loans"],"type":"string"}},"required":["value"],"additionalProperties":false},{}]}','{"$":"reply","v":["{\"value\": \"cards\"}",[],9,1]}',NULL);
+INSERT INTO "nodes" VALUES('a14e768a74c96989',0,NULL,'router','agent','done',1.79821293187098383906e+09,1.798212931875628233e+09,1,5,0,0,'"my card"','"cards"',NULL);
+INSERT INTO "nodes" VALUES('a14e768a74c96989',1,0,'default','llm','done',1.798212931871399641e+09,1.79821293187169337275e+09,2,3,9,1,'{"$":"request","v":["c845b33b0fc3a94f107b63daa334c44e",[],{"type":"object","properties":{"value":{"enum":["cards","loans"],"type":"string"}},"required":["value"],"additionalProperties":false},{}]}','{"$":"reply","v":["{\"value\": \"cards\"}",[],9,1]}',NULL);
 CREATE TABLE oxybank_version (
 	version_num VARCHAR(32) NOT NULL, 
 	CONSTRAINT oxybank_version_pkc PRIMARY KEY (version_num)
@@ -139,7 +139,7 @@ CREATE TABLE preferences (
 	created DOUBLE NOT NULL, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "preferences" VALUES('717ff8f319800ae9','75d8ab1e39d9c656','5fd4a10b9ff1a5cc','fixture',1.79821252362772607798e+09);
+INSERT INTO "preferences" VALUES('aa8244088995075b','ebd77b3dcf164ba1','53f60bcb8bcc784b','fixture',1.79821293152781295772e+09);
 CREATE TABLE promotions (
 	id TEXT NOT NULL, 
 	prompt TEXT NOT NULL, 
@@ -149,7 +149,7 @@ CREATE TABLE promotions (
 	withdrawn DOUBLE, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "promotions" VALUES('b5de3f9ee02444ec','d6d0212d907b681b','5d40475ec62eb304','fixture',1.7982125245868573189e+09,NULL);
+INSERT INTO "promotions" VALUES('8e44092f0334d1e5','d6d0212d907b681b','5d40475ec62eb304','fixture',1.79821293185725688936e+09,NULL);
 CREATE TABLE prompts (
 	id TEXT NOT NULL, 
 	name TEXT NOT NULL, 
@@ -161,18 +161,18 @@ CREATE TABLE prompts (
 	created DOUBLE NOT NULL, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "prompts" VALUES('fd19cd4d5bd17afa','calc','prompt','Do sums.',1,NULL,'its definition',1.79821252328797245023e+09);
-INSERT INTO "prompts" VALUES('d6d0212d907b681b','router','prompt','loan means loans',1,NULL,'its definition',1.79821252372994494442e+09);
-INSERT INTO "prompts" VALUES('5d40475ec62eb304','router','prompt','Route it.',2,'d6d0212d907b681b','its definition',1.79821252457209730148e+09);
+INSERT INTO "prompts" VALUES('fd19cd4d5bd17afa','calc','prompt','Do sums.',1,NULL,'its definition',1.79821293145964646335e+09);
+INSERT INTO "prompts" VALUES('d6d0212d907b681b','router','prompt','loan means loans',1,NULL,'its definition',1.79821293155182600027e+09);
+INSERT INTO "prompts" VALUES('5d40475ec62eb304','router','prompt','Route it.',2,'d6d0212d907b681b','its definition',1.79821293184608650209e+09);
 CREATE TABLE replies (
 	"key" TEXT NOT NULL, 
 	reply TEXT NOT NULL, 
 	created DOUBLE NOT NULL, 
 	PRIMARY KEY ("key")
 );
-INSERT INTO "replies" VALUES('b85c9b6d1334e7cc5f922c8ec2427927','{"$":"reply","v":["",[["add",{"a":2,"b":3},""]],0,0]}',1.7982125231746664047e+09);
-INSERT INTO "replies" VALUES('1d4e445de919078e3f866c76ea41502e','{"$":"reply","v":["5",[],0,0]}',1.79821252324800753591e+09);
-INSERT INTO "replies" VALUES('a61584dde65e412c58b9c24cc1f1f259','{"$":"reply","v":["7",[],0,0]}',1.79821252333794116967e+09);
+INSERT INTO "replies" VALUES('b85c9b6d1334e7cc5f922c8ec2427927','{"$":"reply","v":["",[["add",{"a":2,"b":3},""]],0,0]}',1.798212931419917345e+09);
+INSERT INTO "replies" VALUES('1d4e445de919078e3f866c76ea41502e','{"$":"reply","v":["5",[],0,0]}',1.79821293144844055172e+09);
+INSERT INTO "replies" VALUES('a61584dde65e412c58b9c24cc1f1f259','{"$":"reply","v":["7",[],0,0]}',1.79821293146568703656e+09);
 CREATE TABLE results (
 	evaluation TEXT NOT NULL, 
 	item INTEGER NOT NULL, 
@@ -180,7 +180,7 @@ CREATE TABLE results (
 	body TEXT NOT NULL, 
 	PRIMARY KEY (evaluation, item, repeat)
 );
-INSERT INTO "results" VALUES('bd893cf5e077745b',0,0,'e905e02d93a9548166a9002dd5b52266 {"item":0,"repeat":0,"output":"cards","error":null,"score":1.0,"reason":"","run_id":"c79a35394cf3a422","seconds":0.007650852203369141,"tokens":10,"cost":null,"calls":2,"practice":false}');
+INSERT INTO "results" VALUES('ca916464d1561364',0,0,'e905e02d93a9548166a9002dd5b52266 {"item":0,"repeat":0,"output":"cards","error":null,"score":1.0,"reason":"","run_id":"a14e768a74c96989","seconds":0.0046443939208984375,"tokens":10,"cost":null,"calls":2,"practice":false}');
 CREATE TABLE reviews (
 	id TEXT NOT NULL, 
 	sample TEXT NOT NULL, 
@@ -190,9 +190,9 @@ CREATE TABLE reviews (
 	created DOUBLE NOT NULL, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "reviews" VALUES('6aab4930cd6d2d1e','f0d9c42e4fd87b62ca4e081c9371336c','rejected',NULL,'fixture',1.79821252385876822468e+09);
-INSERT INTO "reviews" VALUES('5c8c5d91cca55ae9','f0d9c42e4fd87b62ca4e081c9371336c',NULL,'6aab4930cd6d2d1e','fixture',1.79821252390905475613e+09);
-INSERT INTO "reviews" VALUES('3944ffd61e6fce0f','f0d9c42e4fd87b62ca4e081c9371336c','approved',NULL,'fixture',1.79821252396155571934e+09);
+INSERT INTO "reviews" VALUES('c7cc44ce21518522','f0d9c42e4fd87b62ca4e081c9371336c','rejected',NULL,'fixture',1.79821293159054684633e+09);
+INSERT INTO "reviews" VALUES('bfdc2a155db3deef','f0d9c42e4fd87b62ca4e081c9371336c',NULL,'c7cc44ce21518522','fixture',1.798212931599470377e+09);
+INSERT INTO "reviews" VALUES('01e332c4aff8d947','f0d9c42e4fd87b62ca4e081c9371336c','approved',NULL,'fixture',1.79821293160233592984e+09);
 CREATE TABLE rewards (
 	run_id TEXT NOT NULL, 
 	node INTEGER NOT NULL, 
@@ -203,7 +203,7 @@ CREATE TABLE rewards (
 	created DOUBLE NOT NULL, 
 	PRIMARY KEY (run_id, node, scorer)
 );
-INSERT INTO "rewards" VALUES('364eea2ed60d8a28',0,'lambda','router',0.5,'',1.79821252375935554499e+09);
+INSERT INTO "rewards" VALUES('3a5c972f275434bd',0,'lambda','router',0.5,'',1798212931.56147);
 CREATE TABLE rules (
 	id TEXT NOT NULL, 
 	body TEXT NOT NULL, 
@@ -218,33 +218,33 @@ CREATE TABLE run_prompts (
  WITHOUT ROWID
 
 ;
-INSERT INTO "run_prompts" VALUES('364eea2ed60d8a28','d6d0212d907b681b');
-INSERT INTO "run_prompts" VALUES('5fd4a10b9ff1a5cc','fd19cd4d5bd17afa');
-INSERT INTO "run_prompts" VALUES('75d8ab1e39d9c656','fd19cd4d5bd17afa');
-INSERT INTO "run_prompts" VALUES('c79a35394cf3a422','d6d0212d907b681b');
-INSERT INTO "run_prompts" VALUES('dfe53e147d1ecb05','5d40475ec62eb304');
+INSERT INTO "run_prompts" VALUES('3a5c972f275434bd','d6d0212d907b681b');
+INSERT INTO "run_prompts" VALUES('53f60bcb8bcc784b','fd19cd4d5bd17afa');
+INSERT INTO "run_prompts" VALUES('7b73dfdf6113bf25','5d40475ec62eb304');
+INSERT INTO "run_prompts" VALUES('a14e768a74c96989','d6d0212d907b681b');
+INSERT INTO "run_prompts" VALUES('ebd77b3dcf164ba1','fd19cd4d5bd17afa');
 INSERT INTO sqlite_master(type,name,tbl_name,rootpage,sql)VALUES('table','run_words','run_words',0,'CREATE VIRTUAL TABLE run_words USING fts5(words, tokenize=ascii, detail=none, columnsize=0)');
 CREATE TABLE 'run_words_config'(k PRIMARY KEY, v) WITHOUT ROWID;
 INSERT INTO "run_words_config" VALUES('version',4);
 CREATE TABLE 'run_words_content'(id INTEGER PRIMARY KEY, c0);
-INSERT INTO "run_words_content" VALUES(811878486552086798,'calc 2 3 5 fak add');
-INSERT INTO "run_words_content" VALUES(811878495450382826,'calc 2 3 7 fak add');
-INSERT INTO "run_words_content" VALUES(811878497031767790,'router my loan default valu');
-INSERT INTO "run_words_content" VALUES(811878500588422156,'router my card default valu');
-INSERT INTO "run_words_content" VALUES(811878500943815680,'router my card default valu');
+INSERT INTO "run_words_content" VALUES(811880165548413156,'calc 2 3 5 fak add');
+INSERT INTO "run_words_content" VALUES(811880167266379657,'calc 2 3 7 fak add');
+INSERT INTO "run_words_content" VALUES(811880167590182633,'router my loan default valu');
+INSERT INTO "run_words_content" VALUES(811880168821174666,'router my card default valu');
+INSERT INTO "run_words_content" VALUES(811880168942536578,'router my card default valu');
 CREATE TABLE 'run_words_data'(id INTEGER PRIMARY KEY, block BLOB);
 INSERT INTO "run_words_data" VALUES(1,X'051B');
 INSERT INTO "run_words_data" VALUES(10,X'00000000010A0A000A0101010201010301010401010501010601010701010801010901010A0101');
-INSERT INTO "run_words_data" VALUES(137438953473,X'0000002B02303285D18BF2F4DEF0890E01013385D18BF2F4DEF0890E010463616C6385D18BF2F4DEF0890E040C0C');
-INSERT INTO "run_words_data" VALUES(274877906945,X'0000005902303285D18BF2F4DEF0890E000001013385D18BF2F4DEF0890E000001013585D18BF2F4DEF0890E010361646485D18BF2F4DEF0890E010463616C6385D18BF2F4DEF0890E0000010366616B85D18BF2F4DEF0890E040E0E0C0E11');
-INSERT INTO "run_words_data" VALUES(412316860417,X'0000005302303285D18BF385A8B2C1EA01013385D18BF385A8B2C1EA01013785D18BF385A8B2C1EA010361646485D18BF385A8B2C1EA010463616C6385D18BF385A8B2C1EA010366616B85D18BF385A8B2C1EA040C0C0C0E0F');
-INSERT INTO "run_words_data" VALUES(549755813889,X'0000005F02303285D18BF385A8B2C1EA000001013385D18BF385A8B2C1EA000001013785D18BF385A8B2C1EA0000010361646485D18BF385A8B2C1EA0000010463616C6385D18BF385A8B2C1EA0000010366616B85D18BF385A8B2C1EA0000040E0E0E1011');
-INSERT INTO "run_words_data" VALUES(687194767361,X'00000052083064656661756C7485D18BF388A1B6C6EE01046C6F616E85D18BF388A1B6C6EE01026D7985D18BF388A1B6C6EE0106726F7574657285D18BF388A1B6C6EE010476616C7585D18BF388A1B6C6EE04120F0D11');
-INSERT INTO "run_words_data" VALUES(824633720833,X'0000005C083064656661756C7485D18BF388A1B6C6EE000001046C6F616E85D18BF388A1B6C6EE000001026D7985D18BF388A1B6C6EE00000106726F7574657285D18BF388A1B6C6EE0000010476616C7585D18BF388A1B6C6EE00000414110F13');
-INSERT INTO "run_words_data" VALUES(962072674305,X'0000005205306361726485D18BF38EF1B3840C010764656661756C7485D18BF38EF1B3840C01026D7985D18BF38EF1B3840C0106726F7574657285D18BF38EF1B3840C010476616C7585D18BF38EF1B3840C040F120D11');
-INSERT INTO "run_words_data" VALUES(1099511627777,X'0000005C05306361726485D18BF38EF1B3840C0000010764656661756C7485D18BF38EF1B3840C000001026D7985D18BF38EF1B3840C00000106726F7574657285D18BF38EF1B3840C0000010476616C7585D18BF38EF1B3840C00000411140F13');
-INSERT INTO "run_words_data" VALUES(1236950581249,X'0000005205306361726485D18BF38FC690E400010764656661756C7485D18BF38FC690E40001026D7985D18BF38FC690E4000106726F7574657285D18BF38FC690E400010476616C7585D18BF38FC690E400040F120D11');
-INSERT INTO "run_words_data" VALUES(1374389534721,X'0000005C05306361726485D18BF38FC690E4000000010764656661756C7485D18BF38FC690E400000001026D7985D18BF38FC690E40000000106726F7574657285D18BF38FC690E4000000010476616C7585D18BF38FC690E40000000411140F13');
+INSERT INTO "run_words_data" VALUES(137438953473,X'0000003902303285D18C8BAC8EE5D0E401013385D18C8BAC8EE5D0E4010463616C6385D18C8BAC8EE5D0E4010366616B85D18C8BAC8EE5D0E4040C0C0F');
+INSERT INTO "run_words_data" VALUES(274877906945,X'0000005B02303285D18C8BAC8EE5D0E4000001013385D18C8BAC8EE5D0E4000001013585D18C8BAC8EE5D0E4010361646485D18C8BAC8EE5D0E4010463616C6385D18C8BAC8EE5D0E40000010366616B85D18C8BAC8EE5D0E40000040E0E0C0E11');
+INSERT INTO "run_words_data" VALUES(412316860417,X'0000005302303285D18C8BAFA8B1E78901013385D18C8BAFA8B1E78901013785D18C8BAFA8B1E789010361646485D18C8BAFA8B1E789010463616C6385D18C8BAFA8B1E789010366616B85D18C8BAFA8B1E789040C0C0C0E0F');
+INSERT INTO "run_words_data" VALUES(549755813889,X'0000005F02303285D18C8BAFA8B1E789000001013385D18C8BAFA8B1E789000001013785D18C8BAFA8B1E7890000010361646485D18C8BAFA8B1E7890000010463616C6385D18C8BAFA8B1E7890000010366616B85D18C8BAFA8B1E7890000040E0E0E1011');
+INSERT INTO "run_words_data" VALUES(687194767361,X'00000052083064656661756C7485D18C8BAFF5CBBEE901046C6F616E85D18C8BAFF5CBBEE901026D7985D18C8BAFF5CBBEE90106726F7574657285D18C8BAFF5CBBEE9010476616C7585D18C8BAFF5CBBEE904120F0D11');
+INSERT INTO "run_words_data" VALUES(824633720833,X'0000005C083064656661756C7485D18C8BAFF5CBBEE9000001046C6F616E85D18C8BAFF5CBBEE9000001026D7985D18C8BAFF5CBBEE900000106726F7574657285D18C8BAFF5CBBEE90000010476616C7585D18C8BAFF5CBBEE900000414110F13');
+INSERT INTO "run_words_data" VALUES(962072674305,X'0000005205306361726485D18C8BB29B8AB18A010764656661756C7485D18C8BB29B8AB18A01026D7985D18C8BB29B8AB18A0106726F7574657285D18C8BB29B8AB18A010476616C7585D18C8BB29B8AB18A040F120D11');
+INSERT INTO "run_words_data" VALUES(1099511627777,X'0000005C05306361726485D18C8BB29B8AB18A0000010764656661756C7485D18C8BB29B8AB18A000001026D7985D18C8BB29B8AB18A00000106726F7574657285D18C8BB29B8AB18A0000010476616C7585D18C8BB29B8AB18A00000411140F13');
+INSERT INTO "run_words_data" VALUES(1236950581249,X'0000005205306361726485D18C8BB2B8828782010764656661756C7485D18C8BB2B882878201026D7985D18C8BB2B88287820106726F7574657285D18C8BB2B8828782010476616C7585D18C8BB2B8828782040F120D11');
+INSERT INTO "run_words_data" VALUES(1374389534721,X'0000005C05306361726485D18C8BB2B88287820000010764656661756C7485D18C8BB2B8828782000001026D7985D18C8BB2B882878200000106726F7574657285D18C8BB2B88287820000010476616C7585D18C8BB2B882878200000411140F13');
 CREATE TABLE 'run_words_idx'(segid, term, pgno, PRIMARY KEY(segid, term)) WITHOUT ROWID;
 INSERT INTO "run_words_idx" VALUES(1,X'',2);
 INSERT INTO "run_words_idx" VALUES(2,X'',2);
@@ -273,11 +273,11 @@ CREATE TABLE runs (
 	heartbeat DOUBLE NOT NULL, place BIGINT, tokens BIGINT, size BIGINT, practice BOOLEAN, edited BOOLEAN, score DOUBLE, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "runs" VALUES('75d8ab1e39d9c656','calc','done','s',1798212521.13088,1.79821252325667810438e+09,'{"input":"2 + 3?","output":"5","calls":4,"tokens":0,"practice":false,"fork":""}','{"app":{"seen":{"ids":{"$":"tuple","v":[1,2]}}}}','75d8ab1e39d9c656',NULL,NULL,'fixture',1,1.79821252325725960737e+09,811878486552086798,0,2097,0,0,1.0);
-INSERT INTO "runs" VALUES('5fd4a10b9ff1a5cc','calc','done','s',1.79821252330331563949e+09,1.79821252336477327348e+09,'{"input":"2 + 3?","output":"7","calls":4,"tokens":0,"practice":false,"fork":"add: output 7"}','{"app":{"seen":{"ids":{"$":"tuple","v":[1,2]}}}}','75d8ab1e39d9c656','75d8ab1e39d9c656','75d8ab1e39d9c656-2','fixture',1,1.79821252337944030757e+09,811878495450382826,0,2133,0,1,NULL);
-INSERT INTO "runs" VALUES('364eea2ed60d8a28','router','done',NULL,1.7982125236893959046e+09,1.79821252371069169049e+09,'{"input":"my loan","output":"loans","calls":2,"tokens":10,"practice":false,"fork":""}','{"app":{"seen":{"ids":{"$":"tuple","v":[1,2]}}}}','364eea2ed60d8a28',NULL,NULL,'fixture',1,1.79821252371571350101e+09,811878497031767790,10,548,0,0,0.5);
-INSERT INTO "runs" VALUES('dfe53e147d1ecb05','router','done',NULL,1798212524.55772,1.79821252457046222694e+09,'{"input":"my card","output":"cards","calls":2,"tokens":10,"practice":false,"fork":""}','{"app":{"seen":{"ids":{"$":"tuple","v":[1,2]}}}}','dfe53e147d1ecb05',NULL,NULL,'fixture',1,1.79821252457061409946e+09,811878500588422156,10,541,0,0,NULL);
-INSERT INTO "runs" VALUES('c79a35394cf3a422','router','done',NULL,1.79821252464448642733e+09,1.79821252465249514576e+09,'{"input":"my card","output":"cards","calls":2,"tokens":10,"practice":false,"fork":""}','{"app":{"seen":{"ids":{"$":"tuple","v":[1,2]}}}}','c79a35394cf3a422',NULL,NULL,'fixture',1,1.79821252465264987945e+09,811878500943815680,10,548,0,0,NULL);
+INSERT INTO "runs" VALUES('ebd77b3dcf164ba1','calc','done','s',1.79821293104209327697e+09,1.79821293144940423961e+09,'{"input":"2 + 3?","output":"5","calls":4,"tokens":0,"practice":false,"fork":""}','{"app":{"seen":{"ids":{"$":"tuple","v":[1,2]}}}}','ebd77b3dcf164ba1',NULL,NULL,'fixture',1,1798212931.44961,811880165548413156,0,2247,0,0,1.0);
+INSERT INTO "runs" VALUES('53f60bcb8bcc784b','calc','done','s',1.79821293146151757243e+09,1.79821293146725201604e+09,'{"input":"2 + 3?","output":"7","calls":4,"tokens":0,"practice":false,"fork":"add: output 7"}','{"app":{"seen":{"ids":{"$":"tuple","v":[1,2]}}}}','ebd77b3dcf164ba1','ebd77b3dcf164ba1','ebd77b3dcf164ba1-2','fixture',1,1.79821293146747803685e+09,811880167266379657,0,2133,0,1,NULL);
+INSERT INTO "runs" VALUES('3a5c972f275434bd','router','done',NULL,1.7982129315405712128e+09,1.79821293155083823198e+09,'{"input":"my loan","output":"loans","calls":2,"tokens":10,"practice":false,"fork":""}','{"app":{"seen":{"ids":{"$":"tuple","v":[1,2]}}}}','3a5c972f275434bd',NULL,NULL,'fixture',1,1.79821293155098032951e+09,811880167590182633,10,548,0,0,0.5);
+INSERT INTO "runs" VALUES('7b73dfdf6113bf25','router','done',NULL,1.79821293184110665317e+09,1798212931.8436,'{"input":"my card","output":"cards","calls":2,"tokens":10,"practice":false,"fork":""}','{"app":{"seen":{"ids":{"$":"tuple","v":[1,2]}}}}','7b73dfdf6113bf25',NULL,NULL,'fixture',1,1.79821293184369587897e+09,811880168821174666,10,541,0,0,NULL);
+INSERT INTO "runs" VALUES('a14e768a74c96989','router','done',NULL,1.79821293187073588367e+09,1.79821293187563633914e+09,'{"input":"my card","output":"cards","calls":2,"tokens":10,"practice":false,"fork":""}','{"app":{"seen":{"ids":{"$":"tuple","v":[1,2]}}}}','a14e768a74c96989',NULL,NULL,'fixture',1,1.79821293188118672373e+09,811880168942536578,10,548,0,0,NULL);
 CREATE TABLE samples (
 	id TEXT NOT NULL, 
 	run_id TEXT NOT NULL, 
@@ -298,8 +298,8 @@ CREATE TABLE samples (
 	updated DOUBLE NOT NULL, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "samples" VALUES('57f56cbcae14a83091989103e1c6021e','75d8ab1e39d9c656',0,NULL,'calc','agent','quality','["2 + 3?","5",null]',0,1.79821252345558810236e+09,NULL,NULL,NULL,'approved','{"score":1.0,"correction":"five","fields":{},"author":"fixture","model_labelled":false}',1.0,1.79821252353682136532e+09);
-INSERT INTO "samples" VALUES('f0d9c42e4fd87b62ca4e081c9371336c','364eea2ed60d8a28',0,NULL,'router','agent','triage','["my loan","loans",null]',0,1.79821252373063850396e+09,NULL,NULL,NULL,'approved','{"label":"loans","fields":{"team":"loans"},"author":"fixture","model_labelled":false}',0.5,1.79821252396155571934e+09);
+INSERT INTO "samples" VALUES('57f56cbcae14a83091989103e1c6021e','ebd77b3dcf164ba1',0,NULL,'calc','agent','quality','["2 + 3?","5",null,true]',0,1.79821293148911404615e+09,NULL,NULL,NULL,'approved','{"score":1.0,"correction":"five","fields":{},"author":"fixture","model_labelled":false}',1.0,1.7982129315033206939e+09);
+INSERT INTO "samples" VALUES('f0d9c42e4fd87b62ca4e081c9371336c','3a5c972f275434bd',0,NULL,'router','agent','triage','["my loan","loans",null,true]',0,1.79821293155220866205e+09,NULL,NULL,NULL,'approved','{"label":"loans","fields":{"team":"loans"},"author":"fixture","model_labelled":false}',0.5,1.79821293160233592984e+09);
 CREATE TABLE scopes (
 	owner TEXT NOT NULL, 
 	session TEXT NOT NULL, 
@@ -309,24 +309,24 @@ CREATE TABLE scopes (
 	updated DOUBLE NOT NULL, 
 	PRIMARY KEY (owner, session, scope, name)
 );
-INSERT INTO "scopes" VALUES('fixture','','app','524943eb094d273c0d571bc566802d8c','["seen",{"ids":{"$":"tuple","v":[1,2]}}]',1.79821252325853562356e+09);
-INSERT INTO "scopes" VALUES('fixture','bbf7769fea5c8d41a9068bd6edbb2c13','conversation','785e9bbd2887de1f4bcf7f78cb014015','["calc",{"$":"messages","v":"2e41ec91e47dac8f1cb879db32b64206"}]',1.7982125232817454338e+09);
+INSERT INTO "scopes" VALUES('fixture','','app','524943eb094d273c0d571bc566802d8c','["seen",{"ids":{"$":"tuple","v":[1,2]}}]',1.79821293145029163359e+09);
+INSERT INTO "scopes" VALUES('fixture','bbf7769fea5c8d41a9068bd6edbb2c13','conversation','785e9bbd2887de1f4bcf7f78cb014015','["calc",{"$":"messages","v":"2e41ec91e47dac8f1cb879db32b64206"}]',1.7982129314579837322e+09);
 CREATE TABLE sightings (
 	run_id TEXT NOT NULL, 
 	node INTEGER NOT NULL, 
 	sample TEXT NOT NULL, 
 	PRIMARY KEY (run_id, node, sample)
 );
-INSERT INTO "sightings" VALUES('75d8ab1e39d9c656',0,'57f56cbcae14a83091989103e1c6021e');
-INSERT INTO "sightings" VALUES('364eea2ed60d8a28',0,'f0d9c42e4fd87b62ca4e081c9371336c');
+INSERT INTO "sightings" VALUES('ebd77b3dcf164ba1',0,'57f56cbcae14a83091989103e1c6021e');
+INSERT INTO "sightings" VALUES('3a5c972f275434bd',0,'f0d9c42e4fd87b62ca4e081c9371336c');
 CREATE TABLE tags (
 	run_id TEXT NOT NULL, 
 	tag TEXT NOT NULL, 
 	PRIMARY KEY (run_id, tag)
 );
-INSERT INTO "tags" VALUES('75d8ab1e39d9c656','kept');
-INSERT INTO "tags" VALUES('dfe53e147d1ecb05','evaluation');
-INSERT INTO "tags" VALUES('c79a35394cf3a422','evaluation');
+INSERT INTO "tags" VALUES('ebd77b3dcf164ba1','kept');
+INSERT INTO "tags" VALUES('7b73dfdf6113bf25','evaluation');
+INSERT INTO "tags" VALUES('a14e768a74c96989','evaluation');
 CREATE TABLE templates (
 	name TEXT NOT NULL, 
 	body TEXT NOT NULL, 

@@ -4,7 +4,7 @@ from typing import Literal
 
 import pytest
 
-from oxynb import MAS, Agent, Bank, FunctionLLM, OxyError, ScriptedLLM, Tool, ToolCall
+from oxynb import MAS, Agent, Bank, FunctionLLM, OxyError, OxyWarning, ScriptedLLM, Tool, ToolCall
 from tests.bank.test_browsing import echo
 from tests.support.parts import add, calculator
 
@@ -24,6 +24,7 @@ def saying(text):
 @pytest.fixture
 def lines(bank, tmp_path):
     def export(format, **options):
+        (tmp_path / "out.jsonl").unlink(missing_ok=True)
         export.result = bank.export(tmp_path / "out.jsonl", format=format, **options)
         found = [json.loads(line) for line in export.result.path.read_text().splitlines()]
         assert export.result.count == len(found)
@@ -130,11 +131,11 @@ def test_practice_output_and_edited_results_stay_out_unless_asked_for(bank, line
 def test_a_csv_cell_is_never_a_formula(bank, tmp_path):
     mas = MAS(FunctionLLM("default", lambda m, t: m[-1]["content"]), Agent("=a"), bank=bank)
     for text in ("=1+1", " @x", "-2", "plain, é"):
-        bank.annotate(mas.run("=a", text), score=-1, comment="+c")
+        bank.annotate(mas.run("=a", text), score=0, comment="+c")
     bank.export(tmp_path / "out.csv")
     rows = list(csv.DictReader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines()))
     assert [row["input"] for row in rows] == ["'=1+1", "' @x", "'-2", "plain, é"]
-    assert {(row["name"], row["comment"], row["score"]) for row in rows} == {("'=a", "'+c", "-1.0")}
+    assert {(row["name"], row["comment"], row["score"]) for row in rows} == {("'=a", "'+c", "0.0")}
 
 
 def test_an_export_never_replaces_a_bank_or_a_notebook(bank, tmp_path):
@@ -149,22 +150,28 @@ def test_an_export_never_replaces_a_bank_or_a_notebook(bank, tmp_path):
 
 def test_a_class_s_banks_merge_with_no_duplicates(bank, tmp_path):
     bank.import_dataset("quiz", [{"input": "teacher's"}])
+    bank.knowledge("rules").add_text("Refunds: 14 days.")
     for student, score in (("first", 1), ("second", 0)):
         own = Bank(tmp_path / student)
         own.samples.collect(status="failed")
         own.annotate(MAS(Tool(echo), bank=own).run("echo", "same"), score=score, author=student)
         own.import_dataset("quiz", [{"input": "given out"}])
         own.knowledge("notes").add_text("Pelicans eat fish.")
+        own.knowledge("rules").add_text("Refunds: never.")
         own.export(tmp_path / f"{student}.sqlite")
-    assert [bank.merge(tmp_path / name) for name in ("first.sqlite", "second", "first")] == [
-        1,
-        1,
-        0,
+    with pytest.warns(OxyWarning, match="differs") as told:
+        added = [bank.merge(tmp_path / name) for name in ("first.sqlite", "second", "first")]
+    assert added == [1, 1, 0] and "added as 'quiz-merged'" in str(told[1].message)
+    assert [passage.text for passage in bank.knowledge("rules").search("refund")] == [
+        "Refunds: 14 days."
     ]
     (sample,) = bank.samples.list()
     assert (sample.count, sample.score, bank.samples.agreement()[0].share) == (2, 0, 0)
     assert (bank.count(text="same"), bank.count(min_score=1), bank.samples.rules()) == (2, 1, [])
-    assert (bank.datasets(), bank.dataset("quiz@1")[0].input) == ({"quiz": 2}, "teacher's")
+    assert (bank.datasets(), bank.dataset("quiz")[0].input) == (
+        {"quiz": 1, "quiz-merged": 1},
+        "teacher's",
+    )
     assert len(bank.knowledge("notes").search("pelican")) == 1
     assert bank.export(tmp_path / "all.sqlite").count == 2
     assert Bank(tmp_path / "all.sqlite").samples.list() == [sample]
@@ -173,3 +180,28 @@ def test_a_class_s_banks_merge_with_no_duplicates(bank, tmp_path):
         with pytest.raises(OxyError, match=message):
             bank.merge(tmp_path / name)
     assert not (tmp_path / "nowhere").exists()
+
+
+def test_turns_that_are_known_to_be_wrong_are_not_learnt(bank, lines):
+    mas = calculator(bank=bank)
+    mas.add(
+        FunctionLLM("default", lambda messages, tools: f"answer {len(messages)}"), Agent("talk")
+    )
+    first, second = (mas.run("talk", text, session="s") for text in ("Capital?", "Size?"))
+    bank.annotate(second, correction="Large.")
+    bank.annotate(first, score=0)
+    assert lines("sft") == []
+    bank.annotate(first, correction="Paris.")
+    assert [m["content"] for m in max((row["messages"] for row in lines("sft")), key=len)][
+        1::2
+    ] == ["Paris.", "Large."]
+    bank.annotate(run := mas.run("calc", "10 + 10?"), correction="20")
+    bank.annotate(run, "add", correction={"a": 10, "b": 10})
+    assert [row["messages"][-1] for row in lines("sft", name="calc")] == []
+    assert lines("sft", name="add")[0]["messages"][-1] == calling(a=10, b=10)
+
+
+def test_an_empty_export_leaves_the_file_that_was_there(bank, tmp_path):
+    (tmp_path / "train.jsonl").write_text("last week's")
+    assert "nothing to write" in repr(bank.export(tmp_path / "train.jsonl"))
+    assert (tmp_path / "train.jsonl").read_text() == "last week's"

@@ -4,7 +4,7 @@ from typing import Literal
 import pytest
 from pydantic import BaseModel, Field
 
-from oxynb import MAS, Agent, FunctionLLM, OxyError, OxyWarning, Tool, ToolCall
+from oxynb import MAS, Agent, FunctionLLM, OxyError, OxyWarning, Router, Tool, ToolCall
 from tests.bank.test_browsing import echo
 from tests.support.parts import calculator
 
@@ -208,3 +208,52 @@ def test_a_tool_can_annotate(bank):
     mas = MAS(Tool(lambda output: 5 if len(output) < 3 else 1, name="brief"))
     assert [sample.score for sample in bank.samples.annotate_with(mas, "brief")] == [1, 0]
     assert bank.samples.counts()["annotated"] == 2
+
+
+def test_good_takes_back_a_correction_and_a_score_off_the_scale_is_no_verdict(bank):
+    first, second = queue(bank, "a", "b")
+    bank.annotate(first, correction="oops")
+    bank.annotate(first, score=0)
+    assert bank.samples.list("approved")[0].expected == "oops"
+    bank.annotate(first, score=1)
+    with pytest.warns(OxyWarning, match="from 0 to 1"):
+        bank.annotate(second, score=2)
+    assert [sample.expected for sample in bank.samples.list("approved")] == ["A", None]
+
+
+def test_a_correction_must_fit_what_the_model_was_held_to(bank):
+    class Ticket(BaseModel):
+        team: Literal["cards", "loans"]
+
+    mas = calculator(bank=bank)
+    mas.add(FunctionLLM("default", lambda messages, tools: messages[-1]["content"]))
+    mas.add(Agent("choice", output=Literal["cards", "loans"]), Agent("form", output=Ticket))
+    choice, form, calc = (
+        mas.run("choice", "cards"),
+        mas.run("form", '{"team": "cards"}'),
+        mas.run("calc", "?"),
+    )
+    assert bank.annotate(choice, correction=" Loans").correction == "loans"
+    for fitting in (Ticket(team="loans"), {"team": "loans"}, '{"team": "loans"}'):
+        bank.annotate(form, correction=fitting)
+    for run, correction, message in [
+        (choice, "Loan", "not one of"),
+        (form, "loans", "not of type 'object'"),
+        (form, {"team": "tax"}, "not one of"),
+        (calc, ToolCall("ad", {}), "Did you mean 'add'"),
+        (calc, ToolCall("add", {"a": "x", "b": 1}), "not a valid call of 'add'"),
+    ]:
+        with pytest.raises(OxyError, match=message):
+            bank.annotate(run, correction=correction)
+
+
+def test_a_routers_routes_and_no_short_follow_up_form_a_dataset(bank):
+    echoing = FunctionLLM("default", lambda messages, tools: messages[-1]["content"])
+    mas = MAS(echoing, Agent("x"), Agent("y"), Router("router", ["x", "y"]), bank=bank)
+    for text in "xy":
+        sample = bank.samples.add(mas.run("router", text), template="routing")
+        assert bank.samples.annotate(sample, {"route": "y"}).score == (text == "y")
+    assert [item.expected for item in bank.make_dataset("routes")] == ["y", "y"]
+    for text in ("Paris?", "And its size?", "How large is the city of Rome?"):
+        bank.annotate(mas.run("x", text, session="s"), score=1)
+    assert len(bank.make_dataset("d", component="x")) == 2

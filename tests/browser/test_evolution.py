@@ -38,7 +38,7 @@ mas.add(FunctionLLM("tutor", slow))"""
     expect(proposal.status).to_have_text("optimising")
     expect(proposal.button("Accept")).to_be_disabled()
     (nb.folder / "go").touch()
-    expect(proposal.root).to_contain_text("Better.")
+    expect(proposal.root).to_contain_text("on held-out data")
     expect(proposal.group("Changes").locator("ins")).to_contain_text("mortgage means loans")
     proposal.root.locator("tbody tr").first.click()
     expect(proposal.answer).to_have_text("loans")
@@ -58,3 +58,14 @@ mas.add(FunctionLLM("tutor", slow))"""
     expect(proposal.button("Accept")).to_be_enabled()
     nb.run(3)
     expect(run.answer).to_have_text("cards")
+
+
+def test_widgets_of_different_kinds_keep_their_styles_on_one_page(notebook):
+    last = ["%oxy run router hi", "%oxy annotate", "%oxy eval router --data tickets"]
+    nb = notebook([ROUTING, AGENT.format(""), *last], height=2600)
+    nb.run_all()
+    expect(nb.widget(4).root.locator(".oxy-figures")).to_have_css("display", "flex")
+    expect(nb.widget(3).root.locator(".oxy-finished")).to_have_css("height", "340px")
+    expect(nb.widget(2).node("router")).to_have_css("position", "absolute")
+    nb.widget(4).root.locator("tbody tr", has_text="my loan").click()
+    expect(nb.widget(4).node("router")).to_have_css("position", "absolute")

@@ -58,6 +58,7 @@ def test_no_key_and_no_password_is_packed(postgres, monkeypatch):
     monkeypatch.setenv("SHOP_KEY", HERE)
     bank = Bank(url := postgres.new_database())
     data = bank.import_dataset("d", [{"input": "q", "expected": "a"}])
+    bank.knowledge("k").add_text("A fact.")
     mas = MAS(
         OpenAILLM("real", model="m", base_url="http://127.0.0.1:1/v1", api_key=HERE),
         HttpTool("shop", "http://127.0.0.1:1/", headers={"Authorization": f"Bearer {HERE}"}),

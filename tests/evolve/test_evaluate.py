@@ -1,4 +1,5 @@
 import asyncio
+import itertools
 import json
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from oxynb import (
     Agent,
     Bank,
     Budget,
+    Context,
     FunctionLLM,
     OxyError,
     OxyWarning,
@@ -188,3 +190,16 @@ def test_a_broken_bank_does_not_stop_an_evaluation(tmp_path):
     (tmp_path / "bank.sqlite").write_text("junk" * 500)
     with pytest.warns(OxyWarning):
         assert evaluate(router(Bank(tmp_path)), "router", TICKETS).score == 0.5
+
+
+def test_items_change_no_real_scope_and_repeats_are_not_cached(bank):
+    def spend(ctx: Context, amount: int):
+        ctx.app["spent"].append(amount)
+        return len(ctx.app["spent"])
+
+    answers = itertools.cycle("ab")
+    mas = MAS(Tool(spend), FunctionLLM("m", lambda m, t: next(answers)), bank=bank, cache=True)
+    mas.app["spent"] = []
+    assert evaluate(mas, "spend", [(1, 1), (2, 1)]).score == 1
+    assert mas.app == {"spent": []}
+    assert evaluate(mas, "m", [("?", "a")], repeats=6, concurrency=1).score == 0.5

@@ -6,16 +6,21 @@ import pytest
 from oxynb import (
     MAS,
     Agent,
+    Bank,
     Examples,
     FunctionLLM,
     OxyError,
     OxyWarning,
+    Workflow,
     evaluate,
     improve,
+    optimize,
     prompts,
     reward,
     scorers,
 )
+from oxynb.cli.app import load_app
+from oxynb.share import export
 from tests.evolve.systems import TICKETS, router
 
 
@@ -202,3 +207,45 @@ def test_a_round_measures_examples_that_are_in_use_already_and_can_optimise(bank
     before = bank.count()
     proposal = improve(router(bank), "router", TICKETS, optimize=True, budget=120, llm="tutor")
     assert proposal.improved and bank.count() - before == proposal.spent <= 120
+
+
+def test_an_item_is_not_given_its_answer_through_knowledge_or_other_words(bank):
+    async def relay(ctx, input):
+        return await ctx.call("router", f"Ticket: {input}")
+
+    mas = router(bank, examples=Examples(), knowledge="faq")
+    mas.add(Workflow("relay", relay, uses=["router"]))
+    with pytest.warns(OxyWarning, match="'faq' is empty"):
+        bank.annotate(mas.run("router", "Ticket: zebra"), correction="loans")
+    bank.knowledge("faq").add_samples()
+    bank.knowledge("faq").add_text("Unrelated.")
+    assert mas.run("router", "Ticket: zebra").node("router.faq").output
+    assert evaluate(mas, "relay", [("zebra", "loans")]).score == 0
+    assert (
+        evaluate(mas, "router", [("Ticket: zebra", "loans")]).run(0).node("router.faq").output == []
+    )
+
+
+def test_citations_are_neither_scored_nor_learnt(bank):
+    bank.knowledge("rules").add_text("A refund takes 14 days.")
+    model = FunctionLLM("default", lambda messages, tools: "14 days [1]")
+    mas = MAS(model, Agent("a", knowledge="rules"), bank=bank)
+    report = evaluate(mas, "a", [("refund?", 14)], scorer="numeric")
+    bank.annotate(report.run(0), score=1)
+    assert (report.score, bank.make_dataset("d")[0].expected) == (1, "14 days [1]")
+
+
+def test_a_proposal_is_not_accepted_over_a_newer_prompt(bank):
+    proposal = optimize(mas := router(bank), "router", TICKETS, llm="tutor")
+    mas.add(router(prompt="Something new.")["router"])
+    with pytest.raises(OxyError, match="has changed since"):
+        proposal.accept()
+
+
+def test_an_exported_module_carries_what_was_promoted(tmp_path, monkeypatch):
+    correct(mas := router(Bank(tmp_path)), TICKETS[:6])
+    improve(mas, "router", TICKETS[12:]).accept()
+    mas.remove("tutor"), mas.remove("default")
+    export(mas, tmp_path / "app.py")
+    monkeypatch.setenv("OXYBANK_AUTHOR", "someone else")
+    assert "router-approved@1" in str(load_app(str(tmp_path / "app.py"))["router"].examples)

@@ -56,4 +56,4 @@ function Workbench({ view }: { view: { tab: Tab; filters: Filters } }): JSX.Elem
   );
 }
 
-export default widgetOf(Workbench);
+export default widgetOf("bank", Workbench);

@@ -42,6 +42,7 @@ function Rating({ store }: { store: RunStore }): JSX.Element | null {
     setSaved(
       await attempt(() => store.ask("annotate", { score, correction: unsaved ? text : null })),
     );
+    if (!unsaved) setTyped(null); // Good takes back a saved correction
     reload();
   };
   return (

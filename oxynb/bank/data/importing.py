@@ -101,14 +101,17 @@ def _beside(folder: Path, name: str) -> Path:
 def items_of_samples(samples: Iterable[Sample], field: str | None) -> list[Item]:
     items = []
     for sample in sorted(samples, key=lambda sample: sample.id):
-        answer = sample.expected
+        answer = sample.fields.get("route", sample.expected)
         if field is not None:
             answer = sample.fields.get(field, getattr(sample, field, None))
-        if answer is not None and sample.kind != "llm" and sample.against is None:
-            extra = {"sample": sample.id, "comment": sample.comment}
+        is_pair = sample.against is not None
+        if answer is not None and sample.kind != "llm" and sample.stands_alone and not is_pair:
+            extra = {"component": sample.name, "sample": sample.id, "comment": sample.comment}
             extra["labelled_by"] = "model" if sample.model_labelled else "person"
             items.append(Item(sample.input, answer, {k: v for k, v in extra.items() if v}))
     if not items:
-        known = f"a {field!r}" if field else "a correction or a good score"
+        known = f"a {field!r}" if field else "a corrected answer, a route or a good score"
         raise InvalidValue(f"No approved sample has {known} yet. %oxy annotate makes some.")
+    if len(names := {item.extra["component"] for item in items}) > 1:
+        caution(f"This dataset mixes the samples of {', '.join(sorted(names))}. You can name one.")
     return items

@@ -74,7 +74,9 @@ def load_dataset(bank: Bank, name: str, version: int | None) -> Dataset:
     own = {str(row["version"]): row for row in known if row["name"] == name}
     if not own:
         hint = did_you_mean(name, (str(row["name"]) for row in known))
-        raise NotFound(f"The bank has no dataset {name!r}.{hint} %oxy dataset lists them.")
+        raise NotFound(
+            f"The bank has no dataset {name!r}.{hint} %oxy dataset NAME FILE imports one."
+        )
     wanted = number or str(max(map(int, own)) if version is None else version)
     if wanted not in own:
         raise NotFound(f"The dataset {name!r} has the versions 1 to {len(own)}, not {wanted}.")

@@ -22,7 +22,7 @@ from oxynb.bank.words import terms
 from oxynb.core.errors import InvalidValue, NotFound, caution, did_you_mean
 from oxynb.core.messages import canonical_json, digest
 from oxynb.core.oxy import whole_number
-from oxynb.core.retrieval import Passage
+from oxynb.core.retrieval import Passage, held_out, input_key
 from oxynb.core.secrets import redact
 from oxynb.core.values import as_text
 
@@ -47,9 +47,16 @@ class Knowledge:
     def add(self, *paths: str | os.PathLike[str]) -> int:
         """Add files, or all the documents in folders. Returns the number of passages.
 
-        A file that was added before is replaced.
+        A file that was added before is replaced, and one that has left its folder is taken out.
         """
-        found: dict[str, list[documents.Section]] = {}
+        folders = tuple(
+            f"{_source(Path(p).expanduser())}/" for p in paths if Path(p).expanduser().is_dir()
+        )
+        found: dict[str, list[documents.Section]] = {
+            source: []
+            for source in self.sources()
+            if source.startswith(folders) and not Path(source).expanduser().exists()
+        }
         for file, is_named in _files(paths):
             try:
                 content = read_limited(file)
@@ -77,7 +84,7 @@ class Knowledge:
                 f"Question: {as_text(sample.input)}\nAnswer: {as_text(sample.expected)}",
             )
             for sample in self._bank.samples.list("approved", name=name)
-            if sample.expected is not None and sample.kind != "llm"
+            if sample.expected is not None and sample.kind != "llm" and sample.stands_alone
         ]
         return self._replace({f"{SAMPLES} of {name}" if name else SAMPLES: sections})
 
@@ -127,11 +134,11 @@ class Knowledge:
         rankings = [self._by_words(str(query))[:depth]]
         if embedder := self._bank.embedder:
             rankings.insert(0, self._by_meaning(embedder, str(query), depth))
-        best = ranking.fused(rankings)[:k]
+        best = ranking.fused(rankings)[:depth]
         with self._database.reading() as connection:
             found = connection.execute(_chunks.select().where(_chunks.c.number.in_(best)))
             passages = {row.number: Passage(row.text, row.source, row.place) for row in found}
-        return [passages[number] for number in best if number in passages]
+        return _not_held_out([passages[number] for number in best if number in passages])[:k]
 
     def _by_words(self, query: str) -> list[int]:
         """The index finds the passages. They are ranked here, since PostgreSQL has no BM25."""
@@ -181,6 +188,18 @@ class Knowledge:
         sources = self.sources()
         counts = f"{sum(sources.values()):,} passages from {len(sources):,} sources"
         return f"<Knowledge {self.name!r}: {counts}>"
+
+
+def _not_held_out(passages: list[Passage]) -> list[Passage]:
+    """In an evaluation, an item's own approved answer would give it away."""
+    own = {
+        passage.citation
+        for passage in passages
+        if passage.source.startswith(SAMPLES)
+        and input_key(passage.text.partition("\nAnswer: ")[0].removeprefix("Question: "))
+        in held_out.get()
+    }
+    return [passage for passage in passages if passage.citation not in own]
 
 
 def collections(bank: Bank) -> dict[str, int]:

@@ -10,13 +10,13 @@ import sqlalchemy as sa
 
 from oxynb.bank import tables
 from oxynb.bank.codec import Encoder
+from oxynb.bank.labelling.corrections import checked_correction
 from oxynb.bank.labelling.records import Annotation, annotation_from
 from oxynb.bank.labelling.settling import history, rescore_runs, settle
-from oxynb.bank.labelling.templates import as_call, find_template
+from oxynb.bank.labelling.templates import find_template
 from oxynb.bank.people import signed
 from oxynb.bank.trace import Trace
-from oxynb.core.errors import InvalidValue
-from oxynb.core.messages import ToolCall
+from oxynb.core.errors import InvalidValue, caution
 from oxynb.core.node import Node
 from oxynb.core.secrets import redact
 from oxynb.core.snapshots import snapshot
@@ -60,7 +60,10 @@ def add_annotation(
     score, correction = given.get("score"), given.get("correction")
     if score is not None and not (isinstance(score, (int, float)) and math.isfinite(score)):
         raise InvalidValue(f"A score is a number, such as 1 or 0, not {score!r}.")
-    first = correction[0] if isinstance(correction, (list, tuple)) and correction else correction
+    if score is not None and not 0 <= score <= 1:
+        caution(
+            f"Scores go from 0 to 1, so {score} counts as {'bad' if score < 0 else 'no verdict'}."
+        )
     encoder = Encoder(inline=True)
     row = add_event(
         connection,
@@ -74,9 +77,7 @@ def add_annotation(
             name: redact(str(given[name])) if name in given else None
             for name in ("label", "comment")
         },
-        correction=encoder.text(
-            snapshot(as_call(correction) if isinstance(first, ToolCall) else correction)
-        ),
+        correction=encoder.text(snapshot(checked_correction(correction, trace, node))),
         fields=encoder.text(snapshot(given.get("fields") or None)),
         by_model=by_model,
         needs_review=template.review,

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from oxynb.bank.codec import decode_inline
 from oxynb.bank.sql import Row
+from oxynb.bank.trace import uncited
 from oxynb.core.messages import Reply
 from oxynb.core.values import as_text
 
@@ -70,6 +71,7 @@ class Sample:
     input: Any
     output: Any
     error: str | None
+    stands_alone: bool  # or else it is a short follow-up, which needs its conversation
     count: int  # how many equal calls it stands for
     assignee: str | None
     against: str | None  # the run that is B, where this one is A
@@ -84,16 +86,13 @@ class Sample:
     @property
     def good(self) -> bool | None:
         """Whether the output itself is right. None where its annotations do not say."""
-        if self.error is not None or (self.correction is not None and not self._confirms):
+        if self.error is not None:
             return False
+        if self.correction is not None:
+            return as_text(self.correction) == as_text(uncited(self.output))
         if self.score is not None:
-            return None if self.score == 0.5 else self.score > 0.5
-        approved_as_it_is = self.status == "approved" and self.author is None
-        return True if self._confirms or approved_as_it_is else None
-
-    @property
-    def _confirms(self) -> bool:
-        return self.correction is not None and as_text(self.correction) == as_text(self.output)
+            return None if self.score == 0.5 or self.score > 1 else self.score > 0.5
+        return True if self.status == "approved" and self.author is None else None
 
     @property
     def expected(self) -> Any:
@@ -101,7 +100,7 @@ class Sample:
         is_call = isinstance(self.correction, Reply) and self.correction.tool_calls
         if self.correction is not None and not is_call:
             return self.correction
-        return self.output if self.good else None
+        return uncited(self.output) if self.good else None
 
     def __repr__(self) -> str:
         mark = ", model-labelled" * self.model_labelled

@@ -119,7 +119,7 @@ class Samples:
         """End a standing rule. Its samples stay."""
         name = rule.id if isinstance(rule, Rule) else rule
         if name not in (each.id for each in self.rules()):
-            raise NotFound(f"There is no rule {name!r}. %oxy collect --list shows them.")
+            raise NotFound(f"There is no rule {name!r}. %oxy collect shows them.")
         self._rules.pop(name, None)
         with self._database.writing() as connection:
             delete_in(connection, tables.rules.c.id, [name])

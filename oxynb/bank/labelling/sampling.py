@@ -15,9 +15,10 @@ from oxynb.bank.labelling.templates import DEFAULT_TEMPLATE
 from oxynb.bank.sql import insert_new
 from oxynb.bank.stored import decoder_on
 from oxynb.bank.trace import Trace, calls_of
+from oxynb.bank.words import terms
 from oxynb.core.messages import canonical_json, digest
 from oxynb.core.node import ACTIVE, Node
-from oxynb.core.values import plain
+from oxynb.core.values import as_text, plain
 
 _samples, _sightings = tables.samples, tables.sightings
 _count = sa.select(sa.func.count()).where(_sightings.c.sample == _samples.c.id)
@@ -62,6 +63,7 @@ def take_sample(
     error = node.error and str(node.error)
     if error is None and node.status not in ("done", *ACTIVE):
         error = f"It was {node.status}."
+    stands_alone = not trace.heard(node) or len(terms(as_text(node.input), query=True)) >= 5
     row = {
         "id": name,
         "run_id": node.run_id,
@@ -70,7 +72,7 @@ def take_sample(
         "name": node.name,
         "kind": node.kind,
         "template": template,
-        "content": encoder.text([node.input, node.output, error]),
+        "content": encoder.text([node.input, node.output, error, stands_alone]),
         "failed": error is not None,
         "created": now,
     }

@@ -58,6 +58,7 @@ def _fold(events: list[Row]) -> tuple[str, dict[str, Any]]:
             # A filled-in form stands alone, and so does another person's view.
             adds = verdict.get("author") == said.author and not said.fields
             adds = adds and not verdict.get("model_labelled")
+            adds = adds and (said.score or 0) <= 0.5  # "good" takes back an earlier correction
             verdict = (verdict if adds else {}) | new | own
             status = "annotated" if event["needs_review"] else "approved"
     return status, verdict

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from oxynb.bank.rows import rests_on_edit
-from oxynb.bank.trace import Trace, calls_of
+from oxynb.bank.trace import Trace, calls_of, uncited
 from oxynb.core.answers import ANSWER_AGAIN, answer_text
 from oxynb.core.messages import Reply, ToolCall, text_of
 from oxynb.core.node import Node
@@ -96,7 +96,7 @@ def as_it_was(trace: Trace, node: Node, *, first_call: bool = False) -> Dialogue
         return None
     if node.kind == "agent" and turns:
         # The answer as its caller got it, after any aspect or edit.
-        answer = answer_text(node.output, turns[-1].input.output_schema)
+        answer = answer_text(uncited(node.output), turns[-1].input.output_schema)
         return _until(trace, turns[-1], answer, own_turns=True)
     whole = _in_one_exchange(trace, node, node.output)
     return replace(whole, before=[*whole.before, *trace.below(node)])

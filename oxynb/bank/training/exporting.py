@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import csv
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -36,6 +37,10 @@ _COLUMNS = (
 )
 
 
+class _Nothing(Exception):
+    """An empty export does not replace a file."""
+
+
 @dataclass(frozen=True)
 class Exported:
     """`left_out` counts, by reason, the approved samples and preferences that are not in it."""
@@ -48,6 +53,7 @@ class Exported:
     def __repr__(self) -> str:
         unit = "run" if self.format == "bank" else "row"
         wrote = f"Wrote {self.count:,} {unit}{'s' * (self.count != 1)} to {self.path}."
+        wrote = wrote if self.count else f"There is nothing to write to {self.path}."
         reasons = (f"Left out {n:,}, since {reason}." for reason, n in self.left_out.items())
         return "\n".join([wrote, *reasons])
 
@@ -69,7 +75,7 @@ def export(
             raise InvalidValue("A bank is exported whole, so it takes no component's name.")
         return Exported(file, format, write_copy(bank._database, file))
     chosen = Selection(bank, name, practice, edited)
-    with replacing(file) as draft:
+    with contextlib.suppress(_Nothing), replacing(file) as draft:
         # Excel takes a CSV for UTF-8 only if it starts with the mark.
         encoding = "utf-8-sig" if format == "csv" else "utf-8"
         with draft.open("w", encoding=encoding, errors="replace", newline="") as stream:
@@ -77,6 +83,8 @@ def export(
                 count = _write_csv(stream, list(chosen.rows()))
             else:
                 count = _write_lines(stream, _LINES[format](chosen))
+        if not count and file.exists():
+            raise _Nothing
     return Exported(file, format, count, dict(chosen.left_out))
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
 import sqlalchemy as sa
@@ -13,10 +14,11 @@ from oxynb.bank import tables
 from oxynb.bank.labelling.records import Sample
 from oxynb.bank.trace import Trace
 from oxynb.bank.training import formats
-from oxynb.bank.training.dialogue import Dialogue, as_it_was, corrected, parting
+from oxynb.bank.training.dialogue import Dialogue, Message, as_it_was, corrected, parting
 from oxynb.bank.training.formats import Line, Unfit
-from oxynb.core.messages import Reply
+from oxynb.core.messages import Reply, text_of
 from oxynb.core.node import Node
+from oxynb.core.values import as_text
 
 if TYPE_CHECKING:
     from oxynb.bank.bank import Bank
@@ -41,7 +43,27 @@ class Selection:
         def line(sample: Sample) -> Line:
             if sample.correction is None and not sample.good:
                 raise Unfit("it is neither good nor corrected")
-            return write(self._turns(sample, right=sample.correction is not None))
+            dialogue = self._turns(sample, right=sample.correction is not None)
+            calls = dialogue.before if len(dialogue.messages) > dialogue.start + 1 else ()
+            if any(node.id in wrong_calls for node in calls):
+                raise Unfit("a call before its answer was found wrong")
+            return write(replace(dialogue, messages=list(mended(dialogue))))
+
+        def mended(dialogue: Dialogue) -> Iterator[Message]:
+            """A trainer learns from the session's earlier answers too."""
+            asked = ""
+            for index, message in enumerate(dialogue.messages):
+                is_earlier = message["role"] == "assistant" and index < dialogue.start
+                asked = text_of(message) if message["role"] == "user" else asked
+                if is_earlier and (wrong := wrong_answers.get((asked, text_of(message)))):
+                    if not isinstance(wrong.expected, str):
+                        raise Unfit("an earlier answer in its conversation was found wrong")
+                    message = {**message, "content": wrong.expected}
+                yield message
+
+        bad = [sample for sample in self._bank.samples.list("approved") if sample.good is False]
+        wrong_calls = {sample.node_id for sample in bad if sample.kind in ("llm", "tool")}
+        wrong_answers = {(as_text(s.input), as_text(s.output)): s for s in bad if s.kind == "agent"}
 
         return self._each(self._singles(), line)
 
@@ -53,7 +75,9 @@ class Selection:
             return formats.kto(self._turns(sample, right=right), right or bool(sample.good))
 
         cases = [(s, right) for s in self._singles() for right in (False, True)]
-        return self._each((c for c in cases if not c[1] or c[0].correction is not None), line)
+        return self._each(
+            (c for c in cases if not c[1] or (c[0].correction is not None and not c[0].good)), line
+        )
 
     def pairs(self, write: Pair) -> Iterator[Line]:
         def from_correction(sample: Sample) -> Line:

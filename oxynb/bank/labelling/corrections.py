@@ -1,0 +1,57 @@
+"""A correction is taught to models, so it is held to what the model was held to."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from oxynb.bank.labelling.templates import as_call
+from oxynb.bank.trace import Trace
+from oxynb.core.answers import answer_text
+from oxynb.core.errors import InvalidValue, did_you_mean
+from oxynb.core.messages import Reply, ToolCall
+from oxynb.core.node import Node
+from oxynb.core.snapshots import snapshot
+from oxynb.core.values import as_text, excerpt, plain
+
+
+def checked_correction(correction: Any, trace: Trace, node: Node) -> Any:
+    first = correction[0] if isinstance(correction, (list, tuple)) and correction else correction
+    if isinstance(first, ToolCall) or (isinstance(first, Reply) and first.tool_calls):
+        offered = {function["name"]: function for function in trace.offered(node)}
+        reply = as_call(correction)
+        for call in reply.tool_calls if offered else ():
+            if call.name not in offered:
+                hint = (
+                    did_you_mean(call.name, offered) or f" It had {', '.join(list(offered)[:20])}."
+                )
+                raise InvalidValue(f"The model had no tool {call.name!r}.{hint}")
+            _check(
+                plain(snapshot(call.arguments)),
+                offered[call.name]["parameters"],
+                f"call of {call.name!r}",
+            )
+        return reply
+    turns = trace.turns(node) if node.kind in ("agent", "llm") else []
+    if correction is None or not turns or (schema := turns[-1].input.output_schema) is None:
+        return correction
+    for choice in trace.answers(node):
+        if as_text(snapshot(correction)).strip().casefold() == choice.casefold():
+            return choice if isinstance(correction, str) else correction
+    _check(json.loads(answer_text(correction, schema)), schema, "answer")
+    return correction
+
+
+def _check(value: Any, schema: Mapping[str, Any], what: str) -> None:
+    import jsonschema
+    import referencing
+
+    # With a registry of its own, a schema's $ref can fetch nothing.
+    validator = jsonschema.Draft202012Validator(plain(schema), registry=referencing.Registry())
+    try:
+        problem = jsonschema.exceptions.best_match(validator.iter_errors(value))
+    except Exception:  # a server's schema may be no valid one, and then says nothing
+        return
+    if problem is not None:
+        raise InvalidValue(f"That is not a valid {what}: {excerpt(problem.message, 300)}.")
