@@ -23,16 +23,16 @@ PROMPT = "Say which domain the user's request belongs to."
 
 def learning_curve(mas: MAS, router: dict[str, Any], train: Dataset, scored: Dataset) -> None:
     model, copied = [], []
-    for size in SIZES:
+    for size in reversed(SIZES):
         examples = Examples(train[:size], k=4) if size else None
         mas.add(Agent("router", examples=examples, **router))
-        model.append(report := evaluate(mas, "router", scored, concurrency=2))
+        model.insert(0, report := evaluate(mas, "router", scored, concurrency=2))
         print(f"{size} examples. {report}")
         if size:  # what the retrieval alone gives, with no model
             nearest = (report.run(row).node("router.examples").output[-1] for row in report.rows)
             pairs = zip(nearest, report.rows, strict=True)
-            copied.append(sum(found["output"] == row.expected for found, row in pairs) / SCORED)
-            print(f"Copying the nearest example's label: {copied[-1]:.1%}", flush=True)
+            copied.insert(0, sum(found["output"] == row.expected for found, row in pairs) / SCORED)
+            print(f"Copying the nearest example's label: {copied[0]:.1%}", flush=True)
     print(model[0].compare(model[-1]))
 
     axes = (figure := Figure(figsize=(6.4, 3.4), layout="constrained")).subplots()
@@ -52,9 +52,9 @@ def learning_curve(mas: MAS, router: dict[str, Any], train: Dataset, scored: Dat
 
 def optimised(mas: MAS, router: dict[str, Any], train: Dataset, scored: Dataset) -> None:
     mas.add(Agent("router", **router))
-    parts = {"validation": train[60:100], "test": scored[:100]}
+    parts = {"validation": train[60:85], "test": scored[:50]}
     try:
-        print(optimize(mas, "router", train[:60], **parts, llm="writer", budget=450, concurrency=2))
+        print(optimize(mas, "router", train[:60], **parts, llm="writer", budget=220, concurrency=2))
     except OxyError as error:
         print(f"The optimiser stopped. {error}")
 
@@ -65,7 +65,11 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, metavar="DIR")
     parser.add_argument("parts", nargs="*", default=list(parts))
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch, ollama_server(Path(scratch)) as settings:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        # A penalty on repeated words would count against the very labels that examples show.
+        ollama_server(Path(scratch), repeat_penalty=1) as settings,
+    ):
         bank = Bank(Path(scratch) / "bank", embedder=True)
         train, validation = (
             bank.import_dataset(name, args.data / f"{name}.csv", input="text", expected="domain")

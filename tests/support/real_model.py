@@ -11,7 +11,7 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 @contextlib.contextmanager
-def ollama_server(home):
+def ollama_server(home, **parameters):
     """Ollama on loopback with a small real model. Gives the settings for OpenAILLM."""
     from huggingface_hub import snapshot_download
 
@@ -25,7 +25,10 @@ def ollama_server(home):
         if file.is_file():
             (home / "weights" / file.name).write_bytes(Path(file).read_bytes())
     # Its threads spin while they wait for each other, so on a busy machine one is faster than two.
-    (home / "Modelfile").write_text("FROM ./weights\nPARAMETER num_thread 1\n")
+    lines = (
+        f"PARAMETER {name} {value}\n" for name, value in {"num_thread": 1, **parameters}.items()
+    )
+    (home / "Modelfile").write_text(f"FROM ./weights\n{''.join(lines)}")
     host = f"127.0.0.1:{free_port()}"
     env = {**os.environ, "OLLAMA_HOST": host, "OLLAMA_NO_CLOUD": "1", "HOME": str(home)}
     env["OLLAMA_MODELS"] = str(home / "models")
