@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import importlib.util
 import shlex
 from pathlib import Path
 from typing import Any
@@ -47,4 +48,8 @@ def _copy(args: argparse.Namespace) -> None:
     print(f"Copied {copied} file{'s' * (copied != 1)} to {folder}.")
     if kept:
         print(f"Kept your own {', '.join(kept)}. For a fresh copy, move yours away first.")
+    if importlib.util.find_spec("jupyterlab") is None:
+        print(
+            "JupyterLab is in the extra oxynb[lab]. If you have none, run: pip install jupyterlab"
+        )
     print(f"Begin with: jupyter lab {shlex.quote(str(folder))}")

@@ -1,7 +1,9 @@
 import re
+import tomllib
 
 import pytest
 
+from scripts import reference
 from tests.support.kernels import execute
 from tests.support.needs import ROOT
 
@@ -29,3 +31,21 @@ def test_every_link_leads_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_reference_is_current():
+    stale = [path.name for path, text in reference.pages().items() if path.read_text() != text]
+    assert stale == [], "Run: python -m scripts.reference"
+
+
+def test_the_readme_leads_to_every_page():
+    readme, *pages = PAGES
+    assert [page.name for page in pages if f"(docs/{page.name}" not in readme.read_text()] == []
+
+
+def test_every_extra_is_listed():
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"][
+        "optional-dependencies"
+    ]
+    listed = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/install.md").read_text(), re.MULTILINE)
+    assert set(listed) == extras.keys() - {"all", "dev"}

@@ -1,0 +1,181 @@
+"""Writes the two reference pages in docs/ from the code. Run: python -m scripts.reference"""
+
+import argparse
+import dataclasses
+import importlib
+import inspect
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import oxynb.magics.dispatch
+from oxynb.core.oxy import Options
+from oxynb.magics.cells import SHARED
+from oxynb.magics.command import COMMANDS, Command, Flag
+
+DOCS = Path(__file__).parents[1] / "docs"
+NOTICE = "<!-- Written by scripts/reference.py. To change it, change the code and run that. -->"
+
+MODULES = {
+    "oxynb": oxynb,
+    "oxynb.toolsets": oxynb.toolsets,
+    "oxynb.scorers": oxynb.scorers,
+    **{
+        name: importlib.import_module(name)
+        for name in ("oxynb.testing", "oxynb.share", "oxynb.serve")
+    },
+}
+# What calls give back, and nobody imports.
+RESULTS = """bank.labelling.samples.Samples bank.labelling.records.Sample
+bank.labelling.records.Annotation bank.data.dataset.Dataset bank.knowledge.collection.Knowledge
+evolve.report.Report evolve.report.Difference evolve.proposal.Proposal evolve.versions.Versions"""
+MADE_BY_OXYNB = {"Cache", "Call", "CallError", "Context", "Event", "Node", "Run", "RunError"}
+
+
+def prose(text: str | None) -> str:
+    """On one line, and safe in a table."""
+    parts = re.split(r"(`[^`]*`)", " ".join((text or "").split()))
+    parts[::2] = (re.sub(r"([*<\[$])", r"\\\1", part) for part in parts[::2])
+    return "".join(parts).replace("|", "\\|")
+
+
+def table(heads: tuple[str, str], rows: list[tuple[str, str]]) -> Iterator[str]:
+    if rows:
+        lines = (f"| {prose(f'`{code}`')} | {prose(text)} |" for code, text in rows)
+        yield "\n".join([f"| {' | '.join(heads)} |", "|---|---|", *lines])
+
+
+def flag_row(flag: Flag) -> tuple[str, str]:
+    names, options = flag
+    action, count = options.get("action"), options.get("nargs")
+    value = options.get("metavar", names[-1].lstrip("-").upper()) + " …" * (count in ("+", "*"))
+    if not names[0].startswith("-"):
+        spelling = f"[{value}]" if count in ("?", "*") else value
+    elif action is argparse.BooleanOptionalAction:
+        spelling = f"{names[0]}, --no-{names[0][2:]}"
+    else:
+        spelling = ", ".join(names) + f" {value}" * (action != "store_true")
+    choices = ", ".join(f"`{choice}`" for choice in options.get("choices", ()))
+    notes = ["required" * options.get("required", False), options.get("help"), choices]
+    return spelling, "; ".join(filter(None, notes))
+
+
+def subcommand(command: Command) -> Iterator[str]:
+    is_defining = all(flag in command.flags for flag in SHARED)
+    own = [flag for flag in command.flags if not (is_defining and flag in SHARED)]
+    yield f"## {command.name}"
+    yield from map(prose, inspect.cleandoc(command.run.__doc__ or "").split("\n\n"))
+    yield f"```text\n{command.example}\n```"
+    yield from table(("Argument", "Meaning"), [flag_row(flag) for flag in own])
+    if is_defining:
+        yield "It also takes the [shared flags](#shared-flags)."
+
+
+def magics_page() -> Iterator[str]:
+    yield "# Reference: magics"
+    yield NOTICE
+    yield "Every subcommand of `%oxy`, with its flags. [Magics](magics.md) introduces them."
+    yield " · ".join(f"[{name}](#{name})" for name in sorted(COMMANDS))
+    yield "## Shared flags"
+    yield from table(("Argument", "Meaning"), [flag_row(flag) for flag in SHARED])
+    for name in sorted(COMMANDS):
+        yield from subcommand(COMMANDS[name])
+
+
+class _Verbatim(str):
+    __repr__ = str.__str__
+
+
+def signature(name: str, function: Any, *, bare: bool = False) -> str:
+    """`bare` leaves out the types."""
+    found = inspect.signature(function)
+
+    def as_written(kind: Any) -> Any:
+        if bare or kind is found.empty or kind == "None":
+            return found.empty
+        return _Verbatim(getattr(kind, "__forward_arg__", kind))
+
+    def shown(default: Any) -> Any:
+        is_opaque = default is not found.empty and repr(default).startswith("<")
+        return _Verbatim("…") if is_opaque else default
+
+    parameters = [
+        each.replace(annotation=as_written(each.annotation), default=shown(each.default))
+        for each in found.parameters.values()
+        if each.name not in ("self", "cls") and not each.name.startswith("_")
+    ]
+    written = found.replace(
+        parameters=parameters, return_annotation=as_written(found.return_annotation)
+    )
+    return f"{'async ' * inspect.iscoroutinefunction(function)}{name}{written}"
+
+
+def own_doc(value: Any) -> str:
+    text = inspect.cleandoc(value.__doc__ or "")
+    is_automatic = text.startswith(f"{getattr(value, '__name__', '')}(")  # as a dataclass's is
+    return "" if is_automatic else text
+
+
+def members(cls: type, public: set[Any]) -> Iterator[tuple[str, str]]:
+    """Its methods and properties, but for those that a public base class has."""
+    inherited = {name for base in cls.__mro__[1:] if base in public for name in dir(base)}
+    ours = (base for base in cls.__mro__ if base.__module__.startswith("oxynb"))
+    for name in dict.fromkeys(name for base in ours for name in vars(base)):
+        value = inspect.getattr_static(cls, name)
+        if name.startswith("_") or name in inherited:
+            continue
+        if isinstance(value, property):
+            yield name, own_doc(value)
+        elif inspect.isfunction(value) or isinstance(value, (classmethod, staticmethod)):
+            yield signature(name, getattr(cls, name), bare=True), own_doc(getattr(cls, name))
+
+
+def entry(name: str, value: Any, public: set[Any], *, is_result: bool = False) -> Iterator[str]:
+    is_class = inspect.isclass(value)
+    yield f"### {name}"
+    if not (is_result or (is_class and issubclass(value, BaseException))):
+        yield f"`{signature(name, value)}`"
+    yield from map(prose, filter(None, own_doc(value).split("\n\n")))
+    if is_result:
+        fields = dataclasses.fields(value) if dataclasses.is_dataclass(value) else ()
+        names = getattr(value, "_fields", [field.name for field in fields])
+        if listed := ", ".join(f"`{each}`" for each in names if not each.startswith("_")):
+            yield f"Fields: {listed}."
+    if is_class:
+        yield from table(("Member", "What it does"), list(members(value, public)))
+
+
+def api_page() -> Iterator[str]:
+    named = {
+        title: {
+            name: getattr(module, name)
+            for name in sorted(module.__all__, key=str.lower)
+            if not inspect.ismodule(getattr(module, name))
+        }
+        for title, module in MODULES.items()
+    }
+    public = {value for values in named.values() for value in values.values()}
+    options = ", ".join(f"`{name}`" for name in Options.__annotations__)
+    yield "# Reference: Python"
+    yield NOTICE
+    yield f"Every public name. [Python](python.md) introduces them. `**options` are {options}."
+    for title, values in named.items():
+        yield f"## {title}"
+        for name, value in values.items():
+            yield from entry(name, value, public, is_result=name in MADE_BY_OXYNB)
+    yield "## What calls give back"
+    for path in RESULTS.split():
+        module, _, name = path.rpartition(".")
+        value = getattr(importlib.import_module(f"oxynb.{module}"), name)
+        yield from entry(name, value, public, is_result=True)
+
+
+def pages() -> dict[Path, str]:
+    parts = {"reference-magics.md": magics_page(), "reference-python.md": api_page()}
+    return {DOCS / name: "\n\n".join(blocks) + "\n" for name, blocks in parts.items()}
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text, encoding="utf-8")

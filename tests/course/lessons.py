@@ -1,0 +1,58 @@
+"""The course's notebooks. An exercise is three cells, tagged exercise, check and solution."""
+
+import re
+
+import nbformat
+import pytest
+
+from tests.support.kernels import text_of
+from tests.support.needs import ROOT
+
+LESSONS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+REAL_MODEL = "# %oxy llm default --model gpt-5-mini"
+
+each_lesson = pytest.mark.parametrize("lesson", LESSONS, ids=lambda path: path.stem)
+
+
+def read(lesson):
+    return nbformat.read(lesson, as_version=4)
+
+
+def tagged(cells, tag):
+    return [cell for cell in cells if tag in cell.metadata.get("tags", ())]
+
+
+def as_new(lesson):
+    """With no saved output, which could pass for a result."""
+    notebook = read(lesson)
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            cell.outputs, cell.execution_count = [], None
+    return notebook
+
+
+def worked_through(lesson):
+    """As a learner goes: each check, then its solution, then the check again."""
+    notebook, cells = as_new(lesson), []
+    for cell in notebook.cells:
+        if tagged([cell], "solution"):
+            (solution,) = re.findall(r"(?s)```python\n(.*?)\n```", cell.source)
+            again = nbformat.v4.new_code_cell(cells[-1].source, metadata={"tags": ["check"]})
+            cells += [nbformat.v4.new_code_cell(solution), again]
+        else:
+            cells.append(cell)
+    notebook.cells = cells
+    return notebook
+
+
+def verdicts(cells):
+    """What each check said: "Passed", or "Not yet" with a hint, or else all of its text."""
+    texts = (text_of(cell) for cell in tagged(cells, "check"))
+    found = ((re.search(r"(?ms)^(Passed|Not yet(?=.*Hint: ))", text), text) for text in texts)
+    return [match[1] if match else text for match, text in found]
+
+
+def complaints(cells):
+    """Errors and warnings."""
+    outputs = (output for cell in cells for output in cell.get("outputs", ()))
+    return [each for each in outputs if each.output_type == "error" or each.get("name") == "stderr"]
