@@ -10,7 +10,7 @@ WIDTH = 80
 
 # By the module that holds a subcommand. Any other module's are listed last.
 _HEADINGS = {
-    "Define": ("define", "models", "teams"),
+    "Define": ("define", "models", "teams", "hierarchy"),
     "Bring in": ("connect",),
     "Run": ("runs",),
     "Look": ("lookup",),

@@ -1,0 +1,131 @@
+"""Reading a taxonomy: one `A > B > C` path a line."""
+
+from __future__ import annotations
+
+import csv
+import os
+import re
+import unicodedata
+from collections.abc import Iterable
+from pathlib import Path
+
+from oxynb.core.errors import InvalidValue, NotFound, did_you_mean
+from oxynb.core.values import excerpt
+from oxynb.tools.decoding import decoded
+
+SEPARATOR = " > "
+MOST_BYTES = 20_000_000
+MOST_CATEGORIES = 100_000
+MOST_LEVELS = 20  # each is a nested call, and a MAS allows 32
+LONGEST_LINE = 2_000
+
+Source = str | os.PathLike[str] | Iterable[str]
+Levels = tuple[str, ...]
+
+_FORM = "A taxonomy has one path a line, as in: Pets > Dogs > Dog Food"
+_SPACED = re.compile(r"(?:^| )>(?= |$)")
+_ID = re.compile(r"(\d+) - |(gid://\S+) : ")  # as Google and Shopify publish theirs
+
+
+def read_taxonomy(source: Source) -> dict[Levels, bool]:
+    """Every category, after its parent, with whether it has a line of its own."""
+    is_file = isinstance(source, (str, os.PathLike))
+    where = os.fspath(source) if isinstance(source, (str, os.PathLike)) else "the taxonomy"
+    lines = _without_ids(_tidied(_lines_in(where) if is_file else source, where))
+    is_spaced = any(SEPARATOR in line for line in lines.values())
+    paths = {number: _levels(line, is_spaced) for number, line in lines.items()}
+    known = {path[:end] for path in paths.values() for end in range(1, len(path[:MOST_LEVELS]) + 1)}
+    categories: dict[Levels, bool] = {}
+    for number, levels in paths.items():
+        path = _resplit(levels, known) if any(">" in level for level in levels) else levels
+        if not all(path):
+            shown = excerpt(lines[number], 80)
+            raise InvalidValue(f"Line {number} of {where} has a level with no name: {shown}")
+        if len(path) > MOST_LEVELS:
+            raise InvalidValue(
+                f"Line {number} of {where} has {len(path)} levels, past the limit of "
+                f"{MOST_LEVELS}. {_FORM}"
+            )
+        for end in range(1, len(path)):
+            categories.setdefault(path[:end], False)
+        categories[path] = True
+        if len(categories) > MOST_CATEGORIES:
+            raise _too_many(where)
+    if not categories:
+        raise InvalidValue(f"There is no category in {where}. {_FORM}")
+    return categories
+
+
+def _lines_in(name: str) -> list[str]:
+    path = Path(name).expanduser()
+    try:
+        with path.open("rb") as file:
+            content = file.read(MOST_BYTES + 1)
+    except (OSError, ValueError) as error:
+        if ">" in name:
+            raise InvalidValue("Text is taken as a file's path. Give lines as a list.") from None
+        if isinstance(error, FileNotFoundError):
+            beside = os.listdir(path.parent) if path.parent.is_dir() else []
+            raise NotFound(f"There is no file {name}.{did_you_mean(path.name, beside)}") from None
+        raise InvalidValue(f"Cannot read {name}: {getattr(error, 'strerror', error)}.") from None
+    if len(content) > MOST_BYTES:
+        raise InvalidValue(f"{name} is past the limit of {MOST_BYTES // 10**6} MB. Take a part.")
+    if (text := decoded(content)) is None:
+        raise InvalidValue(f"{name} is not text. Save it as plain text. {_FORM}")
+    return text.split("\n")
+
+
+def _tidied(lines: object, where: str) -> dict[int, str]:
+    """The lines that hold a path, by number."""
+    if not isinstance(lines, Iterable) or isinstance(lines, (bytes, dict)):
+        kind = type(lines).__name__
+        raise InvalidValue(f"A taxonomy is a file's path or a list of lines, not {kind}.")
+    kept = {}
+    for number, line in enumerate(lines, 1):
+        if not isinstance(line, str):
+            shown = excerpt(repr(line), 60)
+            raise InvalidValue(f"Line {number} of {where} is {shown}, not text. {_FORM}")
+        if len(line) > LONGEST_LINE:
+            raise InvalidValue(
+                f"Line {number} of {where} is past the limit of {LONGEST_LINE:,} characters. {_FORM}"
+            )
+        text = _unquoted(" ".join(unicodedata.normalize("NFC", line).split()).strip("\ufeff ,;"))
+        if text and not text.startswith("#"):
+            kept[number] = text
+        if len(kept) > MOST_CATEGORIES:
+            raise _too_many(where)
+    return kept
+
+
+def _unquoted(line: str) -> str:
+    """A spreadsheet puts quotes around a line that has a comma."""
+    if line.startswith('"') and line.endswith('"') and '"' not in line[1:-1].replace('""', ""):
+        return next(csv.reader([line]))[0].strip()
+    return line
+
+
+def _without_ids(lines: dict[int, str]) -> dict[int, str]:
+    ids = {number: found for number, line in lines.items() if (found := _ID.match(line))}
+    # A number that is part of a name comes again on the lines below it.
+    if len({found[0] for found in ids.values()}) < len(lines):
+        return lines
+    return {number: line[ids[number].end() :] for number, line in lines.items()}
+
+
+def _levels(line: str, is_spaced: bool) -> Levels:
+    return tuple(level.strip() for level in (_SPACED.split(line) if is_spaced else line.split(">")))
+
+
+def _resplit(levels: Levels, known: set[Levels]) -> Levels:
+    """A > that lacks its spaces is part of a name, unless a known category stands before it."""
+    path: Levels = ()
+    for level in levels:
+        while ">" in level and (*path, level.partition(">")[0].strip()) in known:
+            parent, _, level = level.partition(">")
+            path += (parent.strip(),)
+        path += (level.strip(),)
+    return path
+
+
+def _too_many(where: str) -> InvalidValue:
+    return InvalidValue(f"There are over {MOST_CATEGORIES:,} categories in {where}. Take a part.")

@@ -1,0 +1,67 @@
+"""The magic that makes a tree of agents from a taxonomy."""
+
+from __future__ import annotations
+
+from IPython.display import display
+
+from oxynb.bank.examples import APPROVED, Examples
+from oxynb.core.errors import InvalidValue, did_you_mean
+from oxynb.core.oxy import Oxy
+from oxynb.flows.hierarchy import Category, Nearest, hierarchy
+from oxynb.magics.cells import given
+from oxynb.magics.command import Cell, command, flag, names
+from oxynb.magics.lookup import find_data
+from oxynb.magics.notebook import current
+from oxynb.views.cards import as_line, component_card
+
+
+@command(
+    "hierarchy",
+    flag("name"),
+    flag("file", help="with one path a line, such as Pets > Dogs > Dog Food"),
+    flag("--llm", metavar="NAME", help="the model that chooses (default: default)"),
+    flag("--examples", nargs="+", metavar="SOURCE", help="datasets, variables, or approved"),
+    flag("-k", type=int, metavar="N", help="how many examples (default: 4)"),
+    body="optional",
+    example="%oxy hierarchy shop categories.txt",
+)
+def define_hierarchy(cell: Cell) -> None:
+    """Define an agent for each category of a taxonomy. A body is their prompt."""
+    args, mas, settings = cell.args, current(), given(cell, "llm")
+    if cell.body.strip():
+        settings["prompt"] = cell.body.strip("\n")
+    if args.examples:
+        sources = [w if w == APPROVED else find_data(cell.shell, w) for w in names([args.examples])]
+        settings["examples"] = Examples(sources, **given(cell, "k"))
+    elif args.k is not None:
+        raise InvalidValue("-k goes with --examples.")
+    components = hierarchy(str(args.file), str(args.name), **settings)
+    remarks = []
+    if args.name in mas and not isinstance(mas[args.name], Category):
+        remarks.append(f"This replaces the {mas[args.name].kind} of the same name.")
+    if args.llm and args.llm not in mas:
+        remarks.append(
+            f"{args.llm!r} is not defined yet.{did_you_mean(args.llm, mas._definitions())}"
+        )
+    earlier = {o.name for o in mas if isinstance(o, (Category, Nearest)) and o.root == args.name}
+    mas.add(*components)
+    # Not by mas.remove, which would gather all the definitions again for each one.
+    for name in earlier - {oxy.name for oxy in components}:
+        del mas._components[name]
+    whole = _Summary(
+        args.name, description=_size([o for o in components if isinstance(o, Category)])
+    )
+    card = component_card(whole, remark=" ".join(remarks))
+    display({"text/html": card, "text/plain": "\n".join([as_line(whole), *remarks])}, raw=True)
+
+
+class _Summary(Oxy):
+    """What the one card shows, for all of the agents."""
+
+    kind = "hierarchy"
+
+
+def _size(agents: list[Category]) -> str:
+    count, depth = len(agents) - 1, max(len(agent.path) for agent in agents)
+    categories = f"{count:,} categories" if count > 1 else "1 category"
+    return f"{categories} in {depth} level{'s' * (depth > 1)} · model {agents[0].llm}"
