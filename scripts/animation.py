@@ -14,7 +14,7 @@ from tests.support.lab import Notebook, Server, chromium
 from tests.support.needs import ROOT
 
 TARGET = ROOT / "docs/images/pause-edit-fork.gif"
-HEIGHT, BAND, GLIDE = 560, 44, 7
+HEIGHT, BAND, GLIDE = 530, 44, 7
 STEPS = ("1  Pause at a call", "2  Edit it, and resume", "3  Fork the finished run")
 ARROW = ((0, 0), (0, 19), (5, 15), (8, 22), (11, 21), (8, 14), (14, 14))
 CELLS = [
@@ -82,19 +82,13 @@ class Film:
         self.frames.append((frame, milliseconds))
 
     def save(self, path: Path) -> None:
-        """With one palette for all frames, each is stored as its difference from the last."""
         frames, durations = zip(*self.frames, strict=True)
-        stills = [frame for frame, milliseconds in self.frames if milliseconds > 800]
-        sheet = Image.new("RGB", (frames[0].width, frames[0].height * len(stills)))
-        for n, still in enumerate(stills):
-            sheet.paste(still, (0, n * still.height))
-        palette = sheet.quantize(255, Image.Quantize.MAXCOVERAGE)
-        first, *rest = (each.quantize(palette=palette, dither=Image.Dither.NONE) for each in frames)
+        first, *rest = (frame.quantize(255) for frame in frames)
         first.save(path, save_all=True, append_images=rest, duration=durations, loop=0)
 
 
 def record(nb: Notebook) -> Film:
-    nb.page.add_style_tag(content=".jp-cell-toolbar, .jp-Notebook-footer {display: none}")
+    nb.page.add_style_tag(content=".jp-cell-toolbar {display: none} .jp-Cell {outline: 0 !important}")
     nb.run(0)
     nb.run(1)
     run = nb.widget(1)

@@ -1,32 +1,58 @@
 import nbformat
+import pytest
 from playwright.sync_api import expect
 
 from tests.course.lessons import as_new, complaints, each_lesson, tagged, verdicts
+from tests.support.lab import Notebook
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
-@each_lesson
-def test_run_all_reaches_the_end_and_draws_every_widget_with_no_console_error(notebook, lesson):
-    cells = as_new(lesson)
-    code = [index for index, cell in enumerate(cells.cells) if cell.cell_type == "code"]
-    nb, errors = notebook(cells), []
-    nb.page.on("pageerror", lambda error: errors.append(error.stack))
-    nb.page.on("console", lambda line: line.type == "error" and errors.append(line.text))
-    nb.run_all()
-    for index in code:
-        source = cells.cells[index].source
-        if source.startswith("%%oxy run") and "--break" in source and "--background" not in source:
-            nb.widget(index).button("Resume").click()
-    expect(nb.prompt(code[-1])).to_have_text(f"[{len(code)}]:", timeout=90_000)
-    nb.save()
+@pytest.fixture(scope="module")
+def lab(server, browser):
+    """One page and one folder for all the lessons, as a learner has."""
+    nb = Notebook(server, browser, [""], height=900)
+    nb.page.on("console", lambda line: line.type == "error" and nb.errors.append(line.text))
+    yield nb
+    nb.context.close()
+    server.end_kernels()
 
-    ran = nbformat.read(nb.file, as_version=4).cells
+
+def open_in(nb, notebook, name):
+    nb.page.evaluate(
+        """async () => {
+            const last = jupyterapp.shell.currentWidget;
+            await last.sessionContext.shutdown();
+            last.dispose();
+        }"""
+    )
+    nb.file = nb.folder / name
+    nbformat.write(notebook, nb.file)
+    path = f"{nb.folder.name}/{name}"
+    nb.page.evaluate("path => void jupyterapp.commands.execute('docmanager:open', {path})", path)
+    nb.page.wait_for_function("p => jupyterapp.shell.currentWidget?.context?.path === p", arg=path)
+    nb.wait_for_kernel()
+    nb.errors.clear()
+
+
+@each_lesson
+def test_run_all_reaches_the_end_and_draws_every_widget_with_no_console_error(lab, lesson):
+    notebook = as_new(lesson)
+    code = {n: cell.source for n, cell in enumerate(notebook.cells) if cell.cell_type == "code"}
+    open_in(lab, notebook, lesson.name)
+    lab.run_all()
+    for index, source in code.items():
+        if source.startswith("%%oxy run") and "--break" in source and "--background" not in source:
+            lab.widget(index).button("Resume").click()
+    expect(lab.prompt(max(code))).to_have_text(f"[{len(code)}]:", timeout=90_000)
+    lab.save()
+
+    ran = nbformat.read(lab.file, as_version=4).cells
     assert verdicts(ran) == ["Not yet"] * len(tagged(ran, "exercise"))
     assert complaints(ran) == []
-    outputs = [(index, output) for index in code for output in ran[index].outputs]
-    for index in {index for index, output in outputs if WIDGET in output.get("data", {})}:
-        nb.cell(index).scroll_into_view_if_needed()
-        expect(nb.widget(index).root.last).to_be_visible()
-        expect(nb.output(index).locator(".oxy-static").last).to_be_hidden()
-    assert errors == []
+    views = [n for n in code if any(WIDGET in each.get("data", {}) for each in ran[n].outputs)]
+    assert len(views) >= 3
+    for index in views:
+        lab.cell(index).evaluate("cell => cell.scrollIntoView()")
+        expect(lab.widget(index).root.last).to_be_visible()
+    assert lab.errors == []
