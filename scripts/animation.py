@@ -88,7 +88,9 @@ class Film:
 
 
 def record(nb: Notebook) -> Film:
-    nb.page.add_style_tag(content=".jp-cell-toolbar {display: none} .jp-Cell {outline: 0 !important}")
+    nb.page.add_style_tag(
+        content=".jp-cell-toolbar {display: none} .jp-Cell {outline: 0 !important}"
+    )
     nb.run(0)
     nb.run(1)
     run = nb.widget(1)

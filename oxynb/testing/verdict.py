@@ -36,12 +36,18 @@ class Verdict:
         return "\n  ".join(self._lines())
 
     def _repr_html_(self) -> str:
-        title, *rest = map(html.escape, self._lines())
+        """What was wanted stands apart from what happened, which is below it."""
+        rows = [f"<b>{html.escape(self._lines()[0])}</b>"]
+        for claim, fault in self.findings:
+            rows.append(html.escape(f"{'✓' if fault is None else '✗'} {claim}"))
+            if fault:
+                rows.append(f'<span style="opacity:.75">&emsp;{html.escape(fault)}</span>')
+        rows += [html.escape(f"Hint: {self.hint}")] * bool(self.hint and not self)
         style = (
             f"border-left:4px solid {'#2e9e4f' if self else '#e08a00'};"
             "padding:2px 12px;line-height:1.6;white-space:pre-wrap"
         )
-        body = "\n".join([f"<b>{title}</b>", *rest])
+        body = "<br>".join(rows)
         return f'<div class="tex2jax_ignore mathjax_ignore" style="{style}">{body}</div>'
 
 

@@ -55,4 +55,9 @@ def test_run_all_reaches_the_end_and_draws_every_widget_with_no_console_error(la
     for index in views:
         lab.cell(index).evaluate("cell => cell.scrollIntoView()")
         expect(lab.widget(index).root.last).to_be_visible()
+    # Each kind of view brings its own styles, which must not displace another's.
+    cards = lab.page.locator(".jp-Notebook .oxy-card")
+    assert cards.evaluate_all(
+        "all => [...new Set(all.map(c => getComputedStyle(c).position))]"
+    ) == ["absolute"]
     assert lab.errors == []
