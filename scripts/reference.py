@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+import dis
 import importlib
 import inspect
 import re
@@ -131,17 +132,25 @@ def members(cls: type, public: set[Any]) -> Iterator[tuple[str, str]]:
             yield signature(name, getattr(cls, name), bare=True), own_doc(getattr(cls, name))
 
 
+def attributes(cls: type) -> list[str]:
+    """Its fields, or else what its constructor sets."""
+    if dataclasses.is_dataclass(cls):
+        return [field.name for field in dataclasses.fields(cls)]
+    if not inspect.isfunction(cls.__init__):
+        return list(getattr(cls, "_fields", ()))
+    steps = dis.get_instructions(cls.__init__)
+    return sorted({step.argval for step in steps if step.opname == "STORE_ATTR"})
+
+
 def entry(name: str, value: Any, public: set[Any], *, is_result: bool = False) -> Iterator[str]:
     is_class = inspect.isclass(value)
     yield f"### {name}"
     if not (is_result or (is_class and issubclass(value, BaseException))):
         yield f"`{signature(name, value)}`"
     yield from map(prose, filter(None, own_doc(value).split("\n\n")))
-    if is_result:
-        fields = dataclasses.fields(value) if dataclasses.is_dataclass(value) else ()
-        names = getattr(value, "_fields", [field.name for field in fields])
-        if listed := ", ".join(f"`{each}`" for each in names if not each.startswith("_")):
-            yield f"Fields: {listed}."
+    if is_result or name == "Bank":
+        listed = ", ".join(f"`{each}`" for each in attributes(value) if not each.startswith("_"))
+        yield from [f"Attributes: {listed}."] * bool(listed)
     if is_class:
         yield from table(("Member", "What it does"), list(members(value, public)))
 
