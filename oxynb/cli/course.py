@@ -24,12 +24,7 @@ def _files() -> dict[Path, bytes]:
     source = next((place for place in _PLACES if any(place.glob("*.ipynb"))), None)
     if source is None:
         raise OxyError("This copy of oxynb came without its course. Install oxynb again.")
-    names = (file.relative_to(source) for file in sorted(source.rglob("*")) if file.is_file())
-    return {
-        name: (source / name).read_bytes()
-        for name in names
-        if not any(part.startswith((".", "__pycache__")) for part in name.parts)
-    }
+    return {Path(file.name): file.read_bytes() for file in sorted(source.glob("*.ipynb"))}
 
 
 def _copy(args: argparse.Namespace) -> None:
