@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import importlib.util
 import shlex
 from pathlib import Path
 from typing import Any
@@ -23,12 +24,7 @@ def _files() -> dict[Path, bytes]:
     source = next((place for place in _PLACES if any(place.glob("*.ipynb"))), None)
     if source is None:
         raise OxyError("This copy of oxynb came without its course. Install oxynb again.")
-    names = (file.relative_to(source) for file in sorted(source.rglob("*")) if file.is_file())
-    return {
-        name: (source / name).read_bytes()
-        for name in names
-        if not any(part.startswith((".", "__pycache__")) for part in name.parts)
-    }
+    return {Path(file.name): file.read_bytes() for file in sorted(source.glob("*.ipynb"))}
 
 
 def _copy(args: argparse.Namespace) -> None:
@@ -47,4 +43,8 @@ def _copy(args: argparse.Namespace) -> None:
     print(f"Copied {copied} file{'s' * (copied != 1)} to {folder}.")
     if kept:
         print(f"Kept your own {', '.join(kept)}. For a fresh copy, move yours away first.")
+    if importlib.util.find_spec("jupyterlab") is None:
+        print(
+            "JupyterLab is in the extra oxynb[lab]. If you have none, run: pip install jupyterlab"
+        )
     print(f"Begin with: jupyter lab {shlex.quote(str(folder))}")
