@@ -2,6 +2,9 @@ import type { RefObject } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useClient } from "./client";
 
+const SLOW_MS = 200;
+const LONGEST_REST_MS = 1500;
+
 export interface Asked<T> {
   data: T | undefined;
   error: string;
@@ -10,7 +13,7 @@ export interface Asked<T> {
 
 /**
  * Python's answer to a request, asked again when `version` changes. One request is in flight at a
- * time, so a quick run cannot flood the kernel.
+ * time, and a slow one is followed by a rest, so a quick run cannot flood the kernel.
  */
 export function useAsk<T>(request: string, parameters: object, version: unknown = 0): Asked<T> {
   const client = useClient();
@@ -23,14 +26,17 @@ export function useAsk<T>(request: string, parameters: object, version: unknown 
     state.stale = state.busy;
     if (state.busy) return;
     state.busy = true;
-    const asked = state.key;
+    const [asked, began] = [state.key, Date.now()];
     void client
       .ask<T>(request, JSON.parse(asked))
       .then(
         (data) => setAnswer({ key: asked, data }),
         (error: Error) => setAnswer({ key: asked, error: error.message }),
       )
-      .then(() => {
+      .then(async () => {
+        const took = Date.now() - began;
+        if (state.stale && asked === state.key && took > SLOW_MS)
+          await new Promise((rested) => setTimeout(rested, Math.min(3 * took, LONGEST_REST_MS)));
         state.busy = false;
         if (state.stale) reload();
       });

@@ -61,6 +61,8 @@ export interface Update {
   nodes: NodeRow[];
   since: number;
   version: number;
+  /** Whether the run's last change is in this version. Its head tells of the end before that. */
+  settled: boolean;
 }
 
 export interface Field {

@@ -87,7 +87,11 @@ class Category(Oxy):
     ) -> None:
         name = SEPARATOR.join((root, *path))
         self._below = {label: f"{name}{SEPARATOR}{label}" for label in labels}
-        about = f"The category {path[-1]}." if path else "Gives the category of an item."
+        count = len(self._below)
+        about = (
+            f"{count:,} subcategor{'ies' if count > 1 else 'y'}" if count else "No subcategories"
+        )
+        about = about if path else "Gives the category that an item belongs to."
         super().__init__(name, uses=self._below.values(), description=about)
         self.root, self.path, self.prompt, self.llm = root, path, prompt, llm
         self._choices = [*self._below, *[STAY] * (may_stay and STAY not in self._below)]

@@ -65,7 +65,7 @@ def _lines_in(name: str) -> list[str]:
         if ">" in name:
             raise InvalidValue("Text is taken as a file's path. Give lines as a list.") from None
         if isinstance(error, FileNotFoundError):
-            beside = os.listdir(path.parent) if path.parent.is_dir() else []
+            beside = [each.name for each in path.parent.glob("*")]
             raise NotFound(f"There is no file {name}.{did_you_mean(path.name, beside)}") from None
         raise InvalidValue(f"Cannot read {name}: {getattr(error, 'strerror', error)}.") from None
     if len(content) > MOST_BYTES:
@@ -87,7 +87,7 @@ def _tidied(lines: object, where: str) -> dict[int, str]:
             raise InvalidValue(f"Line {number} of {where} is {shown}, not text. {_FORM}")
         if len(line) > LONGEST_LINE:
             raise InvalidValue(
-                f"Line {number} of {where} is past the limit of {LONGEST_LINE:,} characters. {_FORM}"
+                f"Line {number} of {where} has over {LONGEST_LINE:,} characters. {_FORM}"
             )
         text = _unquoted(" ".join(unicodedata.normalize("NFC", line).split()).strip("\ufeff ,;"))
         if text and not text.startswith("#"):

@@ -14,9 +14,11 @@ from oxynb.core.errors import InvalidValue
 from oxynb.core.events import Event, Feed
 from oxynb.core.mas import MAS
 from oxynb.core.run import Run
+from oxynb.core.secrets import redact
 from oxynb.kernel import cell
 from oxynb.views import rows
-from oxynb.views.graph import Graph, graph
+from oxynb.views.cards import facts
+from oxynb.views.graph import Graph, outline
 from oxynb.views.markup import escape, printable
 from oxynb.views.requests import request
 from oxynb.views.service import Service
@@ -96,9 +98,9 @@ def _picture_bundle(drawn: Graph, caption: str = "", caption_html: str = "") -> 
 def _run_bundle(run: Run) -> Bundle:
     if run.status == "done":
         answer = rows.readable(run.nodes[0].output)
-        return _picture_bundle(graph(run), answer, rows.answer_html(run))
+        return _picture_bundle(outline(run), answer, rows.answer_html(run))
     error = run.error or ""
-    return _picture_bundle(graph(run), error, f"<pre>{escape(error)}</pre>" if error else "")
+    return _picture_bundle(outline(run), error, f"<pre>{escape(error)}</pre>" if error else "")
 
 
 def show_run(run: Run) -> Shown | None:
@@ -126,20 +128,29 @@ def show_run(run: Run) -> Shown | None:
 
 
 class _Topology(Service):
-    def __init__(self, drawn: Graph) -> None:
+    def __init__(self, drawn: Graph, mas: MAS) -> None:
         super().__init__(None)
-        self._rows = drawn.tree_rows()
+        self._rows, self._definitions = drawn.tree_rows(), mas._definitions()
 
     @request
     def topology(self) -> list[dict[str, Any]]:
         return self._rows
+
+    @request
+    def definition(self, name: str) -> dict[str, str]:
+        if (oxy := self._definitions.get(name)) is None:
+            return {}
+        known = {"description": redact(oxy.description), **facts(oxy)}
+        if "uses" in known:  # one a line, since a name may hold a comma
+            known["uses"] = redact("\n".join(u.removeprefix(f"{name} > ") for u in oxy.uses))
+        return known
 
 
 def show_graph(drawn: Graph) -> None:
     if drawn.system is None:
         display(_picture_bundle(drawn), raw=True)
     else:
-        show(_Topology(drawn), _picture_bundle(drawn), mode="topology")
+        show(_Topology(drawn, drawn.system), _picture_bundle(outline(drawn)), mode="topology")
 
 
 @dataclass

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import itertools
 import os
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from oxynb.core.errors import InvalidValue, OxyError
 from oxynb.core.mas import MAS
+from oxynb.core.oxy import Oxy
 from oxynb.core.run import Run
 from oxynb.core.secrets import redact
+from oxynb.flows.hierarchy import Category
 from oxynb.views import picture, rows
-from oxynb.views.cards import facts, gist
+from oxynb.views.cards import gist
 from oxynb.views.markup import PRACTICE_LABEL, printable
 from oxynb.views.picture import Card
 
@@ -31,6 +35,7 @@ class Graph:
     cards: list[Card]
     keys: list[str]
     system: MAS | None = None
+    left_out: int = 0  # cards, where it is only an outline
 
     def _with_parents(self) -> Iterator[tuple[int, int | None, Card]]:
         latest: dict[int, int] = {}
@@ -94,7 +99,7 @@ class Graph:
         return file
 
     def svg(self, caption: str = "") -> str:
-        return picture.draw(self.cards, self.title, caption)
+        return picture.draw(self.cards, self.title, caption, self.left_out)
 
     def __str__(self) -> str:
         lines = [
@@ -114,7 +119,6 @@ class Graph:
 
     def tree_rows(self) -> list[dict[str, Any]]:
         """The topology, as the widget draws it."""
-        mas = self.system
         return [
             {
                 "number": index,
@@ -123,9 +127,6 @@ class Graph:
                 "kind": card.label,
                 "marks": list(card.marks),
                 "preview": card.detail,
-                "facts": {"description": redact(mas[card.name].description)} | facts(mas[card.name])
-                if mas is not None and card.name in mas
-                else {},
             }
             for index, parent, card in self._with_parents()
         ]
@@ -140,8 +141,21 @@ def graph(source: Run | MAS, root: str | None = None) -> Graph:
     raise InvalidValue(f"graph() draws a Run or a MAS, not {source!r}.")
 
 
-def _calls(run: Run) -> Graph:
-    walk = list(run._walk())
+def outline(source: Run | Graph) -> Graph:
+    """As much as a static picture holds: a run's first calls, or a topology's upper levels."""
+    if isinstance(source, Run):
+        return _calls(source, picture.MOST_CARDS)
+    at_depth = Counter(card.depth for card in source.cards)
+    totals = itertools.accumulate(at_depth[depth] for depth in range(len(at_depth)))
+    levels = max(2, sum(total <= picture.MOST_CARDS for total in totals))
+    cards = [card for card in source.cards if card.depth < levels]
+    keys = [card.name for card in cards]
+    return replace(source, cards=cards, keys=keys, left_out=len(source.cards) - len(cards))
+
+
+def _calls(run: Run, most: int | None = None) -> Graph:
+    walk = list(itertools.islice(run._walk(), most))
+    count, spent = len(run.nodes), rows.tokens(run)[0]
     cards = [
         Card(
             depth,
@@ -153,18 +167,22 @@ def _calls(run: Run) -> Graph:
         )
         for node, depth in walk
     ]
-    parts = [run.name, run.status, f"{len(cards):,} call{'s' * (len(cards) != 1)}"]
-    parts += [f"{run.usage.total_tokens:,} tokens"] if run.usage else []
+    parts = [run.name, run.status, f"{count:,} call{'s' * (count != 1)}"]
+    parts += [f"{spent:,} tokens"] if spent else []
     parts += [PRACTICE_LABEL] if run.practice else []
-    return Graph(" · ".join(parts), cards, [node.id for node, _ in walk])
+    return Graph(" · ".join(parts), cards, [node.id for node, _ in walk], None, count - len(cards))
+
+
+def _callees(oxy: Oxy) -> list[str]:
+    if isinstance(oxy, Category) and oxy.path:  # a hierarchy's model is drawn once, at its root
+        return list(oxy.uses)
+    return [*oxy.permitted, *(member.name for member in oxy.members)]
 
 
 def _topology(mas: MAS, root: str | None) -> Graph:
     """Each component is opened once. Where it is met again, its card says "again"."""
     components = mas._definitions()
-    below = {
-        name: [*oxy.permitted, *(m.name for m in oxy.members)] for name, oxy in components.items()
-    }
+    below = {name: _callees(oxy) for name, oxy in components.items()}
     used = {callee for name in below for callee in below[name] if callee != name}
     if root is not None:
         starts = [mas[root].name]

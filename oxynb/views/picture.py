@@ -50,7 +50,7 @@ def _text(x: float, y: float, content: str, style: str = "text", more: str = "")
     return f'<text x="{x}" y="{y}" class="oxy-{style}" {more}>{escape(content)}</text>'
 
 
-def _card(card: Card, x: int, y: int) -> str:
+def _card(card: Card, name: str, x: int, y: int) -> str:
     box = f'x="{x}" y="{y}" width="{WIDTH}" height="{HEIGHT}" rx="6" fill="#f6f8fa"'
     edited = " oxy-edited" * ("edited" in card.marks)
     dashed = ' stroke-dasharray="4 3"' * bool({"reused", "cached"} & set(card.marks))
@@ -60,17 +60,18 @@ def _card(card: Card, x: int, y: int) -> str:
     left = x + (25 if card.status else 10)
     return (
         f'<rect {box} class="oxy-card{edited}"{dashed}/>{sign}'
-        + _text(left, y + 18, _fit(card.name, 22 - len(label) * 3 // 4), more='font-weight="600"')
+        + _text(left, y + 18, _fit(name, 22 - len(label) * 3 // 4), more='font-weight="600"')
         + _text(x + WIDTH - 8, y + 18, label, "soft", 'font-size="10" text-anchor="end"')
         + _text(x + 10, y + 35, _fit(card.detail, 31), "soft", 'font-size="11"')
     )
 
 
-def draw(cards: Sequence[Card], title: str, caption: str = "") -> str:
+def draw(cards: Sequence[Card], title: str, caption: str = "", left_out: int = 0) -> str:
     """`cards` are in reading order. Each sits in the row of its first child, as in the widget."""
     shown, parts = cards[:MOST_CARDS], []
     row, previous_depth = -1, 0
     above: dict[int, int] = {}  # the y of the latest card at each depth
+    names: dict[int, str] = {}  # and its name, which a hierarchy's cards do not repeat
     for index, card in enumerate(shown):
         row += index == 0 or card.depth <= previous_depth
         previous_depth = card.depth
@@ -80,10 +81,13 @@ def draw(cards: Sequence[Card], title: str, caption: str = "") -> str:
             start, end = above[card.depth - 1] + HEIGHT // 2, y + HEIGHT // 2
             path = f"M{x - GAP_X} {start}h{GAP_X // 2}V{end}H{x}"
             parts.append(f'<path class="oxy-edge" fill="none" stroke="#afb8c1" d="{path}"/>')
-        parts.append(_card(card, x, y))
+        names[card.depth] = card.name
+        own = card.name.removeprefix(f"{names[card.depth - 1]} > ") if card.depth else card.name
+        parts.append(_card(card, own, x, y))
     columns = max((card.depth for card in shown), default=0) + 1
     width = max(2 * MARGIN + columns * (WIDTH + GAP_X) - GAP_X, 520)
-    lines = [f"… and {len(cards) - len(shown):,} more"] if len(cards) > len(shown) else []
+    more = len(cards) - len(shown) + left_out
+    lines = [f"… and {more:,} more"] if more else []
     for paragraph in caption[:1_500].splitlines():
         lines += textwrap.wrap(paragraph, width // 8)
     bottom = MARGIN + 26 + (row + 1) * (HEIGHT + GAP_Y)

@@ -6,7 +6,7 @@ import json
 import time
 from typing import Any
 
-from oxynb.core.messages import LLMRequest, Reply, text_of
+from oxynb.core.messages import NO_USAGE, LLMRequest, Reply, text_of
 from oxynb.core.node import ACTIVE, Node
 from oxynb.core.run import Run
 from oxynb.core.values import as_text, excerpt, plain, to_json
@@ -93,8 +93,16 @@ def failure(node: Node | None) -> dict[str, str] | None:
     return {name: getattr(error, name) for name in parts}
 
 
+def tokens(run: Run) -> tuple[int, int]:
+    """Those spent and those saved. `run.usage` is too slow to ask twenty times a second."""
+    counted = [node for node in run.nodes if node.usage is not NO_USAGE]
+    saved = sum(node.usage.total_tokens for node in counted if node.reused or node.cached)
+    return sum(node.usage.total_tokens for node in counted) - saved, saved
+
+
 def run_head(run: Run) -> dict[str, Any]:
     nodes, status = run.nodes, run.status
+    spent, saved = tokens(run)
     return {
         "id": run.id,
         "name": run.name,
@@ -104,8 +112,8 @@ def run_head(run: Run) -> dict[str, Any]:
         "started": run.started,
         "ended": run.ended,
         "now": time.time(),
-        "tokens": run.usage.total_tokens,
-        "saved": run.saved.total_tokens,
+        "tokens": spent,
+        "saved": saved,
         "practice": run.practice,
         "forkedFrom": run.forked_from,
         "paused": [node.number for node in run.paused],

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -22,34 +23,46 @@ class Watch:
         self.fork_breakpoints: tuple[Breakpoint, ...] = ()  # set on a run that has ended
         self._push = push
         self._version = 1
-        self._changed_in: dict[int, int] = {}
+        self._changed_in: dict[int, int] = {}  # by node, with the latest change last
         self._lock = threading.Lock()
         self._feed = Feed(self._deliver, "The run's widget", interval=BATCH_SECONDS)
-        run._subscribe(self._feed)
+        with self._lock:
+            run._subscribe(self._feed)
+            self._heard_of = len(run.nodes)
+            self._heard_the_end = run.status not in ACTIVE
 
     @property
     def breakpoints(self) -> tuple[Breakpoint, ...]:
         return self.run.breakpoints if self.run.status in ACTIVE else self.fork_breakpoints
 
     def _deliver(self, events: list[Event]) -> None:
+        numbers = {event.node.number for event in events}
         with self._lock:
-            self._version += 1
-            self._changed_in.update((event.node.number, self._version) for event in events)
-            since = self._version - 1
+            since, self._version = self._version, self._version + 1
+            for number in numbers:
+                self._changed_in.pop(number, None)
+                self._changed_in[number] = self._version
+            self._heard_of = max(self._heard_of, max(numbers) + 1)
+            self._heard_the_end |= any(event.type == "ended" for event in events)
         self._push(self.changes(since))
 
     def changes(self, since: int) -> dict[str, Any]:
         """The run, and its nodes that changed after that version. Version 0 gives them all."""
         with self._lock:
-            version = self._version
-            numbers = sorted(n for n, changed in self._changed_in.items() if changed > since)
-        head = run_head(self.run)  # first, so that an ended run is never sent with stale nodes
+            version, heard_of = self._version, self._heard_of
+            settled = self._heard_the_end or self.run._mas is None
+            latest = reversed(self._changed_in.items())
+            numbers = {n for n, _ in itertools.takewhile(lambda each: each[1] > since, latest)}
+        head = run_head(self.run)
         nodes = self.run.nodes
+        # The head is ahead of the events, and may name a node that none has told of yet.
+        numbers.update(range(heard_of if since else 0, len(nodes)))
         return {
             "run": {**head, "breakpoints": [str(point) for point in self.breakpoints]},
-            "nodes": [node_row(node) for node in ([nodes[n] for n in numbers] if since else nodes)],
+            "nodes": [node_row(nodes[number]) for number in sorted(numbers)],
             "since": since,
             "version": version,
+            "settled": settled,
         }
 
     def close(self) -> None:

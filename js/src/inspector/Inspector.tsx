@@ -13,6 +13,7 @@ import {
   TextArea,
 } from "../parts";
 import type { RunStore } from "../run/store";
+import { ownName } from "../tree/layout";
 import type { Detail, NodeRow, Phase } from "../types";
 import { type Draft, editOf, MODES, newDraft } from "./draft";
 import { ValueEditor } from "./editors";
@@ -72,7 +73,7 @@ export function Inspector({ store, node, onBranch }: Props): JSX.Element {
       <div class="oxy-inspector-head">
         <div class="oxy-line">
           <b class="oxy-title" title={node.name}>
-            {node.name}
+            {ownName(node, store.nodes.peek()[node.parent ?? -1])}
           </b>
           <span class="oxy-soft">{node.kind}</span>
           <span class="oxy-gap" />

@@ -59,9 +59,9 @@ export function Debugger({ run }: { run: string }): JSX.Element {
   const points = head.breakpoints.length;
   const isTree = tab === "Graph" || tab === "Timeline";
   // The view grows to fit the graph only once that has stopped growing.
-  const rows = nodes.length - new Set(nodes.map((node) => node.parent)).size + 1;
+  const rows = head.live ? 0 : nodes.length - new Set(nodes.map((node) => node.parent)).size + 1;
   const boardRows = head.live ? LIVE_BOARD_ROWS : 2 + steps.length / 2;
-  const room = { "--rows": tab === "Board" ? boardRows : head.live ? 0 : rows };
+  const room = { "--rows": tab === "Board" ? boardRows : rows };
   const shortcuts = {
     b: (node: NodeRow) => void store.toggleBreakpoint(node.name),
     f: (node: NodeRow) => store.prepareFork(node.number),

@@ -1,9 +1,10 @@
 import type { JSX } from "preact";
-import { useLayoutEffect, useRef } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { classes, duration } from "../format";
 import { useUniqueId, useViewport } from "../hooks";
 import { Icon } from "../parts";
 import { itemProps, type Shortcuts, spoken, treeProps } from "../tree/aria";
+import { ownName } from "../tree/layout";
 import type { NodeRow, RunHead } from "../types";
 import { asAt } from "./Footer";
 import type { RunStore } from "./store";
@@ -22,23 +23,26 @@ export function Timeline({ store, head, shortcuts }: Props): JSX.Element {
   const ref = useRef<HTMLDivElement>(null);
   const viewport = useViewport(ref);
   const placed = tree.placed.value;
-  const latest = store.nodes.value.reduce((at, n) => Math.max(at, n.ended ?? n.started), 0);
+  const nodes = store.nodes.value;
+  const latest = useMemo(
+    () => nodes.reduce((at, node) => Math.max(at, node.ended ?? node.started), 0),
+    [nodes],
+  );
   const end = head.live ? Math.max(head.now, latest) : latest;
   const total = Math.max(end - head.started, 1e-6);
   const span = (from: number, to: number) => ({
     left: `${((from - head.started) / total) * 100}%`,
     width: `${((to - from) / total) * 100}%`,
   });
-  const selected = placed.findIndex((place) => place.item.number === tree.selected.value);
+  const selected = tree.selectedAt.value;
   useLayoutEffect(() => {
     const box = ref.current!;
     const least = (selected + 1) * ROW - box.clientHeight;
     box.scrollTop = Math.min(Math.max(box.scrollTop, least), selected * ROW);
   }, [tree.selected.value]);
-  const shows = (index: number): boolean =>
-    index === selected ||
-    (index * ROW > viewport.top - 4 * ROW &&
-      index * ROW < viewport.top + viewport.height + 4 * ROW);
+  const first = Math.floor(viewport.top / ROW) - 4;
+  const near = Array.from({ length: viewport.height / ROW + 10 }, (_, row) => first + row);
+  const indexes = [...new Set([...near, selected])].sort((a, b) => a - b);
 
   return (
     <div class="oxy-timeline">
@@ -53,8 +57,9 @@ export function Timeline({ store, head, shortcuts }: Props): JSX.Element {
       </div>
       <div ref={ref} class="oxy-lanes" {...treeProps(tree, id, "Timeline", shortcuts)}>
         <div style={{ height: `${placed.length * ROW}px` }}>
-          {placed.map((place, index) => {
-            const node = shows(index) && asAt(place.item, store.scrubbed.value);
+          {indexes.map((index) => {
+            const place = placed[index];
+            const node = place && asAt(place.item, store.scrubbed.value);
             if (!node) return null;
             const until = node.ended ?? end;
             const idle = node.delays.reduce((sum, [, from, to]) => sum + to - from, 0);
@@ -76,7 +81,7 @@ export function Timeline({ store, head, shortcuts }: Props): JSX.Element {
                   style={{ paddingLeft: `${place.depth * 12}px` }}
                 >
                   <Icon name={node.status} />
-                  <span>{node.name}</span>
+                  <span>{ownName(node, place.parent?.item)}</span>
                 </span>
                 <span class="oxy-track">
                   <i

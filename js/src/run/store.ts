@@ -21,6 +21,7 @@ export class RunStore {
   readonly problem = signal("");
   private heardAt = 0;
   private refreshing = false;
+  private settled = true;
 
   constructor(
     private readonly client: Client,
@@ -34,7 +35,7 @@ export class RunStore {
     const timer = setInterval(() => {
       const status = this.head.peek()?.status;
       const going = status === "running" || status === "paused";
-      if (going && Date.now() - this.heardAt > POLL_MS) void this.refresh();
+      if ((going || !this.settled) && Date.now() - this.heardAt > POLL_MS) void this.refresh();
     }, POLL_MS / 2);
     return () => clearInterval(timer);
   }
@@ -56,6 +57,7 @@ export class RunStore {
     if (update.since > this.version.peek()) return void this.refresh(); // one went missing
     if (update.version < this.version.peek()) return;
     this.heardAt = Date.now();
+    this.settled = update.settled;
     batch(() => {
       if (update.nodes.length) {
         const nodes = [...this.nodes.peek()];
@@ -138,9 +140,12 @@ export class RunStore {
     return !!done;
   }
 
-  /** Each by its number, so that a call which pauses meanwhile is not swept along. */
   async resumeAll(): Promise<void> {
-    for (const number of this.head.value!.paused) {
+    const { paused, breakpoints } = this.head.value!;
+    if (!breakpoints.length && !this.drafts.value.size)
+      return void (await this.act("resume", { number: null, how: "continue", edit: {} }));
+    // Each by its number, so that a call which meets a breakpoint meanwhile is not swept along.
+    for (const number of paused) {
       if (!(await this.resume("continue", this.nodes.value[number])))
         return this.tree.select(number);
     }

@@ -1,11 +1,11 @@
 import type { ComponentChildren, JSX } from "preact";
-import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
+import { useEffect, useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { classes } from "../format";
 import { useUniqueId, useViewport } from "../hooks";
 import { Icon } from "../parts";
 import type { Item } from "../types";
 import { itemProps, type Shortcuts, spoken, treeProps } from "./aria";
-import type { Placed } from "./layout";
+import { firstFrom, ownName, type Placed } from "./layout";
 import type { TreeState } from "./state";
 
 const NARROWEST = 140;
@@ -14,6 +14,7 @@ const HEIGHT = 44;
 const GAP = 28;
 const ROW = HEIGHT + 8;
 const MARGIN = 14;
+const SPARE_ROWS = 3;
 
 interface Props<T extends Item> {
   state: TreeState<T>;
@@ -29,8 +30,11 @@ interface Props<T extends Item> {
 const top = (place: Placed<Item>): number => MARGIN + place.row * ROW;
 const isActive = (item: Item): boolean => item.status === "running" || item.status === "paused";
 
-function edge(place: Placed<Item>, x: number): string {
-  const [from, to] = [top(place.parent!) + HEIGHT / 2, top(place) + HEIGHT / 2];
+/** Cut off beyond the rows that are drawn, since a trunk can be a million pixels long. */
+function edge(place: Placed<Item>, x: number, first: number, last: number): string {
+  const middle = (row: number): number =>
+    MARGIN + Math.min(Math.max(row, first - 1), last + 1) * ROW + HEIGHT / 2;
+  const [from, to] = [middle(place.parent!.row), middle(place.row)];
   if (from === to) return `M${x - GAP} ${to}H${x}`;
   return `M${x - GAP} ${from}h${GAP / 2}V${to - 6}q0 6 6 6H${x}`;
 }
@@ -46,11 +50,12 @@ export function Canvas<T extends Item>(props: Props<T>): JSX.Element {
   const fitting = Math.floor((viewport.width - 2 * MARGIN - 2 * GAP) / 3);
   const cardWidth = Math.min(WIDEST, Math.max(NARROWEST, fitting));
   const left = (place: Placed<Item>): number => MARGIN + place.depth * (cardWidth + GAP);
-  const width = placed.reduce((most, place) => Math.max(most, left(place)), 0) + cardWidth + MARGIN;
+  const deepest = useMemo(() => placed.reduce((most, p) => Math.max(most, p.depth), 0), [placed]);
+  const width = 2 * MARGIN + deepest * (cardWidth + GAP) + cardWidth;
   const height = 2 * MARGIN + HEIGHT + ROW * (placed.at(-1)?.row ?? 0);
 
   const reveal = (number: number | null | undefined): void => {
-    const place = placed.find((each) => each.item.number === number);
+    const place = placed.findLast((each) => each.item.number === number);
     const box = ref.current!;
     if (!place) return;
     const within = (at: number, start: number, size: number, room: number): number =>
@@ -85,20 +90,26 @@ export function Canvas<T extends Item>(props: Props<T>): JSX.Element {
     state.zoomTo(zoom * (event.deltaY < 0 ? 1.1 : 1 / 1.1));
   };
 
-  const first = viewport.top / zoom / ROW - 6;
-  const last = (viewport.top + viewport.height) / zoom / ROW + 6;
-  const cards: [Placed<T>, T][] = [];
+  const first = Math.floor(viewport.top / zoom / ROW) - SPARE_ROWS;
+  const last = Math.ceil((viewport.top + viewport.height) / zoom / ROW) + SPARE_ROWS;
+  const near = placed.slice(firstFrom(placed, first), firstFrom(placed, last + 1));
+  // The edge to a last child draws the whole trunk, however far away both of its ends are.
+  const trunks: Placed<T>[] = [];
+  for (let above = near.at(-1)?.parent; above; above = above.parent)
+    if (above.lastChild!.row > last) trunks.push(above.lastChild!);
   const lines = ["", ""];
-  for (const place of placed) {
-    const inView = place.row >= first && place.row <= last;
-    // The edge to a last child draws the whole trunk, however far away both of its ends are.
-    const { parent } = place;
-    const trunk = parent && place.row === parent.lastChildRow && place.row > last;
-    const item = (inView || trunk || place.item.number === selected) && shown(place.item);
-    if (!item) continue;
-    if (inView || item.number === selected) cards.push([place, item]);
-    if (parent) lines[+isActive(item)] += edge(place, left(place));
+  for (const place of [...near, ...trunks]) {
+    const item = place.parent && shown(place.item);
+    if (item) lines[+isActive(item)] += edge(place, left(place), first, last);
   }
+  // The selected card stays in the page, for a screen reader.
+  const chosen = placed[state.selectedAt.value];
+  if (chosen && chosen.row < first) near.unshift(chosen);
+  else if (chosen && chosen.row > last) near.push(chosen);
+  const cards = near.flatMap((place) => {
+    const item = shown(place.item);
+    return item ? [[place, item] as const] : [];
+  });
 
   return (
     <div
@@ -127,7 +138,11 @@ export function Canvas<T extends Item>(props: Props<T>): JSX.Element {
               )}
               style={{ left: `${left(place)}px`, top: `${top(place)}px`, width: `${cardWidth}px` }}
             >
-              <Card item={item} />
+              <Card
+                item={item}
+                name={ownName(item, place.parent?.item)}
+                hidden={place.collapsed ? state.matchesBelow.value.get(item.number) : 0}
+              />
               {props.extras?.(item)}
               {place.hasChildren && (
                 <span
@@ -146,15 +161,21 @@ export function Canvas<T extends Item>(props: Props<T>): JSX.Element {
   );
 }
 
-function Card({ item }: { item: Item }): JSX.Element {
+/** `hidden` counts the search's matches that are folded away below it. */
+function Card(props: { item: Item; name: string; hidden?: number }): JSX.Element {
+  const { item, name, hidden } = props;
   const unusual = item.status && item.status !== "done" ? item.status : undefined;
   return (
     <>
       <span class="oxy-spoken">{spoken(item)}</span>
       <div class="oxy-card-head" aria-hidden="true">
         {item.status && <Icon name={item.status} />}
-        <b title={item.name}>{item.name}</b>
-        <span class="oxy-card-note">{unusual ?? item.marks[0] ?? item.kind}</span>
+        <b title={item.name}>{name}</b>
+        {hidden ? (
+          <span class="oxy-card-note oxy-match">{hidden.toLocaleString("en")} inside</span>
+        ) : (
+          <span class="oxy-card-note">{unusual ?? item.marks[0] ?? item.kind}</span>
+        )}
       </div>
       {item.streamed ? (
         <div class="oxy-card-text oxy-streaming">

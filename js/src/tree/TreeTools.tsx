@@ -17,7 +17,9 @@ export function Search<T extends Item>({ state }: { state: TreeState<T> }): JSX.
         onInput={(event) => (state.query.value = event.currentTarget.value)}
         onKeyDown={(event) => event.key === "Enter" && state.nextMatch()}
       />
-      <span role="status">{state.query.value && state.matches.value.size}</span>
+      <span role="status">
+        {state.query.value && state.matches.value.size.toLocaleString("en")}
+      </span>
     </span>
   );
 }

@@ -1,6 +1,6 @@
 import { computed, type ReadonlySignal, signal } from "@preact/signals";
 import type { Item } from "../types";
-import { layOut, type Placed } from "./layout";
+import { layOut, ownName, type Placed } from "./layout";
 
 /** What is selected, folded and searched for in a tree. An item's number is its index. */
 export class TreeState<T extends Item> {
@@ -11,15 +11,35 @@ export class TreeState<T extends Item> {
   readonly follow = signal(true);
   readonly fitRequests = signal(0);
   readonly placed: ReadonlySignal<Placed<T>[]>;
+  /** The selected item's index in `placed`, or -1. */
+  readonly selectedAt: ReadonlySignal<number>;
   readonly matches: ReadonlySignal<ReadonlySet<number>>;
+  /** How many matches lie below each item, for when it is folded. */
+  readonly matchesBelow: ReadonlySignal<ReadonlyMap<number, number>>;
 
   constructor(readonly items: ReadonlySignal<T[]>) {
     this.placed = computed(() => layOut(items.value, this.collapsed.value));
+    this.selectedAt = computed(() => {
+      const number = this.selected.value;
+      return this.placed.value.findIndex((place) => place.item.number === number);
+    });
     this.matches = computed(() => {
       const query = this.query.value.trim().toLowerCase();
+      if (!query) return new Set<number>();
+      const all = items.value;
+      const has = (text = ""): boolean => text.toLowerCase().includes(query);
       const found = (item: T): boolean =>
-        [item.name, item.preview, item.status ?? ""].some((s) => s.toLowerCase().includes(query));
-      return new Set(query ? items.value.filter(found).map((item) => item.number) : []);
+        has(query.includes(">") ? item.name : ownName(item, all[item.parent ?? -1])) ||
+        has(item.preview) ||
+        has(item.status);
+      return new Set(all.filter(found).map((item) => item.number));
+    });
+    this.matchesBelow = computed(() => {
+      const [all, counts] = [items.value, new Map<number, number>()];
+      for (const number of this.matches.value)
+        for (let at = all[number]!.parent; at !== null; at = all[at]!.parent)
+          counts.set(at, (counts.get(at) ?? 0) + 1);
+      return counts;
     });
   }
 
@@ -51,7 +71,7 @@ export class TreeState<T extends Item> {
   /** The keys of a tree view. Returns whether the key was one of them. */
   navigate(key: string): boolean {
     const placed = this.placed.value;
-    const index = placed.findIndex((place) => place.item.number === this.selected.value);
+    const index = this.selectedAt.value;
     const here = placed[index];
     const open = here?.hasChildren && !here.collapsed;
     const targets: Record<string, Placed<T> | null | undefined> = {
