@@ -18,7 +18,7 @@ from playwright.sync_api import Browser, expect
 from tests.support.lab import Notebook, Server, Widget, chromium
 
 NODES = 20_001
-PAUSES_AT = (2_000, 6_000, 10_000, 12_000, 14_000)
+PAUSES_AT = (2_000, 5_000, 8_000, 11_000, 14_000)
 PAIRS = 5
 
 SETUP = """%load_ext oxynb
@@ -59,8 +59,13 @@ _PAUSE = """async (root, calls) => {
     while (parseInt(text(".oxy-facts").replace(",", "")) < calls) await frame();
     const clicked = Date.now();
     root.querySelector(".oxy-main-control button").click();
-    while (!/paused|done/.test(text(".oxy-header [role=status]"))) await frame();
-    return [clicked, Date.now()];
+    const status = () => text(".oxy-header [role=status]");
+    while (!/paused|done/.test(status())) await frame();
+    const seen = Date.now();
+    await new Promise((rested) => setTimeout(rested, 1500));
+    root.querySelector(".oxy-footer > button:last-child").click();  // Resume all
+    while (/paused/.test(status())) await frame();
+    return [clicked, seen];
 }"""
 _COUNT_FRAMES = """() => {
     const times = (window.frameTimes = []);
@@ -112,9 +117,6 @@ def live(server: Server, browser: Browser) -> None:
     expect(widget.status).to_have_text("running")
     for calls in PAUSES_AT:
         clicks.append(widget.root.evaluate(_PAUSE, calls))
-        expect(widget.root).to_contain_text("10 calls paused")
-        widget.button("Resume all").click()
-        expect(widget.status).to_have_text("running")
     pan(nb, widget, "while it runs")
     expect(widget.status).to_have_text("done", timeout=120_000)
     nb.run(2)

@@ -24,14 +24,16 @@ Levels = tuple[str, ...]
 
 _FORM = "A taxonomy has one path a line, as in: Pets > Dogs > Dog Food"
 _SPACED = re.compile(r"(?:^| )>(?= |$)")
+_CELLS = re.compile(r"[^\s>]\t+[^\s>]")
 _ID = re.compile(r"(\d+) - |(gid://\S+) : ")  # as Google and Shopify publish theirs
 
 
 def read_taxonomy(source: Source) -> dict[Levels, bool]:
     """Every category, after its parent, with whether it has a line of its own."""
-    is_file = isinstance(source, (str, os.PathLike))
-    where = os.fspath(source) if isinstance(source, (str, os.PathLike)) else "the taxonomy"
-    lines = _without_ids(_tidied(_lines_in(where) if is_file else source, where))
+    where = "the taxonomy"
+    if isinstance(source, (str, os.PathLike)):
+        source = _lines_in(where := os.fspath(source))
+    lines = _without_ids(_tidied(source, where))
     is_spaced = any(SEPARATOR in line for line in lines.values())
     paths = {number: _levels(line, is_spaced) for number, line in lines.items()}
     known = {path[:end] for path in paths.values() for end in range(1, len(path[:MOST_LEVELS]) + 1)}
@@ -80,7 +82,7 @@ def _tidied(lines: object, where: str) -> dict[int, str]:
     if not isinstance(lines, Iterable) or isinstance(lines, (bytes, dict)):
         kind = type(lines).__name__
         raise InvalidValue(f"A taxonomy is a file's path or a list of lines, not {kind}.")
-    kept = {}
+    kept, tabbed = {}, 0
     for number, line in enumerate(lines, 1):
         if not isinstance(line, str):
             shown = excerpt(repr(line), 60)
@@ -92,9 +94,19 @@ def _tidied(lines: object, where: str) -> dict[int, str]:
         text = _unquoted(" ".join(unicodedata.normalize("NFC", line).split()).strip("\ufeff ,;"))
         if text and not text.startswith("#"):
             kept[number] = text
+            tabbed += bool(_CELLS.search(line))
         if len(kept) > MOST_CATEGORIES:
             raise _too_many(where)
+    first = next(iter(kept.values()), "")
+    has_header = len(kept) > 1 and ">" not in first and _all_have_cells(list(kept.values()))
+    if has_header or tabbed > len(kept) / 2:
+        raise InvalidValue(f"There are several columns in {where}. Keep only the paths. {_FORM}")
     return kept
+
+
+def _all_have_cells(lines: list[str]) -> bool:
+    """In a name, a comma has a space after it."""
+    return all(re.search(r"[,;]\S", line) for line in lines)
 
 
 def _unquoted(line: str) -> str:

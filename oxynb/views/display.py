@@ -25,6 +25,7 @@ from oxynb.views.service import Service
 from oxynb.views.widget import Widget
 
 MOST_WIDGETS = 100
+REDRAW_SECONDS = 1.0  # the live widget hides the picture, and a pause should show there first
 Bundle = dict[str, str]
 
 # Set by the magics: the MAS that forks a stored run.
@@ -121,7 +122,7 @@ def show_run(run: Run) -> Shown | None:
             redraw()
 
     shown.redraw = redraw
-    run._subscribe(Feed(hear, "The run's picture", interval=0.05))
+    run._subscribe(Feed(hear, "The run's picture", interval=REDRAW_SECONDS))
     if run.status != status:  # it was quicker than the subscription
         redraw()
     return shown

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import time
 from typing import Any
 
@@ -13,6 +14,7 @@ from oxynb.core.values import as_text, excerpt, plain, to_json
 from oxynb.views.markup import markdown
 
 STREAM_TAIL = 8_000
+_CHOICE = re.compile(r'\{\s*"value":\s*"([^"\\]+)"\s*\}')  # its wrapping would fill a card
 
 
 def readable(kept: Any) -> str:
@@ -39,7 +41,10 @@ def preview(node: Node) -> str:
     if node.status == "done" or node.phase == "after":
         if isinstance(node.output, Reply) and node.output.tool_calls:
             return excerpt(f"→ {', '.join(call.name for call in node.output.tool_calls)}", 80)
-        return excerpt(readable(node.output)[:400].replace("**", "").replace("`", ""), 80)
+        said = readable(node.output)[:400]
+        if node.kind == "llm" and (choice := _CHOICE.fullmatch(said)):
+            said = choice[1]
+        return excerpt(said.replace("**", "").replace("`", ""), 80)
     given = arguments(node.input) if isinstance(node.input, dict) else readable(node.input)
     return "" if node.input is None else excerpt(given, 80)
 

@@ -19,6 +19,8 @@ export class RunStore {
   /** Where the scrubber stands on the run's logical clock; null at the end. */
   readonly scrubbed = signal<number | null>(null);
   readonly problem = signal("");
+  private readonly undrawn: Update[] = [];
+  private heardVersion = 0;
   private heardAt = 0;
   private refreshing = false;
   private settled = true;
@@ -44,7 +46,7 @@ export class RunStore {
     if (this.refreshing) return;
     this.refreshing = true;
     try {
-      const update = await this.ask<Update>("changes", { since: this.version.peek() });
+      const update = await this.ask<Update>("changes", { since: this.heardVersion });
       this.refreshing = false;
       this.apply(update);
     } catch (error) {
@@ -54,20 +56,38 @@ export class RunStore {
   }
 
   apply(update: Update): void {
-    if (update.since > this.version.peek()) return void this.refresh(); // one went missing
-    if (update.version < this.version.peek()) return;
+    if (update.since > this.heardVersion) return void this.refresh(); // one went missing
+    if (update.version < this.heardVersion) return;
     this.heardAt = Date.now();
+    this.heardVersion = update.version;
     this.settled = update.settled;
+    const isFirst = this.undrawn.push(update) === 1;
+    if (update.run.status !== this.head.peek()?.status) this.draw();
+    else if (isFirst) this.afterAFrame(() => this.draw());
+  }
+
+  /** A hidden tab has no frames, so there a timer stands in. */
+  private afterAFrame(work: () => void): void {
+    const timer = setTimeout(work, POLL_MS);
+    requestAnimationFrame(() => (clearTimeout(timer), setTimeout(work)));
+  }
+
+  /** All that has arrived, at once, so that a slow page skips updates and never falls behind. */
+  private draw(): void {
+    const updates = this.undrawn.splice(0);
+    const latest = updates.at(-1);
+    if (!latest) return;
     batch(() => {
-      if (update.nodes.length) {
-        const nodes = [...this.nodes.peek()];
-        for (const node of update.nodes) nodes[node.number] = node;
+      const changed = updates.flatMap((update) => update.nodes);
+      if (changed.length) {
+        const nodes = this.nodes.peek().slice();
+        for (const node of changed) nodes[node.number] = node;
         this.nodes.value = nodes;
       }
       const before = this.head.peek();
-      this.head.value = update.run;
-      this.version.value = update.version;
-      this.attendTo(update.run, before);
+      this.head.value = latest.run;
+      this.version.value = latest.version;
+      this.attendTo(latest.run, before);
     });
   }
 

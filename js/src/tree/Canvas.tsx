@@ -164,6 +164,8 @@ export function Canvas<T extends Item>(props: Props<T>): JSX.Element {
 /** `hidden` counts the search's matches that are folded away below it. */
 function Card(props: { item: Item; name: string; hidden?: number }): JSX.Element {
   const { item, name, hidden } = props;
+  // In a hierarchy every card is an agent, and the names need the room.
+  const kind = name === item.name ? item.kind : "";
   const unusual = item.status && item.status !== "done" ? item.status : undefined;
   return (
     <>
@@ -174,7 +176,7 @@ function Card(props: { item: Item; name: string; hidden?: number }): JSX.Element
         {hidden ? (
           <span class="oxy-card-note oxy-match">{hidden.toLocaleString("en")} inside</span>
         ) : (
-          <span class="oxy-card-note">{unusual ?? item.marks[0] ?? item.kind}</span>
+          <span class="oxy-card-note">{unusual ?? item.marks[0] ?? kind}</span>
         )}
       </div>
       {item.streamed ? (
