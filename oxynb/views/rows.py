@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import json
+import re
 import time
 from typing import Any
 
-from oxynb.core.messages import LLMRequest, Reply, text_of
+from oxynb.core.messages import NO_USAGE, LLMRequest, Reply, text_of
 from oxynb.core.node import ACTIVE, Node
 from oxynb.core.run import Run
 from oxynb.core.values import as_text, excerpt, plain, to_json
 from oxynb.views.markup import markdown
 
 STREAM_TAIL = 8_000
+_CHOICE = re.compile(r'\{\s*"value":\s*"([^"\\]+)"\s*\}')  # its wrapping would fill a card
 
 
 def readable(kept: Any) -> str:
@@ -39,7 +41,10 @@ def preview(node: Node) -> str:
     if node.status == "done" or node.phase == "after":
         if isinstance(node.output, Reply) and node.output.tool_calls:
             return excerpt(f"→ {', '.join(call.name for call in node.output.tool_calls)}", 80)
-        return excerpt(readable(node.output)[:400].replace("**", "").replace("`", ""), 80)
+        said = readable(node.output)[:400]
+        if node.kind == "llm" and (choice := _CHOICE.fullmatch(said)):
+            said = choice[1]
+        return excerpt(said.replace("**", "").replace("`", ""), 80)
     given = arguments(node.input) if isinstance(node.input, dict) else readable(node.input)
     return "" if node.input is None else excerpt(given, 80)
 
@@ -93,8 +98,16 @@ def failure(node: Node | None) -> dict[str, str] | None:
     return {name: getattr(error, name) for name in parts}
 
 
+def tokens(run: Run) -> tuple[int, int]:
+    """Those spent and those saved. `run.usage` is too slow to ask twenty times a second."""
+    counted = [node for node in run.nodes if node.usage is not NO_USAGE]
+    saved = sum(node.usage.total_tokens for node in counted if node.reused or node.cached)
+    return sum(node.usage.total_tokens for node in counted) - saved, saved
+
+
 def run_head(run: Run) -> dict[str, Any]:
     nodes, status = run.nodes, run.status
+    spent, saved = tokens(run)
     return {
         "id": run.id,
         "name": run.name,
@@ -104,8 +117,8 @@ def run_head(run: Run) -> dict[str, Any]:
         "started": run.started,
         "ended": run.ended,
         "now": time.time(),
-        "tokens": run.usage.total_tokens,
-        "saved": run.saved.total_tokens,
+        "tokens": spent,
+        "saved": saved,
         "practice": run.practice,
         "forkedFrom": run.forked_from,
         "paused": [node.number for node in run.paused],
