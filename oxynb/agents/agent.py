@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable, Mapping
 from functools import cached_property
 from typing import Any, Unpack
 
-from oxynb.agents.history import History, assistant_turn
+from oxynb.agents.history import History, Message, assistant_turn
 from oxynb.agents.output import OutputType
 from oxynb.agents.prompt import describe_agent, fill
 from oxynb.agents.ranking import most_relevant
@@ -22,7 +22,7 @@ from oxynb.core.answers import ANSWER_AGAIN
 from oxynb.core.context import Context
 from oxynb.core.errors import CallError, InvalidValue, LimitError
 from oxynb.core.images import content_for_model
-from oxynb.core.messages import LLMRequest, Messages, Reply, ToolCall, text_of
+from oxynb.core.messages import FrozenDict, LLMRequest, Messages, Reply, ToolCall, freeze, text_of
 from oxynb.core.oxy import Options, Oxy, whole_number
 from oxynb.core.registry import DEFAULT_MODEL
 from oxynb.core.retrieval import ExampleSource
@@ -113,8 +113,9 @@ class Agent(Oxy):
             )
             if reply.tool_calls:
                 if turns_left:
-                    calls = (_make(ctx, call, permitted) for call in reply.tool_calls)
-                    history.add(_round(reply, await ctx.gather(calls), history))
+                    calls = [_make(ctx, call, permitted) for call in reply.tool_calls]
+                    outcomes = [await calls[0]] if len(calls) == 1 else await ctx.gather(calls)
+                    history.add(_round(reply, outcomes, history))
                 continue
             history.add([assistant_turn(reply)])
             try:
@@ -187,16 +188,16 @@ async def _make(ctx: Context, call: ToolCall, permitted: Container[str]) -> Outc
     return outcome
 
 
-def _round(reply: Reply, outcomes: list[Outcome], history: History) -> list[dict[str, Any]]:
+def _round(reply: Reply, outcomes: list[Outcome], history: History) -> list[Message]:
     """The messages for one round of calls: what the model asked for, and what came of each."""
-    calls: list[dict[str, Any]] = []
-    results: list[dict[str, Any]] = []
+    calls: list[Message] = []
+    results: list[Message] = []
     for call, (node, output, edited) in zip(reply.tool_calls, outcomes, strict=True):
         call_id = history.unique_id(call.id)
         arguments = call.arguments if edited is None else edited
         text = "{}" if isinstance(arguments, str) else as_text(snapshot(arguments, mask=False))
-        function = {"name": call.name, "arguments": text}
-        calls.append({"id": call_id, "type": "function", "function": function})
+        function = FrozenDict(name=call.name, arguments=text)
+        calls.append(FrozenDict(id=call_id, type="function", function=function))
         content = content_for_model(output if node.error is None else f"Error: {node.error}")
-        results.append({"role": "tool", "tool_call_id": call_id, "content": content})
+        results.append(FrozenDict(role="tool", tool_call_id=call_id, content=freeze(content)))
     return [assistant_turn(reply, calls), *results]

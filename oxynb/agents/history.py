@@ -5,7 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from oxynb.core.messages import STATE, Messages, Reply, images_of, text_of
+from oxynb.core.messages import (
+    STATE,
+    FrozenDict,
+    FrozenList,
+    Messages,
+    Reply,
+    freeze,
+    images_of,
+    text_of,
+)
 
 Message = Mapping[str, Any]
 
@@ -17,16 +26,26 @@ TRIM_TO = 0.75
 
 
 def estimate(message: Message) -> int:
-    calls = message.get("tool_calls") or ()
-    characters = len(text_of(message)) + sum(len(c["function"]["arguments"]) for c in calls)
-    return 4 + characters // CHARACTERS_A_TOKEN + TOKENS_AN_IMAGE * len(images_of(message))
+    content = message.get("content") or ""
+    if isinstance(content, str):
+        characters, images = len(content), 0
+    else:
+        characters, images = len(text_of(message)), len(images_of(message))
+    for call in message.get("tool_calls") or ():
+        characters += len(call["function"]["arguments"])
+    return 4 + characters // CHARACTERS_A_TOKEN + TOKENS_AN_IMAGE * images
 
 
-def assistant_turn(reply: Reply, calls: list[dict[str, Any]] | None = None) -> dict[str, Any]:
+def assistant_turn(reply: Reply, calls: Sequence[Message] = ()) -> Message:
     message: dict[str, Any] = {"role": "assistant", "content": str(reply)}
     if calls:
-        message |= {"content": str(reply) or None, "tool_calls": calls}
-    return message | {STATE: reply.state} if reply.state else message
+        message["content"], message["tool_calls"] = (
+            str(reply) or None,
+            FrozenList(map(freeze, calls)),
+        )
+    if reply.state:
+        message[STATE] = freeze(reply.state)
+    return FrozenDict(message)
 
 
 class History:
@@ -35,8 +54,8 @@ class History:
     def __init__(
         self, system: Sequence[Message], earlier: Messages, request: Message, budget: int
     ) -> None:
-        self.messages = Messages(system) + earlier + [request]
-        self.own: list[Message] = [self.messages[-1]]  # this call's turns, untrimmed
+        self.own: list[Message] = [freeze(request)]  # this call's turns, untrimmed
+        self.messages = Messages([*system, *earlier, *self.own])
         self._system, self._budget = len(system), budget
         self._size = sum(map(estimate, self.messages))
         self._ids = {message.get("tool_call_id") for message in earlier} - {None}
@@ -49,9 +68,9 @@ class History:
         return call_id
 
     def add(self, messages: Iterable[Message]) -> None:
-        before = len(self.messages)
-        self.messages += messages
-        self.own += (added := self.messages[before:])
+        added = list(map(freeze, messages))
+        self.messages += added
+        self.own += added
         self._size += sum(map(estimate, added))
 
     def trim(self) -> int:

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from oxynb.core.errors import InvalidValue, LimitError
-from oxynb.core.frame import Frame
 from oxynb.core.oxy import Call, positive
 from oxynb.core.prices import cost
 
@@ -48,11 +46,11 @@ class Budget:
         spent = frame.execution.spent.setdefault(self, _Spent())
         self._check(spent, call.name)
         spent.calls += 1
-        outermost, before = self not in frame.budgets, frame.node.usage.total_tokens
-        frame.budgets += (self,) * outermost
+        outermost, before = self not in frame.inherited, frame.node.usage.total_tokens
+        frame.inherited += (self,) * outermost
         try:
             if outermost and self.seconds is not None:
-                output = await self._in_time(frame, self.seconds, proceed)
+                output = await frame.in_time(self.seconds, proceed(), self._out_of_time)
             else:
                 output = await proceed()
             if frame.node.server and not frame.node.usage and (self.tokens or self.cost):
@@ -61,7 +59,8 @@ class Budget:
                 )
             return output
         finally:
-            frame.budgets = frame.budgets[: len(frame.budgets) - outermost]
+            if outermost:
+                frame.inherited = tuple(each for each in frame.inherited if each is not self)
             spent.tokens += frame.node.usage.total_tokens - before
             if self.cost is not None and frame.node.usage:
                 price = cost(frame.node)
@@ -79,13 +78,5 @@ class Budget:
             if limit is not None and getattr(spent, what) >= limit:
                 raise LimitError(f"The budget of {limit:,} {unit} was used up before {name!r}.")
 
-    async def _in_time(self, frame: Frame, seconds: float, proceed: Proceed) -> Any:
-        timer = asyncio.timeout(seconds)
-        try:
-            async with timer:
-                with frame.timed_by(timer):
-                    return await proceed()
-        except TimeoutError:
-            if not timer.expired():
-                raise
-            raise LimitError(f"The budget of {seconds:g} seconds was used up.") from None
+    def _out_of_time(self) -> LimitError:
+        return LimitError(f"The budget of {self.seconds:g} seconds was used up.")

@@ -28,7 +28,7 @@ class NamedAspect:
         named = frame.namespace.definitions.expand(self.on)
         applies = not self.on or "*" in named or call.name in named or f"@{call.kind}" in named
         # A budget that a caller began already covers this call.
-        if applies and self.aspect not in frame.budgets:
+        if applies and not (self.after_cache and self.aspect in frame.inherited):
             return await self.aspect(call, proceed)
         return await proceed()
 

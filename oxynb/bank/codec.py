@@ -9,6 +9,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+from oxynb.core.json_writer import json_writer
 from oxynb.core.messages import LLMRequest, Messages, Reply, ToolCall, Usage, digest, freeze
 from oxynb.core.snapshots import ObjectFields, ObjectText, StandIn, as_object_text
 
@@ -16,7 +17,8 @@ LONG_TEXT = 1_000
 
 Blob = tuple[str, str | None, str]  # digest, parent, body
 
-_compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str).encode
+_compact = json_writer(ensure_ascii=False, separators=(",", ":"), default=str)
+_AS_IT_IS = frozenset({int, float, bool, type(None)})
 
 
 def dumps(data: Any) -> str:
@@ -54,30 +56,42 @@ class Encoder:
         kind = type(kept)
         if kind is str:
             return kept if len(kept) < LONG_TEXT or self._inline else self._shared(kept)
+        if kind in _AS_IT_IS:
+            return kept
+        if isinstance(kept, dict):
+            return self._pairs("fields", kept) if kind is ObjectFields else self._object(kept)
+        if kind is LLMRequest:
+            rest = [self.encode(kept.output_schema), self.encode(kept.settings)]
+            return _tagged("request", [self._chain(kept.messages), self._tools(kept.tools), *rest])
+        if kind is Reply:
+            calls = [[c.name, self.encode(c.arguments), c.id] for c in kept.tool_calls]
+            tokens = [kept.usage.input_tokens, kept.usage.output_tokens]
+            more = self.encode([kept.reasoning, kept.state]) if kept.reasoning or kept.state else ()
+            return _tagged("reply", [self.encode(str(kept)), calls, *tokens, *more])
+        if isinstance(kept, (list, tuple, set)):
+            items = list(map(self.encode, kept))
+            return items if isinstance(kept, list) else _tagged(kind.__name__, items)
         if kind is StandIn:
             return _tagged("stand-in", self.encode(str(kept)))
         if kind is ObjectText:
             tag = {float: "float", bytes: "stand-in"}.get(type(kept.original), "text")
             return _tagged(tag, self.encode(str(kept)))
-        if isinstance(kept, dict):
-            if kind is not ObjectFields and "$" not in kept and all(type(k) is str for k in kept):
-                return {key: self.encode(item) for key, item in kept.items()}
-            pairs = [[self.encode(key), self.encode(item)] for key, item in kept.items()]
-            return _tagged("fields" if kind is ObjectFields else "dict", pairs)
-        if isinstance(kept, (list, tuple, set)):
-            items = [self.encode(item) for item in kept]
-            return items if isinstance(kept, list) else _tagged(kind.__name__, items)
-        if kind is Reply:
-            calls = [[c.name, self.encode(c.arguments), c.id] for c in kept.tool_calls]
-            tokens = [kept.usage.input_tokens, kept.usage.output_tokens]
-            more = [kept.reasoning, kept.state] if kept.reasoning or kept.state else []
-            return _tagged("reply", [self.encode(str(kept)), calls, *tokens, *self.encode(more)])
         if kind is Messages:
             return _tagged("messages", self._chain(kept))
-        if kind is LLMRequest:
-            rest = [self.encode(kept.output_schema), self.encode(kept.settings)]
-            return _tagged("request", [self._chain(kept.messages), self._tools(kept.tools), *rest])
         return kept
+
+    def _object(self, kept: dict[Any, Any]) -> dict[str, Any]:
+        for key in kept:
+            if type(key) is not str or key == "$":
+                return self._pairs("dict", kept)
+        encoded = {}
+        for key, item in kept.items():
+            is_short_text = type(item) is str and len(item) < LONG_TEXT
+            encoded[key] = item if is_short_text else self.encode(item)
+        return encoded
+
+    def _pairs(self, tag: str, kept: dict[Any, Any]) -> dict[str, Any]:
+        return _tagged(tag, [[self.encode(key), self.encode(item)] for key, item in kept.items()])
 
     def _shared(self, data: Any) -> dict[str, Any]:
         body = dumps(data)
@@ -95,14 +109,14 @@ class Encoder:
         return _tagged("blob", self._tool_lists[id(tools)][1])
 
     def _chain(self, messages: Messages) -> str:
-        for index in reversed(range(len(messages))):
-            name = messages.digest(index)
+        head = ""
+        for name, parent, message in messages.links():
+            head = head or name
             if name in self._seen:
                 break
             self._seen.add(name)
-            parent = messages.digest(index - 1) if index else None
-            self._blobs.append((name, parent, self.text(messages[index])))
-        return messages.digest()
+            self._blobs.append((name, parent, self.text(message)))
+        return head
 
 
 class Decoder:

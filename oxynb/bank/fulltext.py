@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from oxynb.bank.sql import batches
+from oxynb.bank.sql import batches, sqlite_of
 
 
 class WordIndex:
@@ -15,14 +15,20 @@ class WordIndex:
 
     def __init__(self, name: str) -> None:
         self.table = sa.table(name, sa.column("rowid", sa.BigInteger), sa.column("words", sa.Text))
-        self._replace = self.table.insert().prefix_with("OR REPLACE", dialect="sqlite")
 
     def put(self, connection: sa.Connection, words: Mapping[int, str]) -> None:
-        if words:
-            if connection.dialect.name != "sqlite":
-                self.remove(connection, words)
-            rows = [{"rowid": key, "words": words[key]} for key in sorted(words)]
-            connection.execute(self._replace, rows)
+        driver = sqlite_of(connection)
+        for keys in batches(sorted(words), 400):
+            if driver is None:
+                self.remove(connection, keys)
+                rows = [{"rowid": key, "words": words[key]} for key in keys]
+                connection.execute(self.table.insert(), rows)
+            else:
+                marks = ",".join(["(?,?)"] * len(keys))
+                values = [value for key in keys for value in (key, words[key])]
+                driver.execute(
+                    f"REPLACE INTO {self.table.name} (rowid, words) VALUES {marks}", values
+                )
 
     def remove(self, connection: sa.Connection, keys: Iterable[int]) -> None:
         for batch in batches(keys):

@@ -13,7 +13,7 @@ from oxynb.bank import tables
 from oxynb.bank.database import BankError
 from oxynb.bank.examples import pinned
 from oxynb.bank.people import me, signed
-from oxynb.bank.sql import insert_new
+from oxynb.bank.sql import insert_new, scalars
 from oxynb.core.definitions import Definitions
 from oxynb.core.errors import caution
 from oxynb.core.messages import digest
@@ -29,7 +29,6 @@ FRESH_SECONDS = 2.0  # how soon a promotion in another process is noticed
 DEFINED = "its definition"
 
 _prompts, _promotions, _used = tables.prompts, tables.promotions, tables.run_prompts
-_KNOWN = sa.select(_prompts.c.id).where(_prompts.c.id == sa.bindparam("id"))
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,7 @@ def register(
 ) -> str:
     """With no parent, a new version follows the last that came from a definition."""
     key = version_id(target, text)
-    if connection.scalar(_KNOWN, {"id": key}) is None:
+    if not scalars(connection, f"SELECT id FROM prompts WHERE id = '{key}'"):  # a key is hex digits
         own = _prompts.select().where(
             _prompts.c.name == target.name, _prompts.c.part == target.part
         )

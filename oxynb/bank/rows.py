@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import os
 import socket
 import time
@@ -34,6 +35,7 @@ _FLAGS = (
     "extends",
     "mutates",
 )
+_flags_of = operator.attrgetter(*_FLAGS)
 _FAILURE = ("type", "message", "traceback", "where", "component", "fatal")
 
 
@@ -59,19 +61,19 @@ def listing(run: Run, size: int) -> dict[str, Any]:
 
 
 def size_of(rows: Iterable[Mapping[str, Any]]) -> int:
-    return sum(len(value) for row in rows for value in row.values() if type(value) is str)
+    return sum([len(value) for row in rows for value in row.values() if type(value) is str])
 
 
 def searchable(run: Run) -> Iterator[str]:
     """What a search finds a run by. A model's input only repeats what other nodes hold."""
+    values: list[Any] = []
     for node in list(run.nodes):
-        yield node.name
-        yield node.error or ""
-        if node.kind != "llm":
-            yield from texts_in(node.input)
-        elif node.number == 0 and isinstance(node.input, LLMRequest):
-            yield from map(text_of, node.input.messages[-1:])
-        yield from texts_in(node.output)
+        asked = node.input
+        if node.kind == "llm":
+            is_first = node.number == 0 and isinstance(asked, LLMRequest)
+            asked = [text_of(message) for message in asked.messages[-1:]] if is_first else None
+        values += node.name, node.error, asked, node.output
+    return texts_in(values)
 
 
 def run_row(run: Run, status: Status, scopes: str | None, size: int) -> dict[str, Any]:
@@ -114,7 +116,10 @@ def status_of(row: Mapping[Any, Any]) -> Status:
 def node_row(node: Node, encoder: Encoder) -> dict[str, Any]:
     status = node.status  # first: once it is final, so is the rest
     final = status not in ACTIVE
-    details: dict[str, Any] = {name: value for name in _FLAGS if (value := getattr(node, name))}
+    flags = _flags_of(node)
+    details: dict[str, Any] = {}
+    if any(flags):
+        details = {name: value for name, value in zip(_FLAGS, flags, strict=True) if value}
     input = encoder.text(node.input)
     if node.given is not node.input and encoder.text(node.given) != input:
         details["given"] = node.given

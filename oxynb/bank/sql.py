@@ -3,36 +3,99 @@
 from __future__ import annotations
 
 import functools
-import importlib
 import itertools
+import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
+from oxynb.bank.tables import AnyText
+
 T = TypeVar("T")
 Row = Mapping[Any, Any]
 
 
-@functools.cache
-def _insert(dialect: str, table: sa.Table, replace: bool) -> Any:
-    statement = importlib.import_module(f"sqlalchemy.dialects.{dialect}").insert(table)
-    if not replace:
-        return statement.on_conflict_do_nothing()
-    own = [c.name for c in table.columns if not c.primary_key and not c.info.get("derived")]
-    changed = {name: statement.excluded[name] for name in own}
-    return statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=changed)
+_MOST_VARIABLES = 999  # in one statement, before SQLite 3.32
+_storable = functools.partial(AnyText().process_bind_param, dialect=None)
 
 
 def upsert(connection: sa.Connection, table: sa.Table, rows: Sequence[Row]) -> None:
-    if rows:
-        connection.execute(_insert(connection.dialect.name, table, True), rows)
+    _insert(connection, table, rows, replace=True)
 
 
 def insert_new(connection: sa.Connection, table: sa.Table, rows: Sequence[Row]) -> None:
     """Insert the rows whose keys are not there yet."""
-    if rows:
-        connection.execute(_insert(connection.dialect.name, table, False), rows)
+    _insert(connection, table, rows, replace=False)
+
+
+def _insert(connection: sa.Connection, table: sa.Table, rows: Sequence[Row], replace: bool) -> None:
+    if not rows:
+        return
+    if driver := sqlite_of(connection):
+        _sqlite_insert(table, tuple(rows[0]), replace).run(driver, rows)
+    else:
+        connection.execute(_postgres_insert(table, replace), rows)
+
+
+def sqlite_of(connection: sa.Connection) -> sqlite3.Connection | None:
+    """For the statements of every run's commit, which SQLite does faster than SQLAlchemy asks."""
+    driver = connection.connection.dbapi_connection
+    return driver if isinstance(driver, sqlite3.Connection) else None
+
+
+def scalars(connection: sa.Connection, query: str) -> list[Any]:
+    """The first column, for a query that both databases spell alike."""
+    driver = sqlite_of(connection)
+    return [row[0] for row in (driver.execute if driver else connection.exec_driver_sql)(query)]
+
+
+def _replaced(table: sa.Table) -> list[str]:
+    return [c.name for c in table.columns if not c.primary_key and not c.info.get("derived")]
+
+
+@functools.cache
+def _postgres_insert(table: sa.Table, replace: bool) -> Any:
+    from sqlalchemy.dialects.postgresql import insert
+
+    statement = insert(table)
+    if not replace:
+        return statement.on_conflict_do_nothing()
+    changed = {name: statement.excluded[name] for name in _replaced(table)}
+    return statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=changed)
+
+
+class _SQLiteInsert:
+    """Many rows in one statement: after each, the writer must win Python's lock back from a run."""
+
+    def __init__(self, table: sa.Table, columns: tuple[str, ...], replace: bool) -> None:
+        self._columns = columns
+        self._texts = [i for i, name in enumerate(columns) if type(table.c[name].type) is AnyText]
+        self._start = f"INSERT INTO {table.name} ({_listed(columns)}) VALUES "
+        self._marks = f"({','.join('?' * len(columns))})"
+        changes = ", ".join(f'"{name}" = excluded."{name}"' for name in _replaced(table))
+        key = _listed(column.name for column in table.primary_key)
+        self._end = (
+            f" ON CONFLICT ({key}) DO UPDATE SET {changes}"
+            if replace
+            else " ON CONFLICT DO NOTHING"
+        )
+
+    def run(self, driver: sqlite3.Connection, rows: Sequence[Row]) -> None:
+        width = len(self._columns)
+        for batch in batches(rows, _MOST_VARIABLES // width):
+            values = [row[name] for row in batch for name in self._columns]
+            for place in self._texts:
+                values[place::width] = map(_storable, values[place::width])
+            marks = ",".join([self._marks] * len(batch))
+            driver.execute(f"{self._start}{marks}{self._end}", values)
+
+
+_sqlite_insert = functools.cache(_SQLiteInsert)
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(f'"{name}"' for name in names)
 
 
 def count(connection: sa.Connection, query: sa.Select[Any]) -> int:

@@ -109,7 +109,8 @@ class SQLite(Database):
 
     def _begin_writing(self, connection: sa.Connection) -> None:
         # A transaction that reads first cannot wait for the write lock; it can only fail.
-        connection.exec_driver_sql("BEGIN IMMEDIATE")
+        connection.begin()
+        connection.connection.cursor().execute("BEGIN IMMEDIATE")
 
     def _advice(self, cause: str) -> str:
         if "full" in cause or "space" in cause or "i/o" in cause:

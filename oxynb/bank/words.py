@@ -42,6 +42,8 @@ def terms(text: str, *, query: bool = False) -> list[str]:
 @functools.lru_cache(maxsize=50_000)
 def _stem(word: str) -> str:
     """Enough for "refund", "refunds" and "refunded" to meet."""
+    if word.isdecimal():
+        return word[:LONGEST_TERM]
     if len(word) > 4 and word.endswith(("ies", "ied")):
         return f"{word[:-3]}y"[:LONGEST_TERM]
     stem = _ENDING.sub("", word.removesuffix("s") if word.endswith("ings") else word)
@@ -61,11 +63,14 @@ def distinct_terms(texts: Iterable[str]) -> str:
 
 def texts_in(kept: Any) -> Iterator[str]:
     """The texts and numbers in a recorded value, without its pictures."""
-    if isinstance(kept, str):
-        if not kept.startswith("data:image/"):
-            yield kept
-    elif isinstance(kept, (dict, list, tuple, set)):
-        for item in kept.values() if isinstance(kept, dict) else kept:
-            yield from texts_in(item)
-    elif isinstance(kept, (int, float)):
-        yield str(kept)
+    waiting = [kept]
+    while waiting:
+        if (item := waiting.pop()) is None:
+            continue
+        if isinstance(item, str):
+            if not item.startswith("data:image/"):
+                yield item
+        elif isinstance(item, (int, float)):
+            yield str(item)
+        elif isinstance(item, (dict, list, tuple, set)):
+            waiting += reversed(list(item.values() if isinstance(item, dict) else item))

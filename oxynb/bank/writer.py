@@ -97,7 +97,7 @@ class Writer:
                 follow(connection, ended)
 
     def _add(self, batch: _Batch, run: Run, nodes: Collection[Node], status: Status) -> None:
-        progress = self._open.setdefault(run, _Progress())
+        progress = self._open.get(run) or self._open.setdefault(run, _Progress())
         encoder, is_new, now = progress.encoder, progress.status is None, time.monotonic()
         node_rows = [rows.node_row(node, encoder) for node in list(run.nodes if is_new else nodes)]
         is_due = status != progress.status or now - progress.written_at > SUMMARY_SECONDS

@@ -59,10 +59,15 @@ class Feed:
     async def flush(self, timeout: float | None) -> None:
         delivered: asyncio.Future[None] = threads.loop().create_future()
         self.push(delivered)
-        self._hurry.set()
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(timeout):
-                await delivered
+        if not self._hurry.is_set():
+            self._hurry.set()
+        if timeout is None:
+            return await delivered
+        giving_up = threads.loop().call_later(timeout, threads.resolve, delivered)
+        try:
+            await delivered
+        finally:
+            giving_up.cancel()
 
     def _drain(self) -> None:
         while True:
@@ -75,14 +80,18 @@ class Feed:
                 except BaseException as error:
                     for run in {event.run for event in events}:
                         report(run, self._name, error)
-            for item in items:
-                if not isinstance(item, Event):
-                    threads.loop().call_soon_threadsafe(threads.resolve, item)
+            if waiting := [item for item in items if not isinstance(item, Event)]:
+                threads.loop().call_soon_threadsafe(_resolve_all, waiting)
             with self._lock:
                 self._draining = False  # first, so that a push cannot slip past the next line
                 if not self._queue:
                     return
                 self._draining = True
+
+
+def _resolve_all(futures: list[asyncio.Future[None]]) -> None:
+    for future in futures:
+        threads.resolve(future)
 
 
 def feed_for(subscriber: Callable[[Event], object]) -> Feed:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from oxynb.core import threads
@@ -55,7 +55,6 @@ class Frame:
         self.depth: int = parent.depth + 1 if parent else 0
         self.namespace: Namespace = parent.namespace if parent else execution.namespace
         # Aspects that a caller began, and that cover all which it leads to.
-        self.budgets: tuple[Aspect, ...] = parent.budgets if parent else ()
         self.inherited: tuple[Aspect, ...] = parent.inherited if parent else ()
         self.children: dict[Frame, asyncio.Task[Any]] = {}  # the open ones
         self.gathers: dict[str, int] = {}
@@ -158,13 +157,23 @@ class Frame:
             for frame in frames:
                 frame._start_clock(paused)
 
-    @contextlib.contextmanager
-    def timed_by(self, timer: asyncio.Timeout) -> Iterator[None]:
+    async def in_time(
+        self, seconds: float, work: Awaitable[Any], late: Callable[[], Exception]
+    ) -> Any:
+        """Await some work, or raise `late()`. Time in which the clocks are stopped is free."""
+        timer = asyncio.timeout(seconds)
         self._timers += (timer,)
         try:
-            yield
+            async with timer:
+                output = await work
+        except TimeoutError:
+            if not timer.expired():
+                raise
         finally:
-            self._timers = self._timers[:-1]
+            self._timers = tuple(each for each in self._timers if each is not timer)
+        if timer.expired():  # even if the work swallowed its cancellation
+            raise late()
+        return output
 
     def _stop_clock(self, paused: bool) -> None:
         self._holds += 1

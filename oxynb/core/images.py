@@ -51,7 +51,9 @@ class Image:
 
 def content_for_model(value: Any) -> str | list[dict[str, Any]]:
     """A message's content: text, or parts if the value is an Image or a list with some in it."""
-    items = value if isinstance(value, (list, tuple)) and len(value) <= 100 else [value]
+    if not isinstance(value, (Image, list, tuple)):
+        return text_for_model(value)
+    items = value if not isinstance(value, Image) and len(value) <= 100 else [value]
     if not any(isinstance(item, Image) for item in items):
         return text_for_model(value)
     return [

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import itertools
-import json
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NoReturn, overload
+
+from oxynb.core.json_writer import json_writer
 
 
 def _refuse(self: object, *args: object, **kwargs: object) -> NoReturn:
@@ -33,9 +34,9 @@ class FrozenList(list[Any]):
 
 
 def freeze(value: Any) -> Any:
-    if isinstance(value, (str, FrozenDict, FrozenList)):
+    if value is None or isinstance(value, (str, FrozenDict, FrozenList)):
         return value
-    if isinstance(value, Mapping):
+    if isinstance(value, (dict, Mapping)):
         return FrozenDict({key: freeze(item) for key, item in value.items()})
     if isinstance(value, (list, tuple)):
         return FrozenList([freeze(item) for item in value])
@@ -46,7 +47,7 @@ def digest(text: str) -> str:
     return hashlib.blake2b(text.encode("utf-8", "surrogatepass"), digest_size=16).hexdigest()
 
 
-canonical_json = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=str).encode
+canonical_json = json_writer(sort_keys=True, separators=(",", ":"), default=str)
 
 
 @dataclass(slots=True)
@@ -56,6 +57,7 @@ class _Thread:
     items: list[FrozenDict]
     digests: list[str] = field(default_factory=list)
     clean: int = 0  # how many, from the start, are known to hold no secret
+    masked: Messages | None = None  # its start as it is recorded, once one did hold a secret
 
 
 _lock = threading.Lock()
@@ -67,11 +69,11 @@ class Messages(Sequence[FrozenDict]):
     __slots__ = ("_length", "_thread")
 
     def __init__(self, messages: Iterable[Mapping[str, Any]] = ()) -> None:
-        self._thread = _Thread([freeze(message) for message in messages])
+        self._thread = _Thread(list(map(freeze, messages)))
         self._length = len(self._thread.items)
 
     def __add__(self, more: Iterable[Mapping[str, Any]]) -> Messages:
-        added = [freeze(message) for message in more]
+        added = list(map(freeze, more))
         with _lock:
             thread, length = self._thread, self._length
             if len(thread.items) != length:  # another history went on from here first
@@ -101,12 +103,22 @@ class Messages(Sequence[FrozenDict]):
                     digests.append(link)
         return digests[index]
 
+    def links(self) -> Iterator[tuple[str, str | None, FrozenDict]]:
+        """From the last message back: its digest, that of the one before it, and itself."""
+        self.digest()
+        items, digests = self._thread.items, self._thread.digests
+        for index in range(self._length - 1, -1, -1):
+            yield digests[index], digests[index - 1] if index else None, items[index]
+
     def cleaned(self, clean: Callable[[Any], Any]) -> Messages:
-        """This history after `clean`, which is spared the messages that it once left alone."""
+        """This history after `clean`, which is spared the messages that it has seen."""
         thread = self._thread
         while (index := thread.clean) < self._length:
             if clean(thread.items[index]) is not thread.items[index]:
-                return self.prefix(index) + map(clean, self[index:])
+                masked = thread.masked or self.prefix(index)
+                if len(masked) < self._length:
+                    masked = thread.masked = masked + map(clean, self[len(masked) :])
+                return masked.prefix(self._length)
             thread.clean = index + 1
         return self
 
@@ -152,6 +164,10 @@ class Usage:
     def __bool__(self) -> bool:
         return self.total_tokens > 0
 
+    @classmethod
+    def of_all(cls, usages: Iterable[Usage]) -> Usage:
+        return sum((usage for usage in usages if usage is not NO_USAGE), NO_USAGE)
+
 
 STATE = "server_state"  # the key under which a message carries its reply's state
 NO_USAGE = Usage()
@@ -193,7 +209,7 @@ class Reply(str):
         reasoning: str = "",
         state: Mapping[str, Any] = NO_SETTINGS,
     ) -> Reply:
-        self = super().__new__(cls, text)
+        self = str.__new__(cls, text)
         self.tool_calls, self.usage = tuple(tool_calls), usage
         self.reasoning, self.state = reasoning, state
         return self

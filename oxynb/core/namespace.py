@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from oxynb.core.definitions import Definitions
 from oxynb.core.errors import Denied, InvalidValue, did_you_mean
@@ -14,9 +14,10 @@ class Namespace:
 
     __slots__ = ("_adders", "_grants", "definitions", "inner", "outer", "path", "version")
 
-    def __init__(self, definitions: Definitions, aspects: Iterable[Aspect], path: str = "") -> None:
+    def __init__(self, definitions: Definitions, aspects: Sequence[Aspect], path: str = "") -> None:
         self.definitions, self.path = definitions, path
-        self.outer, self.inner = split(aspects)
+        self.outer = at_stage(aspects, after_cache=False) if aspects else ()
+        self.inner = at_stage(aspects, after_cache=True) if aspects else ()
         self.version = 0  # rises whenever a permission is added
         self._adders: dict[str, Oxy] = {}  # who may define a name again, as under a Map
         self._grants: dict[str, dict[str, None]] = {}
@@ -66,8 +67,11 @@ class Namespace:
         self.version += 1
 
 
-def split(aspects: Iterable[Aspect]) -> tuple[tuple[Aspect, ...], tuple[Aspect, ...]]:
-    """Aspects that wrap the whole call, and those that count only work really done."""
-    listed = list(aspects)
-    inner = tuple(aspect for aspect in listed if getattr(aspect, "after_cache", False))
-    return tuple(aspect for aspect in listed if aspect not in inner), inner
+def at_stage(aspects: Iterable[Aspect], *, after_cache: bool) -> tuple[Aspect, ...]:
+    """Those that count only work really done, or those that wrap the whole call. Each once."""
+    chosen = {
+        id(aspect): aspect  # a user's aspect need not be hashable
+        for aspect in aspects
+        if bool(getattr(aspect, "after_cache", False)) is after_cache
+    }
+    return tuple(chosen.values())

@@ -2,6 +2,8 @@
 
 open node → permission → replay → user aspects → validate → breakpoint or approval → cache
   → budget → wait for a slot → retry, timeout → execute → breakpoint (after, on error) → close node
+
+A stage that most calls skip is a plain function, which hands on the next stage's coroutine.
 """
 
 from __future__ import annotations
@@ -20,12 +22,14 @@ from oxynb.core.errors import Denied, Failure, InvalidValue, OxyError, is_final
 from oxynb.core.events import report
 from oxynb.core.frame import Frame
 from oxynb.core.messages import NO_USAGE
-from oxynb.core.namespace import split
+from oxynb.core.namespace import at_stage
 from oxynb.core.oxy import Aspect, Call, Oxy, Undefined
-from oxynb.core.snapshots import has_changed, snapshot
+from oxynb.core.snapshots import has_changed, holds_the_same, snapshot
 
 if TYPE_CHECKING:
     from oxynb.core.execution import Execution
+    from oxynb.core.mas import Cache
+    from oxynb.core.slots import Slots
 
 Stage = Callable[[Frame, Any], Awaitable[Any]]
 _UNDEFINED = Undefined()
@@ -62,7 +66,7 @@ async def call(
     try:
         if not named:
             input = oxy.shape_input(input)
-        elif isinstance(input, Mapping):
+        elif isinstance(input, (dict, Mapping)):
             input = oxy.shape_input(oxy.from_arguments(input))
     except InvalidValue as error:
         refusal = refusal or error
@@ -96,12 +100,16 @@ async def call(
             frame.node.mutates = has_changed(input, frame.node.given)
         execution.close(frame, "done")
 
-    worked = frame.used_thread or time.time() - frame.node.started > WORTH_KEEPING_SECONDS
-    if execution.recorder and caller and frame.is_leaf and worked and not frame.node.reused:
+    if execution.recorder and caller and _is_worth_keeping(frame):
         with caller.clocks_stopped(paused=False):
             await execution.recorder.flush(COMMIT_PATIENCE_SECONDS)
         execution.delivered(frame.node)
     return frame
+
+
+def _is_worth_keeping(frame: Frame) -> bool:
+    worked = frame.used_thread or time.time() - frame.node.started > WORTH_KEEPING_SECONDS
+    return worked and frame.is_leaf and not frame.node.reused
 
 
 def _is_cancellation(error: BaseException) -> bool:
@@ -110,22 +118,17 @@ def _is_cancellation(error: BaseException) -> bool:
     return isinstance(error, asyncio.CancelledError) and bool(task and task.cancelling())
 
 
-async def proceed(frame: Frame, input: Any) -> Any:
+def proceed(frame: Frame, input: Any) -> Awaitable[Any]:
     """All of the path that a replayed call is spared."""
     aspects = frame.namespace.outer
     if frame.oxy.aspects or frame.inherited:
-        aspects = _once_each(aspects + frame.inherited + split(frame.oxy.aspects)[0])
+        aspects = at_stage((*aspects, *frame.inherited, *frame.oxy.aspects), after_cache=False)
     if isinstance(frame.refusal, Denied):  # no aspect may answer for it, but a log may note it
         aspects = tuple(aspect for aspect in aspects if getattr(aspect, "only_watches", False))
         frame.edit = None
     if aspects:
-        return await _through(aspects, frame, input, _under_breakpoints)
-    return await _under_breakpoints(frame, input, as_given=True)
-
-
-def _once_each(aspects: tuple[Aspect, ...]) -> tuple[Aspect, ...]:
-    # By identity, since a user's aspect need not be hashable.
-    return tuple({id(aspect): aspect for aspect in aspects}.values())
+        return _through(aspects, frame, input, _under_breakpoints)
+    return _under_breakpoints(frame, input, as_given=True)
 
 
 async def _through(aspects: tuple[Aspect, ...], frame: Frame, input: Any, then: Stage) -> Any:
@@ -154,7 +157,7 @@ async def _under_breakpoints(frame: Frame, given: Any, *, as_given: bool = False
                 input = frame.oxy.validate_input(
                     given if as_given else frame.oxy.shape_input(given)
                 )
-                if input is not given or not as_given:
+                if not (as_given and (input is given or holds_the_same(node.input, input))):
                     node.input = snapshot(input)
             if frame.oxy.confirm and not approved:
                 decision, approved = await approve(frame, input), True
@@ -186,12 +189,15 @@ async def _under_breakpoints(frame: Frame, given: Any, *, as_given: bool = False
         frame.end_stream(discard=True)
 
 
-async def _cached(frame: Frame, input: Any) -> Any:
-    cache, node = frame.execution.cache, frame.node
-    key = frame.oxy.cache_key(input) if cache is not None else None
-    if cache is None or key is None:
-        return await _budgeted(frame, input)
+def _cached(frame: Frame, input: Any) -> Awaitable[Any]:
+    cache = frame.execution.cache
+    if cache is None or (key := frame.oxy.cache_key(input)) is None:
+        return _budgeted(frame, input)
+    return _from_cache(frame, input, cache, key)
 
+
+async def _from_cache(frame: Frame, input: Any, cache: Cache, key: str) -> Any:
+    node = frame.node
     # A run that asks the same thing several times, as a vote does, wants several answers.
     frame.execution.asked[key] += 1
     key = f"{key}-{count}" if (count := frame.execution.asked[key]) > 1 else key
@@ -222,18 +228,19 @@ async def _cached(frame: Frame, input: Any) -> Any:
 
 
 def _budgeted(frame: Frame, input: Any) -> Awaitable[Any]:
-    budgets = frame.budgets + frame.namespace.inner
-    if frame.oxy.aspects:
-        budgets += split(frame.oxy.aspects)[1]
-    if not budgets:
-        return _in_slot(frame, input)
-    return _through(_once_each(budgets), frame, input, _in_slot)
+    budgets = frame.namespace.inner
+    if frame.oxy.aspects or frame.inherited:
+        budgets = at_stage((*frame.inherited, *budgets, *frame.oxy.aspects), after_cache=True)
+    return _through(budgets, frame, input, _in_slot) if budgets else _in_slot(frame, input)
 
 
-async def _in_slot(frame: Frame, input: Any) -> Any:
-    if frame.oxy.slots is None:
-        return await _with_retries(frame, input)
-    async with frame.oxy.slots.held_by(frame):
+def _in_slot(frame: Frame, input: Any) -> Awaitable[Any]:
+    slots = frame.oxy.slots
+    return _with_retries(frame, input) if slots is None else _holding(slots, frame, input)
+
+
+async def _holding(slots: Slots, frame: Frame, input: Any) -> Any:
+    async with slots.held_by(frame):
         return await _with_retries(frame, input)
 
 
@@ -243,9 +250,10 @@ async def _with_retries(frame: Frame, input: Any) -> Any:
         if oxy.per_minute is not None:
             await _await_turn(frame, 60 / oxy.per_minute)
         try:
+            work = oxy.execute(Context(frame), input)
             if oxy.timeout is None:
-                return await oxy.execute(Context(frame), input)
-            return await _with_timeout(frame, input)
+                return await work
+            return await frame.in_time(oxy.timeout, work, functools.partial(_timed_out, oxy))
         except Exception as error:
             hopeless = attempt >= oxy.retries or is_final(error)
             delay = None if hopeless else oxy.retry_delay(error, attempt)
@@ -268,19 +276,7 @@ async def _await_turn(frame: Frame, gap: float) -> None:
             await asyncio.sleep(turn - now)
 
 
-async def _with_timeout(frame: Frame, input: Any) -> Any:
-    oxy = frame.oxy
-    timer = asyncio.timeout(oxy.timeout)
-    try:
-        async with timer:
-            with frame.timed_by(timer):
-                output = await oxy.execute(Context(frame), input)
-        if timer.expired():  # it swallowed its cancellation
-            raise TimeoutError
-        return output
-    except TimeoutError:
-        if not timer.expired():
-            raise
-        raise TimeoutError(
-            f"{oxy.name!r} timed out after {oxy.timeout:g} s. Raise its timeout if it needs longer."
-        ) from None
+def _timed_out(oxy: Oxy) -> TimeoutError:
+    return TimeoutError(
+        f"{oxy.name!r} timed out after {oxy.timeout:g} s. Raise its timeout if it needs longer."
+    )

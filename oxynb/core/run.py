@@ -19,7 +19,7 @@ from oxynb.core.errors import (
     RunError,
     did_you_mean,
 )
-from oxynb.core.messages import NO_USAGE, LLMRequest, Usage, text_of
+from oxynb.core.messages import LLMRequest, Usage, text_of
 from oxynb.core.node import ACTIVE, Node, Status
 from oxynb.core.scopes import SCOPES
 from oxynb.core.values import as_text, excerpt
@@ -92,12 +92,12 @@ class Run:
     @property
     def usage(self) -> Usage:
         """The tokens that this run spent."""
-        return sum((n.usage for n in self.nodes if not (n.reused or n.cached)), NO_USAGE)
+        return Usage.of_all([n.usage for n in self.nodes if not (n.reused or n.cached)])
 
     @property
     def saved(self) -> Usage:
         """The tokens that it did not spend, thanks to a fork or the cache."""
-        return sum((n.usage for n in self.nodes if n.reused or n.cached), NO_USAGE)
+        return Usage.of_all([n.usage for n in self.nodes if n.reused or n.cached])
 
     @property
     def practice(self) -> bool:

@@ -7,6 +7,7 @@ import functools
 import os
 import re
 from collections.abc import Mapping
+from typing import Any
 
 MASK = "[redacted]"
 SHORTEST = 8  # shorter "keys" are placeholders such as "EMPTY", and are ordinary words too
@@ -30,7 +31,12 @@ _PATTERNS = [
 _ANY_HINT = re.compile("|".join(re.escape(hint) for hints, _ in _PATTERNS for hint in hints))
 _UNFINISHED_WORD = re.compile(r"(?:[Bb]earer )?[!-~]{0,300}\Z")
 
+_SHORT = 200
+_REMEMBERED = 4096
+
 _known: tuple[str, ...] = ()
+_harmless: set[str] = set()  # short texts that held no secret: names and keys recur in every call
+_environment: Mapping[Any, Any] = {}  # as it stood when it was last searched
 
 # Further patterns, for one run, from its Redact aspects.
 masks = contextvars.ContextVar[tuple[re.Pattern[str], ...]]("oxynb_masks", default=())
@@ -38,9 +44,10 @@ masks = contextvars.ContextVar[tuple[re.Pattern[str], ...]]("oxynb_masks", defau
 
 def register(secret: str | None) -> None:
     """Mask this text from now on, wherever it turns up."""
-    global _known
+    global _known, _harmless
     if secret and len(secret) >= SHORTEST and secret not in _known:
         _known = tuple(sorted((*_known, secret), key=len, reverse=True))
+        _harmless = set()  # a new one, so that a search under way cannot add to it
 
 
 def register_headers(headers: Mapping[str, str]) -> None:
@@ -50,10 +57,17 @@ def register_headers(headers: Mapping[str, str]) -> None:
 
 
 def register_environment() -> None:
+    global _environment
+    # The dict behind os.environ can be compared without decoding every variable.
+    undecoded = getattr(os.environ, "_data", os.environ)
+    if undecoded == _environment:
+        return
+    searched = dict(undecoded)
     for name in filter(names_a_secret, os.environ):
         value = os.environ.get(name, "")
         if len(value) >= 12 and " " not in value and not value.startswith("/"):
             register(value)
+    _environment = searched
 
 
 @functools.lru_cache(maxsize=4096)
@@ -68,21 +82,26 @@ def is_secret_field(key: str) -> bool:
 
 def redact(text: str) -> str:
     """The text with its secrets masked: the same object if it held none."""
+    own_patterns, harmless = masks.get(), _harmless
+    if not own_patterns and (len(text) < SHORTEST or text in harmless):
+        return text
     if text.startswith("data:image/"):
         return text
-    for pattern in masks.get():
+    given = text
+    for pattern in own_patterns:
         text = pattern.sub(MASK, text)
-    if len(text) < SHORTEST:
-        return text
     for secret in _known:
         if secret in text:
             text = text.replace(secret, MASK)
-    lower = text.lower()
-    if len(text) < 200 and not _ANY_HINT.search(lower):
-        return text
-    for hints, pattern in _PATTERNS:
-        if any(hint in lower for hint in hints):
-            text = pattern.sub(rf"\1{MASK}", text)
+    lower, is_short = text.lower(), len(text) < _SHORT
+    if not is_short or _ANY_HINT.search(lower):
+        for hints, pattern in _PATTERNS:
+            if any(hint in lower for hint in hints):
+                text = pattern.sub(rf"\1{MASK}", text)
+    if is_short and text is given and type(text) is str:
+        if len(harmless) >= _REMEMBERED:
+            harmless.clear()
+        harmless.add(text)
     return text
 
 

@@ -16,6 +16,7 @@ import functools
 import itertools
 import math
 import numbers
+import operator
 import pathlib
 import re
 import uuid
@@ -42,6 +43,7 @@ _WRITTEN_AS_TEXT = (
     uuid.UUID,
     pathlib.PurePath,
 )
+_SMALL = 2**62
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
 
@@ -70,8 +72,8 @@ def as_object_text(text: str, original: Any) -> ObjectText:
 
 
 def snapshot(value: Any, *, mask: bool = True) -> Any:
-    if value is None:
-        return None
+    if value is None or (type(value) is int and -_SMALL < value < _SMALL):
+        return value
     try:
         return _Copier(mask).copy(value, 0)
     except Exception:  # a value's own code may raise anything, and the run must go on
@@ -86,6 +88,14 @@ def has_changed(value: Any, kept: Any) -> bool:
         if type(value) is type(kept) and value == kept:
             return False
     return bool(snapshot(value) != kept)
+
+
+def holds_the_same(kept: Any, value: Any) -> bool:
+    """Whether a dict's snapshot is of this dict too, as when validation changed no argument."""
+    if type(kept) is not dict or type(value) is not dict or list(kept) != list(value):
+        return False
+    # A snapshot shares with a value only what is immutable, and needed no masking.
+    return all(map(operator.is_, kept.values(), value.values()))
 
 
 class _Copier:
@@ -103,44 +113,46 @@ class _Copier:
         if kind is int:
             bits = value.bit_length()  # Python refuses to print very long integers
             return value if bits < 10_000 else StandIn(f"<an integer of {bits:,} bits>")
-        if kind is float:
-            return value if math.isfinite(value) else as_object_text(str(value), value)
-        if value is None or kind is bool or kind is StandIn or kind is ObjectText:
-            return value
         if kind is LLMRequest:
             return self.request(value)
         if kind is Reply:
             return self.reply(value)
+        if kind is float:
+            return value if math.isfinite(value) else as_object_text(str(value), value)
+        if value is None or kind is bool or kind is StandIn or kind is ObjectText:
+            return value
         if kind is Messages:
             return value.cleaned(_masked) if self.mask else value
-        if id(value) in self.open:
+        if (address := id(value)) in self.open:
             return StandIn(f"<the {kind.__name__} that holds this>")
         if depth > MAX_DEPTH:
             return StandIn("<nested too deeply>")
-        self.open.add(id(value))
-        copied = self.composite(value, depth + 1)
-        self.open.discard(id(value))
+        self.open.add(address)
+        is_dict = kind is dict or kind is FrozenDict
+        copied = self.fields(value, depth + 1) if is_dict else self.composite(value, depth + 1)
+        self.open.discard(address)
         return copied
 
     def text(self, text: str) -> str:
-        if text.startswith("data:image/"):  # an Image has a limit of its own
-            return text
         kept = redact(text) if self.mask else text
-        if len(kept) > max(self.characters, EXCERPT):
-            return StandIn(f"{kept[:EXCERPT]}… [{len(text):,} characters in all]")
-        self.characters -= len(kept)
+        if (length := len(kept)) > EXCERPT:
+            if text.startswith("data:image/"):  # an Image has a limit of its own
+                return text
+            if length > self.characters:
+                return StandIn(f"{kept[:EXCERPT]}… [{len(text):,} characters in all]")
+        self.characters -= length
         return text if kept is text or kept == text else StandIn(kept)
 
     def composite(self, value: Any, depth: int) -> Any:
         kind = type(value)
-        if kind is dict or kind is FrozenDict:
-            return self.fields(value.items(), len(value), depth)
+        if kind is list:
+            return self.elements(value, depth)
         if isinstance(value, _WRITTEN_AS_TEXT):
             return as_object_text(to_jsonable_python(value, fallback=str), value)
         if kind is bytes and len(value) <= MAX_CHARACTERS:
             return as_object_text(_describe(value, self.mask), value)
         if (parts := _parts(value)) is not None:
-            fields = ObjectFields(self.fields(parts[0].items(), len(parts[0]), depth))
+            fields = ObjectFields(self.fields(parts[0], depth))
             fields.rebuild = parts[1]
             return fields
         if isinstance(value, (list, tuple)):
@@ -165,17 +177,20 @@ class _Copier:
             copied.append(StandIn(f"… [{len(values):,} items in all]"))
         return copied
 
-    def fields(self, pairs: Iterable[tuple[Any, Any]], count: int, depth: int) -> dict[Any, Any]:
-        room = self.room_for(count)
+    def fields(self, values: Mapping[Any, Any], depth: int) -> dict[Any, Any]:
+        room = self.room_for(count := len(values))
         copied: dict[Any, Any] = {}
-        for key, item in itertools.islice(pairs, room):
-            if type(key) is not str and type(key) is not int:
+        for key, item in (
+            values.items() if room == count else itertools.islice(values.items(), room)
+        ):
+            if type(key) is str:
+                if self.mask:
+                    if type(item) is str and item and is_secret_field(key):
+                        item = StandIn(MASK)
+                    key = self.text(key)
+            elif type(key) is not int:
                 plain = isinstance(key, (str, numbers.Integral))
                 key = self.copy(key, depth) if plain else _describe(key, self.mask)
-            elif type(key) is str and self.mask:
-                if type(item) is str and item and is_secret_field(key):
-                    item = StandIn(MASK)
-                key = self.text(key)
             copied[key] = self.copy(item, depth)
         if room < count:
             copied[StandIn("…")] = StandIn(f"[{count:,} items in all]")
@@ -192,22 +207,29 @@ class _Copier:
         calls = [ToolCall(c.name, self.copy(c.arguments, 1), c.id) for c in reply.tool_calls]
         if not self.mask:
             return reply.changed(tool_calls=calls)
-        text, reasoning = redact(str(reply)), redact(reply.reasoning)
-        return Reply(text, calls, reply.usage, reasoning, _masked(reply.state))
+        text, reasoning = redact(str(reply)), reply.reasoning and redact(reply.reasoning)
+        return Reply(text, calls, reply.usage, reasoning, reply.state and _masked(reply.state))
 
 
 def _masked(value: Any) -> Any:
     """Frozen data with its secrets masked: the same object if it held none."""
-    if isinstance(value, str):
-        masked = redact(value)
-        return value if masked == value else masked
-    if isinstance(value, dict):
-        for item in value.values():
-            if _masked(item) is not item:
-                return freeze({key: _masked(item) for key, item in value.items()})
-    elif isinstance(value, list) and any(_masked(item) is not item for item in value):
+    if isinstance(value, dict) and _hold_secrets(value.values()):
+        return freeze({key: _masked(item) for key, item in value.items()})
+    if isinstance(value, list) and _hold_secrets(value):
         return freeze([_masked(item) for item in value])
-    return value
+    return redact(value) if isinstance(value, str) and _hold_secrets([value]) else value
+
+
+def _hold_secrets(values: Iterable[Any]) -> bool:
+    for value in values:
+        if isinstance(value, str):
+            if redact(value) != value:
+                return True
+        elif isinstance(value, (dict, list)) and _hold_secrets(
+            value.values() if isinstance(value, dict) else value
+        ):
+            return True
+    return False
 
 
 def _parts(value: Any) -> tuple[Mapping[Any, Any], Callable[[dict[Any, Any]], Any] | None] | None:

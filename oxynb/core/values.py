@@ -8,16 +8,19 @@ from collections.abc import Mapping
 from typing import Any
 
 from oxynb.core.errors import InvalidValue, OxyError
+from oxynb.core.json_writer import json_writer
 from oxynb.core.messages import LLMRequest, Messages, Reply, ToolCall
 from oxynb.core.secrets import MASK
 from oxynb.core.snapshots import ObjectFields, ObjectText, StandIn, snapshot
 
 MAX_MODEL_TEXT = 20_000
+SCALARS = frozenset({str, int, float, bool, type(None)})
 
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
 _PICTURE = re.compile(r'\{"url": "data:image/[^"]*"\}')
 
 to_json = json.JSONEncoder(ensure_ascii=False).encode
+_plain_json = json_writer(ensure_ascii=False)
 
 
 class NotKept(OxyError):
@@ -60,6 +63,8 @@ def revive(kept: Any, *, as_data: bool = False) -> Any:
 
 def plain(kept: Any) -> Any:
     """A snapshot as JSON data."""
+    if type(kept) in SCALARS:
+        return kept
     if isinstance(kept, Reply):
         calls = [
             {"name": call.name, "arguments": plain(call.arguments), "id": call.id}
@@ -116,7 +121,8 @@ def as_text(kept: Any) -> str:
     """A snapshot as it reads: text as it is, and anything else as JSON."""
     if isinstance(kept, str) and not (isinstance(kept, Reply) and kept.tool_calls):
         return str(kept)
-    return _PICTURE.sub('"(a picture)"', to_json(plain(kept)))
+    text = _plain_json(plain(kept))
+    return _PICTURE.sub('"(a picture)"', text) if "data:image/" in text else text
 
 
 def text_for_model(value: Any) -> str:

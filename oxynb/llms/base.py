@@ -10,6 +10,7 @@ from oxynb.core.context import Context
 from oxynb.core.errors import InvalidValue, OxyError
 from oxynb.core.images import Image, content_for_model
 from oxynb.core.messages import (
+    NO_USAGE,
     LLMRequest,
     Messages,
     Reply,
@@ -50,7 +51,7 @@ class LLM(Oxy):
 
     async def execute(self, ctx: Context, input: LLMRequest) -> Reply:
         reply = self.validate_output(await self.complete(ctx, input))
-        if reply.usage:
+        if reply.usage is not NO_USAGE:
             record_of(ctx).usage += reply.usage
         return reply
 
@@ -83,13 +84,15 @@ class LLM(Oxy):
     def validate_output(self, output: Any) -> Reply:
         if isinstance(output, str):
             return output if isinstance(output, Reply) else Reply(output)
+        if isinstance(output, ToolCall):
+            return Reply("", (output,))
         if isinstance(output, Mapping) and output.keys() == {"text", "tool_calls"}:
             calls = [
                 ToolCall(call["name"], call["arguments"], call.get("id", ""))
                 for call in output["tool_calls"]
             ]
             return Reply(output["text"], calls)
-        calls = list(output) if isinstance(output, (list, tuple)) else [output]
+        calls = list(output) if isinstance(output, (list, tuple)) else []
         if not calls or not all(isinstance(call, ToolCall) for call in calls):
             raise InvalidValue(
                 f"The model {self.name!r} must give text, a ToolCall or a list of them, "

@@ -36,8 +36,10 @@ class NamedArguments(Oxy):
         return input
 
     def shape_input(self, input: Any) -> Any:
+        if type(input) is dict:
+            return input
         if isinstance(input, Mapping):
-            return input if type(input) is dict else dict(input)
+            return dict(input)
         if input is None:
             return {}
         names = list(self.parameters["properties"])

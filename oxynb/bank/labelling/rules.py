@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from oxynb.bank import tables
 from oxynb.bank.database import Database
 from oxynb.bank.labelling.sampling import take_sample
-from oxynb.bank.sql import batches
+from oxynb.bank.sql import batches, scalars
 from oxynb.bank.stored import read_run
 from oxynb.bank.tagging import is_internal, others_than_internal
 from oxynb.bank.trace import Trace
@@ -22,8 +22,6 @@ from oxynb.core.events import report
 from oxynb.core.messages import digest
 from oxynb.core.node import Node
 from oxynb.core.run import Run
-
-_STORED = sa.select(tables.rules.c.body)
 
 
 def checked_rate(rate: float) -> float:
@@ -78,7 +76,7 @@ class Rule:
 
 
 def stored_rules(connection: sa.Connection) -> list[Rule]:
-    return [Rule(**json.loads(body)) for body in connection.scalars(_STORED)]
+    return [Rule(**json.loads(body)) for body in scalars(connection, "SELECT body FROM rules")]
 
 
 def apply_rules(connection: sa.Connection, rules: Iterable[Rule], run: Run) -> None:
