@@ -5,56 +5,53 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from oxynb.agents.agent import Agent
-from oxynb.agents.remote import RemoteAgent
-from oxynb.aspects.audit import AuditLog
-from oxynb.aspects.budget import Budget
-from oxynb.aspects.guards import Guardrail, Redact
-from oxynb.aspects.named import NamedAspect
-from oxynb.core import registry as _registry
-from oxynb.core.breakpoints import Breakpoint
-from oxynb.core.context import Context
-from oxynb.core.errors import CallError, OxyError, OxyWarning, RunError
-from oxynb.core.events import Event
-from oxynb.core.images import Image
-from oxynb.core.mas import MAS
-from oxynb.core.messages import LLMRequest, Reply, ToolCall, Usage
-from oxynb.core.node import Node
-from oxynb.core.oxy import Call, Oxy
-from oxynb.core.run import Run
-from oxynb.core.toolset import Toolset
-from oxynb.flows.deliberation import Debate, PlanAndSolve, Reflexion, Vote
-from oxynb.flows.mount import Mount
-from oxynb.flows.patterns import Map, Parallel, Router, Sequence
-from oxynb.flows.workflow import Workflow
-from oxynb.llms.base import LLM
-from oxynb.llms.default import default_model as _default_model
-from oxynb.llms.function import FunctionLLM
-from oxynb.llms.openai import OpenAILLM
-from oxynb.llms.others import Fallback, HumanLLM, ScriptedLLM
-from oxynb.llms.practice.model import PracticeLLM
-from oxynb.steps.agent import StepAgent
-from oxynb.steps.board import Board
-from oxynb.steps.human import HumanAgent
-from oxynb.steps.skill import Skill
-from oxynb.steps.team import Team
-from oxynb.tools import sets as toolsets
-from oxynb.tools.function import Tool
-from oxynb.tools.http import HttpTool
-from oxynb.tools.mcp import MCP
-
 if TYPE_CHECKING:
+    from oxynb.agents.agent import Agent
+    from oxynb.agents.remote import RemoteAgent
+    from oxynb.aspects.audit import AuditLog
+    from oxynb.aspects.budget import Budget
+    from oxynb.aspects.guards import Guardrail, Redact
+    from oxynb.aspects.named import NamedAspect
     from oxynb.bank.bank import Bank
     from oxynb.bank.cache import Cache
     from oxynb.bank.examples import Examples
     from oxynb.bank.knowledge.embedder import Embedder
+    from oxynb.core.breakpoints import Breakpoint
+    from oxynb.core.context import Context
+    from oxynb.core.errors import CallError, OxyError, OxyWarning, RunError
+    from oxynb.core.events import Event
+    from oxynb.core.images import Image
+    from oxynb.core.mas import MAS
+    from oxynb.core.messages import LLMRequest, Reply, ToolCall, Usage
+    from oxynb.core.node import Node
+    from oxynb.core.oxy import Call, Oxy
+    from oxynb.core.run import Run
+    from oxynb.core.toolset import Toolset
     from oxynb.evolve import scorers
     from oxynb.evolve.evaluation import evaluate
     from oxynb.evolve.optimiser import optimize
     from oxynb.evolve.rewards import reward
     from oxynb.evolve.rounds import improve
     from oxynb.evolve.versions import prompts
+    from oxynb.flows.deliberation import Debate, PlanAndSolve, Reflexion, Vote
+    from oxynb.flows.mount import Mount
+    from oxynb.flows.patterns import Map, Parallel, Router, Sequence
+    from oxynb.flows.workflow import Workflow
+    from oxynb.llms.base import LLM
+    from oxynb.llms.function import FunctionLLM
+    from oxynb.llms.openai import OpenAILLM
+    from oxynb.llms.others import Fallback, HumanLLM, ScriptedLLM
+    from oxynb.llms.practice.model import PracticeLLM
     from oxynb.magics.notebook import current
+    from oxynb.steps.agent import StepAgent
+    from oxynb.steps.board import Board
+    from oxynb.steps.human import HumanAgent
+    from oxynb.steps.skill import Skill
+    from oxynb.steps.team import Team
+    from oxynb.tools import sets as toolsets
+    from oxynb.tools.function import Tool
+    from oxynb.tools.http import HttpTool
+    from oxynb.tools.mcp import MCP
     from oxynb.views.chat import chat
     from oxynb.views.display import compare
     from oxynb.views.doctor import doctor
@@ -132,34 +129,70 @@ __all__ = [
     "toolsets",
 ]
 
-_registry.make_default_model = _default_model
-
-# These bring in SQLAlchemy or IPython, which a script may never need.
-_LAZY = {
-    "Bank": "bank.bank",
-    "Cache": "bank.cache",
-    "Embedder": "bank.knowledge.embedder",
-    "Graph": "views.graph",
-    "chat": "views.chat",
-    "compare": "views.display",
-    "Examples": "bank.examples",
-    "evaluate": "evolve.evaluation",
-    "optimize": "evolve.optimiser",
-    "prompts": "evolve.versions",
-    "reward": "evolve.rewards",
-    "improve": "evolve.rounds",
-    "current": "magics.notebook",
-    "doctor": "views.doctor",
-    "graph": "views.graph",
+# Each is imported when it is first asked for, so a script pays only for what it uses.
+_NAMES = {
+    "agents.agent": ("Agent",),
+    "agents.remote": ("RemoteAgent",),
+    "aspects.audit": ("AuditLog",),
+    "aspects.budget": ("Budget",),
+    "aspects.guards": ("Guardrail", "Redact"),
+    "aspects.named": ("NamedAspect",),
+    "bank.bank": ("Bank",),
+    "bank.cache": ("Cache",),
+    "bank.examples": ("Examples",),
+    "bank.knowledge.embedder": ("Embedder",),
+    "core.breakpoints": ("Breakpoint",),
+    "core.context": ("Context",),
+    "core.errors": ("CallError", "OxyError", "OxyWarning", "RunError"),
+    "core.events": ("Event",),
+    "core.images": ("Image",),
+    "core.mas": ("MAS",),
+    "core.messages": ("LLMRequest", "Reply", "ToolCall", "Usage"),
+    "core.node": ("Node",),
+    "core.oxy": ("Call", "Oxy"),
+    "core.run": ("Run",),
+    "core.toolset": ("Toolset",),
+    "evolve.evaluation": ("evaluate",),
+    "evolve.optimiser": ("optimize",),
+    "evolve.rewards": ("reward",),
+    "evolve.rounds": ("improve",),
+    "evolve.versions": ("prompts",),
+    "flows.deliberation": ("Debate", "PlanAndSolve", "Reflexion", "Vote"),
+    "flows.mount": ("Mount",),
+    "flows.patterns": ("Map", "Parallel", "Router", "Sequence"),
+    "flows.workflow": ("Workflow",),
+    "llms.base": ("LLM",),
+    "llms.function": ("FunctionLLM",),
+    "llms.openai": ("OpenAILLM",),
+    "llms.others": ("Fallback", "HumanLLM", "ScriptedLLM"),
+    "llms.practice.model": ("PracticeLLM",),
+    "magics.notebook": ("current",),
+    "steps.agent": ("StepAgent",),
+    "steps.board": ("Board",),
+    "steps.human": ("HumanAgent",),
+    "steps.skill": ("Skill",),
+    "steps.team": ("Team",),
+    "tools.function": ("Tool",),
+    "tools.http": ("HttpTool",),
+    "tools.mcp": ("MCP",),
+    "views.chat": ("chat",),
+    "views.display": ("compare",),
+    "views.doctor": ("doctor",),
+    "views.graph": ("Graph", "graph"),
 }
+_HOMES = {name: module for module, names in _NAMES.items() for name in names}
+_MODULES = {"scorers": "evolve.scorers", "toolsets": "tools.sets"}
 
 
 def __getattr__(name: str) -> Any:
-    if name == "scorers":
-        return importlib.import_module("oxynb.evolve.scorers")
-    if name not in _LAZY:
+    if name in _MODULES:
+        found = importlib.import_module(f"oxynb.{_MODULES[name]}")
+    elif name in _HOMES:
+        found = getattr(importlib.import_module(f"oxynb.{_HOMES[name]}"), name)
+    else:
         raise AttributeError(f"module 'oxynb' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"oxynb.{_LAZY[name]}"), name)
+    globals()[name] = found
+    return found
 
 
 def __dir__() -> list[str]:

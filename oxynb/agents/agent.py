@@ -38,6 +38,7 @@ from oxynb.core.snapshots import snapshot
 from oxynb.core.values import as_text, excerpt
 
 ANSWER_ATTEMPTS = 3
+_NO_KNOWLEDGE = ()
 
 
 class Agent(Oxy):
@@ -62,7 +63,7 @@ class Agent(Oxy):
         max_history: int = 100_000,
         top_tools: int | None = None,
         examples: ExampleSource | None = None,
-        knowledge: Consulted | Iterable[Consulted] = (),
+        knowledge: Consulted | Iterable[Consulted] = _NO_KNOWLEDGE,
         passages: int = 4,
         **options: Unpack[Options],
     ) -> None:
@@ -76,7 +77,8 @@ class Agent(Oxy):
         if top_tools is not None:
             whole_number(top_tools, 1, f"top_tools of {name!r}")
         self.top_tools = top_tools
-        self._lookups = lookups_for(name, knowledge, passages)
+        whole_number(passages, 1, f"passages of {name!r}")
+        self._lookups = () if knowledge is _NO_KNOWLEDGE else lookups_for(name, knowledge, passages)
         self.examples = examples
         self.description = self.description or describe_agent(prompt, self.uses)
 

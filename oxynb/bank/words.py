@@ -27,7 +27,9 @@ _ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|es|(?<![sui])s|e)$")
 def terms(text: str, *, query: bool = False) -> list[str]:
     """In order, with repeats. A script with no spaces gives its characters, singly and in pairs."""
     if text.isascii():
-        return list(map(_stem, _WORD.findall(text.lower())))
+        words = _WORD.findall(text.lower())
+        # Numbers seldom recur, and would crowd the words out of the cache.
+        return [word[:LONGEST_TERM] if word.isdecimal() else _stem(word) for word in words]
     bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text))
     found: list[str] = []
     for word in _WORD.findall(unicodedata.normalize("NFC", bare).casefold()):
@@ -42,8 +44,6 @@ def terms(text: str, *, query: bool = False) -> list[str]:
 @functools.lru_cache(maxsize=50_000)
 def _stem(word: str) -> str:
     """Enough for "refund", "refunds" and "refunded" to meet."""
-    if word.isdecimal():
-        return word[:LONGEST_TERM]
     if len(word) > 4 and word.endswith(("ies", "ied")):
         return f"{word[:-3]}y"[:LONGEST_TERM]
     stem = _ENDING.sub("", word.removesuffix("s") if word.endswith("ings") else word)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
+import weakref
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
@@ -78,7 +79,8 @@ def take_input(frame: Frame, input: Any) -> None:
 
 class Debugger:
     def __init__(self, execution: Execution, breakpoints: Iterable[Breakpoint]) -> None:
-        self._execution = execution
+        # Weakly, so that a finished run is freed at once, and not by a later garbage collection.
+        self._execution: Execution = weakref.proxy(execution)
         self.breakpoints = tuple(breakpoints)
         self.pauses: dict[int, Pause] = {}
         self.stepping = False  # stop before every call...

@@ -33,13 +33,20 @@ class FrozenList(list[Any]):
         return list, (list(self),)
 
 
+_FROZEN = frozenset({str, int, type(None), FrozenDict, FrozenList})
+
+
 def freeze(value: Any) -> Any:
-    if value is None or isinstance(value, (str, FrozenDict, FrozenList)):
+    if type(value) in _FROZEN:
         return value
-    if isinstance(value, (dict, Mapping)):
-        return FrozenDict({key: freeze(item) for key, item in value.items()})
+    if isinstance(value, (dict, Mapping)):  # dict first, as the test for a Mapping is slow
+        fields = dict(value)
+        for key, item in fields.items():
+            if type(item) not in _FROZEN:
+                fields[key] = freeze(item)
+        return FrozenDict(fields)
     if isinstance(value, (list, tuple)):
-        return FrozenList([freeze(item) for item in value])
+        return FrozenList(map(freeze, value))
     return value
 
 

@@ -55,12 +55,12 @@ class Recipe(NamedTuple):
 
 
 def remember_recipe(oxy: Oxy, maker: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
-    def kept(value: Any) -> Any:  # a loop may go on to change its list
-        return value.copy() if type(value) is list else value
-
-    attributes = {name: value for name, value in vars(oxy).items() if name != "_recipe"}
-    named = {name: kept(value) for name, value in kwargs.items()}
-    oxy._recipe = Recipe(maker, tuple(map(kept, args)), named, attributes)
+    attributes = vars(oxy).copy()
+    attributes.pop("_recipe", None)
+    # A loop may go on to change its list.
+    positional = tuple([value.copy() if type(value) is list else value for value in args])
+    kwargs |= {name: value.copy() for name, value in kwargs.items() if type(value) is list}
+    oxy._recipe = Recipe(maker, positional, kwargs, attributes)
 
 
 def _remembering(init: Callable[..., None]) -> Callable[..., None]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import pkgutil
+from collections.abc import Iterator
 
 from oxynb.core.definitions import Definitions
 from oxynb.core.errors import InvalidValue
@@ -10,8 +11,8 @@ from oxynb.core.oxy import Oxy
 
 DEFAULT_MODEL = "default"
 
-# Filled in by the package, since the core knows no models.
-make_default_model: Callable[[], Oxy] | None = None
+# By name, since the core knows no models, and a system that has its own need not import them.
+_DEFAULT_MODEL_MAKER = "oxynb.llms.default:default_model"
 
 
 class Registry:
@@ -87,8 +88,10 @@ class Registry:
     def _defined(self) -> Definitions:
         if self._frozen is None:
             components = self._components
-            if DEFAULT_MODEL not in components and make_default_model is not None:
-                self._default_model = self._default_model or make_default_model()
+            if DEFAULT_MODEL not in components:
+                self._default_model = (
+                    self._default_model or pkgutil.resolve_name(_DEFAULT_MODEL_MAKER)()
+                )
                 components = {DEFAULT_MODEL: self._default_model, **components}
             self._frozen = Definitions(components.values())
         return self._frozen

@@ -176,7 +176,8 @@ class Run:
         With no arguments, all the paused calls go on.
         """
         if input is UNSET and output is UNSET and error is None and node is None:
-            threads.call_on_loop(self._live().debugger.resume_all)
+            execution = self._live()
+            threads.call_on_loop(execution.debugger.resume_all)
         else:
             self._decide(node, input=input, output=output, error=error)
 

@@ -213,11 +213,12 @@ class _Copier:
 
 def _masked(value: Any) -> Any:
     """Frozen data with its secrets masked: the same object if it held none."""
-    if isinstance(value, dict) and _hold_secrets(value.values()):
-        return freeze({key: _masked(item) for key, item in value.items()})
-    if isinstance(value, list) and _hold_secrets(value):
-        return freeze([_masked(item) for item in value])
-    return redact(value) if isinstance(value, str) and _hold_secrets([value]) else value
+    if isinstance(value, dict):
+        if _hold_secrets(value.values()):
+            return freeze({key: _masked(item) for key, item in value.items()})
+    elif _hold_secrets([value]):
+        return redact(value) if isinstance(value, str) else freeze(list(map(_masked, value)))
+    return value
 
 
 def _hold_secrets(values: Iterable[Any]) -> bool:
@@ -225,9 +226,10 @@ def _hold_secrets(values: Iterable[Any]) -> bool:
         if isinstance(value, str):
             if redact(value) != value:
                 return True
-        elif isinstance(value, (dict, list)) and _hold_secrets(
-            value.values() if isinstance(value, dict) else value
-        ):
+        elif isinstance(value, dict):
+            if _hold_secrets(value.values()):
+                return True
+        elif isinstance(value, list) and _hold_secrets(value):
             return True
     return False
 

@@ -69,7 +69,7 @@ class LLM(Oxy):
         if not isinstance(messages, (list, tuple, Messages)) or not messages:
             raise InvalidValue(f"The model {self.name!r} takes text, or a list of messages.")
         for number, message in enumerate(messages, 1):
-            if not isinstance(message, Mapping) or message.get("role") not in ROLES:
+            if not isinstance(message, (dict, Mapping)) or message.get("role") not in ROLES:
                 raise InvalidValue(f"Message {number} needs a role: {', '.join(ROLES)}.")
         return LLMRequest(
             Messages(messages),

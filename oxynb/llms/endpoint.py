@@ -103,7 +103,7 @@ class Endpoint:
             stream = await client.post(
                 "/chat/completions",
                 cast_to=object,
-                content=json.dumps(body).encode(),
+                content=json.dumps(body, check_circular=False).encode(),
                 stream=True,
                 stream_cls=openai.AsyncStream[object],
             )

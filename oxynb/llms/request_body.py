@@ -77,7 +77,7 @@ def _adapted(messages: Sequence[Message], provider: Provider, server: str) -> It
             return
         last_role = message["role"]
         if last_role == "tool":
-            if pictures := images_of(message):
+            if type(message.get("content")) is not str and (pictures := images_of(message)):
                 images += pictures
                 message = {**message, "content": text_of(message) or "(See the pictures below.)"}
             if provider.short_call_ids:
@@ -88,6 +88,10 @@ def _adapted(messages: Sequence[Message], provider: Provider, server: str) -> It
 
 
 def _assistant_turn(message: Message, provider: Provider, server: str) -> Message:
+    adds = provider.needs_reasoning or provider.short_call_ids or provider.foreign_signature
+    if STATE not in message and not adds:
+        calls = message.get("tool_calls")
+        return {**message, "tool_calls": renamed(calls)} if calls else message
     turn = dict(message)
     state = turn.pop(STATE, {})
     if state.get("server") != server or not provider.returns_state:
