@@ -17,10 +17,17 @@ import oxynb
 from benchmarks.systems import ours, script
 mas = oxynb.current()
 mas.add(*ours.counting(script.Script()))
+asked = 0
+def ask_anew(_):
+    global asked, question
+    asked += 1
+    question = str(asked * script.ROUND + 2)
+get_ipython().events.register("pre_run_cell", ask_anew)
 """
+# The question changes and the cell does not, as IPython keeps the source of every new cell.
 WAYS = {
-    "`mas.run`": "run = mas.run('counter', '{question}')",
-    "`%%oxy run`, with its widget": "%%oxy run counter -o run\n{question}",
+    "`mas.run`": "run = mas.run('counter', question)",
+    "`%oxy run`, with its widget": "%oxy run counter --input question -o run",
 }
 
 
@@ -38,11 +45,11 @@ def readings(cell: str, folder: str) -> list[float]:
         execute(SETUP)
         kernel, found = psutil.Process(manager.provisioner.pid), []
         for number in range(1, RUNS + 1):
-            execute(cell.format(question=f"{number}0002"))
+            execute(cell)
             if number % (RUNS // READINGS) == 0:
                 found.append(kernel.memory_info().rss / 1e6)
+        execute(f"assert run.output == str({RUNS} * script.ROUND)")
         execute(f"assert mas.bank.count(status='done') == {RUNS}")
-        execute(f"assert run.output == '{RUNS}0000'")
         return found
     finally:
         client.stop_channels()

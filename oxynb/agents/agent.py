@@ -89,11 +89,11 @@ class Agent(Oxy):
     @examples.setter
     def examples(self, source: ExampleSource | None) -> None:
         self._examples = None if source is None else ExampleLookup(self.name, source)
-        self.members = (*self._lookups, *filter(None, [self._examples]))
+        self.members = (*self._lookups, self._examples) if self._examples else self._lookups
 
     @cached_property
     def permitted(self) -> Mapping[str, None]:
-        return dict.fromkeys((self.llm, *self.uses, *(each.name for each in self.members)))
+        return dict.fromkeys([self.llm, *self.uses, *[each.name for each in self.members]])
 
     async def execute(self, ctx: Context, input: Any) -> Any:
         text = str(input or "") if input is None or isinstance(input, str) else None

@@ -5,12 +5,22 @@ What JSON lacks is written as {"$": tag, "v": value}. Nothing here runs code fro
 
 from __future__ import annotations
 
+import functools
 import json
 from collections.abc import Callable
 from typing import Any
 
 from oxynb.core.json_writer import json_writer
-from oxynb.core.messages import LLMRequest, Messages, Reply, ToolCall, Usage, digest, freeze
+from oxynb.core.messages import (
+    FrozenDict,
+    LLMRequest,
+    Messages,
+    Reply,
+    ToolCall,
+    Usage,
+    digest,
+    freeze,
+)
 from oxynb.core.snapshots import ObjectFields, ObjectText, StandIn, as_object_text
 
 LONG_TEXT = 1_000
@@ -96,16 +106,22 @@ class Encoder:
     def _shared(self, data: Any) -> dict[str, Any]:
         body = dumps(data)
         name = digest(f"value:{body}")
-        if name not in self._seen:
-            self._seen.add(name)
-            self._blobs.append((name, None, body))
+        self._keep((name, None, body))
         return _tagged("blob", name)
+
+    def _keep(self, blob: Blob) -> None:
+        if blob[0] not in self._seen:
+            self._seen.add(blob[0])
+            self._blobs.append(blob)
 
     def _tools(self, tools: tuple[Any, ...]) -> Any:
         if not tools:
             return []
         if id(tools) not in self._tool_lists:  # the entry keeps that id from being used again
-            self._tool_lists[id(tools)] = tools, self._shared(self.encode(list(tools)))["v"]
+            blobs = _blobs_of(_Offer(tools), self._inline)
+            for blob in blobs:
+                self._keep(blob)
+            self._tool_lists[id(tools)] = tools, blobs[-1][0]
         return _tagged("blob", self._tool_lists[id(tools)][1])
 
     def _chain(self, messages: Messages) -> str:
@@ -117,6 +133,28 @@ class Encoder:
             self._seen.add(name)
             self._blobs.append((name, parent, self.text(message)))
         return head
+
+
+class _Offer:
+    """A list of tools, which equals another only if it holds the very same frozen ones."""
+
+    def __init__(self, tools: tuple[Any, ...]) -> None:
+        self.tools = tools
+        self._ids = tuple(id(tool if type(tool) is FrozenDict else self) for tool in tools)
+
+    def __hash__(self) -> int:
+        return hash(self._ids)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Offer) and self._ids == other._ids
+
+
+@functools.lru_cache(maxsize=128)
+def _blobs_of(offer: _Offer, inline: bool) -> list[Blob]:
+    """Its own blob last. An agent offers the same tools in run after run."""
+    encoder = Encoder(inline=inline)
+    encoder._shared(encoder.encode(list(offer.tools)))
+    return encoder._blobs
 
 
 class Decoder:

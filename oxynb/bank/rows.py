@@ -24,6 +24,7 @@ N = TypeVar("N", bound=Node)
 HEARTBEAT_SECONDS = 15.0
 PLACE_BITS = 12
 _EPOCH = 1.6e9
+_HOST = socket.gethostname()
 _FLAGS = (
     "model",
     "server",
@@ -89,7 +90,7 @@ def run_row(run: Run, status: Status, scopes: str | None, size: int) -> dict[str
         "family": run._family,
         "forked_from": run.forked_from,
         "forked_at": run.forked_at,
-        "host": socket.gethostname(),
+        "host": _HOST,
         "pid": os.getpid(),
         "heartbeat": time.time(),
         **listing(run, size),
@@ -101,7 +102,7 @@ def status_of(row: Mapping[Any, Any]) -> Status:
     status: Status = row["status"]
     if status not in ACTIVE:
         return status
-    if row["host"] != socket.gethostname():
+    if row["host"] != _HOST:
         alive = time.time() - row["heartbeat"] < 4 * HEARTBEAT_SECONDS
     else:
         try:

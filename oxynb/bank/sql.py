@@ -71,7 +71,8 @@ class _SQLiteInsert:
     def __init__(self, table: sa.Table, columns: tuple[str, ...], replace: bool) -> None:
         self._columns = columns
         self._texts = [i for i, name in enumerate(columns) if type(table.c[name].type) is AnyText]
-        self._start = f"INSERT INTO {table.name} ({_listed(columns)}) VALUES "
+        # The whole transaction fails with it, so SQLite need keep no journal to undo it alone.
+        self._start = f"INSERT OR FAIL INTO {table.name} ({_listed(columns)}) VALUES "
         self._marks = f"({','.join('?' * len(columns))})"
         changes = ", ".join(f'"{name}" = excluded."{name}"' for name in _replaced(table))
         key = _listed(column.name for column in table.primary_key)

@@ -15,7 +15,10 @@ class Definitions(dict[str, Oxy]):
     """Shared, unchanged, by all the runs that start before the next definition."""
 
     def __init__(self, components: Iterable[Oxy]) -> None:
-        super().__init__((each.name, each) for oxy in components for each in (oxy, *oxy.members))
+        for oxy in components:
+            self[oxy.name] = oxy
+            for member in oxy.members:
+                self[member.name] = member
         self.revisions: Mapping[Any, str] = {}  # the texts in it that are not as they were defined
         self._checked: set[str] = set()
         self._permitted: dict[Oxy, Mapping[str, None]] = {}

@@ -30,8 +30,6 @@ if TYPE_CHECKING:
     from oxynb.core.replay import Replay
     from oxynb.core.run import Run
 
-_tasks: set[asyncio.Task[None]] = set()  # the loop itself holds tasks only weakly
-
 
 class Execution:
     call = path.call
@@ -59,6 +57,7 @@ class Execution:
         self.debugger = Debugger(self, breakpoints)
         self.next_tick = itertools.count(1).__next__
         self._unsettled: list[tuple[Store, Any]] = []
+        self.loop = threads.loop()
         self.root: Frame | None = None
         self.cancelled = False
         self.task: asyncio.Task[None] | None = None
@@ -68,9 +67,8 @@ class Execution:
 
     def launch(self, input: Any) -> None:
         """Start on the loop. The task inherits the context of the cell that asked for it."""
-        self.task = threads.loop().create_task(self._main(input))
-        _tasks.add(self.task)
-        self.task.add_done_callback(_tasks.discard)
+        # The loop holds a task only weakly, but `Run._going_on` holds this one through its run.
+        self.task = self.loop.create_task(self._main(input))
 
     async def _main(self, input: Any) -> None:
         run = self.run
@@ -98,7 +96,7 @@ class Execution:
     def cancel(self) -> None:
         if self.root is None:
             if self.run.status in ACTIVE:  # the task has yet to take its first step
-                threads.loop().call_soon(self.cancel)
+                self.loop.call_soon(self.cancel)
         elif self.root.node.closed is None and self.task is not None:
             self.cancelled = True
             self.task.cancel()
@@ -121,7 +119,7 @@ class Execution:
     def settle_soon(self, store: Store, key: Any) -> None:
         """Look at a value again once the code that has just read it gives way."""
         if not self._unsettled:
-            threads.loop().call_soon(self._settle)
+            self.loop.call_soon(self._settle)
         self._unsettled.append((store, key))
 
     def _settle(self) -> None:
@@ -149,7 +147,7 @@ class Execution:
             if self.debugger.stepping:
                 self.debugger.request_pause()
         else:
-            caller.children[frame] = asyncio.current_task()  # type: ignore[assignment]
+            caller.children[frame] = asyncio.current_task(self.loop)  # type: ignore[assignment]
             caller.is_leaf = False
         self.emit("opened", node)
         return frame

@@ -320,7 +320,7 @@ class MAS(Registry):
         )
         Run._going_on[run.id] = run
         threads.remember_main_loop()
-        threads.loop().call_soon_threadsafe(
+        execution.loop.call_soon_threadsafe(
             execution.launch, input, context=execution.context.copy()
         )
         return run

@@ -113,8 +113,9 @@ class Oxy:
             raise InvalidValue(f"A {type(self).__name__} needs a name as text, not {name!r}.")
         self.name = name
         names = [uses] if isinstance(uses, str) else list(uses)
-        if not all(isinstance(used, str) for used in names):
-            raise InvalidValue(f"The `uses` of {name!r} must be names, as in uses=['add'].")
+        for used in names:
+            if not isinstance(used, str):
+                raise InvalidValue(f"The `uses` of {name!r} must be names, as in uses=['add'].")
         self.uses = tuple(dict.fromkeys(names))
         self.description = description
         self.timeout = positive(timeout, f"timeout of {name!r}")

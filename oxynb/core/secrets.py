@@ -6,7 +6,7 @@ import contextvars
 import functools
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 MASK = "[redacted]"
@@ -83,7 +83,7 @@ def is_secret_field(key: str) -> bool:
 def redact(text: str) -> str:
     """The text with its secrets masked: the same object if it held none."""
     own_patterns, harmless = masks.get(), _harmless
-    if not own_patterns and (len(text) < SHORTEST or text in harmless):
+    if text in harmless and not own_patterns:
         return text
     if text.startswith("data:image/"):
         return text
@@ -94,7 +94,7 @@ def redact(text: str) -> str:
         if secret in text:
             text = text.replace(secret, MASK)
     lower, is_short = text.lower(), len(text) < _SHORT
-    if not is_short or _ANY_HINT.search(lower):
+    if not is_short or (len(text) >= SHORTEST and _ANY_HINT.search(lower)):
         for hints, pattern in _PATTERNS:
             if any(hint in lower for hint in hints):
                 text = pattern.sub(rf"\1{MASK}", text)
@@ -103,6 +103,19 @@ def redact(text: str) -> str:
             harmless.clear()
         harmless.add(text)
     return text
+
+
+def hold_secrets(values: Iterable[Any]) -> bool:
+    """Whether `redact` would change any text in these values, or in their lists and dicts."""
+    harmless = () if masks.get() else _harmless
+    waiting = list(values)
+    for value in waiting:
+        if isinstance(value, str):
+            if value not in harmless and redact(value) != value:
+                return True
+        elif isinstance(value, (dict, list)):
+            waiting += value.values() if isinstance(value, dict) else value
+    return False
 
 
 def split_unfinished(text: str) -> tuple[str, str]:

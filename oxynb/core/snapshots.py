@@ -20,14 +20,14 @@ import operator
 import pathlib
 import re
 import uuid
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from oxynb.core.messages import FrozenDict, LLMRequest, Messages, Reply, ToolCall, freeze
-from oxynb.core.secrets import MASK, is_secret_field, redact
+from oxynb.core.secrets import MASK, hold_secrets, is_secret_field, redact
 
 MAX_CHARACTERS = 4_000_000
 MAX_ITEMS = 200_000
@@ -75,6 +75,8 @@ def snapshot(value: Any, *, mask: bool = True) -> Any:
     if value is None or (type(value) is int and -_SMALL < value < _SMALL):
         return value
     try:
+        if type(value) is LLMRequest:
+            return _request(value, mask)
         return _Copier(mask).copy(value, 0)
     except Exception:  # a value's own code may raise anything, and the run must go on
         return _describe(value, mask)
@@ -114,7 +116,7 @@ class _Copier:
             bits = value.bit_length()  # Python refuses to print very long integers
             return value if bits < 10_000 else StandIn(f"<an integer of {bits:,} bits>")
         if kind is LLMRequest:
-            return self.request(value)
+            return _request(value, self.mask)
         if kind is Reply:
             return self.reply(value)
         if kind is float:
@@ -196,13 +198,6 @@ class _Copier:
             copied[StandIn("…")] = StandIn(f"[{count:,} items in all]")
         return copied
 
-    def request(self, request: LLMRequest) -> LLMRequest:
-        messages = request.messages.cleaned(_masked) if self.mask else request.messages
-        if messages is request.messages and not request.settings:
-            return request
-        settings = freeze(self.copy(dict(request.settings), 1))
-        return dataclasses.replace(request, messages=messages, settings=settings)
-
     def reply(self, reply: Reply) -> Any:
         calls = [ToolCall(c.name, self.copy(c.arguments, 1), c.id) for c in reply.tool_calls]
         if not self.mask:
@@ -211,27 +206,22 @@ class _Copier:
         return Reply(text, calls, reply.usage, reasoning, reply.state and _masked(reply.state))
 
 
+def _request(request: LLMRequest, mask: bool) -> LLMRequest:
+    messages = request.messages.cleaned(_masked) if mask else request.messages
+    if messages is request.messages and not request.settings:
+        return request
+    settings = freeze(snapshot(dict(request.settings), mask=mask))
+    return dataclasses.replace(request, messages=messages, settings=settings)
+
+
 def _masked(value: Any) -> Any:
     """Frozen data with its secrets masked: the same object if it held none."""
     if isinstance(value, dict):
-        if _hold_secrets(value.values()):
+        if hold_secrets(value.values()):
             return freeze({key: _masked(item) for key, item in value.items()})
-    elif _hold_secrets([value]):
+    elif hold_secrets([value]):
         return redact(value) if isinstance(value, str) else freeze(list(map(_masked, value)))
     return value
-
-
-def _hold_secrets(values: Iterable[Any]) -> bool:
-    for value in values:
-        if isinstance(value, str):
-            if redact(value) != value:
-                return True
-        elif isinstance(value, dict):
-            if _hold_secrets(value.values()):
-                return True
-        elif isinstance(value, list) and _hold_secrets(value):
-            return True
-    return False
 
 
 def _parts(value: Any) -> tuple[Mapping[Any, Any], Callable[[dict[Any, Any]], Any] | None] | None:
