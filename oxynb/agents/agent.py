@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable, Mapping
-from functools import cached_property
 from typing import Any, Unpack
 
 from oxynb.agents.history import History, Message, assistant_turn
@@ -72,12 +71,12 @@ class Agent(Oxy):
             raise InvalidValue(f"The llm of {name!r} must be a model's name, not {llm!r}.")
         self.llm, self.prompt = llm, prompt
         self.output = None if output in (None, str) else OutputType(output)
-        self.max_turns = whole_number(max_turns, 1, f"max_turns of {name!r}")
-        self.max_history = whole_number(max_history, 1, f"max_history of {name!r}")
+        self.max_turns = whole_number(max_turns, 1, "max_turns", of=name)
+        self.max_history = whole_number(max_history, 1, "max_history", of=name)
         if top_tools is not None:
-            whole_number(top_tools, 1, f"top_tools of {name!r}")
+            whole_number(top_tools, 1, "top_tools", of=name)
         self.top_tools = top_tools
-        whole_number(passages, 1, f"passages of {name!r}")
+        whole_number(passages, 1, "passages", of=name)
         self._lookups = () if knowledge is _NO_KNOWLEDGE else lookups_for(name, knowledge, passages)
         self.examples = examples
         self.description = self.description or describe_agent(prompt, self.uses)
@@ -91,7 +90,7 @@ class Agent(Oxy):
         self._examples = None if source is None else ExampleLookup(self.name, source)
         self.members = (*self._lookups, self._examples) if self._examples else self._lookups
 
-    @cached_property
+    @property
     def permitted(self) -> Mapping[str, None]:
         return dict.fromkeys([self.llm, *self.uses, *[each.name for each in self.members]])
 

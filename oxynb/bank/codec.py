@@ -94,10 +94,10 @@ class Encoder:
         for key in kept:
             if type(key) is not str or key == "$":
                 return self._pairs("dict", kept)
-        encoded = {}
+        encoded = {**kept}
         for key, item in kept.items():
-            is_short_text = type(item) is str and len(item) < LONG_TEXT
-            encoded[key] = item if is_short_text else self.encode(item)
+            if type(item) not in _AS_IT_IS and (type(item) is not str or len(item) >= LONG_TEXT):
+                encoded[key] = self.encode(item)
         return encoded
 
     def _pairs(self, tag: str, kept: dict[Any, Any]) -> dict[str, Any]:

@@ -177,7 +177,7 @@ class Frame:
 
     def _stop_clock(self, paused: bool) -> None:
         self._holds += 1
-        if self._holds == 1:
+        if self._holds == 1 and self._timers:
             now, running = threads.loop().time(), [t for t in self._timers if not t.expired()]
             self._time_left = tuple((timer, (timer.when() or now) - now) for timer in running)
             for timer in running:

@@ -201,12 +201,7 @@ class MAS(Registry):
     async def _await(self, execution: Execution, input: Any) -> Run:
         here = asyncio.get_running_loop()
         ended: asyncio.Future[None] = here.create_future()
-
-        def wake() -> None:
-            with contextlib.suppress(RuntimeError):  # the caller's loop has closed
-                here.call_soon_threadsafe(threads.resolve, ended)
-
-        execution.on_end = wake
+        execution.on_end = lambda: threads.post(here, lambda: threads.resolve(ended))
         run = self._launch(execution, input)
         try:
             await ended
@@ -242,10 +237,10 @@ class MAS(Registry):
         branch.forked_at, branch._fork_reason = chosen.id if chosen else None, str(replay)
         is_restart = run.session not in self._sessions
         session = self._session(None if is_restart and chosen else run.session)
-        today = self._shared_stores(session)
+        today = self._shared_stores(definitions, session)
         stores = private_stores(run, branch, today)
         root_input = replay.root_input()
-        execution = self._execution(branch, stores, breakpoints, replay)
+        execution = self._execution(branch, definitions, stores, breakpoints, replay)
         if chosen is None and run.session is not None:
             execution.on_recorded = lambda: self._rejoin(branch, session, scopes=is_restart)
         return self._launch(execution, root_input)
@@ -256,9 +251,10 @@ class MAS(Registry):
             with contextlib.suppress(OxyError):
                 keeper.save(session.values())
 
-    def _shared_stores(self, session: dict[str, Store]) -> dict[str, Store]:
-        mounts = self._definitions().mounts
-        apps = {f"app{path}": system.app for path, system in mounts.items()}
+    def _shared_stores(
+        self, definitions: Definitions, session: dict[str, Store]
+    ) -> dict[str, Store]:
+        apps = {f"app{path}": system.app for path, system in definitions.mounts.items()}
         return {**self._restored(None, {"app": self._app}), **apps, **session}
 
     def _unattended(
@@ -275,25 +271,26 @@ class MAS(Registry):
         breakpoints: Iterable[str | Breakpoint],
         run_id: str | None = None,
     ) -> Execution:
-        self._definitions().check(name)
+        definitions = self._definitions()
+        definitions.check(name)
         session = None if session is None else str(session)
         run = Run(run_id or os.urandom(8).hex(), name, session)
-        stores = self._shared_stores(self._session(session))
+        stores = self._shared_stores(definitions, self._session(session))
         for store in stores.values():
             while store.lost:
                 if (key := store.lost.pop()) not in store.values:
                     place = f"ctx.{store.name}[{key!r}]"
                     warn(run, f"{place} was not plain data, so it did not outlast the restart.")
-        return self._execution(run, stores, breakpoints, None)
+        return self._execution(run, definitions, stores, breakpoints, None)
 
     def _execution(
         self,
         run: Run,
+        definitions: Definitions,
         stores: dict[str, Store],
         breakpoints: Iterable[str | Breakpoint],
         replay: Replay | None,
     ) -> Execution:
-        definitions = self._definitions()
         points = Breakpoint.read_all(breakpoints, definitions.every_name) if breakpoints else ()
         execution = Execution(self, run, definitions, stores, points, self._feeds, replay)
         if not self._stores_runs:
@@ -320,9 +317,8 @@ class MAS(Registry):
         )
         Run._going_on[run.id] = run
         threads.remember_main_loop()
-        execution.loop.call_soon_threadsafe(
-            execution.launch, input, context=execution.context.copy()
-        )
+        context = execution.context.copy()
+        threads.post(execution.loop, lambda: context.run(execution.launch, input))
         return run
 
     def __repr__(self) -> str:

@@ -118,13 +118,13 @@ class Oxy:
                 raise InvalidValue(f"The `uses` of {name!r} must be names, as in uses=['add'].")
         self.uses = tuple(dict.fromkeys(names))
         self.description = description
-        self.timeout = positive(timeout, f"timeout of {name!r}")
-        self.per_minute = positive(per_minute, f"per_minute of {name!r}")
+        self.timeout = positive(timeout, "timeout", of=name)
+        self.per_minute = positive(per_minute, "per_minute", of=name)
         self.next_turn = 0.0  # on the loop's clock, under `per_minute`
         self.confirm = confirm
-        self.retries = whole_number(retries, 0, f"retries of {name!r}")
+        self.retries = whole_number(retries, 0, "retries", of=name)
         if max_concurrency is not None:
-            whole_number(max_concurrency, 1, f"max_concurrency of {name!r}")
+            whole_number(max_concurrency, 1, "max_concurrency", of=name)
         self.max_concurrency = max_concurrency
         self.slots = None if max_concurrency is None else Slots(max_concurrency)
         self.aspects = tuple(aspects)
@@ -132,7 +132,7 @@ class Oxy:
     async def execute(self, ctx: Context, input: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} must define `async def execute`.")
 
-    @cached_property
+    @property
     def permitted(self) -> Mapping[str, None]:
         """All that it may call, in order: `uses`, and what it needs implicitly."""
         return dict.fromkeys(self.uses)
@@ -207,7 +207,7 @@ class Oxy:
         """A copy, with another prompt, description or examples."""
         made = copy.copy(self)
         setattr(made, part, value)
-        for derived in ("as_tool", "permitted"):
+        for derived in ("as_tool", "permitted"):  # a subclass may have cached the second
             vars(made).pop(derived, None)
         return made
 
@@ -247,13 +247,19 @@ def input_parameters(schema: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def positive(value: float | None, what: str) -> float | None:
+def positive(value: float | None, what: str, of: str | None = None) -> float | None:
     if value is not None and not (isinstance(value, (int, float)) and value > 0):
-        raise InvalidValue(f"The {what} must be a number above 0, not {value!r}.")
+        raise InvalidValue(f"{_setting(what, of)} must be a number above 0, not {value!r}.")
     return value
 
 
-def whole_number(value: Any, least: int, what: str) -> int:
+def whole_number(value: Any, least: int, what: str, of: str | None = None) -> int:
     if type(value) is not int or value < least:
-        raise InvalidValue(f"The {what} must be a whole number from {least} up, not {value!r}.")
+        raise InvalidValue(
+            f"{_setting(what, of)} must be a whole number from {least} up, not {value!r}."
+        )
     return value
+
+
+def _setting(what: str, of: str | None) -> str:
+    return f"The {what}" if of is None else f"The {what} of {of!r}"

@@ -5,10 +5,12 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import contextvars
+import functools
 import os
 import queue
 import threading
 import time
+import weakref
 from collections import deque
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
@@ -28,6 +30,29 @@ while_waiting: Callable[[], contextlib.AbstractContextManager[Job]] | None = Non
 _inside_thread = contextvars.ContextVar("oxynb_inside_thread", default=False)
 
 
+class _Inbox:
+    """Jobs for an event loop from other threads. A burst of them wakes it once."""
+
+    def __init__(self) -> None:
+        self._jobs: deque[Job] = deque()
+        self._is_due = False
+
+    def post(self, to: asyncio.AbstractEventLoop, job: Job) -> None:
+        self._jobs.append(job)
+        if not self._is_due:
+            try:
+                self._is_due = True
+                to.call_soon_threadsafe(self._empty)
+            except BaseException:  # an interrupt must not keep later jobs from waking it
+                self._is_due = False
+                raise
+
+    def _empty(self) -> None:
+        self._is_due = False
+        while self._jobs:
+            self._jobs.popleft()()
+
+
 class _State:
     def __init__(self) -> None:
         self.lock = threading.Lock()
@@ -36,6 +61,7 @@ class _State:
         self.blocking_slots = asyncio.Semaphore(MAX_BLOCKING_CALLS)
         self.jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
         self.idle_workers = threading.Semaphore(0)
+        self.inboxes = weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, _Inbox]()
         self.news = threading.Condition()
         self.main_jobs: deque[Job] = deque()
         self.main_loop: asyncio.AbstractEventLoop | None = None
@@ -76,6 +102,15 @@ def is_main() -> bool:
 def refuse_on_loop(call: str, instead: str) -> None:
     if on_loop():
         raise OxyError(f"{call} would block the loop that all runs share. Use {instead}.")
+
+
+def post(to: asyncio.AbstractEventLoop, job: Job) -> None:
+    """Have any event loop do a quick job that cannot fail. One that has closed does nothing."""
+    inbox = _state.inboxes.get(to) or _state.inboxes.setdefault(to, _Inbox())
+    try:
+        inbox.post(to, job)
+    except RuntimeError:
+        _state.inboxes.pop(to, None)
 
 
 def call_on_loop(function: Callable[[], T]) -> T:
@@ -137,7 +172,7 @@ async def in_thread(function: Callable[[], T], *, main: bool = False) -> T:
             outcome: tuple[Any, BaseException | None] = context.run(function), None
         except BaseException as error:
             outcome = None, error
-        loop().call_soon_threadsafe(resolve, done, outcome)
+        post(loop(), functools.partial(resolve, done, outcome))
         if main and isinstance(outcome[1], KeyboardInterrupt):
             raise outcome[1]
 
