@@ -1,4 +1,7 @@
-"""The statements that SQLite and PostgreSQL spell differently."""
+"""The statements that SQLite and PostgreSQL spell differently.
+
+Those in every run's commit go straight to SQLite's driver, which is quicker than SQLAlchemy's way.
+"""
 
 from __future__ import annotations
 
@@ -39,7 +42,7 @@ def _insert(connection: sa.Connection, table: sa.Table, rows: Sequence[Row], rep
 
 
 def sqlite_of(connection: sa.Connection) -> sqlite3.Connection | None:
-    """For the statements of every run's commit, which SQLite does faster than SQLAlchemy asks."""
+    """The driver's own connection, in the same transaction; None for PostgreSQL."""
     driver = connection.connection.dbapi_connection
     return driver if isinstance(driver, sqlite3.Connection) else None
 
@@ -66,7 +69,7 @@ def _postgres_insert(table: sa.Table, replace: bool) -> Any:
 
 
 class _SQLiteInsert:
-    """Many rows in one statement: after each, the writer must win Python's lock back from a run."""
+    """Many rows to a statement, since after each one the writer must win the GIL back."""
 
     def __init__(self, table: sa.Table, columns: tuple[str, ...], replace: bool) -> None:
         self._columns = columns

@@ -108,13 +108,15 @@ def redact(text: str) -> str:
 def hold_secrets(values: Iterable[Any]) -> bool:
     """Whether `redact` would change any text in these values, or in their lists and dicts."""
     harmless = () if masks.get() else _harmless
-    waiting = list(values)
-    for value in waiting:
+    for value in values:
         if isinstance(value, str):
             if value not in harmless and redact(value) != value:
                 return True
-        elif isinstance(value, (dict, list)):
-            waiting += value.values() if isinstance(value, dict) else value
+        elif isinstance(value, dict):
+            if hold_secrets(value.values()):
+                return True
+        elif isinstance(value, list) and hold_secrets(value):
+            return True
     return False
 
 
