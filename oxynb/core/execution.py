@@ -59,7 +59,7 @@ class Execution:
         self._unsettled: list[tuple[Store, Any]] = []
         self.loop = threads.loop()
         self.root: Frame | None = None
-        self.cancelled = False
+        self.cancelled = self._cancel_at_launch = False
         self.task: asyncio.Task[None] | None = None
         self.on_recorded: Callable[[], None] | None = None  # before anyone is told of the end
         self.on_end: Callable[[], None] | None = None
@@ -69,6 +69,8 @@ class Execution:
         """Start on the loop. The task inherits the context of the cell that asked for it."""
         # The loop holds a task only weakly, but `Run._going_on` holds this one through its run.
         self.task = self.loop.create_task(self._main(input))
+        if self._cancel_at_launch:
+            self.cancel()
 
     async def _main(self, input: Any) -> None:
         run = self.run
@@ -94,10 +96,12 @@ class Execution:
             self.on_end()
 
     def cancel(self) -> None:
-        if self.root is None:
+        if self.task is None:
+            self._cancel_at_launch = True
+        elif self.root is None:
             if self.run.status in ACTIVE:  # the task has yet to take its first step
                 self.loop.call_soon(self.cancel)
-        elif self.root.node.closed is None and self.task is not None:
+        elif self.root.node.closed is None:
             self.cancelled = True
             self.task.cancel()
 

@@ -183,9 +183,9 @@ class MAS(Registry):
     ) -> Run:
         """Run to the end. A failure is in the run's status, and is raised by its `output`."""
         threads.refuse_on_loop("mas.run", "`await ctx.call(name, ...)` inside a component")
-        run = self._launch(self._unattended(name, session, approver), input)
-        with cancelled_on_interrupt(run):
-            return run.wait()
+        execution = self._unattended(name, session, approver)
+        with cancelled_on_interrupt(execution.run):  # the run may be well on before _launch returns
+            return self._launch(execution, input).wait()
 
     async def arun(
         self,

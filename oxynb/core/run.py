@@ -210,7 +210,7 @@ class Run:
 
     def cancel(self) -> None:
         if execution := self._execution:
-            threads.loop().call_soon_threadsafe(execution.cancel)
+            threads.post(execution.loop, execution.cancel)
 
     @property
     def breakpoints(self) -> tuple[Breakpoint, ...]:

@@ -1,6 +1,6 @@
 import pytest
 
-from oxynb import MAS, Bank, Context, OpenAILLM, Tool, ToolCall
+from oxynb import MAS, Agent, Bank, Context, FunctionLLM, OpenAILLM, Redact, Tool, ToolCall
 from tests.support.parts import calculator
 
 KEY = "canary-7f3a9c1e5b2d"
@@ -69,3 +69,41 @@ def test_an_edit_around_a_masked_secret_keeps_the_secret():
         run.resume(input={"url": shown * 2})
     run.resume(input={"url": f"{shown}2"})
     assert run.wait(5).output == "postgresql://kim:hunter2@host/db2"
+
+
+def echoed(mas, text):
+    """What is recorded of a text: as a model's message, and as its reply."""
+    node = mas.run("echo", text).nodes[0]
+    return [node.input.messages[0]["content"], node.output]
+
+
+async def echo(messages, tools):
+    return messages[-1]["content"]
+
+
+def test_a_text_is_masked_from_the_moment_that_it_becomes_a_key(monkeypatch):
+    mas, text = MAS(FunctionLLM("echo", echo)), "harmless-until-4d1c"
+    assert echoed(mas, text) == [text, text]
+    monkeypatch.setenv("LATE_API_KEY", text)
+    assert echoed(mas, text) == ["[redacted]"] * 2
+
+
+def test_a_text_that_one_run_shows_is_masked_in_a_run_that_redacts_it():
+    mas, text = MAS(FunctionLLM("echo", echo)), "kim@example.org"
+    assert echoed(mas, text) == [text, text]
+    mas.aspects.append(Redact("email"))
+    assert text not in str(echoed(mas, text))
+
+
+def test_turns_share_their_masked_messages(monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", KEY)
+
+    def fetch() -> str:
+        return KEY
+
+    model = FunctionLLM("default", lambda said, _: ToolCall("fetch") if len(said) < 5 else "Done")
+    run = MAS(model, Tool(fetch), Agent("clerk", uses=["fetch"])).run("clerk", f"use {KEY}")
+    first, second, third = (node.input.messages for node in run.nodes if node.kind == "llm")
+    assert [len(second), len(third)] == [len(first) + 2, len(first) + 4]
+    assert third[-1]["content"] == "[redacted]" and KEY not in str([first, second, third])
+    assert third[len(second) - 1] is second[-1]
