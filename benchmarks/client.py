@@ -79,9 +79,9 @@ async def compare(url: str) -> None:
         return ask
 
     ways = {
-        f"create() of openai {openai.__version__}": by_sdk,
-        "OpenAILLM, with every message new to it": by_oxynb({"messages": messages, "tools": TOOLS}),
-        "OpenAILLM, with a history that it has seen, as in an agent's turn": by_oxynb(
+        f"`create()` of openai {openai.__version__}": by_sdk,
+        "`OpenAILLM`, given the same list": by_oxynb({"messages": messages, "tools": TOOLS}),
+        "`OpenAILLM`, given an agent's history": by_oxynb(
             LLMRequest(Messages(messages), tuple(TOOLS))
         ),
     }
