@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable, Mapping
-from functools import cached_property
 from typing import Any, Unpack
 
-from oxynb.agents.history import History, assistant_turn
+from oxynb.agents.history import History, Message, assistant_turn
 from oxynb.agents.output import OutputType
 from oxynb.agents.prompt import describe_agent, fill
 from oxynb.agents.ranking import most_relevant
@@ -22,7 +21,7 @@ from oxynb.core.answers import ANSWER_AGAIN
 from oxynb.core.context import Context
 from oxynb.core.errors import CallError, InvalidValue, LimitError
 from oxynb.core.images import content_for_model
-from oxynb.core.messages import LLMRequest, Messages, Reply, ToolCall, text_of
+from oxynb.core.messages import FrozenDict, LLMRequest, Messages, Reply, ToolCall, freeze, text_of
 from oxynb.core.oxy import Options, Oxy, whole_number
 from oxynb.core.registry import DEFAULT_MODEL
 from oxynb.core.retrieval import ExampleSource
@@ -38,6 +37,7 @@ from oxynb.core.snapshots import snapshot
 from oxynb.core.values import as_text, excerpt
 
 ANSWER_ATTEMPTS = 3
+_NO_KNOWLEDGE = ()
 
 
 class Agent(Oxy):
@@ -62,7 +62,7 @@ class Agent(Oxy):
         max_history: int = 100_000,
         top_tools: int | None = None,
         examples: ExampleSource | None = None,
-        knowledge: Consulted | Iterable[Consulted] = (),
+        knowledge: Consulted | Iterable[Consulted] = _NO_KNOWLEDGE,
         passages: int = 4,
         **options: Unpack[Options],
     ) -> None:
@@ -71,12 +71,13 @@ class Agent(Oxy):
             raise InvalidValue(f"The llm of {name!r} must be a model's name, not {llm!r}.")
         self.llm, self.prompt = llm, prompt
         self.output = None if output in (None, str) else OutputType(output)
-        self.max_turns = whole_number(max_turns, 1, f"max_turns of {name!r}")
-        self.max_history = whole_number(max_history, 1, f"max_history of {name!r}")
+        self.max_turns = whole_number(max_turns, 1, "max_turns", of=name)
+        self.max_history = whole_number(max_history, 1, "max_history", of=name)
         if top_tools is not None:
-            whole_number(top_tools, 1, f"top_tools of {name!r}")
+            whole_number(top_tools, 1, "top_tools", of=name)
         self.top_tools = top_tools
-        self._lookups = lookups_for(name, knowledge, passages)
+        whole_number(passages, 1, "passages", of=name)
+        self._lookups = () if knowledge is _NO_KNOWLEDGE else lookups_for(name, knowledge, passages)
         self.examples = examples
         self.description = self.description or describe_agent(prompt, self.uses)
 
@@ -87,11 +88,11 @@ class Agent(Oxy):
     @examples.setter
     def examples(self, source: ExampleSource | None) -> None:
         self._examples = None if source is None else ExampleLookup(self.name, source)
-        self.members = (*self._lookups, *filter(None, [self._examples]))
+        self.members = (*self._lookups, self._examples) if self._examples else self._lookups
 
-    @cached_property
+    @property
     def permitted(self) -> Mapping[str, None]:
-        return dict.fromkeys((self.llm, *self.uses, *(each.name for each in self.members)))
+        return dict.fromkeys([self.llm, *self.uses, *[each.name for each in self.members]])
 
     async def execute(self, ctx: Context, input: Any) -> Any:
         text = str(input or "") if input is None or isinstance(input, str) else None
@@ -113,8 +114,9 @@ class Agent(Oxy):
             )
             if reply.tool_calls:
                 if turns_left:
-                    calls = (_make(ctx, call, permitted) for call in reply.tool_calls)
-                    history.add(_round(reply, await ctx.gather(calls), history))
+                    calls = [_make(ctx, call, permitted) for call in reply.tool_calls]
+                    outcomes = [await calls[0]] if len(calls) == 1 else await ctx.gather(calls)
+                    history.add(_round(reply, outcomes, history))
                 continue
             history.add([assistant_turn(reply)])
             try:
@@ -187,16 +189,16 @@ async def _make(ctx: Context, call: ToolCall, permitted: Container[str]) -> Outc
     return outcome
 
 
-def _round(reply: Reply, outcomes: list[Outcome], history: History) -> list[dict[str, Any]]:
+def _round(reply: Reply, outcomes: list[Outcome], history: History) -> list[Message]:
     """The messages for one round of calls: what the model asked for, and what came of each."""
-    calls: list[dict[str, Any]] = []
-    results: list[dict[str, Any]] = []
+    calls: list[Message] = []
+    results: list[Message] = []
     for call, (node, output, edited) in zip(reply.tool_calls, outcomes, strict=True):
         call_id = history.unique_id(call.id)
         arguments = call.arguments if edited is None else edited
         text = "{}" if isinstance(arguments, str) else as_text(snapshot(arguments, mask=False))
-        function = {"name": call.name, "arguments": text}
-        calls.append({"id": call_id, "type": "function", "function": function})
+        function = FrozenDict(name=call.name, arguments=text)
+        calls.append(FrozenDict(id=call_id, type="function", function=function))
         content = content_for_model(output if node.error is None else f"Error: {node.error}")
-        results.append({"role": "tool", "tool_call_id": call_id, "content": content})
+        results.append(FrozenDict(role="tool", tool_call_id=call_id, content=freeze(content)))
     return [assistant_turn(reply, calls), *results]

@@ -5,18 +5,30 @@ What JSON lacks is written as {"$": tag, "v": value}. Nothing here runs code fro
 
 from __future__ import annotations
 
+import functools
 import json
 from collections.abc import Callable
 from typing import Any
 
-from oxynb.core.messages import LLMRequest, Messages, Reply, ToolCall, Usage, digest, freeze
+from oxynb.core.json_writer import json_writer
+from oxynb.core.messages import (
+    FrozenDict,
+    LLMRequest,
+    Messages,
+    Reply,
+    ToolCall,
+    Usage,
+    digest,
+    freeze,
+)
 from oxynb.core.snapshots import ObjectFields, ObjectText, StandIn, as_object_text
 
 LONG_TEXT = 1_000
 
 Blob = tuple[str, str | None, str]  # digest, parent, body
 
-_compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str).encode
+_compact = json_writer(ensure_ascii=False, separators=(",", ":"), default=str)
+_AS_IT_IS = frozenset({int, float, bool, type(None)})
 
 
 def dumps(data: Any) -> str:
@@ -54,55 +66,95 @@ class Encoder:
         kind = type(kept)
         if kind is str:
             return kept if len(kept) < LONG_TEXT or self._inline else self._shared(kept)
+        if kind in _AS_IT_IS:
+            return kept
+        if isinstance(kept, dict):
+            return self._pairs("fields", kept) if kind is ObjectFields else self._object(kept)
+        if kind is LLMRequest:
+            rest = [self.encode(kept.output_schema), self.encode(kept.settings)]
+            return _tagged("request", [self._chain(kept.messages), self._tools(kept.tools), *rest])
+        if kind is Reply:
+            calls = [[c.name, self.encode(c.arguments), c.id] for c in kept.tool_calls]
+            tokens = [kept.usage.input_tokens, kept.usage.output_tokens]
+            more = self.encode([kept.reasoning, kept.state]) if kept.reasoning or kept.state else ()
+            return _tagged("reply", [self.encode(str(kept)), calls, *tokens, *more])
+        if isinstance(kept, (list, tuple, set)):
+            items = list(map(self.encode, kept))
+            return items if isinstance(kept, list) else _tagged(kind.__name__, items)
         if kind is StandIn:
             return _tagged("stand-in", self.encode(str(kept)))
         if kind is ObjectText:
             tag = {float: "float", bytes: "stand-in"}.get(type(kept.original), "text")
             return _tagged(tag, self.encode(str(kept)))
-        if isinstance(kept, dict):
-            if kind is not ObjectFields and "$" not in kept and all(type(k) is str for k in kept):
-                return {key: self.encode(item) for key, item in kept.items()}
-            pairs = [[self.encode(key), self.encode(item)] for key, item in kept.items()]
-            return _tagged("fields" if kind is ObjectFields else "dict", pairs)
-        if isinstance(kept, (list, tuple, set)):
-            items = [self.encode(item) for item in kept]
-            return items if isinstance(kept, list) else _tagged(kind.__name__, items)
-        if kind is Reply:
-            calls = [[c.name, self.encode(c.arguments), c.id] for c in kept.tool_calls]
-            tokens = [kept.usage.input_tokens, kept.usage.output_tokens]
-            more = [kept.reasoning, kept.state] if kept.reasoning or kept.state else []
-            return _tagged("reply", [self.encode(str(kept)), calls, *tokens, *self.encode(more)])
         if kind is Messages:
             return _tagged("messages", self._chain(kept))
-        if kind is LLMRequest:
-            rest = [self.encode(kept.output_schema), self.encode(kept.settings)]
-            return _tagged("request", [self._chain(kept.messages), self._tools(kept.tools), *rest])
         return kept
+
+    def _object(self, kept: dict[Any, Any]) -> dict[str, Any]:
+        for key in kept:
+            if type(key) is not str or key == "$":
+                return self._pairs("dict", kept)
+        encoded = {**kept}
+        for key, item in kept.items():
+            if type(item) not in _AS_IT_IS and (type(item) is not str or len(item) >= LONG_TEXT):
+                encoded[key] = self.encode(item)
+        return encoded
+
+    def _pairs(self, tag: str, kept: dict[Any, Any]) -> dict[str, Any]:
+        return _tagged(tag, [[self.encode(key), self.encode(item)] for key, item in kept.items()])
 
     def _shared(self, data: Any) -> dict[str, Any]:
         body = dumps(data)
         name = digest(f"value:{body}")
-        if name not in self._seen:
-            self._seen.add(name)
-            self._blobs.append((name, None, body))
+        self._keep((name, None, body))
         return _tagged("blob", name)
+
+    def _keep(self, blob: Blob) -> None:
+        if blob[0] not in self._seen:
+            self._seen.add(blob[0])
+            self._blobs.append(blob)
 
     def _tools(self, tools: tuple[Any, ...]) -> Any:
         if not tools:
             return []
         if id(tools) not in self._tool_lists:  # the entry keeps that id from being used again
-            self._tool_lists[id(tools)] = tools, self._shared(self.encode(list(tools)))["v"]
+            blobs = _blobs_of(_Offer(tools), self._inline)
+            for blob in blobs:
+                self._keep(blob)
+            self._tool_lists[id(tools)] = tools, blobs[-1][0]
         return _tagged("blob", self._tool_lists[id(tools)][1])
 
     def _chain(self, messages: Messages) -> str:
-        for index in reversed(range(len(messages))):
-            name = messages.digest(index)
+        head = ""
+        for name, parent, message in messages.links():
+            head = head or name
             if name in self._seen:
                 break
             self._seen.add(name)
-            parent = messages.digest(index - 1) if index else None
-            self._blobs.append((name, parent, self.text(messages[index])))
-        return messages.digest()
+            self._blobs.append((name, parent, self.text(message)))
+        return head
+
+
+class _Offer:
+    """A list of tools, which equals another only if it holds the very same frozen ones."""
+
+    def __init__(self, tools: tuple[Any, ...]) -> None:
+        self.tools = tools
+        self._ids = tuple(id(tool if type(tool) is FrozenDict else self) for tool in tools)
+
+    def __hash__(self) -> int:
+        return hash(self._ids)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Offer) and self._ids == other._ids
+
+
+@functools.lru_cache(maxsize=128)
+def _blobs_of(offer: _Offer, inline: bool) -> list[Blob]:
+    """Its own blob last. An agent offers the same tools in run after run."""
+    encoder = Encoder(inline=inline)
+    encoder._shared(encoder.encode(list(offer.tools)))
+    return encoder._blobs
 
 
 class Decoder:

@@ -27,7 +27,9 @@ _ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|es|(?<![sui])s|e)$")
 def terms(text: str, *, query: bool = False) -> list[str]:
     """In order, with repeats. A script with no spaces gives its characters, singly and in pairs."""
     if text.isascii():
-        return list(map(_stem, _WORD.findall(text.lower())))
+        words = _WORD.findall(text.lower())
+        # Numbers seldom recur, and would crowd the words out of the cache.
+        return [word[:LONGEST_TERM] if word.isdecimal() else _stem(word) for word in words]
     bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text))
     found: list[str] = []
     for word in _WORD.findall(unicodedata.normalize("NFC", bare).casefold()):
@@ -61,11 +63,14 @@ def distinct_terms(texts: Iterable[str]) -> str:
 
 def texts_in(kept: Any) -> Iterator[str]:
     """The texts and numbers in a recorded value, without its pictures."""
-    if isinstance(kept, str):
-        if not kept.startswith("data:image/"):
-            yield kept
-    elif isinstance(kept, (dict, list, tuple, set)):
-        for item in kept.values() if isinstance(kept, dict) else kept:
-            yield from texts_in(item)
-    elif isinstance(kept, (int, float)):
-        yield str(kept)
+    waiting = [kept]
+    while waiting:
+        if (item := waiting.pop()) is None:
+            continue
+        if isinstance(item, str):
+            if not item.startswith("data:image/"):
+                yield item
+        elif isinstance(item, (int, float)):
+            yield str(item)
+        elif isinstance(item, (dict, list, tuple, set)):
+            waiting += reversed(list(item.values() if isinstance(item, dict) else item))

@@ -19,7 +19,7 @@ from oxynb.core.errors import (
     RunError,
     did_you_mean,
 )
-from oxynb.core.messages import NO_USAGE, LLMRequest, Usage, text_of
+from oxynb.core.messages import LLMRequest, Usage, text_of
 from oxynb.core.node import ACTIVE, Node, Status
 from oxynb.core.scopes import SCOPES
 from oxynb.core.values import as_text, excerpt
@@ -92,12 +92,12 @@ class Run:
     @property
     def usage(self) -> Usage:
         """The tokens that this run spent."""
-        return sum((n.usage for n in self.nodes if not (n.reused or n.cached)), NO_USAGE)
+        return Usage.of_all([n.usage for n in self.nodes if not (n.reused or n.cached)])
 
     @property
     def saved(self) -> Usage:
         """The tokens that it did not spend, thanks to a fork or the cache."""
-        return sum((n.usage for n in self.nodes if n.reused or n.cached), NO_USAGE)
+        return Usage.of_all([n.usage for n in self.nodes if n.reused or n.cached])
 
     @property
     def practice(self) -> bool:
@@ -176,7 +176,8 @@ class Run:
         With no arguments, all the paused calls go on.
         """
         if input is UNSET and output is UNSET and error is None and node is None:
-            threads.call_on_loop(self._live().debugger.resume_all)
+            execution = self._live()
+            threads.call_on_loop(execution.debugger.resume_all)
         else:
             self._decide(node, input=input, output=output, error=error)
 
@@ -209,7 +210,7 @@ class Run:
 
     def cancel(self) -> None:
         if execution := self._execution:
-            threads.loop().call_soon_threadsafe(execution.cancel)
+            threads.post(execution.loop, execution.cancel)
 
     @property
     def breakpoints(self) -> tuple[Breakpoint, ...]:
