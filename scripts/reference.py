@@ -6,6 +6,7 @@ import dis
 import importlib
 import inspect
 import re
+import types
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -30,7 +31,22 @@ MODULES = {
 # What calls give back, and nobody imports.
 RESULTS = """bank.labelling.samples.Samples bank.labelling.records.Sample
 bank.labelling.records.Annotation bank.data.dataset.Dataset bank.knowledge.collection.Knowledge
-evolve.report.Report evolve.report.Difference evolve.proposal.Proposal evolve.versions.Versions"""
+evolve.report.Report evolve.report.Difference evolve.proposal.Proposal evolve.versions.Versions
+bank.labelling.records.Preference bank.labelling.agreement.Agreement bank.data.dataset.Item
+core.retrieval.Passage bank.training.exporting.Exported bank.prompts.Version evolve.report.Row
+evolve.proposal.Candidate evolve.rewards.Reward"""
+# What oxynb's own parts ask of each other. It is no promise, so it is not listed.
+MACHINERY = {
+    "Bank": "feed",
+    "Breakpoint": "read read_all covers holds",
+    "Cache": "get put",
+    "Agreement": "of with_people",
+    "Examples": "nearest",
+    "Graph": "tree_rows",
+    "Node": "extends mutates given opened closed marks",
+    "Oxy": "from_arguments to_arguments shape_input carry_over revive_output replay_key cache_key",
+    "Skill": "perform read",
+}
 MADE_BY_OXYNB = {"Cache", "Call", "CallError", "Context", "Event", "Node", "Run", "RunError"}
 
 
@@ -118,28 +134,37 @@ def own_doc(value: Any) -> str:
     return "" if is_automatic else text
 
 
-def members(cls: type, public: set[Any]) -> Iterator[tuple[str, str]]:
+def _is_listed(cls: type, name: str) -> bool:
+    return not name.startswith("_") and name not in MACHINERY.get(cls.__name__, "").split()
+
+
+def member_names(cls: type, public: set[Any]) -> Iterator[str]:
     """Its methods and properties, but for those that a public base class has."""
     inherited = {name for base in cls.__mro__[1:] if base in public for name in dir(base)}
     ours = (base for base in cls.__mro__ if base.__module__.startswith("oxynb"))
     for name in dict.fromkeys(name for base in ours for name in vars(base)):
         value = inspect.getattr_static(cls, name)
-        if name.startswith("_") or name in inherited:
-            continue
-        if isinstance(value, property):
-            yield name, own_doc(value)
-        elif inspect.isfunction(value) or isinstance(value, (classmethod, staticmethod)):
-            yield signature(name, getattr(cls, name), bare=True), own_doc(getattr(cls, name))
+        is_member = isinstance(value, (property, classmethod, staticmethod, types.FunctionType))
+        if is_member and _is_listed(cls, name) and name not in inherited:
+            yield name
+
+
+def members(cls: type, public: set[Any]) -> Iterator[tuple[str, str]]:
+    for name in member_names(cls, public):
+        value = getattr(cls, name)
+        yield name if isinstance(value, property) else signature(name, value, bare=True), own_doc(value)
 
 
 def attributes(cls: type) -> list[str]:
     """Its fields, or else what its constructor sets."""
     if dataclasses.is_dataclass(cls):
-        return [field.name for field in dataclasses.fields(cls)]
-    if not inspect.isfunction(cls.__init__):
-        return list(getattr(cls, "_fields", ()))
-    steps = dis.get_instructions(cls.__init__)
-    return sorted({step.argval for step in steps if step.opname == "STORE_ATTR"})
+        found = [field.name for field in dataclasses.fields(cls)]
+    elif not inspect.isfunction(cls.__init__):
+        found = list(getattr(cls, "_fields", ()))
+    else:
+        steps = dis.get_instructions(cls.__init__)
+        found = sorted({step.argval for step in steps if step.opname == "STORE_ATTR"})
+    return [name for name in found if _is_listed(cls, name)]
 
 
 def entry(name: str, value: Any, public: set[Any], *, is_result: bool = False) -> Iterator[str]:
@@ -149,14 +174,14 @@ def entry(name: str, value: Any, public: set[Any], *, is_result: bool = False) -
         yield f"`{signature(name, value)}`"
     yield from map(prose, filter(None, own_doc(value).split("\n\n")))
     if is_result or name == "Bank":
-        listed = ", ".join(f"`{each}`" for each in attributes(value) if not each.startswith("_"))
+        listed = ", ".join(f"`{each}`" for each in attributes(value))
         yield from [f"Attributes: {listed}."] * bool(listed)
     if is_class:
         yield from table(("Member", "What it does"), list(members(value, public)))
 
 
-def api_page() -> Iterator[str]:
-    named = {
+def public_names() -> dict[str, dict[str, Any]]:
+    return {
         title: {
             name: getattr(module, name)
             for name in sorted(module.__all__, key=str.lower)
@@ -164,19 +189,27 @@ def api_page() -> Iterator[str]:
         }
         for title, module in MODULES.items()
     }
+
+
+def results() -> dict[str, type]:
+    paths = (path.rpartition(".") for path in RESULTS.split())
+    return {name: getattr(importlib.import_module(f"oxynb.{home}"), name) for home, _, name in paths}
+
+
+def api_page() -> Iterator[str]:
+    named = public_names()
     public = {value for values in named.values() for value in values.values()}
     options = ", ".join(f"`{name}`" for name in Options.__annotations__)
     yield "# Reference: Python"
     yield NOTICE
     yield f"Every public name. [Python](python.md) introduces them. `**options` are {options}."
+    yield "What is listed here keeps working in later releases. Anything else may change."
     for title, values in named.items():
         yield f"## {title}"
         for name, value in values.items():
             yield from entry(name, value, public, is_result=name in MADE_BY_OXYNB)
     yield "## What calls give back"
-    for path in RESULTS.split():
-        module, _, name = path.rpartition(".")
-        value = getattr(importlib.import_module(f"oxynb.{module}"), name)
+    for name, value in results().items():
         yield from entry(name, value, public, is_result=True)
 
 

@@ -42,9 +42,10 @@ def word_changes(before: str, after: str) -> Iterator[tuple[str, str]]:
     """Pieces of text, each "same", "removed" or "added"."""
     old, new = _WORDS.findall(before), _WORDS.findall(after)
     matcher = difflib.SequenceMatcher(str.isspace, old, new, autojunk=len(new) > 2_000)
-    edits = (
-        matcher.get_opcodes() if matcher.ratio() > 0.55 else [("replace", 0, len(old), 0, len(new))]
-    )
+    # Where little of the old text is left, the few words that happen to match would only confuse.
+    kept = sum(block.size for block in matcher.get_matching_blocks())
+    whole = [("replace", 0, len(old), 0, len(new))]
+    edits = matcher.get_opcodes() if kept > 0.55 * min(len(old), len(new)) else whole
     for what, start, end, new_start, new_end in edits:
         if start < end:
             yield "same" if what == "equal" else "removed", "".join(old[start:end])

@@ -117,7 +117,7 @@ def template(cell: Cell) -> None:
         fields = model if classes else declared
         shown = [bank().define_template(name, fields, review=cell.args.review)]
     for each in shown:
-        fields = ", ".join(f"{f.name}{'?' * (not f.required)} ({f.kind})" for f in each.fields)
+        fields = ", ".join(f"{f.name}{'?' * (not f.required)} ({'yes-no' if f.choices == (False, True) else f.kind})" for f in each.fields)
         print(f"{each.name}: {fields}{', with review' * each.review}")
 
 

@@ -16,7 +16,7 @@ STEPS = [
     ("%oxy collect --run first --against second", "Samples pending: 2."),
     (
         "%%oxy template own\nfrom pydantic import BaseModel\nclass Own(BaseModel):\n    fair: bool",
-        "own: fair (rating)",
+        "own: fair (yes-no)",
     ),
     ("%%oxy tool\ndef sorter(input: str):\n    return 'loans'", "tool sorter"),
     ("%oxy annotate --with sorter --template routing --approve-if 'sample.score == 0'", "rule: 1"),

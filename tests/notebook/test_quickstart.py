@@ -22,6 +22,7 @@ USES = {
     "excel": "bank.import_dataset('d', 'book.xlsx')",
     "pdf": "bank.knowledge('k').add('paper.pdf')",
     "optimize": "oxynb.optimize(mas, 'a', [(str(n), 'x') for n in range(20)])",
+    "dask": "oxynb.evaluate(mas, 'a', [('x', 'y')], executor=object())",
     "serve": "oxynb.serve.create_app(mas)",
     "otel": "oxynb.share.OTelExporter('http://127.0.0.1:1')",
 }
