@@ -152,7 +152,10 @@ def member_names(cls: type, public: set[Any]) -> Iterator[str]:
 def members(cls: type, public: set[Any]) -> Iterator[tuple[str, str]]:
     for name in member_names(cls, public):
         value = getattr(cls, name)
-        yield name if isinstance(value, property) else signature(name, value, bare=True), own_doc(value)
+        yield (
+            name if isinstance(value, property) else signature(name, value, bare=True),
+            own_doc(value),
+        )
 
 
 def attributes(cls: type) -> list[str]:
@@ -193,7 +196,9 @@ def public_names() -> dict[str, dict[str, Any]]:
 
 def results() -> dict[str, type]:
     paths = (path.rpartition(".") for path in RESULTS.split())
-    return {name: getattr(importlib.import_module(f"oxynb.{home}"), name) for home, _, name in paths}
+    return {
+        name: getattr(importlib.import_module(f"oxynb.{home}"), name) for home, _, name in paths
+    }
 
 
 def api_page() -> Iterator[str]:

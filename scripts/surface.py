@@ -54,12 +54,17 @@ def _flags(title: str, reader: argparse.ArgumentParser) -> Iterator[tuple[str, l
                 yield from _flags(f"{title} {name}", below)
         else:
             name = (action.option_strings or [action.dest])[-1]
-            words += [*(action.option_strings or [name]), *(f"{name}={c}" for c in action.choices or ())]
+            words += [
+                *(action.option_strings or [name]),
+                *(f"{name}={c}" for c in action.choices or ()),
+            ]
     yield title, words
 
 
 def today() -> Surface:
-    magics = (pair for name, each in COMMANDS.items() for pair in _flags(f"%oxy {name}", each.parser()))
+    magics = (
+        pair for name, each in COMMANDS.items() for pair in _flags(f"%oxy {name}", each.parser())
+    )
     return {key: set(words) for key, words in (*_python(), *magics, *_flags("oxynb", parser()))}
 
 
@@ -72,7 +77,12 @@ def missing(wanted: Surface, found: Surface) -> list[str]:
     """An argument that was needed may have become optional."""
     return sorted(
         [key for key in wanted if key not in found]
-        + [f"{key} {w}" for key in wanted.keys() & found for w in wanted[key] if not {w, f"{w}?"} & found[key]]
+        + [
+            f"{key} {w}"
+            for key in wanted.keys() & found
+            for w in wanted[key]
+            if not {w, f"{w}?"} & found[key]
+        ]
     )
 
 

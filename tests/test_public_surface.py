@@ -13,4 +13,8 @@ def test_a_lost_or_moved_argument_is_noticed():
     changed = today()
     changed["oxynb.MAS.run"] -= {"session?", "1:input"}
     del changed["%oxy run"]
-    assert missing(promised(), changed) == ["%oxy run", "oxynb.MAS.run 1:input", "oxynb.MAS.run session?"]
+    assert missing(promised(), changed) == [
+        "%oxy run",
+        "oxynb.MAS.run 1:input",
+        "oxynb.MAS.run session?",
+    ]

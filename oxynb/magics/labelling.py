@@ -117,7 +117,10 @@ def template(cell: Cell) -> None:
         fields = model if classes else declared
         shown = [bank().define_template(name, fields, review=cell.args.review)]
     for each in shown:
-        fields = ", ".join(f"{f.name}{'?' * (not f.required)} ({'yes-no' if f.choices == (False, True) else f.kind})" for f in each.fields)
+        kinds = {
+            f: "yes-no" if f.choices[:1] and f.choices[0] is False else f.kind for f in each.fields
+        }
+        fields = ", ".join(f"{f.name}{'?' * (not f.required)} ({kinds[f]})" for f in kinds)
         print(f"{each.name}: {fields}{', with review' * each.review}")
 
 

@@ -38,7 +38,10 @@ class Widget(anywidget.AnyWidget):
         self.key = os.urandom(6).hex()  # ties the widget to its static picture
         view = _sendable({**view, "key": self.key})
         script, style = (static_file(f"{service.script}.{kind}") for kind in ("js", "css"))
-        super().__init__(_esm=script, _css=style, view=view)
+        # anywidget keeps one style sheet on the page for each id.
+        super().__init__(
+            _esm=script, _css=style, view=view, _anywidget_id=f"oxynb.{service.script}"
+        )
         self.service = service
         service.push = lambda update: self._tell({"update": update})
         self._first_page: str | None = None
