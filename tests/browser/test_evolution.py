@@ -45,6 +45,7 @@ mas.add(FunctionLLM("tutor", slow))"""
     proposal.button("Before").click()
     expect(proposal.answer).to_have_text("cards")
 
+    proposal.button("All results").click()
     proposal.button("Accept").click()
     expect(proposal.status).to_have_text("promoted")
     proposal.button("As a cell").click()
