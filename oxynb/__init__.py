@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from oxynb.evolve.rounds import improve
     from oxynb.evolve.versions import prompts
     from oxynb.flows.deliberation import Debate, PlanAndSolve, Reflexion, Vote
+    from oxynb.flows.hierarchy import hierarchy
     from oxynb.flows.mount import Mount
     from oxynb.flows.patterns import Map, Parallel, Router, Sequence
     from oxynb.flows.workflow import Workflow
@@ -121,6 +122,7 @@ __all__ = [
     "doctor",
     "evaluate",
     "graph",
+    "hierarchy",
     "improve",
     "optimize",
     "prompts",
@@ -158,6 +160,7 @@ _NAMES = {
     "evolve.rounds": ("improve",),
     "evolve.versions": ("prompts",),
     "flows.deliberation": ("Debate", "PlanAndSolve", "Reflexion", "Vote"),
+    "flows.hierarchy": ("hierarchy",),
     "flows.mount": ("Mount",),
     "flows.patterns": ("Map", "Parallel", "Router", "Sequence"),
     "flows.workflow": ("Workflow",),
