@@ -185,6 +185,7 @@ _NAMES = {
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
 _MODULES = {"scorers": "evolve.scorers", "toolsets": "tools.sets"}
+_MODULES |= {name: name for name in ("serve", "share", "testing")}
 
 
 def __getattr__(name: str) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import inspect
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, wraps
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Never, TypedDict
@@ -263,3 +263,17 @@ def whole_number(value: Any, least: int, what: str, of: str | None = None) -> in
 
 def _setting(what: str, of: str | None) -> str:
     return f"The {what}" if of is None else f"The {what} of {of!r}"
+
+
+def changed_settings(oxy: Oxy) -> Iterator[tuple[str, Any]]:
+    """Those that were assigned after it was made."""
+    before = oxy._recipe.attributes if oxy._recipe else {}
+    for name, first in before.items():
+        now = getattr(oxy, name, first)
+        is_setting = now is not first and (
+            name in Options.__annotations__ or name in inspect.signature(type(oxy)).parameters
+        )
+        if is_setting:
+            yield name, now
+    if "_examples" in before and before["_examples"] is not vars(oxy)["_examples"]:
+        yield "examples", getattr(oxy, "examples", None)  # such as those that a round promoted

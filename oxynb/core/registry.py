@@ -56,7 +56,7 @@ class Registry:
         self._sets = {group.name: group for group in sets}
 
     def remove(self, name: str) -> None:
-        oxy = self._defined()[name]
+        oxy = self._components.get(name) or self._defined()[name]
         if name not in self._components and name != DEFAULT_MODEL:
             owner = next(each.name for each in self if oxy in each.members)
             raise InvalidValue(f"{name!r} belongs to the set {owner!r}. Remove that instead.")

@@ -23,7 +23,7 @@ from oxynb.bank.locations import VARIABLE
 from oxynb.core import secrets
 from oxynb.core.errors import InvalidValue, OxyError
 from oxynb.core.mas import MAS
-from oxynb.core.oxy import Options, Oxy
+from oxynb.core.oxy import Oxy, changed_settings
 
 
 class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
@@ -55,15 +55,8 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(value, MAS):
             return MAS, (), self._state(value), None, None, _fill
         if isinstance(value, Oxy) and (recipe := value._recipe):
-            settings = (name for name in Options.__annotations__ if name in recipe.attributes)
-            changed = {
-                n: now for n in settings if (now := getattr(value, n)) is not recipe.attributes[n]
-            }
-            return (
-                functools.partial(recipe.maker, *recipe.args, **recipe.kwargs),
-                (),
-                changed or None,
-            )
+            make = functools.partial(recipe.maker, *recipe.args, **recipe.kwargs)
+            return make, (), (None, dict(changed_settings(value)))
         if isinstance(value, Bank):
             return _bank_at, (value.location, value._vectors.asked)
         if isinstance(value, Knowledge):

@@ -12,7 +12,7 @@ from typing import Any
 from oxynb.core import secrets
 from oxynb.core.errors import InvalidValue, OxyError
 from oxynb.core.mas import MAS
-from oxynb.core.oxy import Options, Oxy
+from oxynb.core.oxy import changed_settings
 from oxynb.core.registry import DEFAULT_MODEL
 from oxynb.core.values import excerpt
 from oxynb.share.files import write_generated
@@ -117,7 +117,7 @@ class _Module:
         """Settings that were assigned after a component was made, and the application scope."""
         spell = self._spell
         for oxy in self._mas._definitions().values():
-            for name, value in _changed_settings(oxy):
+            for name, value in changed_settings(oxy):
                 what = f"The {name} of {oxy.name!r}"
                 yield f"mas[{quoted(oxy.name)}].{name} = {self._or_gap(what, spell, value, name)}"
         for key, value in self._mas.app.items():
@@ -146,16 +146,3 @@ class _Module:
             return ""
         made = self._or_gap("The bank", spell.definition, bank, spell.bank_name)
         return f"{spell.bank_name} = {made}"
-
-
-def _changed_settings(oxy: Oxy) -> Iterator[tuple[str, Any]]:
-    before = oxy._recipe.attributes if oxy._recipe else {}
-    for name, first in before.items():
-        now = getattr(oxy, name, first)
-        is_setting = now is not first and (
-            name in Options.__annotations__ or name in inspect.signature(type(oxy)).parameters
-        )
-        if is_setting:
-            yield name, now
-    if "_examples" in before and before["_examples"] is not vars(oxy)["_examples"]:
-        yield "examples", getattr(oxy, "examples", None)  # such as those that a round promoted
