@@ -59,16 +59,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, metavar="DIR")
     parser.add_argument("--rows", type=int, default=150, metavar="N")
+    parser.add_argument("--examples", type=int, nargs="+", default=(0, 4), metavar="K")
+    parser.add_argument("--repeat-penalty", type=float, metavar="N", help="(default: Ollama's)")
     args = parser.parse_args()
     train = some_of_each(args.data / "train.csv", EXAMPLES_EACH)
     validation = some_of_each(args.data / "val.csv", 1)[: args.rows]
     domains = {row[column]: row["domain"] for row in train for column in ("intent", "path")}
     paths, intents = (sorted({row[column] for row in train}) for column in ("path", "intent"))
 
-    with tempfile.TemporaryDirectory() as scratch, ollama_server(Path(scratch)) as settings:
+    decoding = {"repeat_penalty": args.repeat_penalty} if args.repeat_penalty else {}
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        ollama_server(Path(scratch), **decoding) as settings,
+    ):
         bank = Bank(Path(scratch) / "bank", embedder=True)
         model = OpenAILLM("default", **settings, max_concurrency=2)
-        for k in (0, 4):
+        for k in sorted(args.examples):
             for shape, column in (("Flat", "intent"), ("Hierarchy", "path")):
                 known, scored = (
                     bank.import_dataset(f"{name}_{column}", rows, input="text", expected=column)
@@ -81,6 +87,8 @@ def main() -> None:
                 else:
                     mas.add(*hierarchy(paths, "router", **shared))
                 report = measure(mas, f"{shape}, {k} examples", scored, domains)
+        if not k:
+            return
         nearest = (report.run(row).node("router.examples#1").output[-1] for row in report.rows)
         pairs = zip(nearest, report.rows, strict=True)
         copied = sum(found["output"] == row.expected for found, row in pairs) / len(scored)

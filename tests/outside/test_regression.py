@@ -38,6 +38,7 @@ QUESTIONS = ['What is 1 + 2? """\\', "What is 30 + 40?", "Which weekday is 2027-
 def app(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)  # it is edited within the same second
     (file := tmp_path / "shop.py").write_text(APP)
     mas = load_app("shop.py")
     mas.run("bias", session="s")
