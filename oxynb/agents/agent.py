@@ -11,7 +11,6 @@ from oxynb.agents.prompt import describe_agent, fill
 from oxynb.agents.ranking import most_relevant
 from oxynb.agents.retrieval import (
     Consulted,
-    ExampleLookup,
     as_turns,
     cited,
     lookups_for,
@@ -21,6 +20,7 @@ from oxynb.core.answers import ANSWER_AGAIN
 from oxynb.core.context import Context
 from oxynb.core.errors import CallError, InvalidValue, LimitError
 from oxynb.core.images import content_for_model
+from oxynb.core.lookups import ExampleLookup
 from oxynb.core.messages import FrozenDict, LLMRequest, Messages, Reply, ToolCall, freeze, text_of
 from oxynb.core.oxy import Options, Oxy, whole_number
 from oxynb.core.registry import DEFAULT_MODEL

@@ -11,10 +11,11 @@ from oxynb.core.answers import Schema, answer_text
 from oxynb.core.context import Context
 from oxynb.core.errors import InvalidValue
 from oxynb.core.events import warn
+from oxynb.core.lookups import list_of
 from oxynb.core.oxy import Oxy, whole_number
-from oxynb.core.retrieval import EXAMPLES, PASSAGES, ExampleSource, Retriever, held_out, input_key
+from oxynb.core.retrieval import PASSAGES, Retriever
 from oxynb.core.services import bank_of
-from oxynb.core.values import as_text, to_json
+from oxynb.core.values import as_text
 
 Consulted = Retriever | str  # or the name of a collection in the MAS's bank
 
@@ -46,35 +47,7 @@ class Lookup(Oxy):
         return [{"source": passage.citation, "text": passage.text} for passage in found]
 
     def validate_output(self, output: Any) -> Any:
-        return _list_of(output, "source", "text")
-
-
-class ExampleLookup(Oxy):
-    kind = "tool"
-    fatal = True
-
-    def __init__(self, agent: str, source: ExampleSource) -> None:
-        if not isinstance(source, ExampleSource):
-            raise InvalidValue(f"The examples of {agent!r} are given as Examples(source, k=4).")
-        super().__init__(agent + EXAMPLES, description=f"Finds {source}.")
-        self.source, self._agent = source, agent
-
-    async def execute(self, ctx: Context, input: Any) -> list[dict[str, Any]]:
-        if hidden := held_out.get():  # its caller may have put the item in other words
-            hidden |= {input_key(input)}
-        asked = (self._agent, bank_of(ctx), input, hidden)
-        return await threads.in_thread(lambda: self.source.nearest(*asked))
-
-    def validate_output(self, output: Any) -> Any:
-        return _list_of(output, "input", "output")
-
-
-def _list_of(output: Any, *keys: str) -> Any:
-    if not isinstance(output, list) or not all(
-        isinstance(each, Mapping) and each.keys() >= {*keys} for each in output
-    ):
-        raise InvalidValue(f"It gives a list, as in {to_json([dict.fromkeys(keys, '…')])}.")
-    return output
+        return list_of(output, "source", "text")
 
 
 def as_turns(examples: Iterable[Mapping[str, Any]], schema: Schema | None) -> list[dict[str, str]]:

@@ -8,16 +8,15 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
-from oxynb.core import threads
 from oxynb.core.answers import ANSWER_AGAIN, wrapped
 from oxynb.core.context import Context
 from oxynb.core.errors import InvalidValue
 from oxynb.core.images import content_for_model
+from oxynb.core.lookups import ExampleLookup
 from oxynb.core.messages import LLMRequest, Messages, freeze, text_of
 from oxynb.core.oxy import Oxy
 from oxynb.core.registry import DEFAULT_MODEL
-from oxynb.core.retrieval import EXAMPLES, ExampleSource, held_out
-from oxynb.core.services import bank_of
+from oxynb.core.retrieval import EXAMPLES, ExampleSource
 from oxynb.core.values import as_text, excerpt, json_in, to_json
 from oxynb.flows.taxonomy import SEPARATOR, Levels, Source, read_taxonomy
 from oxynb.flows.word_match import WordIndex
@@ -62,7 +61,7 @@ def hierarchy(
         return Category(name, path, labels, text, llm, has_line, examples is not None)
 
     agents: list[Oxy] = [agent(*each) for each in categories.items()]
-    return agents if examples is None else [*agents, Nearest(name, examples)]
+    return agents if examples is None else [*agents, ExampleLookup(name, examples)]
 
 
 def _with_hints(label: str, below: list[str]) -> str:
@@ -186,23 +185,6 @@ class Category(Oxy):
 
     def details(self) -> dict[str, str]:
         return {"model": self.llm, "prompt": self.prompt} if self._below else {}
-
-
-class Nearest(Oxy):
-    """The search for examples, as a call, so that it is traced and replayed."""
-
-    kind = "tool"
-    fatal = True
-
-    def __init__(self, root: str, source: ExampleSource) -> None:
-        if not isinstance(source, ExampleSource):
-            raise InvalidValue(f"The examples of {root!r} are given as Examples(source, k=4).")
-        super().__init__(root + EXAMPLES, description=f"Finds {source}.")
-        self.root, self.source = root, source
-
-    async def execute(self, ctx: Context, input: Any) -> list[dict[str, Any]]:
-        bank, hidden = bank_of(ctx), held_out.get()
-        return await threads.in_thread(lambda: self.source.nearest(self.root, bank, input, hidden))
 
 
 def _one_of(choices: list[str]) -> Mapping[str, Any]:

@@ -6,8 +6,9 @@ from IPython.display import display
 
 from oxynb.bank.examples import APPROVED, Examples
 from oxynb.core.errors import InvalidValue, did_you_mean
+from oxynb.core.lookups import ExampleLookup
 from oxynb.core.oxy import Oxy
-from oxynb.flows.hierarchy import Category, Nearest, hierarchy
+from oxynb.flows.hierarchy import Category, hierarchy
 from oxynb.magics.cells import given
 from oxynb.magics.command import Cell, command, flag, names
 from oxynb.magics.lookup import find_data
@@ -43,7 +44,9 @@ def define_hierarchy(cell: Cell) -> None:
         remarks.append(
             f"{args.llm!r} is not defined yet.{did_you_mean(args.llm, mas._definitions())}"
         )
-    earlier = {o.name for o in mas if isinstance(o, (Category, Nearest)) and o.root == args.name}
+    earlier = {
+        o.name for o in mas if isinstance(o, (Category, ExampleLookup)) and o.root == args.name
+    }
     mas.add(*components)
     # Not by mas.remove, which would gather all the definitions again for each one.
     for name in earlier - {oxy.name for oxy in components}:

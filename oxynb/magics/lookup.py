@@ -11,9 +11,10 @@ from oxynb.aspects.named import NamedAspect
 from oxynb.bank.bank import Bank
 from oxynb.bank.data.dataset import Dataset
 from oxynb.core.errors import InvalidValue, NotFound, did_you_mean
+from oxynb.core.lookups import ExampleLookup
 from oxynb.core.run import Run
 from oxynb.evolve.report import Report
-from oxynb.flows.hierarchy import Category, Nearest
+from oxynb.flows.hierarchy import Category
 from oxynb.magics.command import Cell, command, flag
 from oxynb.magics.notebook import current
 from oxynb.views.cards import as_line, component_card, component_table
@@ -79,7 +80,7 @@ def rm(cell: Cell) -> None:
     aspects = {each.name: each for each in mas.aspects if isinstance(each, NamedAspect)}
     # Look all of them up first, so that a misspelt one leaves the rest in place.
     gone = {name if name in aspects else mas[name].name for name in cell.args.names}
-    parts = (oxy for oxy in mas if isinstance(oxy, (Category, Nearest)))
+    parts = (oxy for oxy in mas if isinstance(oxy, (Category, ExampleLookup)))
     for name in gone | {oxy.name for oxy in parts if oxy.root in gone}:
         if name in aspects:
             mas.aspects.remove(aspects[name])

@@ -42,6 +42,8 @@ STEPS = [
     ("%%oxy knowledge faq\nWe open at ten.", "This replaces"),
     ("%oxy knowledge faq --search open", "at ten"),
     ("%oxy embedder", "by words alone"),
+    ("open('tree.txt', 'w').write('A > B')\n%oxy hierarchy shop tree.txt", "shop"),
+    ("%oxy rm shop\nprint([oxy.name for oxy in mas if 'shop' in oxy.name])", "[]"),
     ("%oxy forget s1", "starts afresh"),
     ("%oxy bank delete second", "Deleted 1"),
 ]
