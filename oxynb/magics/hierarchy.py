@@ -44,9 +44,8 @@ def define_hierarchy(cell: Cell) -> None:
         remarks.append(
             f"{args.llm!r} is not defined yet.{did_you_mean(args.llm, mas._definitions())}"
         )
-    earlier = {
-        o.name for o in mas if isinstance(o, (Category, ExampleLookup)) and o.root == args.name
-    }
+    parts = (oxy for oxy in mas if isinstance(oxy, (Category, ExampleLookup)))
+    earlier = {oxy.name for oxy in parts if oxy.root == args.name}
     mas.add(*components)
     # Not by mas.remove, which would gather all the definitions again for each one.
     for name in earlier - {oxy.name for oxy in components}:
