@@ -89,13 +89,18 @@ import random, time
 import alembic.command, oxynb.bank.upgrade, sqlalchemy.dialects.sqlite, psycopg
 chance = random.Random(0)
 for kill in range(50):
+    heard, told = os.pipe()
     if (child := os.fork()) == 0:
         mas = calculator(bank=Bank(folder))
         while True:
             run = mas.run("calc", os.urandom(600).hex(), session="s")
             os.write(1, f"{run.id} {len(run.warnings)}\\n".encode())
-    time.sleep(chance.uniform(0.02, 0.25))
-    os.kill(child, 9), os.waitpid(child, 0)
+            os.write(told, b".")
+    os.close(told)
+    if kill >= 5:
+        os.read(heard, 1)  # it is writing by now, however slow the machine is
+    time.sleep(chance.uniform(0, 0.05 if kill >= 5 else 0.3))
+    os.kill(child, 9), os.waitpid(child, 0), os.close(heard)
     if kill >= 5:
         bank.check(), bank.close()
 """
@@ -106,7 +111,7 @@ def test_after_50_kills_at_random_moments_the_bank_holds_every_run_that_returned
     out, err = process.communicate()
     assert (process.returncode, err) == (0, "")
     returned = dict(line.split() for line in out.splitlines())
-    assert len(returned) > 20 and set(returned.values()) == {"0"}
+    assert len(returned) >= 45 and set(returned.values()) == {"0"}
     stored = {run.id: run for run in bank.runs()}
     assert {(stored[key].status, len(stored[key].nodes)) for key in returned} == {("done", 4)}
     assert {run.status for run in stored.values()} <= {"done", "interrupted"}
