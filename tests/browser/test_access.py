@@ -46,34 +46,35 @@ TOURS = pytest.mark.parametrize("views", [tour, bank_tour], ids=["debugger", "ba
 
 @TOURS
 @pytest.mark.parametrize(("theme", "width"), [("light", 700), ("dark", 1400)])
-def test_no_view_has_a_serious_finding_or_a_clipped_control(notebook, views, theme, width):
+def test_no_view_has_a_serious_finding_or_a_clipped_or_unreachable_control(
+    notebook, views, theme, width
+):
     if not AXE.exists():
         missing("axe-core")
     nb = notebook(views.cells(), theme=theme, width=width, height=5000)
     nb.page.add_script_tag(path=AXE)
     # JupyterLab's body has no height, from which axe would conclude that all text is hidden.
     nb.page.add_style_tag(content="body { height: 100vh }")
-    found = {
-        name: widget.root.evaluate(SERIOUS_FINDINGS) + widget.root.evaluate(LAYOUT_FAULTS)
-        for name, widget in views.tour(nb)
-    }
-    faults = [f"{name}: {fault}" for name in found for fault in found[name]]
+    faults = []
+    for name, widget in views.tour(nb):
+        found = widget.root.evaluate(SERIOUS_FINDINGS) + widget.root.evaluate(LAYOUT_FAULTS)
+        faults += [f"{name}: {fault}" for fault in found]
+        if width == 1400:
+            tab_through(nb, widget, name)
     assert not faults, "\n".join(faults)
 
 
-@TOURS
-def test_tab_reaches_every_control_of_every_view(notebook, views):
-    nb = notebook(views.cells(), height=5000)
+def tab_through(nb, widget, name):
     stops = "button:not([tabindex='-1']), input, select, textarea, summary, [tabindex='0']"
-    for name, widget in views.tour(nb):
-        controls = widget.root.locator(stops).filter(visible=True).all()
-        controls[0].focus()
-        for control in controls[1:]:
+    controls = widget.root.locator(stops).filter(visible=True).all()
+    controls[0].focus()
+    for control in controls[1:]:
+        nb.page.keyboard.press("Tab")
+        for _ in range(4):  # a date has a stop for each of its parts
+            if not control.evaluate(IN_A_DATE_BEFORE):
+                break
             nb.page.keyboard.press("Tab")
-            for _ in range(4):  # a date has a stop for each of its parts
-                if control.evaluate(IN_A_DATE_BEFORE):
-                    nb.page.keyboard.press("Tab")
-            expect(control, name).to_be_focused(timeout=2000)
+        expect(control, name).to_be_focused(timeout=2000)
 
 
 def test_a_run_is_debugged_forked_and_rated_by_keyboard_alone(notebook):

@@ -85,7 +85,11 @@ class Server:
 
     def stop(self):
         self._process.terminate()
-        self._process.wait(30)
+        try:
+            self._process.wait(10)
+        except subprocess.TimeoutExpired:  # Jupyter sometimes hangs as it shuts down
+            self._process.kill()
+            self._process.wait()
 
 
 class Notebook:
