@@ -63,7 +63,8 @@ async def tree(system: ModuleType) -> float:
     await warmed_up(system, Script())
     calls.clear()
     leaf, began = ROOT + "_7" * LEVELS, time.perf_counter()
-    answer = await (await system.tree(Script()))(leaf)
+    ask = await system.tree(Script())  # named, so that it is not freed while the clock runs
+    answer = await ask(leaf)
     seconds = time.perf_counter() - began
     expect(answer, f"Handled by {leaf}")
     expect(dict(calls), {"model": 2 * LEVELS + 1})

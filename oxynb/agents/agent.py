@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Mapping
-from typing import Any, Unpack
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Unpack
 
-from oxynb.agents.history import History, Message, assistant_turn
-from oxynb.agents.output import OutputType
+from oxynb.agents.history import History, assistant_turn
 from oxynb.agents.prompt import describe_agent, fill
 from oxynb.agents.ranking import most_relevant
 from oxynb.agents.retrieval import (
@@ -18,10 +17,18 @@ from oxynb.agents.retrieval import (
 )
 from oxynb.core.answers import ANSWER_AGAIN
 from oxynb.core.context import Context
-from oxynb.core.errors import CallError, InvalidValue, LimitError
+from oxynb.core.errors import InvalidValue, LimitError
 from oxynb.core.images import content_for_model
 from oxynb.core.lookups import ExampleLookup
-from oxynb.core.messages import FrozenDict, LLMRequest, Messages, Reply, ToolCall, freeze, text_of
+from oxynb.core.messages import (
+    NO_SETTINGS,
+    FrozenDict,
+    LLMRequest,
+    Messages,
+    Reply,
+    freeze,
+    text_of,
+)
 from oxynb.core.oxy import Options, Oxy, whole_number
 from oxynb.core.registry import DEFAULT_MODEL
 from oxynb.core.retrieval import ExampleSource
@@ -33,8 +40,10 @@ from oxynb.core.services import (
     permissions_version,
     remember,
 )
-from oxynb.core.snapshots import snapshot
-from oxynb.core.values import as_text, excerpt
+from oxynb.core.values import excerpt, in_full
+
+if TYPE_CHECKING:
+    from oxynb.agents.output import OutputType
 
 ANSWER_ATTEMPTS = 3
 _NO_KNOWLEDGE = ()
@@ -70,7 +79,7 @@ class Agent(Oxy):
         if not isinstance(llm, str):
             raise InvalidValue(f"The llm of {name!r} must be a model's name, not {llm!r}.")
         self.llm, self.prompt = llm, prompt
-        self.output = None if output in (None, str) else OutputType(output)
+        self.output = None if output is None or output is str else _output_type(output)
         self.max_turns = whole_number(max_turns, 1, "max_turns", of=name)
         self.max_history = whole_number(max_history, 1, "max_history", of=name)
         if top_tools is not None:
@@ -92,11 +101,17 @@ class Agent(Oxy):
 
     @property
     def permitted(self) -> Mapping[str, None]:
-        return dict.fromkeys([self.llm, *self.uses, *[each.name for each in self.members]])
+        permitted: dict[str, None] = {self.llm: None}
+        for name in self.uses:
+            permitted[name] = None
+        for member in self.members:
+            permitted[member.name] = None
+        return permitted
 
     async def execute(self, ctx: Context, input: Any) -> Any:
         text = str(input or "") if input is None or isinstance(input, str) else None
-        request = {"role": "user", "content": content_for_model(input) if text is None else text}
+        content = freeze(content_for_model(input)) if text is None else text
+        request = FrozenDict(role="user", content=content)
         schema = self.output.request_schema if self.output else None
         history, passages = await self._begin(ctx, request, schema)
         version, invalid = -1, 0
@@ -109,13 +124,19 @@ class Agent(Oxy):
                 ctx.note(f"{dropped} older messages were left out, to keep within max_history.")
             # With no tools on offer, a turn can only be spent on an answer.
             offered = tools if turns_left and not invalid else ()
-            reply = self._as_reply(
-                await ctx.call(self.llm, LLMRequest(history.messages, offered, schema))
+            reply = await ctx.call(
+                self.llm, LLMRequest(history.messages, offered, schema, NO_SETTINGS)
             )
+            if not isinstance(reply, Reply):
+                reply = self._as_reply(reply)
             if reply.tool_calls:
                 if turns_left:
-                    calls = [_make(ctx, call, permitted) for call in reply.tool_calls]
-                    outcomes = [await calls[0]] if len(calls) == 1 else await ctx.gather(calls)
+                    if len(calls := reply.tool_calls) == 1:
+                        outcomes = [await call_for_model(ctx, calls[0], permitted)]
+                    else:
+                        outcomes = await ctx.gather(
+                            call_for_model(ctx, c, permitted) for c in calls
+                        )
                     history.add(_round(reply, outcomes, history))
                 continue
             history.add([assistant_turn(reply)])
@@ -127,7 +148,7 @@ class Agent(Oxy):
                         f"Agent {self.name!r} got no valid answer in {invalid} attempts. "
                         f"The last was {excerpt(reply, 200)!r}. {error}"
                     ) from None
-                history.add([{"role": "user", "content": f"{error} {ANSWER_AGAIN}"}])
+                history.add([FrozenDict(role="user", content=f"{error} {ANSWER_AGAIN}")])
             else:
                 remember(ctx, history.own, typed=self.output is not None)
                 return answer
@@ -137,10 +158,11 @@ class Agent(Oxy):
         )
 
     async def _begin(
-        self, ctx: Context, request: Mapping[str, Any], schema: Mapping[str, Any] | None
+        self, ctx: Context, request: FrozenDict, schema: Mapping[str, Any] | None
     ) -> tuple[History, list[Mapping[str, str]]]:
         """Its first messages, and the passages that are in them."""
-        prompt, earlier, passages = fill(self.prompt, ctx), conversation(ctx), list[Any]()
+        prompt, earlier = fill(self.prompt, ctx), conversation(ctx)
+        passages: list[Mapping[str, str]] = []
         for lookup in self._lookups:
             # A follow-up such as "And in Rome?" leans on the request before it.
             asked = [text_of(each) for each in (*earlier, request) if each["role"] == "user"]
@@ -149,7 +171,7 @@ class Agent(Oxy):
             found = await ctx.call(self._examples.name, text_of(request))
             earlier = Messages(as_turns(found, schema)) + earlier
         prompt = with_passages(prompt, passages, cite=self.output is None)
-        system = [{"role": "system", "content": prompt}] if prompt else []
+        system = [FrozenDict(role="system", content=prompt)] if prompt else []
         return History(system, earlier, request, self.max_history), passages
 
     def _to_offer(self, tools: list[Any], history: History) -> tuple[Mapping[str, Any], ...]:
@@ -162,7 +184,7 @@ class Agent(Oxy):
     def _as_reply(self, output: Any) -> Reply:
         if not isinstance(output, str):
             raise InvalidValue(f"The llm of {self.name!r} is {self.llm!r}, which is not a model.")
-        return output if isinstance(output, Reply) else Reply(output)  # as an aspect may give
+        return Reply(output)  # as an aspect may give
 
     def validate_output(self, output: Any) -> Any:
         return self.output.validate(output, f"output for {self.name!r}") if self.output else output
@@ -181,22 +203,20 @@ class Agent(Oxy):
         }
 
 
-async def _make(ctx: Context, call: ToolCall, permitted: Container[str]) -> Outcome:
-    outcome = await call_for_model(ctx, call, permitted)
-    # A model that is down, or a limit, is not for the model to talk its way around.
-    if outcome.node.error is not None and outcome.node.error.fatal:
-        raise CallError(outcome.node.error)
-    return outcome
+def _output_type(annotation: Any) -> OutputType:
+    from oxynb.agents.output import OutputType
+
+    return OutputType(annotation)
 
 
-def _round(reply: Reply, outcomes: list[Outcome], history: History) -> list[Message]:
+def _round(reply: Reply, outcomes: list[Outcome], history: History) -> list[FrozenDict]:
     """The messages for one round of calls: what the model asked for, and what came of each."""
-    calls: list[Message] = []
-    results: list[Message] = []
-    for call, (node, output, edited) in zip(reply.tool_calls, outcomes, strict=True):
+    calls, results = [], []
+    for index, call in enumerate(reply.tool_calls):
+        node, output, edited = outcomes[index]
         call_id = history.unique_id(call.id)
         arguments = call.arguments if edited is None else edited
-        text = "{}" if isinstance(arguments, str) else as_text(snapshot(arguments, mask=False))
+        text = "{}" if isinstance(arguments, str) else in_full(arguments)
         function = FrozenDict(name=call.name, arguments=text)
         calls.append(FrozenDict(id=call_id, type="function", function=function))
         content = content_for_model(output if node.error is None else f"Error: {node.error}")

@@ -25,24 +25,25 @@ TOKENS_AN_IMAGE = 1_000
 TRIM_TO = 0.75
 
 
-def estimate(message: Message) -> int:
-    content = message.get("content") or ""
-    if isinstance(content, str):
-        characters, images = len(content), 0
-    else:
-        characters, images = len(text_of(message)), len(images_of(message))
-    for call in message.get("tool_calls") or ():
-        characters += len(call["function"]["arguments"])
-    return 4 + characters // CHARACTERS_A_TOKEN + TOKENS_AN_IMAGE * images
+def estimate(messages: Iterable[Message]) -> int:
+    tokens = 0
+    for message in messages:
+        content = message.get("content") or ""
+        if isinstance(content, str):
+            characters = len(content)
+        else:
+            characters = len(text_of(message))
+            tokens += TOKENS_AN_IMAGE * len(images_of(message))
+        for call in message.get("tool_calls") or ():
+            characters += len(call["function"]["arguments"])
+        tokens += 4 + characters // CHARACTERS_A_TOKEN
+    return tokens
 
 
-def assistant_turn(reply: Reply, calls: Sequence[Message] = ()) -> Message:
+def assistant_turn(reply: Reply, calls: Sequence[FrozenDict] = ()) -> FrozenDict:
     message: dict[str, Any] = {"role": "assistant", "content": str(reply)}
     if calls:
-        message["content"], message["tool_calls"] = (
-            str(reply) or None,
-            FrozenList(map(freeze, calls)),
-        )
+        message["content"], message["tool_calls"] = message["content"] or None, FrozenList(calls)
     if reply.state:
         message[STATE] = freeze(reply.state)
     return FrozenDict(message)
@@ -52,13 +53,13 @@ class History:
     """The prompt, the user's request and the latest round always stay. The rest go oldest first."""
 
     def __init__(
-        self, system: Sequence[Message], earlier: Messages, request: Message, budget: int
+        self, system: Sequence[FrozenDict], earlier: Messages, request: FrozenDict, budget: int
     ) -> None:
-        self.own: list[Message] = [freeze(request)]  # this call's turns, untrimmed
-        self.messages = Messages([*system, *earlier, *self.own])
-        self._system, self._budget = len(system), budget
-        self._size = sum(map(estimate, self.messages))
-        self._ids = {message.get("tool_call_id") for message in earlier} - {None}
+        self.own = [request]  # this call's turns, untrimmed
+        heard = earlier.as_list()
+        self.messages = Messages(first := [*system, *heard, request])
+        self._system, self._budget, self._size = len(system), budget, estimate(first)
+        self._ids = {m["tool_call_id"] for m in heard if m.get("tool_call_id") is not None}
 
     def unique_id(self, call_id: str) -> str:
         if not call_id or call_id in self._ids:
@@ -67,11 +68,10 @@ class History:
         self._ids.add(call_id)
         return call_id
 
-    def add(self, messages: Iterable[Message]) -> None:
-        added = list(map(freeze, messages))
-        self.messages += added
-        self.own += added
-        self._size += sum(map(estimate, added))
+    def add(self, messages: list[FrozenDict]) -> None:
+        self.messages = self.messages.extended(messages)
+        self.own += messages
+        self._size += estimate(messages)
 
     def trim(self) -> int:
         """Bring it within the budget, if it can be. Returns how many messages were dropped."""
@@ -92,7 +92,7 @@ class History:
                 and group[0] is not request
                 and group is not groups[-1]
             ):
-                self._size -= sum(map(estimate, group))
+                self._size -= estimate(group)
             else:
                 kept += group
         dropped = len(self.messages) - self._system - len(kept)

@@ -12,6 +12,7 @@ from typing import Any
 
 from oxynb.core.json_writer import json_writer
 from oxynb.core.messages import (
+    NO_USAGE,
     FrozenDict,
     LLMRequest,
     Messages,
@@ -24,115 +25,160 @@ from oxynb.core.messages import (
 from oxynb.core.snapshots import ObjectFields, ObjectText, StandIn, as_object_text
 
 LONG_TEXT = 1_000
+SHARED_DIGITS = 6  # of a name's 32
 
 Blob = tuple[str, str | None, str]  # digest, parent, body
 
 _compact = json_writer(ensure_ascii=False, separators=(",", ":"), default=str)
-_AS_IT_IS = frozenset({int, float, bool, type(None)})
+_quoted = json.encoder.encode_basestring
 
 
 def dumps(data: Any) -> str:
-    text = _compact(data)
+    return _storable(_compact(data))
+
+
+def _storable(text: str) -> str:
+    """Only an escape can carry a lone surrogate."""
     if not text.isascii():
         try:
             text.encode()
-        except UnicodeEncodeError:  # a lone surrogate, which only an escape can carry
-            return json.dumps(data, separators=(",", ":"), default=str)
+        except UnicodeEncodeError:
+            return json.dumps(json.loads(text), separators=(",", ":"))
     return text
 
 
-def _tagged(tag: str, value: Any) -> dict[str, Any]:
-    return {"$": tag, "v": value}
+def _tagged(tag: str, value: str) -> str:
+    return f'{{"$":"{tag}","v":{value}}}'
 
 
 class Encoder:
     """Encodes the values of one run. With `inline`, a value stands alone, and needs no blob."""
 
+    __slots__ = ("_blobs", "_inline", "_links", "_seen", "_threads", "_tool_lists", "written")
+
     def __init__(self, *, inline: bool = False) -> None:
+        self.written = 0  # characters, in values and in blobs
         self._inline = inline
         self._seen: set[str] = set()
         self._tool_lists: dict[int, tuple[Any, str]] = {}
+        self._threads: dict[int, tuple[Any, list[str]]] = {}  # each with its messages' names
+        self._links: dict[tuple[str, int], str] = {}  # for histories that begin alike
         self._blobs: list[Blob] = []
 
     def text(self, kept: Any) -> str:
-        return "null" if kept is None else dumps(self.encode(kept))
+        text = self._json(kept)
+        self.written += len(text)
+        return text if text.isascii() else _storable(text)
 
-    def take_blobs(self) -> list[dict[str, Any]]:
+    def take_blobs(self) -> list[Blob]:
         """The rows that what was encoded since the last call refers to."""
         blobs, self._blobs = self._blobs, []
-        return [{"digest": name, "parent": parent, "body": body} for name, parent, body in blobs]
+        return blobs
 
-    def encode(self, kept: Any) -> Any:
+    def _json(self, kept: Any) -> str:
+        # Written as it is walked, which takes half the time of tagging a copy for `json` to write.
         kind = type(kept)
         if kind is str:
-            return kept if len(kept) < LONG_TEXT or self._inline else self._shared(kept)
-        if kind in _AS_IT_IS:
-            return kept
+            text = _quoted(kept)
+            return text if len(kept) < LONG_TEXT or self._inline else self._shared(text)
+        if kind is int:
+            return str(kept)
+        if kept is None:
+            return "null"
+        if kind is LLMRequest:
+            return self._request(kept)
+        if kind is Reply:
+            return self._reply(kept)
         if isinstance(kept, dict):
             return self._pairs("fields", kept) if kind is ObjectFields else self._object(kept)
-        if kind is LLMRequest:
-            rest = [self.encode(kept.output_schema), self.encode(kept.settings)]
-            return _tagged("request", [self._chain(kept.messages), self._tools(kept.tools), *rest])
-        if kind is Reply:
-            calls = [[c.name, self.encode(c.arguments), c.id] for c in kept.tool_calls]
-            tokens = [kept.usage.input_tokens, kept.usage.output_tokens]
-            more = self.encode([kept.reasoning, kept.state]) if kept.reasoning or kept.state else ()
-            return _tagged("reply", [self.encode(str(kept)), calls, *tokens, *more])
         if isinstance(kept, (list, tuple, set)):
-            items = list(map(self.encode, kept))
+            items = f"[{','.join(map(self._json, kept))}]"
             return items if isinstance(kept, list) else _tagged(kind.__name__, items)
         if kind is StandIn:
-            return _tagged("stand-in", self.encode(str(kept)))
+            return _tagged("stand-in", self._json(str(kept)))
         if kind is ObjectText:
             tag = {float: "float", bytes: "stand-in"}.get(type(kept.original), "text")
-            return _tagged(tag, self.encode(str(kept)))
+            return _tagged(tag, self._json(str(kept)))
         if kind is Messages:
             return _tagged("messages", self._chain(kept))
-        return kept
+        return _compact(kept)
 
-    def _object(self, kept: dict[Any, Any]) -> dict[str, Any]:
-        for key in kept:
+    def _object(self, kept: dict[Any, Any]) -> str:
+        members = []
+        for key, item in kept.items():
             if type(key) is not str or key == "$":
                 return self._pairs("dict", kept)
-        encoded = {**kept}
-        for key, item in kept.items():
-            if type(item) not in _AS_IT_IS and (type(item) is not str or len(item) >= LONG_TEXT):
-                encoded[key] = self.encode(item)
-        return encoded
+            members.append(f"{_quoted(key)}:{item if type(item) is int else self._json(item)}")
+        return f"{{{','.join(members)}}}"
 
-    def _pairs(self, tag: str, kept: dict[Any, Any]) -> dict[str, Any]:
-        return _tagged(tag, [[self.encode(key), self.encode(item)] for key, item in kept.items()])
+    def _pairs(self, tag: str, kept: dict[Any, Any]) -> str:
+        return _tagged(tag, self._json(list(map(list, kept.items()))))
 
-    def _shared(self, data: Any) -> dict[str, Any]:
-        body = dumps(data)
+    def _request(self, request: LLMRequest) -> str:
+        messages, tools = self._chain(request.messages), self._tools(request.tools)
+        schema = "null" if request.output_schema is None else self._json(request.output_schema)
+        settings = self._json(request.settings) if request.settings else "{}"
+        return _tagged("request", f"[{messages},{tools},{schema},{settings}]")
+
+    def _reply(self, reply: Reply) -> str:
+        write, usage, calls = self._json, reply.usage, []
+        for call in reply.tool_calls:
+            calls.append(f"[{write(call.name)},{write(call.arguments)},{write(call.id)}]")
+        tokens = (
+            "0,0"
+            if usage is NO_USAGE
+            else f"{write(usage.input_tokens)},{write(usage.output_tokens)}"
+        )
+        parts = f"{write(str(reply))},[{','.join(calls)}],{tokens}"
+        if reply.reasoning or reply.state:
+            parts += f",{write(reply.reasoning)},{write(reply.state)}"
+        return _tagged("reply", f"[{parts}]")
+
+    def _shared(self, text: str) -> str:
+        body = _storable(text)
         name = digest(f"value:{body}")
         self._keep((name, None, body))
-        return _tagged("blob", name)
+        return _tagged("blob", f'"{name}"')
 
     def _keep(self, blob: Blob) -> None:
-        if blob[0] not in self._seen:
-            self._seen.add(blob[0])
+        name, _, body = blob
+        if name not in self._seen:
+            self._seen.add(name)
+            self.written += 2 * len(name) + len(body)
             self._blobs.append(blob)
 
-    def _tools(self, tools: tuple[Any, ...]) -> Any:
+    def _tools(self, tools: tuple[Any, ...]) -> str:
         if not tools:
-            return []
+            return "[]"
         if id(tools) not in self._tool_lists:  # the entry keeps that id from being used again
-            blobs = _blobs_of(_Offer(tools), self._inline)
+            reference, blobs = _blobs_of(_Offer(tools), self._inline)
             for blob in blobs:
                 self._keep(blob)
-            self._tool_lists[id(tools)] = tools, blobs[-1][0]
-        return _tagged("blob", self._tool_lists[id(tools)][1])
+            self._tool_lists[id(tools)] = tools, reference
+        return self._tool_lists[id(tools)][1]
 
     def _chain(self, messages: Messages) -> str:
-        head = ""
-        for name, parent, message in messages.links():
-            head = head or name
-            if name in self._seen:
-                break
-            self._seen.add(name)
-            self._blobs.append((name, parent, self.text(message)))
-        return head
+        thread, length = messages.thread, len(messages)
+        if id(thread) not in self._threads:  # the entry keeps its messages' ids from being reused
+            self._threads[id(thread)] = thread, []
+        names = self._threads[id(thread)][1]
+        for message in thread[len(names) : length]:
+            link = (names[-1] if names else "", id(message))
+            if link not in self._links:
+                self._links[link] = self._message(link[0], message)
+            names.append(self._links[link])
+        return f'"{names[length - 1]}"' if length else '""'
+
+    def _message(self, parent: str, message: FrozenDict) -> str:
+        body = dumps(message)  # it is JSON data already, and seldom holds anything to tag
+        if len(body) >= LONG_TEXT or '"$"' in body:
+            body = _storable(self._json(message))
+        name = digest(f"message:{parent}{body}")
+        # The turns that answer one request start alike, so they fall on one page of the index.
+        if parent and message.get("role") != "user":
+            name = parent[:SHARED_DIGITS] + name[SHARED_DIGITS:]
+        self._keep((name, parent or None, body))
+        return name
 
 
 class _Offer:
@@ -150,11 +196,10 @@ class _Offer:
 
 
 @functools.lru_cache(maxsize=128)
-def _blobs_of(offer: _Offer, inline: bool) -> list[Blob]:
-    """Its own blob last. An agent offers the same tools in run after run."""
+def _blobs_of(offer: _Offer, inline: bool) -> tuple[str, list[Blob]]:
+    """What stands for it, and the blobs behind that. An agent offers the same in run after run."""
     encoder = Encoder(inline=inline)
-    encoder._shared(encoder.encode(list(offer.tools)))
-    return encoder._blobs
+    return encoder._shared(encoder._json(list(offer.tools))), encoder.take_blobs()
 
 
 class Decoder:

@@ -60,7 +60,7 @@ class LastingScopes:
                 try:
                     store.values[key], store.recorded[key] = revive(kept), kept
                 except NotKept:
-                    store.lost.add(key)
+                    store.lost.append(key)
         self._saved.update({store: saved[name] for name, store in new.items()})
 
     def _read(self, place: Mapping[str, str], names: list[str]) -> list[tuple[str, Any]]:

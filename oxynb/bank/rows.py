@@ -7,7 +7,7 @@ import os
 import socket
 import time
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import psutil
@@ -23,6 +23,7 @@ N = TypeVar("N", bound=Node)
 
 HEARTBEAT_SECONDS = 15.0
 PLACE_BITS = 12
+NODE_CHARACTERS = 40  # in a row, besides its values
 _EPOCH = 1.6e9
 _HOST = socket.gethostname()
 _FLAGS = (
@@ -50,34 +51,33 @@ def rests_on_edit(node: Node) -> bool:
     return node.output_edited and node.kind not in ("llm", "agent")
 
 
-def listing(run: Run, size: int) -> dict[str, Any]:
+def listing(run: Run, encoder: Encoder) -> dict[str, Any]:
     """The columns that runs are filtered and added up by."""
     return {
         "place": place_of(run.started, run.id),
         "tokens": run.usage.total_tokens,
-        "size": size,
+        "size": encoder.written + NODE_CHARACTERS * len(run.nodes),
         "practice": run.practice,
         "edited": any(map(rests_on_edit, run.nodes)),
     }
 
 
-def size_of(rows: Iterable[Mapping[str, Any]]) -> int:
-    return sum([len(value) for row in rows for value in row.values() if type(value) is str])
-
-
-def searchable(run: Run) -> Iterator[str]:
+def searchable(run: Run) -> list[str]:
     """What a search finds a run by. A model's input only repeats what other nodes hold."""
     values: list[Any] = []
     for node in list(run.nodes):
-        asked = node.input
-        if node.kind == "llm":
-            is_first = node.number == 0 and isinstance(asked, LLMRequest)
-            asked = [text_of(message) for message in asked.messages[-1:]] if is_first else None
-        values += node.name, node.error, asked, node.output
-    return texts_in(values)
+        if node.kind != "llm":
+            values += node.name, node.input, node.output
+        elif node.number == 0 and isinstance(node.input, LLMRequest):
+            values += node.name, *map(text_of, node.input.messages[-1:]), node.output
+        else:
+            values += node.name, node.output
+        if node.error is not None:
+            values.append(node.error)
+    return texts_in(values, [])
 
 
-def run_row(run: Run, status: Status, scopes: str | None, size: int) -> dict[str, Any]:
+def run_row(run: Run, status: Status, scopes: str | None, encoder: Encoder) -> dict[str, Any]:
     return {
         "id": run.id,
         "name": run.name,
@@ -93,7 +93,7 @@ def run_row(run: Run, status: Status, scopes: str | None, size: int) -> dict[str
         "host": _HOST,
         "pid": os.getpid(),
         "heartbeat": time.time(),
-        **listing(run, size),
+        **listing(run, encoder),
     }
 
 
@@ -114,7 +114,8 @@ def status_of(row: Mapping[Any, Any]) -> Status:
     return status if alive else "interrupted"
 
 
-def node_row(node: Node, encoder: Encoder) -> dict[str, Any]:
+def node_row(node: Node, encoder: Encoder) -> tuple[Any, ...]:
+    """In the order of the table's columns."""
     status = node.status  # first: once it is final, so is the rest
     final = status not in ACTIVE
     flags = _flags_of(node)
@@ -136,23 +137,23 @@ def node_row(node: Node, encoder: Encoder) -> dict[str, Any]:
         details["marks"] = dict(node.marks)
     if node.changes:
         details["changes"] = [list(change) for change in list(node.changes)]
-    return {
-        "run_id": node.run_id,
-        "number": node.number,
-        "parent": node.parent_number,
-        "name": node.name,
-        "kind": node.kind,
-        "status": status,
-        "started": node.started,
-        "ended": node.ended if final else None,
-        "opened": node.opened,
-        "closed": node.closed if final else None,
-        "input_tokens": node.usage.input_tokens,
-        "output_tokens": node.usage.output_tokens,
-        "input": input,
-        "output": encoder.text(node.output if final else None),
-        "details": encoder.text(details) if details else None,
-    }
+    return (
+        node.run_id,
+        node.number,
+        node.parent_number,
+        node.name,
+        node.kind,
+        status,
+        node.started,
+        node.ended if final else None,
+        node.opened,
+        node.closed if final else None,
+        node.usage.input_tokens,
+        node.usage.output_tokens,
+        input,
+        encoder.text(node.output) if final else "null",
+        encoder.text(details) if details else None,
+    )
 
 
 def read_node(

@@ -17,28 +17,38 @@ from oxynb.bank.tables import AnyText
 
 T = TypeVar("T")
 Row = Mapping[Any, Any]
+Rows = Sequence[Any]  # mappings, or tuples of all but the derived columns, in their order
 
 
 _MOST_VARIABLES = 999  # in one statement, before SQLite 3.32
 _storable = functools.partial(AnyText().process_bind_param, dialect=None)
 
 
-def upsert(connection: sa.Connection, table: sa.Table, rows: Sequence[Row]) -> None:
+def upsert(connection: sa.Connection, table: sa.Table, rows: Rows) -> None:
     _insert(connection, table, rows, replace=True)
 
 
-def insert_new(connection: sa.Connection, table: sa.Table, rows: Sequence[Row]) -> None:
+def insert_new(connection: sa.Connection, table: sa.Table, rows: Rows) -> None:
     """Insert the rows whose keys are not there yet."""
     _insert(connection, table, rows, replace=False)
 
 
-def _insert(connection: sa.Connection, table: sa.Table, rows: Sequence[Row], replace: bool) -> None:
+def _insert(connection: sa.Connection, table: sa.Table, rows: Rows, replace: bool) -> None:
     if not rows:
         return
+    is_named = not isinstance(rows[0], tuple)
+    columns = tuple(rows[0]) if is_named else _columns(table)
     if driver := sqlite_of(connection):
-        _sqlite_insert(table, tuple(rows[0]), replace).run(driver, rows)
+        listed = [[row[name] for name in columns] for row in rows] if is_named else rows
+        _sqlite_insert(table, columns, replace).run(driver, listed)
     else:
-        connection.execute(_postgres_insert(table, replace), rows)
+        named = rows if is_named else [dict(zip(columns, row, strict=True)) for row in rows]
+        connection.execute(_postgres_insert(table, replace), named)
+
+
+@functools.cache
+def _columns(table: sa.Table) -> tuple[str, ...]:
+    return tuple(column.name for column in table.columns if not column.info.get("derived"))
 
 
 def sqlite_of(connection: sa.Connection) -> sqlite3.Connection | None:
@@ -85,13 +95,16 @@ class _SQLiteInsert:
             else " ON CONFLICT DO NOTHING"
         )
 
-    def run(self, driver: sqlite3.Connection, rows: Sequence[Row]) -> None:
+    def run(self, driver: sqlite3.Connection, rows: Sequence[Sequence[Any]]) -> None:
         width = len(self._columns)
-        for batch in batches(rows, _MOST_VARIABLES // width):
-            values = [row[name] for row in batch for name in self._columns]
+        most = _MOST_VARIABLES // width
+        for start in range(0, len(rows), most):
+            values = list(itertools.chain.from_iterable(rows[start : start + most]))
             for place in self._texts:
-                values[place::width] = map(_storable, values[place::width])
-            marks = ",".join([self._marks] * len(batch))
+                texts = values[place::width]
+                if any(_storable(text) is not text for text in set(texts)):  # few differ
+                    values[place::width] = map(_storable, texts)
+            marks = ",".join([self._marks] * (len(values) // width))
             driver.execute(f"{self._start}{marks}{self._end}", values)
 
 

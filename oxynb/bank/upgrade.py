@@ -40,8 +40,9 @@ def catch_up(connection: sa.Connection) -> None:
         values = {"place": rows.place_of(started, run_id)}
         with contextlib.suppress(BankError):  # one damaged run must not shut the bank
             run, encoder = read_run(connection, run_id), Encoder()
-            written = [rows.node_row(node, encoder) for node in run.nodes] + encoder.take_blobs()
-            values = rows.listing(run, rows.size_of(written))
+            for node in run.nodes:
+                rows.node_row(node, encoder)  # to learn its size
+            values = rows.listing(run, encoder)
             run_words.put(connection, {values["place"]: distinct_terms(rows.searchable(run))})
         connection.execute(_runs.update().where(_runs.c.id == run_id).values(values))
     loose = _annotations.select().where(_annotations.c.sample.is_(None))

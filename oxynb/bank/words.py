@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 LONGEST_TERM = 40
@@ -53,24 +53,25 @@ def _stem(word: str) -> str:
 
 
 def distinct_terms(texts: Iterable[str]) -> str:
-    kept, room = dict[str, None](), MOST_CHARACTERS
-    for text in texts:
-        if text and text not in kept:
-            kept[piece := text[: room // 2]] = None
-            room -= len(piece)
-    return " ".join(dict.fromkeys(terms(" ".join(kept))))
+    kept, room = list(dict.fromkeys(texts)), MOST_CHARACTERS
+    if len(whole := " ".join(kept)) > room // 2:  # no one text may take all the room
+        for index, text in enumerate(kept):
+            kept[index] = text[: room // 2]
+            room -= len(kept[index])
+        whole = " ".join(kept)
+    return " ".join(dict.fromkeys(terms(whole)))
 
 
-def texts_in(kept: Any) -> Iterator[str]:
-    """The texts and numbers in a recorded value, without its pictures."""
-    waiting = [kept]
-    while waiting:
-        if (item := waiting.pop()) is None:
-            continue
+def texts_in(values: Iterable[Any], found: list[str]) -> list[str]:
+    """Add the texts and numbers in recorded values, without their pictures."""
+    for item in values:
         if isinstance(item, str):
-            if not item.startswith("data:image/"):
-                yield item
+            if item and not item.startswith("data:image/"):
+                found.append(item)
         elif isinstance(item, (int, float)):
-            yield str(item)
-        elif isinstance(item, (dict, list, tuple, set)):
-            waiting += reversed(list(item.values() if isinstance(item, dict) else item))
+            found.append(str(item))
+        elif isinstance(item, dict):
+            texts_in(item.values(), found)
+        elif isinstance(item, (list, tuple, set)):
+            texts_in(item, found)
+    return found

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,7 +13,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from oxynb.bank import rows, tables
-from oxynb.bank.codec import Encoder
+from oxynb.bank.codec import Blob, Encoder
 from oxynb.bank.database import BankError, Database
 from oxynb.bank.fulltext import run_words
 from oxynb.bank.lasting import LastingScopes
@@ -37,14 +38,13 @@ class _Progress:
     encoder: Encoder = field(default_factory=Encoder)
     status: Status | None = None
     written_at: float = 0.0
-    size: int = 0
 
 
 @dataclass
 class _Batch:
     runs: list[dict[str, Any]] = field(default_factory=list)
-    nodes: list[dict[str, Any]] = field(default_factory=list)
-    blobs: list[dict[str, Any]] = field(default_factory=list)
+    nodes: list[tuple[Any, ...]] = field(default_factory=list)
+    blobs: list[Blob] = field(default_factory=list)
     tags: list[dict[str, Any]] = field(default_factory=list)
     words: dict[int, str] = field(default_factory=dict)
 
@@ -58,11 +58,13 @@ class Writer:
         self.feed = Feed(self._write, "Saving to the bank", interval=BATCH_SECONDS, patience=None)
 
     def _write(self, events: list[Event]) -> None:
-        changed: dict[Run, dict[Node, None]] = {}
-        ended = dict.fromkeys(event.run for event in events if event.type == "ended")
-        for event in events:
-            if event.type != "streamed":
-                changed.setdefault(event.run, {})[event.node] = None
+        changed = defaultdict[Run, dict[Node, None]](dict)
+        ended: dict[Run, None] = {}
+        for type, run, node, _ in events:
+            if type != "streamed":
+                changed[run][node] = None
+                if type == "ended":
+                    ended[run] = None
         try:
             if changed:
                 self._store(changed, ended)
@@ -102,13 +104,11 @@ class Writer:
         node_rows = [rows.node_row(node, encoder) for node in list(run.nodes if is_new else nodes)]
         is_due = status != progress.status or now - progress.written_at > SUMMARY_SECONDS
         scopes = encoder.text(run._starting_scopes) if is_due and run._starting_scopes else None
-        blob_rows = encoder.take_blobs()
-        progress.size += rows.size_of(node_rows) + rows.size_of(blob_rows)
         batch.nodes += node_rows
-        batch.blobs += blob_rows
+        batch.blobs += encoder.take_blobs()
         if is_due:
             progress.status, progress.written_at = status, now
-            batch.runs.append(row := rows.run_row(run, status, scopes, progress.size))
+            batch.runs.append(row := rows.run_row(run, status, scopes, encoder))
             if is_new or status not in ACTIVE:
                 batch.words[row["place"]] = distinct_terms(rows.searchable(run))
         if is_new:

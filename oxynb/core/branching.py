@@ -12,7 +12,6 @@ from oxynb.core.events import warn
 from oxynb.core.node import Change
 from oxynb.core.run import Run
 from oxynb.core.scopes import CONVERSATION, Store
-from oxynb.core.typed import Declared
 from oxynb.core.values import NotKept, revive
 
 
@@ -36,6 +35,8 @@ def private_stores(original: Run, branch: Run, today: Mapping[str, Store]) -> di
 def _revived(kept: Any, today: Store, key: Any, branch: Run) -> Any:
     with contextlib.suppress(NotKept):
         return revive(kept)
+    from oxynb.core.typed import Declared
+
     place = f"ctx.{today.name}[{key!r}]"
     if key not in today.values:
         warn(branch, f"{place} could not be recorded whole, so this fork starts without it.")

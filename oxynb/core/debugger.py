@@ -7,6 +7,7 @@ import time
 import weakref
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from oxynb.core import threads
@@ -86,9 +87,12 @@ class Debugger:
         self.stepping = False  # stop before every call...
         self._skip: Frame | None = None  # ...except those inside this one
         self._stop_after: Frame | None = None
-        self._moving = asyncio.Event()
         self._halted_at: float | None = None
         self._halted_for = 0.0
+
+    @cached_property
+    def _moving(self) -> asyncio.Event:
+        return asyncio.Event()
 
     @property
     def armed(self) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -31,8 +32,10 @@ class Definitions(dict[str, Oxy]):
         expanded: dict[str, None] = {}
         for name in names:
             oxy = self.get(name)
-            is_set = oxy is not None and oxy.kind == "toolset"
-            expanded |= {m.name: None for m in oxy.members} if oxy and is_set else {name: None}
+            if oxy is not None and oxy.kind == "toolset":
+                expanded |= {member.name: None for member in oxy.members}
+            else:
+                expanded[name] = None
         return expanded
 
     def permitted(self, oxy: Oxy) -> Mapping[str, None]:
@@ -48,12 +51,13 @@ class Definitions(dict[str, Oxy]):
         while waiting:
             oxy = waiting.pop()
             for used in oxy.permitted:
-                if used not in self:
+                if used in reached or used in self._checked:
+                    continue
+                if (found := self.get(used)) is None:
                     who = f"{oxy.kind.capitalize()} {oxy.name!r}"
                     raise NotFound(f"{who} uses {used!r}, which is not defined.{self._help(used)}")
-                if used not in reached and used not in self._checked:
-                    reached.add(used)
-                    waiting.append(self[used])
+                reached.add(used)
+                waiting.append(found)
         self._checked |= reached
 
     def _help(self, name: str) -> str:
@@ -70,9 +74,8 @@ class Definitions(dict[str, Oxy]):
         return found
 
     def _everywhere(self) -> Iterator[Oxy]:
-        yield from self.values()
-        for system in self.mounts.values():
-            yield from system.definitions.values()
+        mounted = (system.definitions.values() for system in self.mounts.values())
+        return itertools.chain(self.values(), *mounted)
 
     @cached_property
     def every_name(self) -> frozenset[str]:

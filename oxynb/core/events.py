@@ -8,7 +8,7 @@ import threading
 import warnings
 from collections import deque
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 from oxynb.core import threads
 from oxynb.core.errors import OxyError, OxyWarning
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from oxynb.core.node import Node
     from oxynb.core.run import Run
 
+T = TypeVar("T")
 EventType = Literal["opened", "streamed", "paused", "resumed", "updated", "closed", "ended"]
 
 
@@ -43,24 +44,30 @@ class Feed:
     ) -> None:
         self.patience = patience  # how long a finished run waits for its last events to arrive
         self._deliver, self._name, self._interval = deliver, name, interval
-        self._queue: deque[Event | asyncio.Future[None]] = deque()
+        self._events: deque[Event] = deque()
+        self._waiting: deque[asyncio.Future[None]] = deque()
         self._lock = threading.Lock()
         self._hurry = threading.Event()
         self._draining = False
 
-    def push(self, item: Event | asyncio.Future[None]) -> None:
-        self._queue.append(item)
+    def push(self, event: Event) -> None:
+        self._events.append(event)
         if not self._draining:
-            with self._lock:
-                idle, self._draining = not self._draining, True
-            if idle:
-                threads.submit(self._drain)
+            self._begin_draining()
+
+    def _begin_draining(self) -> None:
+        with self._lock:
+            idle, self._draining = not self._draining, True
+        if idle:
+            threads.submit(self._drain)
 
     async def flush(self, timeout: float | None) -> None:
         delivered: asyncio.Future[None] = threads.loop().create_future()
-        self.push(delivered)
+        self._waiting.append(delivered)
         if not self._hurry.is_set():
             self._hurry.set()
+        if not self._draining:
+            self._begin_draining()
         if timeout is None:
             return await delivered
         giving_up = threads.loop().call_later(timeout, threads.resolve, delivered)
@@ -73,20 +80,24 @@ class Feed:
         while True:
             self._hurry.wait(self._interval)
             self._hurry.clear()
-            items = [self._queue.popleft() for _ in range(len(self._queue))]
-            if events := [item for item in items if isinstance(item, Event)]:
+            waiting = _taken(self._waiting)  # first, so that all their events are in this batch
+            if events := _taken(self._events):
                 try:
                     self._deliver(events)
                 except BaseException as error:
                     for run in {event.run for event in events}:
                         report(run, self._name, error)
-            if waiting := [item for item in items if not isinstance(item, Event)]:
+            if waiting:
                 threads.loop().call_soon_threadsafe(_resolve_all, waiting)
             with self._lock:
                 self._draining = False  # first, so that a push cannot slip past the next line
-                if not self._queue:
+                if not self._events and not self._waiting:
                     return
                 self._draining = True
+
+
+def _taken(queue: deque[T]) -> list[T]:
+    return [queue.popleft() for _ in range(len(queue))]
 
 
 def _resolve_all(futures: list[asyncio.Future[None]]) -> None:

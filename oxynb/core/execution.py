@@ -68,7 +68,7 @@ class Execution:
     def launch(self, input: Any) -> None:
         """Start on the loop. The task inherits the context of the cell that asked for it."""
         # The loop holds a task only weakly, but `Run._going_on` holds this one through its run.
-        self.task = self.loop.create_task(self._main(input))
+        self.task = self.loop.create_task(self._main(input), context=self.context.copy())
         if self._cancel_at_launch:
             self.cancel()
 

@@ -58,7 +58,7 @@ class Frame:
         self.inherited: tuple[Aspect, ...] = parent.inherited if parent else ()
         self.children: dict[Frame, asyncio.Task[Any]] = {}  # the open ones
         self.gathers: dict[str, int] = {}
-        self.borrowed: set[tuple[Store, Any]] = set()
+        self.borrowed: dict[tuple[Store, Any], None] = {}
 
     def lineage(self) -> Iterator[Frame]:
         """This call, then its callers."""

@@ -5,7 +5,8 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import copy
-import os
+import functools
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Protocol
 
@@ -22,7 +23,7 @@ from oxynb.core.oxy import Aspect, Oxy, whole_number
 from oxynb.core.registry import Registry
 from oxynb.core.replay import Replay
 from oxynb.core.revisions import Promoted, PromptSource, Target, revised
-from oxynb.core.run import NodeRef, Run
+from oxynb.core.run import NodeRef, Run, new_run_id
 from oxynb.core.scopes import CONVERSATION, Store
 
 CANCEL_PATIENCE_SECONDS = 3.0
@@ -201,7 +202,7 @@ class MAS(Registry):
     async def _await(self, execution: Execution, input: Any) -> Run:
         here = asyncio.get_running_loop()
         ended: asyncio.Future[None] = here.create_future()
-        execution.on_end = lambda: threads.post(here, lambda: threads.resolve(ended))
+        execution.on_end = functools.partial(threads.post, here, threads.resolve, ended)
         run = self._launch(execution, input)
         try:
             await ended
@@ -232,7 +233,7 @@ class MAS(Registry):
         definitions.check(run.name)
         chosen = None if node is None else run.node(node)
         replay = Replay(run, chosen, input, output, definitions)
-        branch = Run(os.urandom(8).hex(), run.name, run.session)
+        branch = Run(new_run_id(), run.name, run.session)
         branch.forked_from, branch._family = run.id, run._family
         branch.forked_at, branch._fork_reason = chosen.id if chosen else None, str(replay)
         is_restart = run.session not in self._sessions
@@ -254,8 +255,10 @@ class MAS(Registry):
     def _shared_stores(
         self, definitions: Definitions, session: dict[str, Store]
     ) -> dict[str, Store]:
-        apps = {f"app{path}": system.app for path, system in definitions.mounts.items()}
-        return {**self._restored(None, {"app": self._app}), **apps, **session}
+        stores = self._restored(None, {"app": self._app})
+        for path, system in definitions.mounts.items():
+            stores[f"app{path}"] = system.app
+        return stores | session
 
     def _unattended(
         self, name: str, session: str | None, approver: Approver | None, run_id: str | None = None
@@ -274,7 +277,7 @@ class MAS(Registry):
         definitions = self._definitions()
         definitions.check(name)
         session = None if session is None else str(session)
-        run = Run(run_id or os.urandom(8).hex(), name, session)
+        run = Run(run_id or new_run_id(), name, session)
         stores = self._shared_stores(definitions, self._session(session))
         for store in stores.values():
             while store.lost:
@@ -296,14 +299,14 @@ class MAS(Registry):
         if not self._stores_runs:
             execution.recorder, execution.feeds = None, self._feeds
         secrets.register_environment()
-        aspects = (*self.aspects, *definitions.every_aspect)
-        masks = tuple(mask for aspect in aspects for mask in getattr(aspect, "masks", ()))
-        execution.context.run(secrets.masks.set, masks)
-        run._starting_scopes = {
-            name: execution.context.run(store.snapshot)
-            for name, store in stores.items()
-            if store.values
-        }
+        masks: tuple[re.Pattern[str], ...] = ()
+        for aspect in (*self.aspects, *definitions.every_aspect):
+            masks += tuple(getattr(aspect, "masks", ()))
+        if masks or secrets.masks.get():
+            execution.context.run(secrets.masks.set, masks)
+        for name, store in stores.items():
+            if store.values:
+                run._starting_scopes[name] = execution.context.run(store.snapshot)
         stores["request"] = Store("request")
         return execution
 
@@ -317,8 +320,7 @@ class MAS(Registry):
         )
         Run._going_on[run.id] = run
         threads.remember_main_loop()
-        context = execution.context.copy()
-        threads.post(execution.loop, lambda: context.run(execution.launch, input))
+        threads.post(execution.loop, execution.launch, input)
         return run
 
     def __repr__(self) -> str:
@@ -326,7 +328,7 @@ class MAS(Registry):
 
 
 def _new_session() -> dict[str, Store]:
-    return {scope: Store(scope) for scope in ("session", CONVERSATION)}
+    return {"session": Store("session"), CONVERSATION: Store(CONVERSATION)}
 
 
 @contextlib.contextmanager

@@ -5,11 +5,12 @@ from __future__ import annotations
 import hashlib
 import itertools
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NoReturn, overload
 
 from oxynb.core.json_writer import json_writer
+from oxynb.core.secrets import hold_secrets, redact
 
 
 def _refuse(self: object, *args: object, **kwargs: object) -> NoReturn:
@@ -50,6 +51,15 @@ def freeze(value: Any) -> Any:
     return value
 
 
+def masked(frozen: Any) -> Any:
+    """Frozen data with its secrets masked: the same object if it held none."""
+    if not hold_secrets([frozen]):
+        return frozen
+    if isinstance(frozen, dict):
+        return FrozenDict({key: masked(item) for key, item in frozen.items()})
+    return redact(frozen) if isinstance(frozen, str) else FrozenList(map(masked, frozen))
+
+
 def digest(text: str) -> str:
     return hashlib.blake2b(text.encode("utf-8", "surrogatepass"), digest_size=16).hexdigest()
 
@@ -57,14 +67,15 @@ def digest(text: str) -> str:
 canonical_json = json_writer(sort_keys=True, separators=(",", ":"), default=str)
 
 
-@dataclass(slots=True)
 class _Thread:
     """An append-only list of messages, of which each `Messages` is a prefix."""
 
-    items: list[FrozenDict]
-    digests: list[str] = field(default_factory=list)
-    clean: int = 0  # how many, from the start, are known to hold no secret
-    masked: Messages | None = None  # its start as it is recorded, once one did hold a secret
+    __slots__ = ("clean", "digests", "items", "masked")
+
+    def __init__(self, items: list[FrozenDict], digests: list[str]) -> None:
+        self.items, self.digests = items, digests
+        self.clean = 0  # how many, from the start, are known to hold no secret
+        self.masked: Messages | None = None  # its start as it is recorded, once one did hold one
 
 
 _lock = threading.Lock()
@@ -76,58 +87,54 @@ class Messages(Sequence[FrozenDict]):
     __slots__ = ("_length", "_thread")
 
     def __init__(self, messages: Iterable[Mapping[str, Any]] = ()) -> None:
-        self._thread = _Thread(list(map(freeze, messages)))
+        self._thread = _Thread(list(map(freeze, messages)), [])
         self._length = len(self._thread.items)
 
     def __add__(self, more: Iterable[Mapping[str, Any]]) -> Messages:
-        added = list(map(freeze, more))
+        return self.extended(list(map(freeze, more)))
+
+    def extended(self, added: list[FrozenDict]) -> Messages:
+        thread, length = self._thread, self._length
         with _lock:
-            thread, length = self._thread, self._length
             if len(thread.items) != length:  # another history went on from here first
                 thread = _Thread(thread.items[:length], thread.digests[:length])
             thread.items += added
-        return self._view(thread, length + len(added))
+        return _view(thread, length + len(added))
 
     def prefix(self, length: int) -> Messages:
-        return self._view(self._thread, min(length, self._length))
+        return _view(self._thread, min(length, self._length))
 
-    @classmethod
-    def _view(cls, thread: _Thread, length: int) -> Messages:
-        view = cls.__new__(cls)
-        view._thread, view._length = thread, length
-        return view
+    def as_list(self) -> list[FrozenDict]:
+        return self._thread.items[: self._length]
 
-    def digest(self, index: int = -1) -> str:
-        """A name for the history up to and including that message; "" for no history."""
-        if not self._length:
-            return ""
-        index %= self._length
+    @property
+    def thread(self) -> Sequence[FrozenDict]:
+        """The list that it is the start of, which later turns share and add to."""
+        return self._thread.items
+
+    def digest(self) -> str:
+        """A name for the whole history; "" for none."""
         items, digests = self._thread.items, self._thread.digests
-        while (done := len(digests)) <= index:
+        while (done := len(digests)) < self._length:
             link = digest((digests[done - 1] if done else "") + canonical_json(items[done]))
-            with _lock:
-                if len(digests) == done:
-                    digests.append(link)
-        return digests[index]
+            digests[done : done + 1] = [link]  # another thread may have put the same one there
+        return digests[self._length - 1] if self._length else ""
 
-    def links(self) -> Iterator[tuple[str, str | None, FrozenDict]]:
-        """From the last message back: its digest, that of the one before it, and itself."""
-        self.digest()
-        items, digests = self._thread.items, self._thread.digests
-        for index in range(self._length - 1, -1, -1):
-            yield digests[index], digests[index - 1] if index else None, items[index]
-
-    def cleaned(self, clean: Callable[[Any], Any]) -> Messages:
-        """This history after `clean`, which is spared the messages that it has seen."""
-        thread = self._thread
-        while (index := thread.clean) < self._length:
-            if clean(thread.items[index]) is not thread.items[index]:
-                masked = thread.masked or self.prefix(index)
-                if len(masked) < self._length:
-                    masked = thread.masked = masked + map(clean, self[len(masked) :])
-                return masked.prefix(self._length)
-            thread.clean = index + 1
-        return self
+    def masked(self) -> Messages:
+        """This history with its secrets masked. No message is searched in every turn."""
+        thread, length = self._thread, self._length
+        if (clean := thread.clean) >= length:
+            return self
+        if thread.masked is None:
+            if not hold_secrets(thread.items[clean:length]):
+                thread.clean = length
+                return self
+            while not hold_secrets([thread.items[clean]]):
+                clean += 1
+            thread.clean, thread.masked = clean, self.prefix(clean)
+        if len(shown := thread.masked) < length:
+            shown = thread.masked = shown + map(masked, self[len(shown) :])
+        return shown.prefix(length)
 
     @overload
     def __getitem__(self, index: int) -> FrozenDict: ...
@@ -137,7 +144,9 @@ class Messages(Sequence[FrozenDict]):
         if isinstance(index, slice):
             start, stop, step = index.indices(self._length)
             return self._thread.items[start:stop] if step == 1 else list(self)[index]
-        return self._thread.items[range(self._length)[index]]
+        if not -self._length <= index < self._length:
+            raise IndexError(f"There is no message {index} among {self._length}.")
+        return self._thread.items[index % self._length]
 
     def __iter__(self) -> Iterator[FrozenDict]:
         return itertools.islice(self._thread.items, self._length)
@@ -150,6 +159,12 @@ class Messages(Sequence[FrozenDict]):
 
     def __repr__(self) -> str:
         return repr(list(self))
+
+
+def _view(thread: _Thread, length: int) -> Messages:
+    view = object.__new__(Messages)
+    view._thread, view._length = thread, length
+    return view
 
 
 @dataclass(frozen=True, slots=True)

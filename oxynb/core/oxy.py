@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, wraps
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Never, TypedDict
+from typing import TYPE_CHECKING, Any, ClassVar, Never, TypedDict
 
 from oxynb.core.errors import InvalidValue, OxyError, did_you_mean
 from oxynb.core.messages import canonical_json, freeze
@@ -45,7 +45,8 @@ class Options(TypedDict, total=False):
     aspects: Iterable[Aspect]
 
 
-class Recipe(NamedTuple):
+@dataclass(slots=True)
+class Recipe:
     """The call that made a component, from which it is exported."""
 
     maker: Callable[..., Any]
@@ -54,13 +55,16 @@ class Recipe(NamedTuple):
     attributes: dict[str, Any]  # as that call left them, so that later changes can be told
 
 
-def remember_recipe(oxy: Oxy, maker: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
-    attributes = vars(oxy).copy()
-    attributes.pop("_recipe", None)
+def remember_recipe(
+    oxy: Oxy, maker: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> None:
     # A loop may go on to change its list.
-    positional = tuple([value.copy() if type(value) is list else value for value in args])
-    kwargs |= {name: value.copy() for name, value in kwargs.items() if type(value) is list}
-    oxy._recipe = Recipe(maker, positional, kwargs, attributes)
+    if list in map(type, args):
+        args = tuple(value.copy() if type(value) is list else value for value in args)
+    for name, value in kwargs.items():
+        if type(value) is list:
+            kwargs[name] = value.copy()
+    oxy._recipe = Recipe(maker, args, kwargs, vars(oxy).copy())
 
 
 def _remembering(init: Callable[..., None]) -> Callable[..., None]:
@@ -68,7 +72,7 @@ def _remembering(init: Callable[..., None]) -> Callable[..., None]:
     def __init__(self: Oxy, /, *args: Any, **kwargs: Any) -> None:
         init(self, *args, **kwargs)
         if type(self).__init__ is __init__:  # and not one that it called through super()
-            remember_recipe(self, type(self), *args, **kwargs)
+            remember_recipe(self, type(self), args, kwargs)
 
     return __init__
 
@@ -112,19 +116,19 @@ class Oxy:
         if not isinstance(name, str) or not name.strip():
             raise InvalidValue(f"A {type(self).__name__} needs a name as text, not {name!r}.")
         self.name = name
-        names = [uses] if isinstance(uses, str) else list(uses)
+        names = (uses,) if isinstance(uses, str) else tuple(uses)
         for used in names:
             if not isinstance(used, str):
                 raise InvalidValue(f"The `uses` of {name!r} must be names, as in uses=['add'].")
-        self.uses = tuple(dict.fromkeys(names))
+        self.uses = tuple(dict.fromkeys(names)) if names else ()
         self.description = description
-        self.timeout = positive(timeout, "timeout", of=name)
-        self.per_minute = positive(per_minute, "per_minute", of=name)
+        self.timeout = None if timeout is None else positive(timeout, "timeout", name)
+        self.per_minute = None if per_minute is None else positive(per_minute, "per_minute", name)
         self.next_turn = 0.0  # on the loop's clock, under `per_minute`
         self.confirm = confirm
-        self.retries = whole_number(retries, 0, "retries", of=name)
+        self.retries = whole_number(retries, 0, "retries", name)
         if max_concurrency is not None:
-            whole_number(max_concurrency, 1, "max_concurrency", of=name)
+            whole_number(max_concurrency, 1, "max_concurrency", name)
         self.max_concurrency = max_concurrency
         self.slots = None if max_concurrency is None else Slots(max_concurrency)
         self.aspects = tuple(aspects)

@@ -236,12 +236,19 @@ def _budgeted(frame: Frame, input: Any) -> Awaitable[Any]:
 
 def _in_slot(frame: Frame, input: Any) -> Awaitable[Any]:
     slots = frame.oxy.slots
-    return _with_retries(frame, input) if slots is None else _holding(slots, frame, input)
+    return _executed(frame, input) if slots is None else _holding(slots, frame, input)
 
 
 async def _holding(slots: Slots, frame: Frame, input: Any) -> Any:
     async with slots.held_by(frame):
-        return await _with_retries(frame, input)
+        return await _executed(frame, input)
+
+
+def _executed(frame: Frame, input: Any) -> Awaitable[Any]:
+    oxy = frame.oxy
+    if oxy.retries or oxy.timeout is not None or oxy.per_minute is not None:
+        return _with_retries(frame, input)
+    return oxy.execute(Context(frame), input)
 
 
 async def _with_retries(frame: Frame, input: Any) -> Any:

@@ -32,11 +32,11 @@ class Registry:
             if named.setdefault(oxy.name, oxy) is not oxy:
                 raise InvalidValue(f"Two components are called {oxy.name!r}. Rename one.")
         self._check_members(named)
-        replaced = [self._components.get(name) for name in named]
+        replaced = [self._components[name] for name in named if name in self._components]
         self._components.update(named)
         self._frozen = None
         for old in replaced:
-            if old is not None and old is not named[old.name]:
+            if old is not named[old.name]:
                 old.close()
 
     def _check_members(self, new: dict[str, Oxy]) -> None:

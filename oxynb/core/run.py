@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import random
 import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, get_args
@@ -34,6 +35,16 @@ T = TypeVar("T")
 NodeRef = Node | str | int
 
 
+# Asking the system for each id would hand the GIL to another thread at the start of every run.
+_ids = random.Random()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_ids.seed)
+
+
+def new_run_id() -> str:
+    return _ids.randbytes(8).hex()
+
+
 class Run:
     """One call to a MAS, with all the calls that it led to. Display it to get the debugger."""
 
@@ -50,7 +61,7 @@ class Run:
         self._family = id  # the run at the root of its tree of forks
         self._fork_reason = ""
         self._nodes: list[Node] = []
-        self._starting_scopes: Mapping[str, Mapping[Any, Any]] = {}
+        self._starting_scopes: dict[str, Mapping[Any, Any]] = {}
         self._execution: Execution | None = None
         self._mas: MAS | None = None
         self._bank: Recorder | None = None

@@ -35,8 +35,8 @@ class Store:
         self.values = {} if values is None else values
         self.recorded: dict[Any, Any] = {}
         self.readers: dict[Any, Frame] = {}  # who last read each mutable value
-        self.fresh: set[Any] = set()  # the keys whose reader has not given way yet
-        self.lost: set[Any] = set()  # the keys that an earlier process could not hand on
+        self.fresh: dict[Any, None] = {}  # the keys whose reader has not given way yet
+        self.lost: list[Any] = []  # the keys that an earlier process could not hand on
 
     def snapshot(self) -> dict[Any, Any]:
         with _lock:
@@ -55,7 +55,7 @@ class Store:
         with _lock:
             author = self.readers.get(key) if suspect is None or key in self.fresh else suspect
             if suspect is None or author is suspect:
-                self.fresh.discard(key)
+                self.fresh.pop(key, None)
             if key not in self.values:
                 return
             known, before = key in self.recorded, self.recorded.get(key)
@@ -70,8 +70,8 @@ class Store:
         if type(self.values[key]) in _IMMUTABLE:
             return
         self.readers[key] = frame
-        self.fresh.add(key)
-        frame.borrowed.add((self, key))
+        self.fresh[key] = None
+        frame.borrowed[self, key] = None
         if threads.on_loop():
             frame.execution.settle_soon(self, key)
 

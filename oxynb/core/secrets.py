@@ -82,19 +82,18 @@ def is_secret_field(key: str) -> bool:
 
 def redact(text: str) -> str:
     """The text with its secrets masked: the same object if it held none."""
-    own_patterns, harmless = masks.get(), _harmless
-    if text in harmless and not own_patterns:
+    if (len(text) < SHORTEST or text in _harmless) and not masks.get():
         return text
     if text.startswith("data:image/"):
         return text
-    given = text
-    for pattern in own_patterns:
+    given, harmless = text, _harmless
+    for pattern in masks.get():
         text = pattern.sub(MASK, text)
     for secret in _known:
         if secret in text:
             text = text.replace(secret, MASK)
     lower, is_short = text.lower(), len(text) < _SHORT
-    if not is_short or (len(text) >= SHORTEST and _ANY_HINT.search(lower)):
+    if not is_short or _ANY_HINT.search(lower):
         for hints, pattern in _PATTERNS:
             if any(hint in lower for hint in hints):
                 text = pattern.sub(rf"\1{MASK}", text)
@@ -107,16 +106,16 @@ def redact(text: str) -> str:
 
 def hold_secrets(values: Iterable[Any]) -> bool:
     """Whether `redact` would change any text in these values, or in their lists and dicts."""
-    harmless = () if masks.get() else _harmless
-    for value in values:
+    shortest, harmless = (0, ()) if masks.get() else (SHORTEST, _harmless)
+    waiting = list(values)
+    for value in waiting:
         if isinstance(value, str):
-            if value not in harmless and redact(value) != value:
+            if len(value) >= shortest and value not in harmless and redact(value) != value:
                 return True
         elif isinstance(value, dict):
-            if hold_secrets(value.values()):
-                return True
-        elif isinstance(value, list) and hold_secrets(value):
-            return True
+            waiting += value.values()
+        elif isinstance(value, list):
+            waiting += value
     return False
 
 

@@ -3,23 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from oxynb.core.context import Context
 from oxynb.core.definitions import System
-from oxynb.core.errors import InvalidValue
+from oxynb.core.errors import CallError, InvalidValue
 from oxynb.core.messages import Messages, ToolCall
 from oxynb.core.namespace import Namespace
 from oxynb.core.node import Node
 from oxynb.core.values import excerpt
 
-
-class Outcome(NamedTuple):
-    """How a model's call went: its record, and its real output if there is one."""
-
-    node: Node
-    output: Any
-    arguments: Any  # what it ran with, if a person changed that; else None
+# Of a model's call: its record, its real output, and its arguments if a person changed them.
+Outcome = tuple[Node, Any, Any]
 
 
 def offered_tools(ctx: Context) -> dict[str, Mapping[str, Any]]:
@@ -44,7 +39,7 @@ async def call_inside(ctx: Context, system: System, entry: str, input: Any) -> A
 
 
 async def call_for_model(ctx: Context, call: ToolCall, offered: Container[str]) -> Outcome:
-    """Make a call that a model asked for. Its failure is an outcome, not an exception."""
+    """Make a call that a model asked for. Its failure is an outcome, unless it is fatal."""
     frame = ctx._frame
     refusal: Exception | None = None
     if call.name not in offered:
@@ -56,9 +51,10 @@ async def call_for_model(ctx: Context, call: ToolCall, offered: Container[str]) 
         frame, call.name, call.arguments, named=True, refusal=refusal
     )
     node = callee.node
-    return Outcome(
-        node, callee.output, callee.oxy.to_arguments(node.input) if node.input_edited else None
-    )
+    # A model that is down, or a limit, is not for the model to talk its way around.
+    if node.error is not None and node.error.fatal:
+        raise CallError(node.error)
+    return node, callee.output, callee.oxy.to_arguments(node.input) if node.input_edited else None
 
 
 def conversation(ctx: Context) -> Messages:

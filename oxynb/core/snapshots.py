@@ -7,7 +7,6 @@ how a fork knows what it may reuse.
 from __future__ import annotations
 
 import collections
-import contextlib
 import dataclasses
 import datetime
 import decimal
@@ -23,11 +22,8 @@ import uuid
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from pydantic import BaseModel
-from pydantic_core import to_jsonable_python
-
-from oxynb.core.messages import FrozenDict, LLMRequest, Messages, Reply, ToolCall, freeze
-from oxynb.core.secrets import MASK, hold_secrets, is_secret_field, redact
+from oxynb.core.messages import FrozenDict, LLMRequest, Messages, Reply, ToolCall, freeze, masked
+from oxynb.core.secrets import MASK, is_secret_field, redact
 
 MAX_CHARACTERS = 4_000_000
 MAX_ITEMS = 200_000
@@ -44,6 +40,7 @@ _WRITTEN_AS_TEXT = (
     pathlib.PurePath,
 )
 _SMALL = 2**62
+_FEW = 100
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
 
@@ -72,23 +69,50 @@ def as_object_text(text: str, original: Any) -> ObjectText:
 
 
 def snapshot(value: Any, *, mask: bool = True) -> Any:
-    if value is None or (type(value) is int and -_SMALL < value < _SMALL):
+    kind = type(value)
+    if value is None or (kind is int and -_SMALL < value < _SMALL):
         return value
     try:
-        if type(value) is LLMRequest:
+        if kind is LLMRequest:
             return _request(value, mask)
+        if kind is Reply:
+            return _reply(value, mask)
+        if kind is dict and is_flat(value, mask=mask):
+            return value.copy()
+        if kind is str and len(value) <= EXCERPT and (not mask or redact(value) is value):
+            return value
         return _Copier(mask).copy(value, 0)
     except Exception:  # a value's own code may raise anything, and the run must go on
         return _describe(value, mask)
+
+
+def is_flat(fields: dict[Any, Any], *, mask: bool) -> bool:
+    """Whether a plain copy of this dict is its snapshot, as with most tools' arguments."""
+    if len(fields) > _FEW:
+        return False
+    for key, item in fields.items():
+        if type(key) is not str or len(key) > EXCERPT or (mask and redact(key) is not key):
+            return False
+        if type(item) is str:
+            if len(item) > EXCERPT or (mask and (is_secret_field(key) or redact(item) is not item)):
+                return False
+        elif type(item) is int:
+            if not -_SMALL < item < _SMALL:
+                return False
+        elif item is not None and type(item) is not bool:
+            return False
+    return True
 
 
 def has_changed(value: Any, kept: Any) -> bool:
     """Whether a value is no longer what its snapshot says."""
     if value is kept or isinstance(value, (str, LLMRequest)):
         return False
-    with contextlib.suppress(Exception):  # as arrays raise, when asked for one truth value
+    try:
         if type(value) is type(kept) and value == kept:
             return False
+    except Exception:  # as arrays raise, when asked for one truth value
+        pass
     return bool(snapshot(value) != kept)
 
 
@@ -118,13 +142,13 @@ class _Copier:
         if kind is LLMRequest:
             return _request(value, self.mask)
         if kind is Reply:
-            return self.reply(value)
+            return _reply(value, self.mask, self)
         if kind is float:
             return value if math.isfinite(value) else as_object_text(str(value), value)
         if value is None or kind is bool or kind is StandIn or kind is ObjectText:
             return value
         if kind is Messages:
-            return value.cleaned(_masked) if self.mask else value
+            return value.masked() if self.mask else value
         if (address := id(value)) in self.open:
             return StandIn(f"<the {kind.__name__} that holds this>")
         if depth > MAX_DEPTH:
@@ -150,6 +174,8 @@ class _Copier:
         if kind is list:
             return self.elements(value, depth)
         if isinstance(value, _WRITTEN_AS_TEXT):
+            from pydantic_core import to_jsonable_python
+
             return as_object_text(to_jsonable_python(value, fallback=str), value)
         if kind is bytes and len(value) <= MAX_CHARACTERS:
             return as_object_text(_describe(value, self.mask), value)
@@ -198,36 +224,34 @@ class _Copier:
             copied[StandIn("…")] = StandIn(f"[{count:,} items in all]")
         return copied
 
-    def reply(self, reply: Reply) -> Any:
-        calls = [ToolCall(c.name, self.copy(c.arguments, 1), c.id) for c in reply.tool_calls]
-        if not self.mask:
-            return reply.changed(tool_calls=calls)
-        text, reasoning = redact(str(reply)), reply.reasoning and redact(reply.reasoning)
-        return Reply(text, calls, reply.usage, reasoning, reply.state and _masked(reply.state))
+
+def _reply(reply: Reply, mask: bool, copier: _Copier | None = None) -> Reply:
+    calls = []
+    for call in reply.tool_calls:
+        if type(call.arguments) is dict and is_flat(call.arguments, mask=mask):
+            arguments = call.arguments.copy()
+        else:
+            copier = copier or _Copier(mask)
+            arguments = copier.copy(call.arguments, 1)
+        calls.append(ToolCall(call.name, arguments, call.id))
+    if not mask:
+        return reply.changed(tool_calls=calls)
+    text, reasoning = redact(str(reply)), reply.reasoning and redact(reply.reasoning)
+    return Reply(text, calls, reply.usage, reasoning, reply.state and masked(reply.state))
 
 
 def _request(request: LLMRequest, mask: bool) -> LLMRequest:
-    messages = request.messages.cleaned(_masked) if mask else request.messages
+    messages = request.messages.masked() if mask else request.messages
     if messages is request.messages and not request.settings:
         return request
     settings = freeze(snapshot(dict(request.settings), mask=mask))
     return dataclasses.replace(request, messages=messages, settings=settings)
 
 
-def _masked(value: Any) -> Any:
-    """Frozen data with its secrets masked: the same object if it held none."""
-    if isinstance(value, dict):
-        if hold_secrets(value.values()):
-            return freeze({key: _masked(item) for key, item in value.items()})
-    elif hold_secrets([value]):
-        return redact(value) if isinstance(value, str) else freeze(list(map(_masked, value)))
-    return value
-
-
 def _parts(value: Any) -> tuple[Mapping[Any, Any], Callable[[dict[Any, Any]], Any] | None] | None:
     """An object's fields, and how to make such an object from them."""
     kind = type(value)
-    if isinstance(value, BaseModel):
+    if hasattr(kind, "model_construct"):  # a pydantic model, told without importing pydantic
         return dict(value), lambda fields: kind.model_construct(**fields)
     if dataclasses.is_dataclass(kind):
         fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(kind)}

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import contextvars
-import functools
 import os
 import queue
 import threading
@@ -14,11 +13,12 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import Any, TypeVar, TypeVarTuple
 
 from oxynb.core.errors import OxyError
 
 T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
 Job = Callable[[], None]
 
 MAX_BLOCKING_CALLS = 256
@@ -34,11 +34,13 @@ class _Inbox:
     """Jobs for an event loop from other threads. A burst of them wakes it once."""
 
     def __init__(self) -> None:
-        self._jobs: deque[Job] = deque()
+        self._jobs: deque[tuple[Callable[..., None], tuple[Any, ...]]] = deque()
         self._is_due = False
 
-    def post(self, to: asyncio.AbstractEventLoop, job: Job) -> None:
-        self._jobs.append(job)
+    def post(
+        self, to: asyncio.AbstractEventLoop, job: Callable[..., None], arguments: tuple[Any, ...]
+    ) -> None:
+        self._jobs.append((job, arguments))
         if not self._is_due:
             try:
                 self._is_due = True
@@ -50,7 +52,8 @@ class _Inbox:
     def _empty(self) -> None:
         self._is_due = False
         while self._jobs:
-            self._jobs.popleft()()
+            job, arguments = self._jobs.popleft()
+            job(*arguments)
 
 
 class _State:
@@ -104,11 +107,11 @@ def refuse_on_loop(call: str, instead: str) -> None:
         raise OxyError(f"{call} would block the loop that all runs share. Use {instead}.")
 
 
-def post(to: asyncio.AbstractEventLoop, job: Job) -> None:
+def post(to: asyncio.AbstractEventLoop, job: Callable[[*Ts], None], *arguments: *Ts) -> None:
     """Have any event loop do a quick job that cannot fail. One that has closed does nothing."""
     inbox = _state.inboxes.get(to) or _state.inboxes.setdefault(to, _Inbox())
     try:
-        inbox.post(to, job)
+        inbox.post(to, job, arguments)
     except RuntimeError:
         _state.inboxes.pop(to, None)
 
@@ -172,7 +175,7 @@ async def in_thread(function: Callable[[], T], *, main: bool = False) -> T:
             outcome: tuple[Any, BaseException | None] = context.run(function), None
         except BaseException as error:
             outcome = None, error
-        post(loop(), functools.partial(resolve, done, outcome))
+        post(loop(), resolve, done, outcome)
         if main and isinstance(outcome[1], KeyboardInterrupt):
             raise outcome[1]
 

@@ -1,9 +1,8 @@
-"""Validation and JSON schemas from Python annotations."""
+"""Validation and JSON schemas from Python annotations. Slow to import, so the core waits to."""
 
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -75,16 +74,3 @@ def _explain(problem: Any) -> str:
         return f"there is no {place!r}"
     given = excerpt(repr(snapshot(problem["input"])), 60)
     return f"{place + ': ' if place else ''}{problem['msg']}, not {given}"
-
-
-def signature_of(function: Callable[..., Any], name: str) -> inspect.Signature:
-    try:
-        return inspect.signature(function, eval_str=True)
-    except NameError as error:
-        raise InvalidValue(
-            f"An annotation of {name!r} cannot be read: {error}. Define or import that type first."
-        ) from None
-    except (TypeError, ValueError):
-        raise InvalidValue(
-            f"{name!r} needs a function with a signature, not {excerpt(repr(function), 60)}."
-        ) from None

@@ -12,6 +12,7 @@ from typing import Any
 from oxynb.core import threads
 from oxynb.core.context import Context
 from oxynb.core.errors import InvalidValue
+from oxynb.core.values import excerpt
 
 
 class UserFunction:
@@ -34,6 +35,19 @@ class UserFunction:
             result = await threads.in_thread(call, main=self._main_thread)
         # From a lambda or a decorator around an async function, or from `return ctx.call(...)`.
         return await result if type(result) is types.CoroutineType else result
+
+
+def signature_of(function: Callable[..., Any], name: str) -> inspect.Signature:
+    try:
+        return inspect.signature(function, eval_str=True)
+    except NameError as error:
+        raise InvalidValue(
+            f"An annotation of {name!r} cannot be read: {error}. Define or import that type first."
+        ) from None
+    except (TypeError, ValueError):
+        raise InvalidValue(
+            f"{name!r} needs a function with a signature, not {excerpt(repr(function), 60)}."
+        ) from None
 
 
 def fingerprint(function: object) -> Any:

@@ -11,7 +11,7 @@ from oxynb.core.errors import InvalidValue, OxyError
 from oxynb.core.json_writer import json_writer
 from oxynb.core.messages import LLMRequest, Messages, Reply, ToolCall
 from oxynb.core.secrets import MASK
-from oxynb.core.snapshots import ObjectFields, ObjectText, StandIn, snapshot
+from oxynb.core.snapshots import ObjectFields, ObjectText, StandIn, is_flat, snapshot
 
 MAX_MODEL_TEXT = 20_000
 SCALARS = frozenset({str, int, float, bool, type(None)})
@@ -119,15 +119,24 @@ def _same(edited: Any, shown: Any) -> bool:
 
 def as_text(kept: Any) -> str:
     """A snapshot as it reads: text as it is, and anything else as JSON."""
+    if type(kept) is str or type(kept) is int:
+        return str(kept)
     if isinstance(kept, str) and not (isinstance(kept, Reply) and kept.tool_calls):
         return str(kept)
     text = _plain_json(plain(kept))
     return _PICTURE.sub('"(a picture)"', text) if "data:image/" in text else text
 
 
+def in_full(value: Any) -> str:
+    """A live value as `as_text` gives it, with no secret masked."""
+    if type(value) is dict and is_flat(value, mask=False):
+        return _plain_json(value)
+    return as_text(snapshot(value, mask=False))
+
+
 def text_for_model(value: Any) -> str:
     """A result as a model is given it: capped, with a note if it was cut."""
-    text = str(value) if isinstance(value, str) else as_text(snapshot(value, mask=False))
+    text = str(value) if isinstance(value, str) else in_full(value)
     if len(text) <= MAX_MODEL_TEXT:
         return text
     note = f"[truncated: these are the first {MAX_MODEL_TEXT:,} of {len(text):,} characters]"

@@ -9,8 +9,8 @@ from typing import Any, Unpack
 from oxynb.core.context import Context
 from oxynb.core.errors import InvalidValue
 from oxynb.core.oxy import Options, Oxy, input_parameters
-from oxynb.core.typed import Declared, signature_of
-from oxynb.core.user_function import UserFunction
+from oxynb.core.typed import Declared
+from oxynb.core.user_function import UserFunction, signature_of
 
 
 class Workflow(Oxy):

@@ -37,8 +37,10 @@ class FunctionLLM(LLM):
         self._call = UserFunction(script)
 
     async def complete(self, ctx: Context, request: LLMRequest) -> Any:
-        extra = [request] if self._wants_request else []
-        return await self._call(ctx, request.messages[:], list(request.tools), *extra)
+        messages, tools = request.messages.as_list(), list(request.tools)
+        if self._wants_request:
+            return await self._call(ctx, messages, tools, request)
+        return await self._call(ctx, messages, tools)
 
     def identity(self) -> Any:
         return [*super().identity(), fingerprint(self.script)]

@@ -49,7 +49,7 @@ def tools(cell: Cell) -> None:
     except TypeError:
         raise InvalidValue(f"That is not what {args.set} takes. See %oxy help tools.") from None
     made = make(*call.args, **call.kwargs)
-    remember_recipe(made, make, *call.args, **call.kwargs)
+    remember_recipe(made, make, call.args, call.kwargs)
     for member in made.members if args.confirm is not None else ():
         member.confirm = args.confirm
     define(made)

@@ -6,20 +6,20 @@ import inspect
 import typing
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from typing import Annotated, Any, NotRequired, Unpack
+from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 import docstring_parser
-from pydantic import ConfigDict
-from pydantic.fields import FieldInfo
-from typing_extensions import TypedDict
 
 from oxynb.core.context import Context
 from oxynb.core.errors import InvalidValue
 from oxynb.core.oxy import Options, Oxy
 from oxynb.core.snapshots import snapshot
-from oxynb.core.typed import Declared, signature_of
-from oxynb.core.user_function import UserFunction
+from oxynb.core.user_function import UserFunction, signature_of
 from oxynb.core.values import plain
+from oxynb.tools.arguments import Arguments
+
+if TYPE_CHECKING:
+    from oxynb.core.typed import Declared
 
 _Kind = inspect.Parameter
 
@@ -82,14 +82,14 @@ class Tool(NamedArguments):
         self._contexts = [p.name for p in named if _is_context(p.annotation)]
         self._positional = [p for p in named if p.kind is _Kind.POSITIONAL_ONLY]
         self._fields = [p for p in named if p.name not in self._contexts]
-        # A TypedDict, unlike a model, has no names of its own for an argument to clash with.
-        arguments = TypedDict("Arguments", {p.name: _field(p) for p in self._fields})  # type: ignore[misc]
         takes_any = any(p.kind is _Kind.VAR_KEYWORD for p in every)
-        arguments.__pydantic_config__ = ConfigDict(  # type: ignore[attr-defined]
-            extra="allow" if takes_any else "forbid", arbitrary_types_allowed=True
-        )
-        self._arguments = Declared(arguments)
-        self._returns = Declared(signature.return_annotation)
+        self._arguments = Arguments(self._fields, name, takes_any=takes_any)
+
+    @cached_property
+    def _returns(self) -> Declared:
+        from oxynb.core.typed import Declared
+
+        return Declared(self._signature.return_annotation)
 
     async def execute(self, ctx: Context, input: Any) -> Any:
         if not self._contexts and not self._positional:
@@ -101,7 +101,6 @@ class Tool(NamedArguments):
     @cached_property
     def parameters(self) -> Mapping[str, Any]:
         schema = self._arguments.schema()
-        schema.pop("title", None)
         properties = schema["properties"]
         for documented in self._doc.params:
             if documented.arg_name in properties and documented.description:
@@ -112,7 +111,7 @@ class Tool(NamedArguments):
         return schema
 
     def validate_input(self, input: Any) -> Any:
-        return self._arguments.validate(input, f"arguments for {self.name!r}")
+        return self._arguments.validate(input)
 
     def validate_output(self, output: Any) -> Any:
         return self._returns.validate(output, f"output for {self.name!r}")
@@ -127,15 +126,6 @@ class Tool(NamedArguments):
 
 def _is_context(annotation: Any) -> bool:
     return annotation is Context or set(typing.get_args(annotation)) == {Context, type(None)}
-
-
-def _field(parameter: inspect.Parameter) -> Any:
-    annotation = Any if parameter.annotation is parameter.empty else parameter.annotation
-    if isinstance(parameter.default, FieldInfo):
-        return Annotated[annotation, parameter.default]
-    if parameter.default is None:  # as in `limit: int = None`
-        annotation = typing.Optional[annotation]  # noqa: UP045
-    return annotation if parameter.default is parameter.empty else NotRequired[annotation]
 
 
 def _annotation(lead: str, annotation: Any) -> str:
