@@ -80,12 +80,12 @@ class Agent(Oxy):
             raise InvalidValue(f"The llm of {name!r} must be a model's name, not {llm!r}.")
         self.llm, self.prompt = llm, prompt
         self.output = None if output is None or output is str else _output_type(output)
-        self.max_turns = whole_number(max_turns, 1, "max_turns", of=name)
-        self.max_history = whole_number(max_history, 1, "max_history", of=name)
+        self.max_turns = whole_number(max_turns, 1, "max_turns", name)
+        self.max_history = whole_number(max_history, 1, "max_history", name)
         if top_tools is not None:
-            whole_number(top_tools, 1, "top_tools", of=name)
+            whole_number(top_tools, 1, "top_tools", name)
         self.top_tools = top_tools
-        whole_number(passages, 1, "passages", of=name)
+        whole_number(passages, 1, "passages", name)
         self._lookups = () if knowledge is _NO_KNOWLEDGE else lookups_for(name, knowledge, passages)
         self.examples = examples
         self.description = self.description or describe_agent(prompt, self.uses)

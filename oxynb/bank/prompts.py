@@ -95,14 +95,14 @@ class PromptStore:
         bank._writer.followers.append(self._follow)
 
     def _follow(self, connection: sa.Connection, ended: Collection[Run]) -> None:
-        keys, rows = dict[tuple[Target, str], str](), list[dict[str, str]]()
+        keys, rows = dict[tuple[Target, str], str](), list[tuple[str, str]]()
         for run in ended:
             if execution := run._execution:
                 names = {node.name for node in run.nodes}
                 for used in texts_of(execution.namespace.definitions, names):
                     if used not in keys:
                         keys[used] = register(connection, *used, DEFINED)
-                    rows.append({"run_id": run.id, "prompt": keys[used]})
+                    rows.append((run.id, keys[used]))
         insert_new(connection, _used, rows)
 
     def add(

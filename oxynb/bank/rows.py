@@ -8,7 +8,7 @@ import socket
 import time
 import zlib
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import psutil
 
@@ -51,15 +51,22 @@ def rests_on_edit(node: Node) -> bool:
     return node.output_edited and node.kind not in ("llm", "agent")
 
 
-def listing(run: Run, encoder: Encoder) -> dict[str, Any]:
+class Listing(NamedTuple):
     """The columns that runs are filtered and added up by."""
-    return {
-        "place": place_of(run.started, run.id),
-        "tokens": run.usage.total_tokens,
-        "size": encoder.written + NODE_CHARACTERS * len(run.nodes),
-        "practice": run.practice,
-        "edited": any(map(rests_on_edit, run.nodes)),
-    }
+
+    place: int
+    tokens: int
+    size: int
+    practice: bool
+    edited: bool
+
+
+def listing(run: Run, summary: Mapping[str, Any], encoder: Encoder) -> Listing:
+    size = encoder.written + NODE_CHARACTERS * summary["calls"]
+    edited = any(map(rests_on_edit, run.nodes))
+    return Listing(
+        place_of(run.started, run.id), summary["tokens"], size, summary["practice"], edited
+    )
 
 
 def searchable(run: Run) -> list[str]:
@@ -77,24 +84,26 @@ def searchable(run: Run) -> list[str]:
     return texts_in(values, [])
 
 
-def run_row(run: Run, status: Status, scopes: str | None, encoder: Encoder) -> dict[str, Any]:
-    return {
-        "id": run.id,
-        "name": run.name,
-        "status": status,
-        "session": run.session,
-        "started": run.started,
-        "ended": None if status in ACTIVE else run.ended,
-        "summary": dumps(run._summary()),
-        "scopes": scopes,
-        "family": run._family,
-        "forked_from": run.forked_from,
-        "forked_at": run.forked_at,
-        "host": _HOST,
-        "pid": os.getpid(),
-        "heartbeat": time.time(),
-        **listing(run, encoder),
-    }
+def run_row(run: Run, status: Status, scopes: str | None, encoder: Encoder) -> tuple[Any, ...]:
+    """In the order of the table's columns."""
+    summary = run._summary()
+    return (
+        run.id,
+        run.name,
+        status,
+        run.session,
+        run.started,
+        None if status in ACTIVE else run.ended,
+        dumps(summary),
+        scopes,
+        run._family,
+        run.forked_from,
+        run.forked_at,
+        _HOST,
+        os.getpid(),
+        time.time(),
+        *listing(run, summary, encoder),
+    )
 
 
 def status_of(row: Mapping[Any, Any]) -> Status:

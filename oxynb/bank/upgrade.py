@@ -42,7 +42,7 @@ def catch_up(connection: sa.Connection) -> None:
             run, encoder = read_run(connection, run_id), Encoder()
             for node in run.nodes:
                 rows.node_row(node, encoder)  # to learn its size
-            values = rows.listing(run, encoder)
+            values = rows.listing(run, run._summary(), encoder)._asdict()
             run_words.put(connection, {values["place"]: distinct_terms(rows.searchable(run))})
         connection.execute(_runs.update().where(_runs.c.id == run_id).values(values))
     loose = _annotations.select().where(_annotations.c.sample.is_(None))

@@ -42,10 +42,10 @@ class _Progress:
 
 @dataclass
 class _Batch:
-    runs: list[dict[str, Any]] = field(default_factory=list)
+    runs: list[tuple[Any, ...]] = field(default_factory=list)
     nodes: list[tuple[Any, ...]] = field(default_factory=list)
     blobs: list[Blob] = field(default_factory=list)
-    tags: list[dict[str, Any]] = field(default_factory=list)
+    tags: list[tuple[str, str]] = field(default_factory=list)
     words: dict[int, str] = field(default_factory=dict)
 
 
@@ -94,25 +94,26 @@ class Writer:
             for run in ended:
                 if execution := run._execution:
                     encoder = self._open[run].encoder
-                    self._scopes.write(connection, execution.stores.values(), encoder)
+                    self._scopes.write(connection, list(execution.stores.values()), encoder)
             for follow in self.followers if ended else ():
                 follow(connection, ended)
 
     def _add(self, batch: _Batch, run: Run, nodes: Collection[Node], status: Status) -> None:
         progress = self._open.get(run) or self._open.setdefault(run, _Progress())
         encoder, is_new, now = progress.encoder, progress.status is None, time.monotonic()
-        node_rows = [rows.node_row(node, encoder) for node in list(run.nodes if is_new else nodes)]
+        for node in list(run.nodes) if is_new else nodes:
+            batch.nodes.append(rows.node_row(node, encoder))
         is_due = status != progress.status or now - progress.written_at > SUMMARY_SECONDS
         scopes = encoder.text(run._starting_scopes) if is_due and run._starting_scopes else None
-        batch.nodes += node_rows
         batch.blobs += encoder.take_blobs()
         if is_due:
             progress.status, progress.written_at = status, now
-            batch.runs.append(row := rows.run_row(run, status, scopes, encoder))
+            batch.runs.append(rows.run_row(run, status, scopes, encoder))
             if is_new or status not in ACTIVE:
-                batch.words[row["place"]] = distinct_terms(rows.searchable(run))
-        if is_new:
-            batch.tags += [{"run_id": run.id, "tag": tag} for tag in tags_given(run)]
+                place = rows.place_of(run.started, run.id)
+                batch.words[place] = distinct_terms(rows.searchable(run))
+        for tag in tags_given(run) if is_new else ():
+            batch.tags.append((run.id, tag))
 
     def _beat(self) -> None:
         """Show readers on other machines, who cannot see our process, that our runs live."""

@@ -9,6 +9,7 @@ import itertools
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from oxynb.core import path, threads
@@ -21,7 +22,7 @@ from oxynb.core.frame import Frame
 from oxynb.core.namespace import Namespace
 from oxynb.core.node import ACTIVE, Node, Status
 from oxynb.core.oxy import Oxy
-from oxynb.core.scopes import CONVERSATION, Store
+from oxynb.core.scopes import CONVERSATION, Store, Stores
 from oxynb.core.secrets import redact
 from oxynb.core.snapshots import snapshot
 
@@ -44,13 +45,11 @@ class Execution:
         feeds: tuple[Feed, ...],
         replay: Replay | None,
     ) -> None:
-        self.mas, self.run, self.stores, self.cache = mas, run, stores, mas.cache
+        self.mas, self.run, self.stores, self.cache = mas, run, Stores(stores), mas.cache
         self.namespace = Namespace(definitions, mas.aspects)
         self.approver = mas.approver
         self.attended = True  # whether a person can be asked
         self.context = contextvars.copy_context()  # the calling cell's, with this run's masks
-        self.asked: dict[str, int] = defaultdict(int)  # by cache key
-        self.spent: dict[object, Any] = {}  # by budget
         self.recorder = mas.bank.feed if mas.bank is not None else None
         self.feeds = (*feeds, self.recorder) if self.recorder else feeds
         self.replay = replay
@@ -64,6 +63,16 @@ class Execution:
         self.on_recorded: Callable[[], None] | None = None  # before anyone is told of the end
         self.on_end: Callable[[], None] | None = None
         self._nodes = run.nodes
+
+    @cached_property
+    def asked(self) -> dict[str, int]:
+        """How often, by cache key."""
+        return defaultdict(int)
+
+    @cached_property
+    def spent(self) -> dict[object, Any]:
+        """By budget."""
+        return {}
 
     def launch(self, input: Any) -> None:
         """Start on the loop. The task inherits the context of the cell that asked for it."""

@@ -72,6 +72,11 @@ class Frame:
         """The component whose permissions this call has."""
         return self.parent.principal if self.is_part and self.parent else self.oxy
 
+    @property
+    def is_timed(self) -> bool:
+        """Whether it, or a caller, has a timeout running."""
+        return bool(self._timers) or (self.parent is not None and self.parent.is_timed)
+
     def result(self) -> Any:
         if self.node.error is not None:
             raise CallError(self.node.error) from self.exception

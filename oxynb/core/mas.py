@@ -278,7 +278,7 @@ class MAS(Registry):
         definitions.check(name)
         session = None if session is None else str(session)
         run = Run(run_id or new_run_id(), name, session)
-        stores = self._shared_stores(definitions, self._session(session))
+        stores = self._shared_stores(definitions, {} if session is None else self._session(session))
         for store in stores.values():
             while store.lost:
                 if (key := store.lost.pop()) not in store.values:
@@ -307,7 +307,6 @@ class MAS(Registry):
         for name, store in stores.items():
             if store.values:
                 run._starting_scopes[name] = execution.context.run(store.snapshot)
-        stores["request"] = Store("request")
         return execution
 
     def _launch(self, execution: Execution, input: Any) -> Run:

@@ -188,7 +188,11 @@ class Usage:
 
     @classmethod
     def of_all(cls, usages: Iterable[Usage]) -> Usage:
-        return sum((usage for usage in usages if usage is not NO_USAGE), NO_USAGE)
+        total = NO_USAGE
+        for usage in usages:
+            if usage is not NO_USAGE:
+                total += usage
+        return total
 
 
 STATE = "server_state"  # the key under which a message carries its reply's state
@@ -218,6 +222,8 @@ class ToolCall:
 class Reply(str):
     """A model's turn: its text, with the calls that it asks for in `tool_calls`."""
 
+    __slots__ = ("__dict__", "reasoning", "state", "tool_calls", "usage")
+
     tool_calls: tuple[ToolCall, ...]
     usage: Usage
     reasoning: str
@@ -237,7 +243,11 @@ class Reply(str):
         return self
 
     def changed(self, **changes: Any) -> Reply:
-        return Reply(**{"text": str(self), **vars(self), **changes})
+        parts = {"tool_calls": self.tool_calls, "usage": self.usage, "reasoning": self.reasoning}
+        return Reply(**{"text": str(self), **parts, "state": self.state, **changes})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Reply, (str(self), self.tool_calls, self.usage, self.reasoning, self.state)
 
     def __repr__(self) -> str:
         if self.tool_calls:

@@ -7,10 +7,10 @@ import inspect
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, wraps
-from typing import TYPE_CHECKING, Any, ClassVar, Never, TypedDict
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Never, TypedDict
 
 from oxynb.core.errors import InvalidValue, OxyError, did_you_mean
-from oxynb.core.messages import canonical_json, freeze
+from oxynb.core.messages import FrozenDict, canonical_json, freeze
 from oxynb.core.secrets import redact
 from oxynb.core.slots import Slots
 from oxynb.core.values import plain, revive
@@ -45,8 +45,7 @@ class Options(TypedDict, total=False):
     aspects: Iterable[Aspect]
 
 
-@dataclass(slots=True)
-class Recipe:
+class Recipe(NamedTuple):
     """The call that made a component, from which it is exported."""
 
     maker: Callable[..., Any]
@@ -59,12 +58,13 @@ def remember_recipe(
     oxy: Oxy, maker: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> None:
     # A loop may go on to change its list.
-    if list in map(type, args):
-        args = tuple(value.copy() if type(value) is list else value for value in args)
+    for value in args:
+        if type(value) is list:
+            args = tuple(each.copy() if type(each) is list else each for each in args)
     for name, value in kwargs.items():
         if type(value) is list:
             kwargs[name] = value.copy()
-    oxy._recipe = Recipe(maker, args, kwargs, vars(oxy).copy())
+    oxy._made = maker, args, kwargs, oxy.__dict__.copy()
 
 
 def _remembering(init: Callable[..., None]) -> Callable[..., None]:
@@ -87,7 +87,7 @@ class Oxy:
     system: System | None = None  # a MAS that is mounted as this component
     model: str | None = None
     server: str | None = None  # with `model`, what its tokens are priced by
-    _recipe: Recipe | None = None
+    _made: tuple[Any, ...] | None = None  # the parts of its recipe, which few are asked for
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -200,12 +200,15 @@ class Oxy:
 
     @cached_property
     def as_tool(self) -> Mapping[str, Any]:
-        function = {
-            "name": self.name,
-            "description": redact(self.description),
-            "parameters": self.parameters,
-        }
-        return freeze({"type": "function", "function": function})  # type: ignore[no-any-return]
+        parameters = self.parameters
+        parameters = _TAKES_TEXT if parameters == _TAKES_TEXT else freeze(parameters)
+        description = redact(self.description)
+        function = FrozenDict(name=self.name, description=description, parameters=parameters)
+        return FrozenDict(type="function", function=function)
+
+    @property
+    def _recipe(self) -> Recipe | None:
+        return Recipe(*self._made) if self._made else None
 
     def _revised(self, part: str, value: Any) -> Oxy:
         """A copy, with another prompt, description or examples."""
@@ -249,6 +252,9 @@ def input_parameters(schema: Mapping[str, Any]) -> dict[str, Any]:
         "additionalProperties": False,
         **shared,
     }
+
+
+_TAKES_TEXT = freeze(input_parameters({"type": "string"}))  # which thousands of agents may share
 
 
 def positive(value: float | None, what: str, of: str | None = None) -> float | None:

@@ -9,6 +9,7 @@ A stage that most calls skip is a plain function, which hands on the next stage'
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import functools
 import time
 from collections.abc import Awaitable, Callable, Mapping
@@ -101,7 +102,7 @@ async def call(
         execution.close(frame, "done")
 
     if execution.recorder and caller and _is_worth_keeping(frame):
-        with caller.clocks_stopped(paused=False):
+        with caller.clocks_stopped(paused=False) if caller.is_timed else contextlib.nullcontext():
             await execution.recorder.flush(COMMIT_PATIENCE_SECONDS)
         execution.delivered(frame.node)
     return frame

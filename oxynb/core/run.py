@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import os
 import random
 import time
@@ -113,7 +114,7 @@ class Run:
     @property
     def practice(self) -> bool:
         """Whether the practice model, which is no language model, took part."""
-        return any(node.practice for node in self.nodes)
+        return any(map(operator.attrgetter("practice"), self.nodes))
 
     @property
     def paused(self) -> list[Node]:
@@ -276,15 +277,15 @@ class Run:
 
     def _summary(self) -> dict[str, Any]:
         """What a list of runs shows. The bank keeps it, to list runs without their nodes."""
-        root = self.nodes[0] if self.nodes else None
+        root = nodes[0] if (nodes := self.nodes) else None
         result = root and (root.error or (as_text(root.output) if root.status == "done" else ""))
-        asked = self.input
+        asked = root and root.input
         if isinstance(asked, LLMRequest):
             asked = "".join(map(text_of, asked.messages[-1:]))
         return {
             "input": "" if asked is None else excerpt(as_text(asked), 200),
             "output": excerpt(result or "", 200),
-            "calls": len(self.nodes),
+            "calls": len(nodes),
             "tokens": self.usage.total_tokens,
             "practice": self.practice,
             "fork": self._fork_reason,

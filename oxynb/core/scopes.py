@@ -100,6 +100,13 @@ class Store:
                 self.keep(change.path[0])
 
 
+class Stores(dict[str, Store]):
+    """A run's scopes by name. Those that are its alone are made when it first uses them."""
+
+    def __missing__(self, name: str) -> Store:
+        return self.setdefault(name, Store(name))
+
+
 class Scope(MutableMapping[Any, Any]):
     """A scope as one call sees it."""
 

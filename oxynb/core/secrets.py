@@ -6,7 +6,7 @@ import contextvars
 import functools
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, KeysView, Mapping
 from typing import Any
 
 MASK = "[redacted]"
@@ -36,6 +36,7 @@ _REMEMBERED = 4096
 
 _known: tuple[str, ...] = ()
 _harmless: set[str] = set()  # short texts that held no secret: names and keys recur in every call
+_harmless_keys: set[str] = set()  # those of them that name no secret either
 _environment: Mapping[Any, Any] = {}  # as it stood when it was last searched
 
 # Further patterns, for one run, from its Redact aspects.
@@ -44,10 +45,10 @@ masks = contextvars.ContextVar[tuple[re.Pattern[str], ...]]("oxynb_masks", defau
 
 def register(secret: str | None) -> None:
     """Mask this text from now on, wherever it turns up."""
-    global _known, _harmless
+    global _known, _harmless, _harmless_keys
     if secret and len(secret) >= SHORTEST and secret not in _known:
         _known = tuple(sorted((*_known, secret), key=len, reverse=True))
-        _harmless = set()  # a new one, so that a search under way cannot add to it
+        _harmless, _harmless_keys = set(), set()  # new, so that no search under way adds to them
 
 
 def register_headers(headers: Mapping[str, str]) -> None:
@@ -102,6 +103,21 @@ def redact(text: str) -> str:
             harmless.clear()
         harmless.add(text)
     return text
+
+
+def are_harmless_keys(keys: KeysView[Any]) -> bool:
+    """Whether all are short texts, none of which is a secret or names one."""
+    known = _harmless_keys
+    if keys <= known and not masks.get():
+        return True
+    for key in keys:
+        is_short_text = type(key) is str and len(key) < _SHORT
+        if not is_short_text or is_secret_field(key) or redact(key) is not key:
+            return False
+    if len(known) >= _REMEMBERED:
+        known.clear()
+    known.update(keys)
+    return True
 
 
 def hold_secrets(values: Iterable[Any]) -> bool:

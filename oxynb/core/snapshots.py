@@ -23,7 +23,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from oxynb.core.messages import FrozenDict, LLMRequest, Messages, Reply, ToolCall, freeze, masked
-from oxynb.core.secrets import MASK, is_secret_field, redact
+from oxynb.core.secrets import MASK, are_harmless_keys, is_secret_field, redact
 
 MAX_CHARACTERS = 4_000_000
 MAX_ITEMS = 200_000
@@ -39,7 +39,7 @@ _WRITTEN_AS_TEXT = (
     uuid.UUID,
     pathlib.PurePath,
 )
-_SMALL = 2**62
+_MOST_BITS = 10_000  # Python refuses to print very long integers
 _FEW = 100
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
@@ -70,7 +70,7 @@ def as_object_text(text: str, original: Any) -> ObjectText:
 
 def snapshot(value: Any, *, mask: bool = True) -> Any:
     kind = type(value)
-    if value is None or (kind is int and -_SMALL < value < _SMALL):
+    if value is None or (kind is int and value.bit_length() < _MOST_BITS):
         return value
     try:
         if kind is LLMRequest:
@@ -88,16 +88,16 @@ def snapshot(value: Any, *, mask: bool = True) -> Any:
 
 def is_flat(fields: dict[Any, Any], *, mask: bool) -> bool:
     """Whether a plain copy of this dict is its snapshot, as with most tools' arguments."""
-    if len(fields) > _FEW:
+    if len(fields) > _FEW or (mask and not are_harmless_keys(fields.keys())):
         return False
     for key, item in fields.items():
-        if type(key) is not str or len(key) > EXCERPT or (mask and redact(key) is not key):
+        if type(key) is not str or len(key) > EXCERPT:
             return False
-        if type(item) is str:
-            if len(item) > EXCERPT or (mask and (is_secret_field(key) or redact(item) is not item)):
+        if type(item) is int:
+            if item.bit_length() >= _MOST_BITS:
                 return False
-        elif type(item) is int:
-            if not -_SMALL < item < _SMALL:
+        elif type(item) is str:
+            if len(item) > EXCERPT or (mask and redact(item) is not item):
                 return False
         elif item is not None and type(item) is not bool:
             return False
@@ -137,8 +137,8 @@ class _Copier:
         if kind is str:
             return self.text(value)
         if kind is int:
-            bits = value.bit_length()  # Python refuses to print very long integers
-            return value if bits < 10_000 else StandIn(f"<an integer of {bits:,} bits>")
+            bits = value.bit_length()
+            return value if bits < _MOST_BITS else StandIn(f"<an integer of {bits:,} bits>")
         if kind is LLMRequest:
             return _request(value, self.mask)
         if kind is Reply:

@@ -10,7 +10,7 @@ import queue
 import threading
 import time
 import weakref
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from typing import Any, TypeVar, TypeVarTuple
@@ -56,6 +56,29 @@ class _Inbox:
             job(*arguments)
 
 
+class _Deadlines:
+    """Waits of one length. They share a timer, which is cheaper than to set and cancel many."""
+
+    def __init__(self) -> None:
+        self._waiting: deque[tuple[float, asyncio.Future[Any]]] = deque()
+        self._is_timed = False
+
+    def add(self, seconds: float, future: asyncio.Future[Any]) -> None:
+        while self._waiting and self._waiting[0][1].done():
+            self._waiting.popleft()
+        self._waiting.append((loop().time() + seconds, future))
+        if not self._is_timed:
+            self._end_overdue()
+
+    def _end_overdue(self) -> None:
+        waiting, now = self._waiting, loop().time()
+        while waiting and (waiting[0][0] <= now or waiting[0][1].done()):
+            resolve(waiting.popleft()[1])
+        self._is_timed = bool(waiting)
+        if waiting:  # in a context of its own, or it would keep a run's alive
+            loop().call_at(waiting[0][0], self._end_overdue, context=contextvars.Context())
+
+
 class _State:
     def __init__(self) -> None:
         self.lock = threading.Lock()
@@ -65,6 +88,7 @@ class _State:
         self.jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
         self.idle_workers = threading.Semaphore(0)
         self.inboxes = weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, _Inbox]()
+        self.deadlines = defaultdict[float, _Deadlines](_Deadlines)
         self.news = threading.Condition()
         self.main_jobs: deque[Job] = deque()
         self.main_loop: asyncio.AbstractEventLoop | None = None
@@ -191,6 +215,11 @@ async def in_thread(function: Callable[[], T], *, main: bool = False) -> T:
 def resolve(future: asyncio.Future[Any], value: Any = None) -> None:
     if not future.done():
         future.set_result(value)
+
+
+def resolve_within(seconds: float, future: asyncio.Future[Any]) -> None:
+    """To be called on the loop."""
+    _state.deadlines[seconds].add(seconds, future)
 
 
 def remember_main_loop() -> None:

@@ -1,3 +1,4 @@
+import collections
 import dataclasses
 import random
 import tracemalloc
@@ -12,12 +13,15 @@ from oxynb import (
     Context,
     FunctionLLM,
     Image,
+    LLMRequest,
     OxyError,
     OxyWarning,
     Tool,
     ToolCall,
+    Workflow,
 )
 from oxynb.bank import tables
+from oxynb.core.messages import Messages
 from tests.support.parts import add, calculator, until
 
 
@@ -109,6 +113,34 @@ def test_any_text_comes_back_the_same(bank, text):
     loaded, (said,) = bank.load(run.id), bank.annotations()
     assert {loaded.name, loaded.session, loaded.input, loaded.output} == {text}
     assert {said.label, said.comment, said.correction} == {text}
+
+
+def test_messages_come_back_the_same_from_histories_that_branch(bank):
+    odd = {"role": "user", "content": "é" * 2000, "$": {"$": "blob", "v": "\ud800"}}
+
+    async def ask(ctx, input):
+        history = Messages([{"role": "system", "content": "Be brief."}])
+        for turn in ({"role": "user", "content": "?"}, odd, {"role": "assistant", "content": "!"}):
+            await ctx.call("default", LLMRequest(history + [turn, turn]))  # noqa: RUF005
+            await ctx.call("default", LLMRequest(history))
+            history += [turn]
+
+    model = FunctionLLM("default", lambda messages, tools: "ok")
+    run = MAS(model, Workflow("ask", ask, uses=["default"]), bank=bank).run("ask")
+    sent = [node.input.messages for node in run.nodes[1:]]
+    assert list(map(len, sent)) == [3, 1, 4, 2, 5, 3]
+    assert [node.input.messages for node in bank.load(run.id).nodes[1:]] == sent
+    assert sql(bank, "SELECT count(*) FROM blobs") == [(8,)]  # seven messages, and the long text
+
+
+def test_the_turns_that_answer_one_request_are_neighbours_in_the_index(bank):
+    mas = calculator(bank=bank)
+    for question in ("one?", "two?", "two?"):
+        mas.run("calc", question)
+    names = sql(
+        bank, "SELECT digest FROM blobs WHERE body LIKE '%%role%%' AND body NOT LIKE '%%system%%'"
+    )
+    assert sorted(collections.Counter(name[:6] for (name,) in names).values()) == [3, 3]
 
 
 def test_a_run_from_another_machine_is_interrupted_once_its_heartbeat_stops(bank, open_bank):
