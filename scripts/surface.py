@@ -9,8 +9,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from oxynb import MAS, Agent
 from oxynb.cli.main import parser
 from oxynb.magics.command import COMMANDS
+from oxynb.serve import create_app
 from scripts import reference
 
 FILE = Path(__file__).parents[1] / "tests" / "public_surface.txt"
@@ -61,11 +63,18 @@ def _flags(title: str, reader: argparse.ArgumentParser) -> Iterator[tuple[str, l
     yield title, words
 
 
+def _routes() -> Iterator[tuple[str, list[str]]]:
+    guard: Any = create_app(MAS(Agent("any")))
+    for route in guard._app.routes:
+        yield f"route {route.path}", list(route.methods or ())
+
+
 def today() -> Surface:
     magics = (
         pair for name, each in COMMANDS.items() for pair in _flags(f"%oxy {name}", each.parser())
     )
-    return {key: set(words) for key, words in (*_python(), *magics, *_flags("oxynb", parser()))}
+    every = (*_python(), *magics, *_flags("oxynb", parser()), *_routes())
+    return {key: set(words) for key, words in every}
 
 
 def promised() -> Surface:

@@ -62,6 +62,20 @@ export function useAction(): Action {
   return { problem, attempt };
 }
 
+export interface Requests {
+  problem: string;
+  /** A click handler that asks Python to do something. */
+  act: (request: string, parameters?: object) => () => void;
+}
+
+export function useRequests(afterwards: () => void): Requests {
+  const client = useClient();
+  const { problem, attempt } = useAction();
+  const act: Requests["act"] = (request, parameters) => () =>
+    void attempt(() => client.ask(request, parameters ?? {}).then(afterwards));
+  return { problem, act };
+}
+
 const SCROLLBAR = 12;
 
 export interface Viewport {

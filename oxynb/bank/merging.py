@@ -22,7 +22,7 @@ from oxynb.core.node import ACTIVE
 # These change how later runs behave, which a student's bank should not do to a teacher's.
 SETTINGS = (tables.rules, tables.scopes, tables.replies, tables.promotions)
 _runs, _nodes, _datasets, _prompts = tables.runs, tables.nodes, tables.datasets, tables.prompts
-_chunks = tables.chunks
+_chunks, _samples = tables.chunks, tables.samples
 
 
 def _rows(connection: sa.Connection, query: sa.Select[Any]) -> Iterator[list[dict[Any, Any]]]:
@@ -36,15 +36,9 @@ def merge(source: Database, target: Database, *, settings: bool) -> int:
     with source.reading() as theirs, target.writing() as ours:
         before = count(ours, sa.select(_runs.c.id))
         _finish_runs(theirs, ours)
-        kept = set() if settings else _rival_collections(theirs, ours)
-        for table in tables.metadata.tables.values():
-            if table not in (_datasets, _prompts) and (settings or table not in SETTINGS):
-                query = table.select().where(
-                    *[_chunks.c.collection.not_in(kept)] * (table is _chunks)
-                )
-                for batch in _rows(theirs, query):
-                    cleared = {"holder": None, "held_until": None} if "holder" in table.c else {}
-                    insert_new(ours, table, [row | cleared for row in batch])
+        for table, query in _copied_as_they_are(theirs, ours, settings).items():
+            for batch in _rows(theirs, query):
+                insert_new(ours, table, batch)
         _copy_words(theirs, ours, run_words, _runs.c.place)
         _copy_words(theirs, ours, chunk_words, _chunks.c.number)
         _renumber(
@@ -52,11 +46,27 @@ def merge(source: Database, target: Database, *, settings: bool) -> int:
         )
         prompts = theirs.execute(_prompts.select().order_by(_prompts.c.number)).mappings().all()
         _renumber(ours, prompts, _prompts.c.number, ("name", "part"), "id")
-        for sample in theirs.scalars(sa.select(tables.samples.c.id)).all():
+        for sample in theirs.scalars(sa.select(_samples.c.id)).all():
             settle(ours, sample)
         scored = sa.select(_runs.c.id).where(_runs.c.score.is_not(None))
         rescore_runs(ours, theirs.scalars(scored).all())
         return count(ours, sa.select(_runs.c.id)) - before
+
+
+def _copied_as_they_are(
+    theirs: sa.Connection, ours: sa.Connection, settings: bool
+) -> dict[sa.Table, sa.Select[Any]]:
+    """What to take of each table, but for those whose versions are numbered anew."""
+    left_out = (_datasets, _prompts, *(() if settings else SETTINGS))
+    every = tables.metadata.tables.values()
+    queries = {table: table.select() for table in every if table not in left_out}
+    # Nobody here has their samples open.
+    lasting = (column for column in _samples.c if column.name not in ("holder", "held_until"))
+    queries[_samples] = sa.select(*lasting)
+    if not settings:
+        rivals = _rival_collections(theirs, ours)
+        queries[_chunks] = _chunks.select().where(_chunks.c.collection.not_in(rivals))
+    return queries
 
 
 def _copy_words(

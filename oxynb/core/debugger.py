@@ -276,7 +276,7 @@ class Debugger:
         if name not in SCOPES:
             raise InvalidValue(f"There is no scope {name!r}.{did_you_mean(name, SCOPES)}")
         if not isinstance(values, Mapping):
-            raise InvalidValue("A scope is a mapping of keys to values, such as {'user': 'kim'}.")
+            raise InvalidValue("A scope is a mapping of keys to values, such as {'city': 'Oslo'}.")
         frame = pause.frame
         store, scope = frame.store(name), frame.scope(name)
         wanted = restore(dict(values), store.snapshot(), store.values)

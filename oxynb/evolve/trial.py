@@ -13,6 +13,7 @@ from oxynb.bank.tagging import EVALUATION, tagged
 from oxynb.core import threads
 from oxynb.core.errors import Failure, OxyError
 from oxynb.core.mas import MAS
+from oxynb.core.node import Node
 from oxynb.core.prices import cost
 from oxynb.core.retrieval import held_out, input_key
 from oxynb.core.run import Run
@@ -67,7 +68,7 @@ class Trial:
             except Exception as error:
                 score = Score(0.0, UNSCORED + Failure.of(error, ""))
         paid = [run, *filter(None, [score.run])]
-        costs = await threads.in_thread(lambda: [cost(n) for each in paid for n in each.nodes])
+        costs = await _costs([node for each in paid for node in each.nodes])
         row = Row(
             *(index, repeat, snapshot(item.input), snapshot(item.expected), root.output),
             error=None if run.status == "done" else str(run.error or f"It was {run.status}."),
@@ -84,6 +85,12 @@ class Trial:
             with contextlib.suppress(OxyError):  # the run's own warning tells of a broken bank
                 await threads.in_thread(lambda: ledger.write(row))
         return row, run
+
+
+async def _costs(nodes: list[Node]) -> list[float | None]:
+    if any(node.server for node in nodes):  # the list of prices is slow to load
+        return await threads.in_thread(lambda: list(map(cost, nodes)))
+    return list(map(cost, nodes))
 
 
 def _private(shared: Store, kept: Mapping[Any, Any]) -> Store:

@@ -76,10 +76,15 @@ def test_nodes_are_written_during_the_run(bank, open_bank):
 
 def test_annotations_add_up(bank, open_bank):
     run = calculator(bank=bank).run("calc", "?")
-    bank.annotate(run.id, score=0, correction="six", author="kim")
+    bank.annotate(run.id, score=0, correction="six", author="teacher")
     bank.annotate(run.id, run.nodes[2].id, label="slow", comment="hm", correction={"a": 1})
     first, second = open_bank().annotations(run.id)
-    assert (first.node_id, first.score, first.correction, first.author) == (None, 0, "six", "kim")
+    assert (first.node_id, first.score, first.correction, first.author) == (
+        None,
+        0,
+        "six",
+        "teacher",
+    )
     assert (second.node_id, second.label, second.correction) == (run.nodes[2].id, "slow", {"a": 1})
     for bad, message in [
         (lambda: bank.annotate("nope", score=1), "no run 'nope'"),

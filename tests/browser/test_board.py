@@ -21,15 +21,15 @@ def multiply(a: int, b: int) -> int:
     return a * b
 
 current().add(
-    Tool(add), Tool(multiply), HumanAgent("kim"), StepAgent("lead"),
+    Tool(add), Tool(multiply), HumanAgent("buyer"), StepAgent("lead"),
     StepAgent("clerk", uses=["add"], skills=["quick_think", "send_message", "reflection"]),
     StepAgent("analyst", uses=["multiply"]),
-    Team("desk", manager="lead", members=["clerk", "analyst", "kim"]),
+    Team("desk", manager="lead", members=["clerk", "analyst", "buyer"]),
 )'''
 RUN = """\
 %%oxy run desk --break quick_think
 Tell clerk to remember prices are in <euros>. Add 1 and 2. Add 10 and 20.
-Tell clerk to ask kim how many boxes. Then multiply that by 3."""
+Tell clerk to ask buyer how many boxes. Then multiply that by 3."""
 
 
 def step(widget, name):
@@ -85,7 +85,7 @@ def test_a_person_edits_a_queue_and_answers_and_the_result_follows(notebook, the
     widget.button("Resume").click()
 
     expect(widget.group("Inbox")).to_contain_text("how many boxes")
-    expect(widget.root.get_by_role("rowheader", name="clerk")).to_contain_text("waits for kim")
+    expect(widget.root.get_by_role("rowheader", name="clerk")).to_contain_text("waits for buyer")
     expect(widget.root.locator(".oxy-arrows path")).not_to_have_attribute("d", "")
     widget.root.get_by_text("1 note").click()
     expect(widget.root.locator("details p")).to_have_text("prices are in <euros>")
@@ -98,7 +98,7 @@ def test_a_person_edits_a_queue_and_answers_and_the_result_follows(notebook, the
     look("inbox")
     widget.button("Send").click()
 
-    for part in ("add gives 30. add gives 506. kim says 14.", "analyst: multiply gives 42."):
+    for part in ("add gives 30. add gives 506. buyer says 14.", "analyst: multiply gives 42."):
         expect(widget.answer).to_contain_text(part)
     expect(widget.answer).not_to_contain_text("gives 3.")
     expect(step(widget, "done task_manager")).to_have_count(3)

@@ -74,15 +74,21 @@ bank.knowledge("handbook").add_text("Parcels are shipped on weekdays.")
 """
 
 
+CHANGED = """prompt = "mortgage means loans. interest means loans. pin means loans."
+mas.add(Agent("router", output=Literal["cards", "loans"], prompt=prompt))
+before.compare(evaluate(mas, "router", "tickets", progress=False))"""
+
+
 def cells():
     return [
         f"%%capture\n{SUPPORT_DESK}{_HISTORY}",
         "%oxy bank",
         f"%%capture\n{ROUTING}",
         "%%oxy agent router --choices cards loans\nSend each ticket to its team. loan means loans.",
-        "%oxy eval router --data tickets",
+        "%oxy eval router --data tickets -o before",
         "%oxy optimize router --data tickets --llm tutor --budget 120",
         "%oxy prompts router",
+        CHANGED,
     ]
 
 
@@ -131,3 +137,8 @@ def tour(nb):
     versions.root.get_by_role("button", name="from the optimiser").first.click()
     expect(versions.root.locator("ins")).to_be_visible()
     yield "versions", versions
+    nb.run(7)
+    difference = nb.widget(7)
+    difference.button("12 broke").click()
+    expect(difference.root.locator(".oxy-results tbody tr").first).to_contain_text("my pin")
+    yield "difference", difference

@@ -1,8 +1,7 @@
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { useClient } from "../client";
 import { classes, count } from "../format";
-import { useAction, useAsk } from "../hooks";
+import { useAsk, useRequests } from "../hooks";
 import { Button, Problem, StatusWord } from "../parts";
 import { Changes } from "./Changes";
 import { BothScores, ChangedRows, type Difference, Notes } from "./Report";
@@ -11,11 +10,10 @@ import { percent, type ProposalState } from "./types";
 const POLL_MS = 400;
 
 export function Proposal(): JSX.Element {
-  const client = useClient();
   const { data: state, error, reload } = useAsk<ProposalState>("proposal", {});
   const { data: difference } = useAsk<Difference | null>("difference", {}, state?.running);
   const [picked, setPicked] = useState<number>();
-  const { problem, attempt } = useAction();
+  const { problem, act } = useRequests(reload);
   useEffect(() => {
     if (!state?.running) return;
     const timer = setTimeout(reload, POLL_MS);
@@ -25,10 +23,6 @@ export function Proposal(): JSX.Element {
   const { running, accepted, candidates, budget } = state;
   const shown = picked ?? accepted ?? state.best;
   const isProven = shown === state.best && state.improved;
-  const act =
-    (request: string, more = {}) =>
-    () =>
-      void attempt(() => client.ask(request, more).then(reload));
   return (
     <>
       <div class="oxy-bar oxy-header">

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { count, dollars, duration } from "../format";
+import { dollars, duration } from "../format";
 import { useAsk } from "../hooks";
 import { Marks, Problem } from "../parts";
 import { Rows } from "./Rows";
@@ -137,7 +137,7 @@ export const BothScores = ({ difference }: { difference: Difference }): JSX.Elem
     <Figure
       title="Tokens"
       value={difference.after.tokens.toLocaleString("en")}
-      below={`were ${count(difference.before.tokens, "token")}`}
+      below={`${difference.before.tokens.toLocaleString("en")} before`}
     />
   </div>
 );

@@ -1,8 +1,7 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { useClient } from "../client";
 import { classes, count, moment } from "../format";
-import { useAction, useAsk } from "../hooks";
+import { useAsk, useRequests } from "../hooks";
 import { Button, Marks, Problem } from "../parts";
 import { Changes } from "./Changes";
 import { percent } from "./types";
@@ -25,17 +24,12 @@ interface History {
 }
 
 export function Versions(): JSX.Element {
-  const client = useClient();
   const { data, error, reload } = useAsk<History>("versions", {});
   const [picked, setPicked] = useState<number>();
-  const { problem, attempt } = useAction();
+  const { problem, act } = useRequests(reload);
   if (!data) return <Problem text={error} />;
   const { active, defined } = data;
   const shown = picked ?? active;
-  const act =
-    (request: string, more = {}) =>
-    () =>
-      void attempt(() => client.ask(request, more).then(reload));
   return (
     <>
       <div class="oxy-bar oxy-header">
