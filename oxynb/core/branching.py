@@ -12,6 +12,7 @@ from oxynb.core.events import warn
 from oxynb.core.node import Change
 from oxynb.core.run import Run
 from oxynb.core.scopes import CONVERSATION, Store
+from oxynb.core.secrets import is_alias
 from oxynb.core.values import NotKept, revive
 
 
@@ -25,7 +26,7 @@ def private_stores(original: Run, branch: Run, today: Mapping[str, Store]) -> di
             # What was missing, and has been set since, may be just what the run failed for.
             kept = {k: v for k, v in store.snapshot().items() if (name, k) not in written} | kept
         values = {}
-        for key, value in kept.items():
+        for key, value in store.by_real_keys(kept).items():
             with contextlib.suppress(KeyError):
                 values[key] = _revived(value, store, key, branch)
         stores[name] = Store(store.name, values)
@@ -33,8 +34,9 @@ def private_stores(original: Run, branch: Run, today: Mapping[str, Store]) -> di
 
 
 def _revived(kept: Any, today: Store, key: Any, branch: Run) -> Any:
-    with contextlib.suppress(NotKept):
-        return revive(kept)
+    if not is_alias(key):
+        with contextlib.suppress(NotKept):
+            return revive(kept)
     from oxynb.core.typed import Declared
 
     place = f"ctx.{today.name}[{key!r}]"

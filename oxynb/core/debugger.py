@@ -279,7 +279,8 @@ class Debugger:
             raise InvalidValue("A scope is a mapping of keys to values, such as {'city': 'Oslo'}.")
         frame = pause.frame
         store, scope = frame.store(name), frame.scope(name)
-        wanted = restore(dict(values), store.snapshot(), store.values)
+        edited, shown = map(store.by_real_keys, (values, store.snapshot()))
+        wanted = restore(edited, shown, store.values)
         frame.person_is_editing = True
         try:
             for key in [key for key in scope if key not in wanted]:

@@ -13,8 +13,8 @@ from oxynb.core.errors import CallError
 from oxynb.core.messages import Messages
 from oxynb.core.node import Change, Delay, Node
 from oxynb.core.scopes import CONVERSATION, Scope, Store
-from oxynb.core.secrets import redact, split_unfinished
-from oxynb.core.snapshots import snapshot
+from oxynb.core.secrets import redact, shown_key, split_unfinished
+from oxynb.core.snapshots import StandIn, snapshot
 
 if TYPE_CHECKING:
     from oxynb.core.execution import Execution
@@ -99,6 +99,10 @@ class Frame:
     def record(self, scope: str, action: Any, path: tuple[Any, ...], value: Any) -> None:
         if self.node.closed is None:
             tick = self.execution.next_tick()
+            if (key := shown_key(path[0])) is not path[
+                0
+            ]:  # so a fork cannot make this change again
+                path, value = (key, *path[1:]), StandIn("<a value under a secret key>")
             self.node.changes.append(
                 Change(tick, self._qualified(scope), action, path, value, self.person_is_editing)
             )

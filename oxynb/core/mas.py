@@ -94,7 +94,7 @@ class MAS(Registry):
         if session is None:
             self._app = Store("app")
         else:
-            self._sessions.pop(session := str(session), None)
+            self._sessions.pop(session := secrets.shown_key(str(session)), None)
         if keeper := self._keeper:
             keeper.forget(session)
 
@@ -227,6 +227,7 @@ class MAS(Registry):
         """
         if not isinstance(run, Run):
             raise InvalidValue(f"fork takes a Run, not {run!r}. bank.load(id) gives a stored one.")
+        secrets.register_environment()
         definitions = self._definitions()
         if run.name not in definitions:
             raise NotFound(f"To fork a run of {run.name!r}, first run the cells that define it.")
@@ -276,7 +277,8 @@ class MAS(Registry):
     ) -> Execution:
         definitions = self._definitions()
         definitions.check(name)
-        session = None if session is None else str(session)
+        secrets.register_environment()
+        session = None if session is None else secrets.shown_key(str(session))
         run = Run(run_id or new_run_id(), name, session)
         stores = self._shared_stores(definitions, {} if session is None else self._session(session))
         for store in stores.values():
@@ -298,7 +300,6 @@ class MAS(Registry):
         execution = Execution(self, run, definitions, stores, points, self._feeds, replay)
         if not self._stores_runs:
             execution.recorder, execution.feeds = None, self._feeds
-        secrets.register_environment()
         masks: tuple[re.Pattern[str], ...] = ()
         for aspect in (*self.aspects, *definitions.every_aspect):
             masks += tuple(getattr(aspect, "masks", ()))

@@ -279,11 +279,14 @@ def changed_settings(oxy: Oxy) -> Iterator[tuple[str, Any]]:
     """Those that were assigned after it was made."""
     before = oxy._recipe.attributes if oxy._recipe else {}
     for name, first in before.items():
-        now = getattr(oxy, name, first)
-        is_setting = now is not first and (
-            name in Options.__annotations__ or name in inspect.signature(type(oxy)).parameters
-        )
-        if is_setting:
+        if (now := getattr(oxy, name, first)) is not first and _is_setting(type(oxy), name):
             yield name, now
     if "_examples" in before and before["_examples"] is not vars(oxy)["_examples"]:
         yield "examples", getattr(oxy, "examples", None)  # such as those that a round promoted
+
+
+def _is_setting(kind: type, name: str) -> bool:
+    bases = (base for base in kind.__mro__ if issubclass(base, Oxy) and base is not Oxy)
+    return name in Options.__annotations__ or any(
+        name in inspect.signature(base).parameters for base in bases
+    )

@@ -7,12 +7,13 @@ with its last snapshot, whenever a call that read it gives way to another.
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Iterator, Mapping, MutableMapping
 from typing import TYPE_CHECKING, Any
 
 from oxynb.core import threads
 from oxynb.core.messages import Messages
 from oxynb.core.node import Change
+from oxynb.core.secrets import alias, is_alias, shown_key
 from oxynb.core.snapshots import StandIn, snapshot
 
 if TYPE_CHECKING:
@@ -42,7 +43,15 @@ class Store:
         with _lock:
             for key in list(self.values):
                 self.settle(key)
-            return {key: self.recorded[key] for key in list(self.values) if key in self.recorded}
+            known = (key for key in list(self.values) if key in self.recorded)
+            return {shown_key(key): self.recorded[key] for key in known}
+
+    def by_real_keys(self, shown: Mapping[Any, Any]) -> dict[Any, Any]:
+        """A snapshot, with the secrets back that it has aliases of, if they are still keys here."""
+        if not any(map(is_alias, shown)):
+            return dict(shown)
+        real = {alias(key): key for key in list(self.values)}
+        return {real.get(key, key): item for key, item in shown.items()}
 
     def keep(self, key: Any) -> Any:
         # Through a dict, so that a key named like a secret masks its value.

@@ -4,10 +4,15 @@ from __future__ import annotations
 
 import contextvars
 import functools
+import hashlib
+import json
 import os
 import re
+import urllib.parse
 from collections.abc import Iterable, KeysView, Mapping
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 MASK = "[redacted]"
 SHORTEST = 8  # shorter "keys" are placeholders such as "EMPTY", and are ordinary words too
@@ -16,11 +21,17 @@ _FIELDS = r"(?:x-)?api[_-]?key|authorization|access_token|client_secret|password
 _FIELD = re.compile(_FIELDS, re.IGNORECASE)
 _VARIABLE = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 
+# A key may follow a script that has no spaces, an underscore, or an escape in JSON or in a URL.
+_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[bfnrt])|(?<=\\u[0-9a-f]{4})|(?<=%[0-9A-Fa-f]{2}))"
+
 # Each pattern is tried only on text that holds one of its hints. Group 1 is kept.
 _PATTERNS = [
-    (("sk-",), re.compile(r"()\bsk-[\w-]{20,}")),
-    (("hf_", "ghp_", "aiza"), re.compile(r"()\b(?:hf_|ghp_|AIza)[A-Za-z0-9][\w-]{29,}")),
-    (("bearer ",), re.compile(r"(\b[Bb]earer )[\w.~+/=-]{16,}")),
+    (("sk-",), re.compile(rf"(){_START}sk-[\w-]{{20,}}", re.ASCII)),
+    (
+        ("hf_", "ghp_", "aiza"),
+        re.compile(rf"(){_START}(?:hf_|ghp_|AIza)[A-Za-z0-9][\w-]{{29,}}", re.ASCII),
+    ),
+    (("bearer",), re.compile(rf"({_START}[Bb]earer(?: |%20))[\w.~+/=-]{{16,}}", re.ASCII)),
     (("://",), re.compile(r"(://[^\s/:@]{0,99}:)[^\s/@]{1,200}(?=@)")),
     (("key=", "token="), re.compile(r"([?&](?:api[_-]?key|key|(?:access_)?token)=)[\w.~%-]{8,}")),
     (
@@ -44,10 +55,12 @@ masks = contextvars.ContextVar[tuple[re.Pattern[str], ...]]("oxynb_masks", defau
 
 
 def register(secret: str | None) -> None:
-    """Mask this text from now on, wherever it turns up."""
+    """Mask this text from now on, wherever it turns up: also as JSON or a URL spells it."""
     global _known, _harmless, _harmless_keys
     if secret and len(secret) >= SHORTEST and secret not in _known:
-        _known = tuple(sorted((*_known, secret), key=len, reverse=True))
+        forms = {secret, json.dumps(secret)[1:-1], urllib.parse.quote(secret, "", errors="replace")}
+        forms.add(json.dumps(secret, ensure_ascii=False)[1:-1])
+        _known = tuple(sorted(forms.union(_known), key=len, reverse=True))
         _harmless, _harmless_keys = set(), set()  # new, so that no search under way adds to them
 
 
@@ -103,6 +116,20 @@ def redact(text: str) -> str:
             harmless.clear()
         harmless.add(text)
     return text
+
+
+def alias(key: object) -> str:
+    """What stands for a secret that something is filed under. No two secrets share one."""
+    return f"{MASK} {hashlib.blake2b(ascii(key).encode(), digest_size=6).hexdigest()}"
+
+
+def is_alias(key: object) -> bool:
+    return isinstance(key, str) and key.startswith(f"{MASK} ")
+
+
+def shown_key(key: T) -> T | str:
+    text = key if isinstance(key, str) else ascii(key)
+    return key if redact(text) == text else alias(key)
 
 
 def are_harmless_keys(keys: KeysView[Any]) -> bool:

@@ -176,7 +176,9 @@ class _Copier:
         if isinstance(value, _WRITTEN_AS_TEXT):
             from pydantic_core import to_jsonable_python
 
-            return as_object_text(to_jsonable_python(value, fallback=str), value)
+            kept = as_object_text(to_jsonable_python(value, fallback=str), value)
+            shown = redact(str(kept)) if self.mask else kept
+            return kept if shown == kept else StandIn(shown)
         if kind is bytes and len(value) <= MAX_CHARACTERS:
             return as_object_text(_describe(value, self.mask), value)
         if (parts := _parts(value)) is not None:
@@ -219,6 +221,8 @@ class _Copier:
             elif type(key) is not int:
                 plain = isinstance(key, (str, numbers.Integral))
                 key = self.copy(key, depth) if plain else _describe(key, self.mask)
+            if type(key) is StandIn and key in copied:  # two that read alike once they are masked
+                key = StandIn(f"{key} {len(copied) + 1}")
             copied[key] = self.copy(item, depth)
         if room < count:
             copied[StandIn("…")] = StandIn(f"[{count:,} items in all]")

@@ -1,12 +1,14 @@
 """A system as bytes for another process, with no secret among them.
 
-A component is made again there, by the call that made it here. A secret that is in an environment
-variable goes as that variable's name, and is read on the other side.
+A component is made again there, by the call that made it here, and is given what has changed since.
+A secret that is in an environment variable goes as that variable's name, and is read there.
 """
 
 from __future__ import annotations
 
+import dis
 import functools
+import inspect
 import io
 import os
 import pickle
@@ -23,7 +25,8 @@ from oxynb.bank.locations import VARIABLE
 from oxynb.core import secrets
 from oxynb.core.errors import InvalidValue, OxyError
 from oxynb.core.mas import MAS
-from oxynb.core.oxy import Oxy, changed_settings
+from oxynb.core.oxy import Oxy, Recipe, changed_settings
+from oxynb.core.values import SCALARS
 
 
 class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
@@ -46,8 +49,8 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
         pieces = self._known.split(value)
         if any(secrets.redact(piece) != piece for piece in pieces[::2]):
             raise InvalidValue(
-                "A key is written into a component, and keys are never sent to workers. Put it in "
-                "an environment variable, here and on each worker."
+                "A key is written into a component, the scorer or the data, and keys are never "
+                "sent to workers. Put it in an environment variable, here and on each worker."
             )
         return [self._variables[piece] if n % 2 else piece for n, piece in enumerate(pieces)]
 
@@ -56,7 +59,7 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
             return MAS, (), self._state(value), None, None, _fill
         if isinstance(value, Oxy) and (recipe := value._recipe):
             make = functools.partial(recipe.maker, *recipe.args, **recipe.kwargs)
-            return make, (), (None, dict(changed_settings(value)))
+            return make, (), (self._own_state(value, recipe), dict(changed_settings(value)))
         if isinstance(value, Bank):
             return _bank_at, (value.location, value._vectors.asked)
         if isinstance(value, Knowledge):
@@ -64,6 +67,17 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(value, Examples):
             return Examples, (value.sources, value.k)
         return super().reducer_override(value)
+
+    def _own_state(self, oxy: Oxy, recipe: Recipe) -> dict[str, Any]:
+        """What a user's class keeps on itself. What cannot travel, its `__init__` makes there."""
+        state = {}
+        if not _is_ours(type(oxy)):
+            for name in vars(oxy).keys() - _our_attributes(type(oxy)):
+                value = vars(oxy)[name]
+                is_new = name not in recipe.attributes or value is not recipe.attributes[name]
+                if is_new or (type(value) not in SCALARS and _Probe(self._system).takes(value)):
+                    state[name] = value
+        return state
 
     def _state(self, mas: MAS) -> dict[str, Any]:
         """Of the system itself, only what the work needs, since the rest may not travel."""
@@ -78,6 +92,37 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
         settings |= {"approver": mas.approver, "_trial": dict(mas._definitions().revisions)}
         cache = mas.cache and mas.cache.strict
         return {"components": components, "settings": settings, "app": mas.app, "cache": cache}
+
+
+class _Probe(_Packer):
+    def __init__(self, system: MAS) -> None:
+        super().__init__(io.BytesIO(), system, ())
+
+    def persistent_id(self, value: Any) -> list[str] | None:
+        return [] if isinstance(value, (Oxy, MAS)) else super().persistent_id(value)
+
+    def takes(self, value: Any) -> bool:
+        try:
+            self.dump(value)
+        except Exception:  # a value's own code may raise anything
+            return False
+        return True
+
+
+def _is_ours(kind: type) -> bool:
+    return kind.__module__.startswith("oxynb.")
+
+
+def _our_attributes(kind: type) -> set[str]:
+    """Those that a class has from oxynb's own: all that their code defines or assigns."""
+    names: set[str] = set()
+    for base in filter(_is_ours, kind.__mro__):
+        for name, member in vars(base).items():
+            names.add(name)
+            if inspect.isfunction(function := inspect.unwrap(getattr(member, "fset", member))):
+                steps = dis.get_instructions(function)
+                names.update(step.argval for step in steps if step.opname == "STORE_ATTR")
+    return names
 
 
 def _fill(mas: MAS, state: dict[str, Any]) -> None:
@@ -116,4 +161,10 @@ def pack(value: Any, system: MAS, needed: Iterable[str]) -> bytes:
 
 
 def unpack(packed: bytes) -> Any:
-    return _Unpacker(io.BytesIO(packed)).load()
+    try:
+        return _Unpacker(io.BytesIO(packed)).load()
+    except ModuleNotFoundError as error:
+        raise OxyError(
+            f"A worker cannot import {error.name}. Install it on each, or define what you use of "
+            "it in a cell."
+        ) from None

@@ -95,7 +95,7 @@ async def _costs(nodes: list[Node]) -> list[float | None]:
 
 def _private(shared: Store, kept: Mapping[Any, Any]) -> Store:
     """So that no item changes the next one's scopes, or the real ones."""
-    values = dict(shared.values)
+    values, kept = dict(shared.values), shared.by_real_keys(kept)
     for key in values.keys() & kept.keys():
         with contextlib.suppress(NotKept):  # such as a connection, which is there to be shared
             values[key] = revive(kept[key])

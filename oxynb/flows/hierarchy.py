@@ -11,6 +11,7 @@ from typing import Any
 from oxynb.core.answers import ANSWER_AGAIN, wrapped
 from oxynb.core.context import Context
 from oxynb.core.errors import InvalidValue
+from oxynb.core.events import warn
 from oxynb.core.images import content_for_model
 from oxynb.core.lookups import ExampleLookup
 from oxynb.core.messages import LLMRequest, Messages, freeze, text_of
@@ -160,9 +161,10 @@ class Category(Oxy):
             if label is not None and label in self._choices:
                 shown.append((as_text(each["input"]), label))
             elif not depth:
-                raise InvalidValue(
-                    f"An example of {self.root!r} has the answer {each['output']!r}, which is not "
-                    f"one of its paths. Give each in full, as in '{self._choices[0]} > …'."
+                warn(
+                    ctx.run,
+                    f"An example of {self.root!r} is left out: its answer {each['output']!r} is "
+                    f"not one of the paths. Give each in full, as in '{self._choices[0]} > …'.",
                 )
         return shown
 

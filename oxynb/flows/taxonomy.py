@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
-from oxynb.core.errors import InvalidValue, NotFound, did_you_mean
+from oxynb.core.errors import InvalidValue, NotFound, caution, did_you_mean
 from oxynb.core.values import excerpt
 from oxynb.tools.decoding import decoded
 
@@ -25,7 +25,9 @@ Levels = tuple[str, ...]
 _FORM = "A taxonomy has one path a line, as in: Pets > Dogs > Dog Food"
 _SPACED = re.compile(r"(?:^| )>(?= |$)")
 _CELLS = re.compile(r"[^\s>]\t+[^\s>]")
-_ID = re.compile(r"(\d+) - |(gid://\S+) : ")  # as Google and Shopify publish theirs
+_ID = re.compile(r"\d+(?: [-\u2013\u2014] | ?[:.)] | ?\| ?)|gid://\S+ : ")  # the last is Shopify's
+_NUMBER = re.compile(r"\d+ ")
+_ARROW = re.compile(r" (?:->|=>|>>|[\u2192\u203a\u00bb]) ")
 
 
 def read_taxonomy(source: Source) -> dict[Levels, bool]:
@@ -33,7 +35,9 @@ def read_taxonomy(source: Source) -> dict[Levels, bool]:
     where = "the taxonomy"
     if isinstance(source, (str, os.PathLike)):
         source = _lines_in(where := os.fspath(source))
-    lines = _without_ids(_tidied(source, where))
+    lines = _without_ids(_tidied(source, where), where)
+    if not any(SEPARATOR in line for line in lines.values()):
+        lines = {number: _ARROW.sub(SEPARATOR, line) for number, line in lines.items()}
     is_spaced = any(SEPARATOR in line for line in lines.values())
     paths = {number: _levels(line, is_spaced) for number, line in lines.items()}
     known = {path[:end] for path in paths.values() for end in range(1, len(path[:MOST_LEVELS]) + 1)}
@@ -82,7 +86,7 @@ def _tidied(lines: object, where: str) -> dict[int, str]:
     if not isinstance(lines, Iterable) or isinstance(lines, (bytes, dict)):
         kind = type(lines).__name__
         raise InvalidValue(f"A taxonomy is a file's path or a list of lines, not {kind}.")
-    kept, tabbed = {}, 0
+    kept, tabbed, indents = {}, 0, set()
     for number, line in enumerate(lines, 1):
         if not isinstance(line, str):
             shown = excerpt(repr(line), 60)
@@ -95,12 +99,15 @@ def _tidied(lines: object, where: str) -> dict[int, str]:
         if text and not text.startswith("#"):
             kept[number] = text
             tabbed += bool(_CELLS.search(line))
+            indents.add(len(line) - len(line.lstrip()))
         if len(kept) > MOST_CATEGORIES:
             raise _too_many(where)
     first = next(iter(kept.values()), "")
     has_header = len(kept) > 1 and ">" not in first and _all_have_cells(list(kept.values()))
     if has_header or tabbed > len(kept) / 2:
         raise InvalidValue(f"There are several columns in {where}. Keep only the paths. {_FORM}")
+    if len(indents) > 1 and not any(">" in line for line in kept.values()):
+        caution(f"The indents in {where} are not read as levels. {_FORM}")
     return kept
 
 
@@ -116,12 +123,29 @@ def _unquoted(line: str) -> str:
     return line
 
 
-def _without_ids(lines: dict[int, str]) -> dict[int, str]:
-    ids = {number: found for number, line in lines.items() if (found := _ID.match(line))}
-    # A number that is part of a name comes again on the lines below it.
-    if len({found[0] for found in ids.values()}) < len(lines):
+def _without_ids(lines: dict[int, str], where: str) -> dict[int, str]:
+    if not _are_numbered(lines, _ID):
+        if len(lines) > 2 and _are_numbered(lines, _NUMBER):
+            caution(
+                f"The numbers that start the lines of {where} are read as parts of names. If they "
+                "are ids, write them as in: 12 - Pets > Dogs"
+            )
         return lines
-    return {number: line[ids[number].end() :] for number, line in lines.items()}
+    bare = {
+        n: line[found.end() :] if (found := _ID.match(line)) else line for n, line in lines.items()
+    }
+    if all(line[:1].isdecimal() for line in bare.values()):  # ranges, as in "3 - 5 years"
+        return lines
+    if re.match(r"(?i)(?:\w+[ _])?id\W", lines[first := min(lines)]) and ">" not in lines[first]:
+        del bare[first]  # a header
+    return bare
+
+
+def _are_numbered(lines: dict[int, str], start: re.Pattern[str]) -> bool:
+    """Nearly all, and each in its own way: a number that is part of a name comes again below it."""
+    starts = [found[0] for line in lines.values() if (found := start.match(line))]
+    may_lack = max(len(lines) // 10, len(lines) > 2)
+    return len(set(starts)) == len(starts) >= max(1, len(lines) - may_lack)
 
 
 def _levels(line: str, is_spaced: bool) -> Levels:

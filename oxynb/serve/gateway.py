@@ -67,8 +67,8 @@ class Gateway:
         mas, loop = self._mas, asyncio.get_running_loop()
         execution = mas._unattended(oxy.name, session, None)
         run = execution.run
-        if session is not None:
-            self._keep(session)
+        if run.session is not None:
+            self._keep(run.session)
         if history:  # in a session of its own, which the MAS does not hold on to
             run.session, heard = f"chat-{os.urandom(8).hex()}", execution.stores[CONVERSATION]
             heard.values[oxy.name] = Messages(history)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from oxynb import MAS, Agent, Bank, Context, FunctionLLM, OpenAILLM, Redact, Tool, ToolCall
@@ -41,6 +43,10 @@ def test_a_key_reaches_the_code_that_needs_it_but_no_record(tmp_path, monkeypatc
         "https://example.org/?api_key=qqqqqqqq&x=1",
         '{"api_key": "qqqqqqqq"}',
         {"headers": {"X-Api-Key": "qqqqqqqq"}},
+        f"密钥是sk-{'q' * 30}。",
+        "KEY_hf_" + "q" * 30,
+        "?auth=Bearer%20" + "q" * 30,
+        Path("sk-" + "q" * 30),
     ],
 )
 def test_what_looks_like_a_key_is_masked(value):
@@ -107,3 +113,53 @@ def test_turns_share_their_masked_messages(monkeypatch):
     assert [len(second), len(third)] == [len(first) + 2, len(first) + 4]
     assert third[-1]["content"] == "[redacted]" and KEY not in str([first, second, third])
     assert third[len(second) - 1] is second[-1]
+
+
+def stored(folder):
+    return b"".join(file.read_bytes() for file in folder.iterdir())
+
+
+@pytest.mark.parametrize("before", ["\n", "\t", "\0", "é", '"'])
+@pytest.mark.parametrize("key", ["sk-" + "q" * 30, 'qqqq"é\\-qqqqqqqq'])
+def test_a_key_stays_masked_once_it_is_json_for_a_model(tmp_path, monkeypatch, before, key):
+    if not key.startswith("sk-"):
+        monkeypatch.setenv("ODD_API_KEY", key)
+    fetch = Tool(lambda: {"env": before + key}, name="fetch")
+    mas = calculator(ToolCall("fetch"), tools=[fetch], bank=Bank(tmp_path))
+    run = mas.run("calc", {"given": before + key})
+    assert "qqqq" in run.output
+    assert "qqqq" not in str([(node.input, node.output) for node in run.nodes])
+    assert b"qqqq" not in stored(tmp_path)
+
+
+def test_keys_of_a_dict_that_are_masked_stay_apart():
+    found = {"sk-" + "q" * 30: 1, "sk-" + "r" * 30: 2}
+    kept = MAS(Tool(lambda: found, name="get")).run("get").nodes[0].output
+    assert kept == {"[redacted]": 1, "[redacted] 2": 2}
+
+
+def test_sessions_and_scopes_can_go_by_a_key_which_no_record_shows(tmp_path):
+    first, second = "sk-" + "q" * 30, "sk-" + "q" * 29 + "r"
+
+    def count(ctx: Context) -> list[int]:
+        ctx.app[first] = ctx.app.get(first, 0) + 1
+        ctx.session["runs"] = ctx.session.get("runs", 0) + 1
+        return [ctx.app[first], ctx.session["runs"]]
+
+    mas = calculator(ToolCall("count"), tools=[count], bank=Bank(tmp_path))
+    runs = [mas.run("calc", "?", session=key) for key in (first, second, first)]
+    assert [run.output for run in runs] == ["[1, 1]", "[2, 1]", "[3, 2]"]
+    assert mas.fork(runs[2], "count").wait(5).output == "[3, 2]"
+    twig = mas.fork(runs[2], "fake#2")  # it cannot reuse the call, and says so
+    assert twig.wait_for_pause(5).phase == "stand-in"
+    twig.cancel()
+
+    mas.forget(first)
+    paused = mas.start("count", session=first, breakpoints=["count"])
+    paused.wait_for_pause(5)
+    (shown,) = paused.scopes()["app"]
+    paused.set_scope("app", {shown: 10})
+    paused.resume()
+    assert paused.wait(5).output == [11, 1] and mas.app == {first: 11}
+    assert "qqqq" not in str([shown, [(run.session, run.nodes[2].changes) for run in runs]])
+    assert b"qqqq" not in stored(tmp_path)

@@ -1,6 +1,8 @@
 """A real Dask cluster of two worker processes, driven from a real kernel."""
 
+import importlib
 import json
+import sys
 import threading
 
 import pytest
@@ -86,3 +88,34 @@ def test_no_key_and_no_password_is_packed(postgres, monkeypatch):
         with pytest.raises(OxyError, match=message):
             attempt()
     bank.close(), there.bank.close()
+
+
+def test_a_component_of_ones_own_arrives_as_it_is_now_and_not_as_it_was_made():
+    class Lookup(Agent):
+        def __init__(self, name):
+            super().__init__(name, max_concurrency=2)
+            self.lock, self.table, self.factor, self.me = threading.Lock(), {}, 1, [self]
+
+        async def execute(self, ctx, input):
+            with self.lock:
+                return self.me[0].table[input] * self.factor + self.extra
+
+    mas = MAS(lookup := Lookup("lookup"))
+    lookup.table["a"], lookup.factor, lookup.extra, lookup.max_turns = 2, 10, 1, 3
+    assert mas.run("lookup", "a").output == 21
+    there = unpack(pack(mas, mas, ["lookup"]))
+    assert there.run("lookup", "a").output == 21 and there["lookup"].max_turns == 3
+    lookup.lock = threading.Lock()  # its __init__ cannot be known to make the same
+    with pytest.raises(OxyError, match="cannot be sent to workers"):
+        pack(mas, mas, ["lookup"])
+
+
+def test_a_module_that_a_worker_lacks_is_named(tmp_path, monkeypatch):
+    (tmp_path / "only_here.py").write_text("def one():\n    return 1")
+    with monkeypatch.context() as here:
+        here.syspath_prepend(tmp_path)
+        mas = MAS(Tool(importlib.import_module("only_here").one))
+        packed = pack(mas, mas, ["one"])
+    del sys.modules["only_here"]
+    with pytest.raises(OxyError, match="A worker cannot import only_here"):
+        unpack(packed)

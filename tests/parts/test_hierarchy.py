@@ -3,7 +3,7 @@ import xml.dom.minidom
 
 import pytest
 
-from oxynb import MAS, Bank, Examples, FunctionLLM, OxyError, evaluate, graph
+from oxynb import MAS, Bank, Examples, FunctionLLM, OxyError, OxyWarning, evaluate, graph
 from oxynb.flows.hierarchy import hierarchy
 from oxynb.views.graph import outline
 
@@ -93,8 +93,9 @@ def test_each_level_sees_the_examples_that_lie_under_it(tmp_path):
     assert evaluate(practice, "taxonomy", data[:1], progress=False).score == 0  # it is held out
 
     leaves = bank.import_dataset("leaves", [{"input": "kibble", "expected": "Dog Food"}])
-    run = MAS(*hierarchy(LINES, examples=Examples(leaves))).run("taxonomy", "kibble")
-    assert "'Dog Food', which is not one of its paths" in run.error
+    with pytest.warns(OxyWarning, match="left out: its answer 'Dog Food' is not one of the paths"):
+        run = MAS(*hierarchy(LINES, examples=Examples(leaves))).run("taxonomy", "kibble")
+    assert run.status == "done"
 
 
 @pytest.mark.parametrize(
@@ -119,6 +120,29 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, content):
 def test_separators_need_no_spaces_and_a_number_in_a_name_stays():
     assert names(["A>B"]) == names(["A > B"])
     assert names(["1 - Toys > Cars", "1 - Toys > Dolls"])[1] == "taxonomy > 1 - Toys"
+
+
+@pytest.mark.parametrize("form", ["{} - ", "{} \u2013 ", "{}: ", "{}|", "{}. ", "gid://shop/{} : "])
+def test_ids_go_even_under_a_header_or_if_one_is_missing(form):
+    paths = ["Pets", "Pets > Dogs", "3D Art"]
+    numbered = [form.format(number) + path for number, path in enumerate(paths)]
+    for lines in (numbered, ["Category ID - path", *numbered], ["Pets", *numbered[1:]]):
+        assert names(lines) == names(paths)
+
+
+def test_ranges_are_no_ids_and_arrows_separate_levels():
+    assert names(["0 - 2 years > Toys", "3 - 5 years > Toys"])[1] == "taxonomy > 0 - 2 years"
+    assert names(["A -> B", "A \u2192 C"]) == names(["A > B", "A > C"])
+    assert names(["Cables > USB -> HDMI"])[-1] == "taxonomy > Cables > USB -> HDMI"
+
+
+@pytest.mark.parametrize(
+    ("lines", "told"),
+    [(["1 A", "2 A > B", "3 A > C"], "If they are ids"), (["A", "  B"], "indents .* not read")],
+)
+def test_a_form_that_may_be_misread_gets_a_warning(lines, told):
+    with pytest.warns(OxyWarning, match=told):
+        hierarchy(lines)
 
 
 @pytest.mark.parametrize(
