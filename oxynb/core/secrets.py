@@ -21,17 +21,24 @@ _FIELDS = r"(?:x-)?api[_-]?key|authorization|access_token|client_secret|password
 _FIELD = re.compile(_FIELDS, re.IGNORECASE)
 _VARIABLE = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 
-# A key may follow a script that has no spaces, an underscore, or an escape in JSON or in a URL.
-_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[bfnrt])|(?<=\\u[0-9a-f]{4})|(?<=%[0-9A-Fa-f]{2}))"
+
+def _word(start: str, rest: str, *, kept: bool = False) -> re.Pattern[str]:
+    """It may follow a script that has no spaces, an underscore, or an escape in JSON or a URL."""
+    escapes = (r"\\[bfnrt]", r"\\u[0-9a-f]{4}", "%[0-9A-Fa-f]{2}")
+    # Looking back from after its start lets the search skip to that.
+    begins = "|".join([f"(?<![A-Za-z0-9]{start})", *(f"(?<={each}{start})" for each in escapes)])
+    head = f"({start})" if kept else f"{start}()"
+    return re.compile(f"{head}(?:{begins}){rest}", re.ASCII)
+
 
 # Each pattern is tried only on text that holds one of its hints. Group 1 is kept.
 _PATTERNS = [
-    (("sk-",), re.compile(rf"(){_START}sk-[\w-]{{20,}}", re.ASCII)),
-    (
-        ("hf_", "ghp_", "aiza"),
-        re.compile(rf"(){_START}(?:hf_|ghp_|AIza)[A-Za-z0-9][\w-]{{29,}}", re.ASCII),
+    (("sk-",), _word("sk-", r"[\w-]{20,}")),
+    *(((start.lower(),), _word(start, r"[^\W_][\w-]{29,}")) for start in ("hf_", "ghp_", "AIza")),
+    *(
+        ((f"bearer{gap}",), _word(f"[Bb]earer{gap}", r"[\w.~+/=-]{16,}", kept=True))
+        for gap in (" ", "%20")
     ),
-    (("bearer",), re.compile(rf"({_START}[Bb]earer(?: |%20))[\w.~+/=-]{{16,}}", re.ASCII)),
     (("://",), re.compile(r"(://[^\s/:@]{0,99}:)[^\s/@]{1,200}(?=@)")),
     (("key=", "token="), re.compile(r"([?&](?:api[_-]?key|key|(?:access_)?token)=)[\w.~%-]{8,}")),
     (
