@@ -12,7 +12,6 @@ from typing import Any
 
 from oxynb.core.json_writer import json_writer
 from oxynb.core.messages import (
-    NO_USAGE,
     FrozenDict,
     LLMRequest,
     Messages,
@@ -76,7 +75,7 @@ class Encoder:
         return blobs
 
     def _json(self, kept: Any) -> str:
-        # Written as it is walked, which takes half the time of tagging a copy for `json` to write.
+        # Written as it is walked, which is quicker than to tag a copy for `json` to write.
         kind = type(kept)
         if kind is str:
             text = _quoted(kept)
@@ -124,11 +123,7 @@ class Encoder:
         write, usage, calls = self._json, reply.usage, []
         for call in reply.tool_calls:
             calls.append(f"[{write(call.name)},{write(call.arguments)},{write(call.id)}]")
-        tokens = (
-            "0,0"
-            if usage is NO_USAGE
-            else f"{write(usage.input_tokens)},{write(usage.output_tokens)}"
-        )
+        tokens = f"{write(usage.input_tokens)},{write(usage.output_tokens)}"
         parts = f"{write(str(reply))},[{','.join(calls)}],{tokens}"
         if reply.reasoning or reply.state:
             parts += f",{write(reply.reasoning)},{write(reply.state)}"

@@ -99,9 +99,8 @@ class Frame:
     def record(self, scope: str, action: Any, path: tuple[Any, ...], value: Any) -> None:
         if self.node.closed is None:
             tick = self.execution.next_tick()
-            if (key := shown_key(path[0])) is not path[
-                0
-            ]:  # so a fork cannot make this change again
+            if (key := shown_key(path[0])) is not path[0]:
+                # Without the key, a fork cannot make this change again, and a stand-in tells it so.
                 path, value = (key, *path[1:]), StandIn("<a value under a secret key>")
             self.node.changes.append(
                 Change(tick, self._qualified(scope), action, path, value, self.person_is_editing)

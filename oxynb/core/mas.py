@@ -6,7 +6,6 @@ import asyncio
 import contextlib
 import copy
 import functools
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Protocol
 
@@ -300,10 +299,9 @@ class MAS(Registry):
         execution = Execution(self, run, definitions, stores, points, self._feeds, replay)
         if not self._stores_runs:
             execution.recorder, execution.feeds = None, self._feeds
-        masks: tuple[re.Pattern[str], ...] = ()
-        for aspect in (*self.aspects, *definitions.every_aspect):
-            masks += tuple(getattr(aspect, "masks", ()))
-        if masks or secrets.masks.get():
+        aspects = (*self.aspects, *definitions.every_aspect)
+        if aspects or secrets.masks.get():
+            masks = tuple(mask for aspect in aspects for mask in getattr(aspect, "masks", ()))
             execution.context.run(secrets.masks.set, masks)
         for name, store in stores.items():
             if store.values:

@@ -246,9 +246,6 @@ class Reply(str):
         parts = {"tool_calls": self.tool_calls, "usage": self.usage, "reasoning": self.reasoning}
         return Reply(**{"text": str(self), **parts, "state": self.state, **changes})
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Reply, (str(self), self.tool_calls, self.usage, self.reasoning, self.state)
-
     def __repr__(self) -> str:
         if self.tool_calls:
             return f"Reply({str(self)!r}, tool_calls={list(self.tool_calls)})"

@@ -50,7 +50,7 @@ class Store:
         """A snapshot, with the secrets back that it has aliases of, if they are still keys here."""
         if not any(map(is_alias, shown)):
             return dict(shown)
-        real = {alias(key): key for key in list(self.values)}
+        real = {alias(key): key for key in list(self.values) if isinstance(key, (str, tuple))}
         return {real.get(key, key): item for key, item in shown.items()}
 
     def keep(self, key: Any) -> Any:

@@ -135,7 +135,7 @@ def is_alias(key: object) -> bool:
 
 
 def shown_key(key: T) -> T | str:
-    text = key if isinstance(key, str) else ascii(key)
+    text = key if isinstance(key, str) else repr(key) if isinstance(key, tuple) else ""
     return key if redact(text) == text else alias(key)
 
 

@@ -241,7 +241,7 @@ def _reply(reply: Reply, mask: bool, copier: _Copier | None = None) -> Reply:
     if not mask:
         return reply.changed(tool_calls=calls)
     text, reasoning = redact(str(reply)), reply.reasoning and redact(reply.reasoning)
-    return Reply(text, calls, reply.usage, reasoning, reply.state and masked(reply.state))
+    return Reply(text, calls, reply.usage, reasoning, reply.state and masked(freeze(reply.state)))
 
 
 def _request(request: LLMRequest, mask: bool) -> LLMRequest:

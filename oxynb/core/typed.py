@@ -1,4 +1,4 @@
-"""Validation and JSON schemas from Python annotations. Slow to import, so the core waits to."""
+"""Validation and JSON schemas from Python annotations. It is slow to import, so do that late."""
 
 from __future__ import annotations
 
