@@ -28,6 +28,11 @@ from oxynb.core.mas import MAS
 from oxynb.core.oxy import Oxy, Recipe, changed_settings
 from oxynb.core.values import SCALARS
 
+_NEVER_SENT = (
+    "A key is written into a component, the scorer or the data, and keys are never sent to "
+    "workers. Put it in an environment variable, here and on each worker."
+)
+
 
 class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
     def __init__(self, file: io.BytesIO, system: MAS, needed: Iterable[str]) -> None:
@@ -48,10 +53,7 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
             return None
         pieces = self._known.split(value)
         if any(secrets.redact(piece) != piece for piece in pieces[::2]):
-            raise InvalidValue(
-                "A key is written into a component, the scorer or the data, and keys are never "
-                "sent to workers. Put it in an environment variable, here and on each worker."
-            )
+            raise InvalidValue(_NEVER_SENT)
         return [self._variables[piece] if n % 2 else piece for n, piece in enumerate(pieces)]
 
     def reducer_override(self, value: Any) -> Any:
@@ -71,12 +73,18 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
     def _own_state(self, oxy: Oxy, recipe: Recipe) -> dict[str, Any]:
         """What a user's class keeps on itself. What cannot travel, its `__init__` makes there."""
         state = {}
-        if not _is_ours(type(oxy)):
-            for name in vars(oxy).keys() - _our_attributes(type(oxy)):
-                value = vars(oxy)[name]
-                is_new = name not in recipe.attributes or value is not recipe.attributes[name]
-                if is_new or (type(value) not in SCALARS and _Probe(self._system).takes(value)):
-                    state[name] = value
+        for name in () if _is_ours(type(oxy)) else vars(oxy).keys() - _our_attributes(type(oxy)):
+            value = vars(oxy)[name]
+            is_from_init = name in recipe.attributes and value is recipe.attributes[name]
+            if is_from_init and type(value) in SCALARS:
+                continue
+            try:
+                _Probe(self._system).dump({name: value})
+            except Exception:  # a value's own code may raise anything
+                if not is_from_init:
+                    raise
+            else:
+                state[name] = value
         return state
 
     def _state(self, mas: MAS) -> dict[str, Any]:
@@ -95,18 +103,18 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 class _Probe(_Packer):
+    """Raises for a value that cannot travel, or holds what is named like a key and would go too."""
+
     def __init__(self, system: MAS) -> None:
         super().__init__(io.BytesIO(), system, ())
 
     def persistent_id(self, value: Any) -> list[str] | None:
+        for name, text in value.items() if isinstance(value, dict) else ():
+            is_named = isinstance(name, str) and secrets.is_secret_field(name.lstrip("_"))
+            is_key = is_named and isinstance(text, str) and len(text) >= secrets.SHORTEST
+            if is_key and super().persistent_id(text) is None:
+                raise InvalidValue(_NEVER_SENT)
         return [] if isinstance(value, (Oxy, MAS)) else super().persistent_id(value)
-
-    def takes(self, value: Any) -> bool:
-        try:
-            self.dump(value)
-        except Exception:  # a value's own code may raise anything
-            return False
-        return True
 
 
 def _is_ours(kind: type) -> bool:

@@ -7,7 +7,19 @@ import threading
 
 import pytest
 
-from oxynb import MAS, Agent, Bank, Examples, HttpTool, Mount, OpenAILLM, OxyError, Tool, toolsets
+from oxynb import (
+    MAS,
+    Agent,
+    Bank,
+    Examples,
+    HttpTool,
+    Mount,
+    OpenAILLM,
+    Oxy,
+    OxyError,
+    Tool,
+    toolsets,
+)
 from oxynb.evolve.packing import pack, unpack
 from oxynb.share.secrecy import FromEnvironment
 from tests.support.kernels import execute, text_of
@@ -119,3 +131,20 @@ def test_a_module_that_a_worker_lacks_is_named(tmp_path, monkeypatch):
     del sys.modules["only_here"]
     with pytest.raises(OxyError, match="A worker cannot import only_here"):
         unpack(packed)
+
+
+def test_a_key_that_a_component_of_ones_own_reads_is_read_again_and_not_sent(tmp_path):
+    class Shop(Oxy):
+        def __init__(self, name):
+            super().__init__(name)
+            self.headers = {"Authorization": (tmp_path / "key").read_text()}
+
+    (tmp_path / "key").write_text("read-from-a-file-here")
+    mas = MAS(shop := Shop("shop"))
+    packed = pack(mas, mas, ["shop"])
+    (tmp_path / "key").write_text("read-from-a-file-there")
+    assert b"a-file-here" not in packed
+    assert unpack(packed)["shop"].headers == {"Authorization": "read-from-a-file-there"}
+    shop._api_key = "assigned-afterwards"
+    with pytest.raises(OxyError, match="keys are never sent"):
+        pack(mas, mas, ["shop"])
