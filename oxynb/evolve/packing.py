@@ -23,7 +23,7 @@ from oxynb.bank.examples import Examples
 from oxynb.bank.knowledge.collection import Knowledge
 from oxynb.bank.locations import VARIABLE
 from oxynb.core import secrets
-from oxynb.core.errors import InvalidValue, OxyError
+from oxynb.core.errors import InvalidValue, OxyError, caution
 from oxynb.core.mas import MAS
 from oxynb.core.oxy import Oxy, Recipe, changed_settings
 from oxynb.core.values import SCALARS
@@ -73,7 +73,8 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
     def _own_state(self, oxy: Oxy, recipe: Recipe) -> dict[str, Any]:
         """What a user's class keeps on itself. What cannot travel, its `__init__` makes there."""
         state = {}
-        for name in () if _is_ours(type(oxy)) else vars(oxy).keys() - _our_attributes(type(oxy)):
+        kind: type = type(oxy)
+        for name in () if _is_ours(kind) else vars(oxy).keys() - _our_attributes(kind):
             value = vars(oxy)[name]
             is_from_init = name in recipe.attributes and value is recipe.attributes[name]
             if is_from_init and type(value) in SCALARS:
@@ -82,7 +83,10 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
                 _Probe(self._system).dump({name: value})
             except Exception:  # a value's own code may raise anything
                 if not is_from_init:
-                    raise
+                    caution(
+                        f"The attribute {name} of {oxy.name!r} cannot be pickled, or holds a key, "
+                        "so the workers have it only as its __init__ leaves it."
+                    )
             else:
                 state[name] = value
         return state
@@ -121,6 +125,7 @@ def _is_ours(kind: type) -> bool:
     return kind.__module__.startswith("oxynb.")
 
 
+@functools.lru_cache(maxsize=64)
 def _our_attributes(kind: type) -> set[str]:
     """Those that a class has from oxynb's own: all that their code defines or assigns."""
     names: set[str] = set()

@@ -17,6 +17,7 @@ from oxynb import (
     OpenAILLM,
     Oxy,
     OxyError,
+    OxyWarning,
     Tool,
     toolsets,
 )
@@ -118,8 +119,8 @@ def test_a_component_of_ones_own_arrives_as_it_is_now_and_not_as_it_was_made():
     there = unpack(pack(mas, mas, ["lookup"]))
     assert there.run("lookup", "a").output == 21 and there["lookup"].max_turns == 3
     lookup.lock = threading.Lock()  # its __init__ cannot be known to make the same
-    with pytest.raises(OxyError, match="cannot be sent to workers"):
-        pack(mas, mas, ["lookup"])
+    with pytest.warns(OxyWarning, match="attribute lock of 'lookup' cannot be pickled"):
+        assert unpack(pack(mas, mas, ["lookup"])).run("lookup", "a").output == 21
 
 
 def test_a_module_that_a_worker_lacks_is_named(tmp_path, monkeypatch):
@@ -146,5 +147,5 @@ def test_a_key_that_a_component_of_ones_own_reads_is_read_again_and_not_sent(tmp
     assert b"a-file-here" not in packed
     assert unpack(packed)["shop"].headers == {"Authorization": "read-from-a-file-there"}
     shop._api_key = "assigned-afterwards"
-    with pytest.raises(OxyError, match="keys are never sent"):
-        pack(mas, mas, ["shop"])
+    with pytest.warns(OxyWarning, match="_api_key of 'shop' .* holds a key"):
+        assert b"afterwards" not in pack(mas, mas, ["shop"])
