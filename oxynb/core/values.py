@@ -119,18 +119,20 @@ def _same(edited: Any, shown: Any) -> bool:
 
 def as_text(kept: Any) -> str:
     """A snapshot as it reads: text as it is, and anything else as JSON."""
-    if type(kept) is str or type(kept) is int:
+    if type(kept) is int or (isinstance(kept, str) and not getattr(kept, "tool_calls", ())):
         return str(kept)
-    if isinstance(kept, str) and not (isinstance(kept, Reply) and kept.tool_calls):
-        return str(kept)
-    text = _plain_json(plain(kept))
+    return _readable_json(plain(kept))
+
+
+def _readable_json(data: Any) -> str:
+    text = _plain_json(data)
     return _PICTURE.sub('"(a picture)"', text) if "data:image/" in text else text
 
 
 def in_full(value: Any) -> str:
     """A live value as `as_text` gives it, with no secret masked."""
     if type(value) is dict and is_flat(value, mask=False):
-        return _plain_json(value)
+        return _readable_json(value)
     return as_text(snapshot(value, mask=False))
 
 

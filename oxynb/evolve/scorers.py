@@ -13,7 +13,7 @@ from oxynb.bank.data.table import column_key
 from oxynb.bank.trace import Trace, uncited
 from oxynb.core.errors import InvalidValue, did_you_mean
 from oxynb.core.snapshots import snapshot
-from oxynb.core.values import as_text, json_in, plain
+from oxynb.core.values import in_full, json_in, plain
 from oxynb.evolve.judge import judge
 from oxynb.evolve.scoring import Case, Score, Scorer, checked, from_function
 
@@ -36,7 +36,7 @@ def _rule(name: str, test: Callable[[Case], Any], *settings: Any, needs: bool = 
 def text_of(value: Any) -> str:
     """A table's cell holds 5 and true where a component gives 5.0 and True."""
     value = int(value) if isinstance(value, float) and value.is_integer() else value
-    text = as_text(snapshot(value, mask=False))
+    text = in_full(value)
     return (text if (bare := uncited(text)) == text else _CITATION.sub("", bare)).strip()
 
 

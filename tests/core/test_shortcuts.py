@@ -49,6 +49,11 @@ def test_a_flat_dict_is_copied_as_any_other_is(mask):
     assert 800 < flat < 1600
 
 
+def test_a_picture_in_a_flat_dict_reads_as_one_in_any_other():
+    picture = {"url": "data:image/png;base64,AAAA"}
+    assert (in_full(picture), in_full([picture])) == ('"(a picture)"', '["(a picture)"]')
+
+
 def test_a_key_of_a_dict_is_masked_from_the_moment_that_it_is_a_secret():
     name = f"word-{os.urandom(8).hex()}"
 
