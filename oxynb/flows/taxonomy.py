@@ -26,6 +26,7 @@ _FORM = "A taxonomy has one path a line, as in: Pets > Dogs > Dog Food"
 _SPACED = re.compile(r"(?:^| )>(?= |$)")
 _CELLS = re.compile(r"[^\s>]\t+[^\s>]")
 _ID = re.compile(r"\d+(?: [-\u2013\u2014] | ?[:.)] | ?\| ?)|gid://\S+ : ")  # the last is Shopify's
+_PUBLISHED_ID = re.compile(r"\d+ - |gid://")
 _NUMBER = re.compile(r"\d+ ")
 _ARROW = re.compile(r" (?:->|=>|>>|[\u2192\u203a\u00bb]) ")
 
@@ -136,9 +137,17 @@ def _without_ids(lines: dict[int, str], where: str) -> dict[int, str]:
     }
     if all(line[:1].isdecimal() for line in bare.values()):  # ranges, as in "3 - 5 years"
         return lines
+    # Numbers in another form may be part of the names, unless they split a category in two.
+    is_published = all(map(_PUBLISHED_ID.match, lines.values()))
+    if not is_published and _count_roots(bare) == _count_roots(lines):
+        return lines
     if re.match(r"(?i)(?:\w+[ _])?id\W", lines[first := min(lines)]) and ">" not in lines[first]:
         del bare[first]  # a header
     return bare
+
+
+def _count_roots(lines: dict[int, str]) -> int:
+    return len({_ARROW.split(line)[0].partition(">")[0].strip() for line in lines.values()})
 
 
 def _are_numbered(lines: dict[int, str], start: re.Pattern[str]) -> bool:

@@ -130,6 +130,11 @@ def test_ids_go_even_under_a_header_or_if_one_is_missing(form):
         assert names(lines) == names(paths)
 
 
+def test_a_numbered_list_keeps_its_numbers():
+    scale = ["1. Poor", "2. Fair", "3. Good > Very"]
+    assert names(scale)[1:4] == [f"taxonomy > {name}" for name in ("1. Poor", "2. Fair", "3. Good")]
+
+
 def test_ranges_are_no_ids_and_arrows_separate_levels():
     assert names(["0 - 2 years > Toys", "3 - 5 years > Toys"])[1] == "taxonomy > 0 - 2 years"
     assert names(["A -> B", "A \u2192 C"]) == names(["A > B", "A > C"])
