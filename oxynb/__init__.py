@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from oxynb.flows.workflow import Workflow
     from oxynb.llms.base import LLM
     from oxynb.llms.function import FunctionLLM
+    from oxynb.llms.local.model import LocalLLM
     from oxynb.llms.openai import OpenAILLM
     from oxynb.llms.others import Fallback, HumanLLM, ScriptedLLM
     from oxynb.llms.practice.model import PracticeLLM
@@ -87,6 +88,7 @@ __all__ = [
     "HumanLLM",
     "Image",
     "LLMRequest",
+    "LocalLLM",
     "Map",
     "Mount",
     "NamedAspect",
@@ -166,6 +168,7 @@ _NAMES = {
     "flows.workflow": ("Workflow",),
     "llms.base": ("LLM",),
     "llms.function": ("FunctionLLM",),
+    "llms.local.model": ("LocalLLM",),
     "llms.openai": ("OpenAILLM",),
     "llms.others": ("Fallback", "HumanLLM", "ScriptedLLM"),
     "llms.practice.model": ("PracticeLLM",),

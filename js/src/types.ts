@@ -124,6 +124,7 @@ export interface Detail {
   tokens: [input: number, output: number];
   time: { working: number; waiting: number; paused: number };
   notes: string[];
+  prompts: string[];
   streamed: string;
   scopes: Record<string, string> | null;
   changes: string[];

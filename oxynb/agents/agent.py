@@ -15,6 +15,7 @@ from oxynb.agents.retrieval import (
     lookups_for,
     with_passages,
 )
+from oxynb.agents.summary import Summariser, Summary
 from oxynb.core.answers import ANSWER_AGAIN
 from oxynb.core.context import Context
 from oxynb.core.errors import InvalidValue, LimitError
@@ -35,12 +36,14 @@ from oxynb.core.retrieval import ExampleSource
 from oxynb.core.services import (
     Outcome,
     call_for_model,
+    component,
     conversation,
     offered_tools,
     permissions_version,
     remember,
 )
 from oxynb.core.values import excerpt, in_full
+from oxynb.llms.base import LLM
 
 if TYPE_CHECKING:
     from oxynb.agents.output import OutputType
@@ -53,7 +56,8 @@ class Agent(Oxy):
     """Asks its model what to do, makes the calls that it asks for, and repeats until it answers.
 
     `output` is a pydantic model or a Literal that the answer must fit. `max_history` is in
-    tokens, estimated. With `top_tools`, only that many of its tools are offered for a request.
+    tokens, estimated. Old turns beyond it are dropped, or with `summarise`, replaced by a summary.
+    With `top_tools`, only that many of its tools are offered for a request.
     From each collection in `knowledge`, the best `passages` go into its prompt, to be cited.
     """
 
@@ -73,6 +77,7 @@ class Agent(Oxy):
         examples: ExampleSource | None = None,
         knowledge: Consulted | Iterable[Consulted] = _NO_KNOWLEDGE,
         passages: int = 4,
+        summarise: bool = False,
         **options: Unpack[Options],
     ) -> None:
         super().__init__(name, uses=uses, **options)
@@ -87,6 +92,7 @@ class Agent(Oxy):
         self.top_tools = top_tools
         whole_number(passages, 1, "passages", name)
         self._lookups = () if knowledge is _NO_KNOWLEDGE else lookups_for(name, knowledge, passages)
+        self._summariser = Summariser(name, llm) if summarise else None
         self.examples = examples
         self.description = self.description or describe_agent(prompt, self.uses)
 
@@ -97,7 +103,7 @@ class Agent(Oxy):
     @examples.setter
     def examples(self, source: ExampleSource | None) -> None:
         self._examples = None if source is None else ExampleLookup(self.name, source)
-        self.members = (*self._lookups, self._examples) if self._examples else self._lookups
+        self.members = (*self._lookups, *filter(None, (self._examples, self._summariser)))
 
     @property
     def permitted(self) -> Mapping[str, None]:
@@ -113,7 +119,8 @@ class Agent(Oxy):
         content = freeze(content_for_model(input)) if text is None else text
         request = FrozenDict(role="user", content=content)
         schema = self.output.request_schema if self.output else None
-        history, passages = await self._begin(ctx, request, schema)
+        summary = Summary(ctx, self._summariser, conversation(ctx)) if self._summariser else None
+        history, passages = await self._begin(ctx, request, schema, summary)
         version, invalid = -1, 0
 
         for turns_left in reversed(range(self.max_turns)):
@@ -121,7 +128,10 @@ class Agent(Oxy):
                 version, permitted = permissions_version(ctx), offered_tools(ctx)
                 tools = self._to_offer(list(permitted.values()), history)
             if dropped := history.trim():
-                ctx.note(f"{dropped} older messages were left out, to keep within max_history.")
+                if summary:
+                    await summary.take_in(dropped, history)
+                fate = "summarised" if summary else "left out, to keep within max_history"
+                ctx.note(f"{len(dropped)} older messages were {fate}.")
             # With no tools on offer, a turn can only be spent on an answer.
             offered = tools if turns_left and not invalid else ()
             reply = await ctx.call(
@@ -137,7 +147,7 @@ class Agent(Oxy):
                         outcomes = await ctx.gather(
                             call_for_model(ctx, c, permitted) for c in calls
                         )
-                    history.add(_round(reply, outcomes, history))
+                    history.add(_round(ctx, reply, outcomes, history))
                 continue
             history.add([assistant_turn(reply)])
             try:
@@ -158,10 +168,17 @@ class Agent(Oxy):
         )
 
     async def _begin(
-        self, ctx: Context, request: FrozenDict, schema: Mapping[str, Any] | None
+        self,
+        ctx: Context,
+        request: FrozenDict,
+        schema: Mapping[str, Any] | None,
+        summary: Summary | None,
     ) -> tuple[History, list[Mapping[str, str]]]:
         """Its first messages, and the passages that are in them."""
-        prompt, earlier = fill(self.prompt, ctx), conversation(ctx)
+        prompt, earlier = (
+            fill(self.prompt, ctx),
+            summary.uncovered if summary else conversation(ctx),
+        )
         passages: list[Mapping[str, str]] = []
         for lookup in self._lookups:
             # A follow-up such as "And in Rome?" leans on the request before it.
@@ -171,8 +188,13 @@ class Agent(Oxy):
             found = await ctx.call(self._examples.name, text_of(request))
             earlier = Messages(as_turns(found, schema)) + earlier
         prompt = with_passages(prompt, passages, cite=self.output is None)
-        system = [FrozenDict(role="system", content=prompt)] if prompt else []
-        return History(system, earlier, request, self.max_history), passages
+        if summary is None:
+            return History(prompt, earlier, request, self.max_history), passages
+        # Well before the model would have to drop turns itself.
+        model = component(ctx, self.llm)
+        window = await model.context_window() if isinstance(model, LLM) else None
+        budget = min(self.max_history, window // 2 if window else self.max_history)
+        return History(summary.added_to(prompt), earlier, request, budget), passages
 
     def _to_offer(self, tools: list[Any], history: History) -> tuple[Mapping[str, Any], ...]:
         if self.top_tools is None or len(tools) <= self.top_tools:
@@ -199,6 +221,7 @@ class Agent(Oxy):
             "output": self.output.name if self.output else "",
             "examples": str(self.examples or ""),
             "knowledge": ", ".join(lookup.collection for lookup in self._lookups),
+            "old turns": "summarised" if self._summariser else "",
             "max turns": str(self.max_turns),
         }
 
@@ -209,7 +232,9 @@ def _output_type(annotation: Any) -> OutputType:
     return OutputType(annotation)
 
 
-def _round(reply: Reply, outcomes: list[Outcome], history: History) -> list[FrozenDict]:
+def _round(
+    ctx: Context, reply: Reply, outcomes: list[Outcome], history: History
+) -> list[FrozenDict]:
     """The messages for one round of calls: what the model asked for, and what came of each."""
     calls, results = [], []
     for index, call in enumerate(reply.tool_calls):
@@ -221,4 +246,6 @@ def _round(reply: Reply, outcomes: list[Outcome], history: History) -> list[Froz
         calls.append(FrozenDict(id=call_id, type="function", function=function))
         content = content_for_model(output if node.error is None else f"Error: {node.error}")
         results.append(FrozenDict(role="tool", tool_call_id=call_id, content=freeze(content)))
+        if history.is_first_repeat(call.name, text, content):
+            ctx.note(f"Its model repeated {call.name}({excerpt(text, 80)}), with the same result.")
     return [assistant_turn(reply, calls), *results]

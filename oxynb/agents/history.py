@@ -2,42 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from oxynb.core.messages import (
-    STATE,
-    FrozenDict,
-    FrozenList,
-    Messages,
-    Reply,
-    freeze,
-    images_of,
-    text_of,
-)
+from oxynb.core.messages import STATE, FrozenDict, FrozenList, Messages, Reply, freeze
+from oxynb.core.tokens import estimate, without_oldest
 
 Message = Mapping[str, Any]
 
-CHARACTERS_A_TOKEN = 4
-TOKENS_AN_IMAGE = 1_000
 # Trimming well below the budget lets the next turns share one history, in the bank and in the
 # server's own prompt cache.
 TRIM_TO = 0.75
-
-
-def estimate(messages: Iterable[Message]) -> int:
-    tokens = 0
-    for message in messages:
-        content = message.get("content") or ""
-        if isinstance(content, str):
-            characters = len(content)
-        else:
-            characters = len(text_of(message))
-            tokens += TOKENS_AN_IMAGE * len(images_of(message))
-        for call in message.get("tool_calls") or ():
-            characters += len(call["function"]["arguments"])
-        tokens += 4 + characters // CHARACTERS_A_TOKEN
-    return tokens
 
 
 def assistant_turn(reply: Reply, calls: Sequence[FrozenDict] = ()) -> FrozenDict:
@@ -52,14 +28,14 @@ def assistant_turn(reply: Reply, calls: Sequence[FrozenDict] = ()) -> FrozenDict
 class History:
     """The prompt, the user's request and the latest round always stay. The rest go oldest first."""
 
-    def __init__(
-        self, system: Sequence[FrozenDict], earlier: Messages, request: FrozenDict, budget: int
-    ) -> None:
+    def __init__(self, prompt: str, earlier: Messages, request: FrozenDict, budget: int) -> None:
         self.own = [request]  # this call's turns, untrimmed
         heard = earlier.as_list()
+        system = [FrozenDict(role="system", content=prompt)] if prompt else []
         self.messages = Messages(first := [*system, *heard, request])
-        self._system, self._budget, self._size = len(system), budget, estimate(first)
+        self.budget, self._size = budget, estimate(first)
         self._ids = {m["tool_call_id"] for m in heard if m.get("tool_call_id") is not None}
+        self._rounds: dict[tuple[str, str, str], int | None] = {}  # in which each call was first
 
     def unique_id(self, call_id: str) -> str:
         if not call_id or call_id in self._ids:
@@ -68,34 +44,31 @@ class History:
         self._ids.add(call_id)
         return call_id
 
+    def is_first_repeat(self, name: str, arguments: str, result: Any) -> bool:
+        """Whether an earlier round had this call with this result. It is True once for each."""
+        key, now = (name, arguments, result if type(result) is str else ""), len(self.own)
+        if self._rounds.setdefault(key, now) in (now, None):
+            return False
+        self._rounds[key] = None
+        return True
+
     def add(self, messages: list[FrozenDict]) -> None:
         self.messages = self.messages.extended(messages)
         self.own += messages
         self._size += estimate(messages)
 
-    def trim(self) -> int:
-        """Bring it within the budget, if it can be. Returns how many messages were dropped."""
-        if self._size <= self._budget:
-            return 0
-        request, groups = self.own[0], list[list[Message]]()
-        current = False
-        for message in self.messages[self._system :]:
-            current = current or message is request
-            # An earlier exchange goes whole; of this one, a call goes with its results.
-            if not groups or message["role"] in (("user", "assistant") if current else ("user",)):
-                groups.append([])
-            groups[-1].append(message)
-        kept: list[Message] = []
-        for group in groups:
-            if (
-                self._size > self._budget * TRIM_TO
-                and group[0] is not request
-                and group is not groups[-1]
-            ):
-                self._size -= estimate(group)
-            else:
-                kept += group
-        dropped = len(self.messages) - self._system - len(kept)
+    def trim(self) -> Sequence[Message]:
+        """Bring it within the budget, if it can be. Returns the messages that were dropped."""
+        if self._size <= self.budget:
+            return ()
+        excess = math.ceil(self._size - self.budget * TRIM_TO)
+        kept, dropped = without_oldest(self.messages[:], excess, self.own[0])
         if dropped:
-            self.messages = self.messages.prefix(self._system) + kept
+            self.messages = Messages(kept)
+            self._size -= estimate(dropped)
         return dropped
+
+    def set_prompt(self, prompt: str) -> None:
+        turns = self.messages[self.messages[0]["role"] == "system" :]
+        self.messages = Messages([{"role": "system", "content": prompt}, *turns])
+        self._size = estimate(self.messages)

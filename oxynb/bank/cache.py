@@ -30,6 +30,20 @@ class Cache:
     def __init__(self, database: Database) -> None:
         self._database = database
         self.strict = False
+        # A loaded file's name and keys, until one of its replies is used.
+        self._unused: tuple[str, set[str]] | None = None
+
+    def _remark_on(self, key: str) -> str:
+        """What to tell of a request, if a file was loaded and has answered nothing so far."""
+        if (unused := self._unused) and key in unused[1]:
+            self._unused = None
+        elif unused:
+            return (
+                f"None of the {len(unused[1]):,} replies loaded from {unused[0]} has been used. "
+                "They answer only the model, settings, prompts and questions that they were "
+                "recorded with. Run the same %oxy llm line as their author did."
+            )
+        return ""
 
     def get(self, key: str) -> Any | None:
         with self._database.reading() as connection:
@@ -52,6 +66,7 @@ class Cache:
             return connection.scalar(sa.select(sa.func.count()).select_from(_replies)) or 0
 
     def clear(self) -> None:
+        self._unused = None
         with self._database.writing() as connection:
             connection.execute(_replies.delete())
 
@@ -76,6 +91,7 @@ class Cache:
         """Add the replies of an exported file, and return their number."""
         replies = _read(Path(path).expanduser())
         self._store(replies)
+        self._unused = Path(path).name, set(replies)
         return len(replies)
 
     def __repr__(self) -> str:

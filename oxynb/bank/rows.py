@@ -140,6 +140,8 @@ def node_row(node: Node, encoder: Encoder) -> tuple[Any, ...]:
         details["streamed"] = node.streamed
     if node.notes:
         details["notes"] = list(node.notes)
+    if node.prompts:
+        details["prompts"] = list(node.prompts)
     if node.delays:
         details["delays"] = [list(delay) for delay in node.delays]
     if node.marks:
@@ -186,6 +188,7 @@ def read_node(
         usage=Usage(row["input_tokens"], row["output_tokens"]),
         streamed=details.get("streamed", ""),
         notes=tuple(details.get("notes", ())),
+        prompts=tuple(details.get("prompts", ())),
         delays=tuple(Delay(*delay) for delay in details.get("delays", ())),
         changes=[Change(*change) for change in details.get("changes", ())],
         given=details.get("given", input),

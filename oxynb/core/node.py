@@ -62,6 +62,7 @@ class Node:
     phase: Phase | None = None  # where it is paused
     streamed: str = ""
     notes: tuple[str, ...] = ()
+    prompts: tuple[str, ...] = ()  # the exact texts that a model got, if oxynb wrote them
     delays: tuple[Delay, ...] = ()
     changes: list[Change] = field(default_factory=list)
     # For forks: the input as the caller gave it, and the run's logical clock at each end.

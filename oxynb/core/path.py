@@ -20,7 +20,7 @@ from oxynb.core.approval import approve
 from oxynb.core.context import Context
 from oxynb.core.debugger import Decision
 from oxynb.core.errors import Denied, Failure, InvalidValue, OxyError, is_final
-from oxynb.core.events import report
+from oxynb.core.events import report, warn
 from oxynb.core.frame import Frame
 from oxynb.core.messages import NO_USAGE
 from oxynb.core.namespace import at_stage
@@ -213,6 +213,8 @@ async def _from_cache(frame: Frame, input: Any, cache: Cache, key: str) -> Any:
 
     # A person who retries a call, or forks at it, wants a new answer, not the same one again.
     afresh = not cache.strict and any(each.retried for each in frame.lineage())
+    if not afresh and hasattr(cache, "_remark_on") and (remark := cache._remark_on(key)):
+        warn(frame.execution.run, remark)
     kept = None if afresh else await ask(functools.partial(cache.get, key))
     node.cached = kept is not None
     if kept is not None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import pkgutil
 from collections.abc import Iterator
 
@@ -38,6 +39,16 @@ class Registry:
         for old in replaced:
             if old is not named[old.name]:
                 old.close()
+
+    @contextlib.contextmanager
+    def _standing_in(self, oxy: Oxy) -> Iterator[None]:
+        """For the runs that start meanwhile. What it replaces stays open, and comes back."""
+        own = self._components
+        self._components, self._frozen = {**own, oxy.name: oxy}, None
+        try:
+            yield
+        finally:
+            self._components, self._frozen = own, None
 
     def _check_members(self, new: dict[str, Oxy]) -> None:
         """A member of a set never replaces a component, nor is it replaced: permissions differ."""

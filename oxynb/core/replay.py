@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 Proceed = Callable[[Frame, Any], Awaitable[Any]]
 _COPIED: tuple[str, ...] = ("given", "input", "usage", "notes", "input_edited", "output_edited")
-_COPIED += ("model", "server", "practice")
+_COPIED += ("model", "server", "practice", "prompts")
 
 
 class Diverged(OxyError):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Container, Iterable, Mapping, Sequence
 from typing import Any
 
 from oxynb.core.context import Context
@@ -11,6 +13,8 @@ from oxynb.core.errors import CallError, InvalidValue
 from oxynb.core.messages import Messages, ToolCall
 from oxynb.core.namespace import Namespace
 from oxynb.core.node import Node
+from oxynb.core.oxy import Oxy
+from oxynb.core.secrets import redact
 from oxynb.core.values import excerpt
 
 # Of a model's call: its record, its real output, and its arguments if a person changed them.
@@ -78,6 +82,32 @@ def restart_stream(ctx: Context) -> None:
 
 def record_of(ctx: Context) -> Node:
     return ctx._frame.node
+
+
+def record_prompt(ctx: Context, text: str) -> None:
+    """Keep the very text that a model was given, where that is not the request's messages."""
+    frame = ctx._frame
+    frame.node.prompts += (redact(text),)
+    frame.execution.emit("updated", frame.node)
+
+
+@contextlib.asynccontextmanager
+async def queued(ctx: Context, lock: asyncio.Lock) -> AsyncIterator[None]:
+    """Hold a lock. A wait for it shows as one, and does not count against this call's timeout."""
+    frame = ctx._frame
+    with contextlib.ExitStack() as waiting:
+        if lock.locked():
+            waiting.enter_context(frame.waiting())
+            waiting.enter_context(frame.clocks_stopped(paused=False, callers=False))
+        await lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def component(ctx: Context, name: str) -> Oxy:
+    return ctx._frame.namespace.definitions[name]
 
 
 def bank_of(ctx: Context) -> Any:

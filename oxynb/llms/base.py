@@ -40,6 +40,7 @@ class LLM(Oxy):
 
     kind = "llm"
     fatal = True
+    is_small = False  # if so, a step agent puts each step to it as one plain question
 
     async def complete(self, ctx: Context, request: LLMRequest) -> Any:
         """Give text, a `ToolCall`, a list of them, or a `Reply`."""
@@ -48,6 +49,10 @@ class LLM(Oxy):
     def identity(self) -> Any:
         """All that decides its reply besides the request, for the cache."""
         return [type(self).__name__, self.name]
+
+    async def context_window(self) -> int | None:
+        """How many tokens a request and its reply may take together, if that is known."""
+        return None
 
     async def execute(self, ctx: Context, input: LLMRequest) -> Reply:
         reply = self.validate_output(await self.complete(ctx, input))

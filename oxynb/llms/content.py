@@ -7,7 +7,9 @@ import re
 from collections.abc import Container, Iterator
 from typing import Any
 
+from oxynb.core.context import Context
 from oxynb.core.messages import ToolCall
+from oxynb.core.services import restart_stream
 from oxynb.llms.wire import parse_arguments
 
 _OPEN, _CLOSE = "<think>", "</think>"
@@ -27,6 +29,27 @@ def split_thinking(text: str, *, final: bool) -> tuple[str, str]:
     if not final and _OPEN.startswith(start):
         return "", ""
     return "", text
+
+
+class AnswerStream:
+    """Streams a reply as it grows, without its reasoning, and up to the tag `until`."""
+
+    def __init__(self, ctx: Context, until: str = "") -> None:
+        self._ctx, self._until, self._shown = ctx, until, ""
+
+    def show(self, text: str) -> bool:
+        visible = split_thinking(text, final=False)[1]
+        if self._until:
+            visible = visible.partition(self._until)[0]
+            before, bracket, rest = visible.rpartition("<")
+            if bracket and self._until.startswith(bracket + rest):
+                visible = before
+        if not visible.startswith(self._shown):  # it has turned out to be reasoning
+            restart_stream(self._ctx)
+            self._shown = ""
+        self._ctx.stream(visible[len(self._shown) :])
+        self._shown = visible
+        return False  # it never has enough
 
 
 def written_calls(text: str, offered: Container[str]) -> list[ToolCall]:

@@ -15,9 +15,10 @@ from urllib.parse import urlsplit
 
 from oxynb.core import secrets, threads
 from oxynb.core.errors import InvalidValue
-from oxynb.llms import wire
+from oxynb.llms import server_windows, wire
 from oxynb.llms.base import ModelError
 from oxynb.llms.providers import PROVIDERS, Provider, provider_at, provider_named
+from oxynb.llms.window import Overflow
 
 if TYPE_CHECKING:
     import openai
@@ -125,8 +126,23 @@ class Endpoint:
         except httpx2.HTTPError:
             raise ModelError(f"The reply from {self.url} broke off.", transient=True) from None
 
+    async def ask(self, path: str, body: object = None) -> Any:
+        """The JSON at a path from the server's root, or None if it gives none."""
+        client = await self._connect()
+        import openai
+
+        url = self._base_url.removesuffix("/v1") + path
+        try:
+            if body is None:
+                return await client.get(url, cast_to=object, options={"timeout": 5})
+            return await client.post(url, cast_to=object, body=body)
+        except (openai.APIError, ValueError):
+            return None
+
     def _refusal(self, error: openai.APIStatusError) -> ModelError:
         status, text = error.status_code, wire.error_text(error.body or error.message)
+        if status in (400, 413, 422, 500) and server_windows.is_overflow(str(error.body)):
+            return Overflow(f"{self.url} answered {status}: {text}", server_windows.size_in(text))
         advice = {
             401: " Check the API key.",
             404: " Check the model's name, and the base URL, which usually ends in /v1.",

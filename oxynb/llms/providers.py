@@ -25,6 +25,7 @@ class Provider:
     foreign_signature: str | None = None  # for a tool call that it did not make itself
     short_call_ids: bool = False  # nine letters or digits
     user_may_follow_tool: bool = True
+    max_tokens: int | None = None  # for a server that would let a reply go on without end
 
 
 PROVIDERS = {
@@ -35,10 +36,10 @@ PROVIDERS = {
         reply_schema="always",
     ),
     "azure": Provider("", "AZURE_OPENAI_API_KEY", "max_completion_tokens", reply_schema="always"),
-    "ollama": Provider("http://localhost:11434/v1"),
-    "llama.cpp": Provider("http://localhost:8080/v1"),
+    "ollama": Provider("http://localhost:11434/v1", max_tokens=4_096),
+    "llama.cpp": Provider("http://localhost:8080/v1", max_tokens=4_096),
     "vllm": Provider("http://localhost:8000/v1", token_limit="max_completion_tokens"),
-    "lmstudio": Provider("http://localhost:1234/v1"),
+    "lmstudio": Provider("http://localhost:1234/v1", max_tokens=4_096),
     "openrouter": Provider(
         "https://openrouter.ai/api/v1",
         "OPENROUTER_API_KEY",

@@ -19,10 +19,10 @@ def request_body(
     provider: Provider,
     server: str,
     *,
-    uses_schema: bool,
+    is_prompted: bool = False,
 ) -> dict[str, Any]:
+    """With `is_prompted`, the messages already say all that is wanted of the reply."""
     body = dict(settings)
-    body |= {**body.pop("extra_body", {}), **request.settings}
     for name in ("max_tokens", "max_completion_tokens"):
         if name in body:
             body[provider.token_limit] = body.pop(name)
@@ -30,13 +30,9 @@ def request_body(
         body["stream_options"] = {"include_usage": True}
 
     messages = list(_adapted(request.messages, provider, server))
-    schema, native_tools = request.output_schema, bool(request.tools) and not uses_schema
-    if uses_schema:
-        messages = schema_mode.plain_dialogue(messages, request.tools, schema)
-    if uses_schema and request.tools:
-        must_call = body.get("tool_choice") == "required"
-        schema = schema_mode.reply_schema(request.tools, schema, must_call=must_call)
-    elif schema is not None:  # a grammar alone would not show the model what its choices mean
+    schema, native_tools = request.output_schema, bool(request.tools)
+    # A grammar alone would not show the model what its choices mean.
+    if schema is not None and not is_prompted:
         messages = schema_mode.with_instruction(messages, schema_mode.answer_instruction(schema))
     body["messages"] = messages
 

@@ -1,4 +1,4 @@
-"""Tool calls for servers that have none: the calls are described by a JSON schema for the reply."""
+"""The JSON schemas that hold a model to a typed answer, or to valid calls."""
 
 from __future__ import annotations
 
@@ -6,29 +6,45 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pydantic_core import from_json
-
-from oxynb.core.messages import ToolCall, text_of
-from oxynb.core.values import excerpt, to_json
-from oxynb.llms.base import ModelError
-from oxynb.llms.wire import parse_arguments
+from oxynb.core.messages import text_of
+from oxynb.core.values import to_json
 
 Messages = Sequence[Mapping[str, Any]]
+Function = Mapping[str, Any]
 
 # Under a grammar some models go on with whitespace after the JSON, up to the token limit. A few
 # pieces are let through, since the token counts come only at the stream's own end.
 IDLE_PIECES = 4
-
-_INSTRUCTIONS = """\
-You can use these tools:
-{tools}
-
-Reply with one JSON object. To use a tool: {{"tool": NAME, "arguments": {{...}}}}
-To give your final answer: {{"answer": {answer}}}"""
+DEEPEST_SKETCH = 8
 
 
 def answer_instruction(schema: Mapping[str, Any]) -> str:
     return f"Give your answer as JSON that fits this schema: {to_json(schema)}"
+
+
+def sketch(schema: Any, shared: Mapping[str, Any] | None = None, depth: int = 0) -> str:
+    """The shape of a value. A small model reads it better than a schema, and it is shorter."""
+    if not isinstance(schema, Mapping) or depth > DEEPEST_SKETCH:
+        return "..."
+    shared = schema.get("$defs", {}) if shared is None else shared
+
+    def inner(part: Any) -> str:
+        return sketch(part, shared, depth + 1)
+
+    if "$ref" in schema:
+        shape = inner(shared.get(schema["$ref"].rpartition("/")[2]))
+    elif "enum" in schema or "const" in schema:
+        shape = " | ".join(map(to_json, schema.get("enum") or [schema.get("const")]))
+    elif choices := schema.get("anyOf") or schema.get("oneOf"):
+        shape = " | ".join(map(inner, choices))
+    elif "properties" in schema:
+        fields = (f"{to_json(name)}: {inner(part)}" for name, part in schema["properties"].items())
+        shape = f"{{{', '.join(fields)}}}"
+    elif "items" in schema:
+        shape = f"[{inner(schema['items'])}, ...]"
+    else:
+        shape = str(schema.get("format") or schema.get("type") or "any")
+    return f"{shape} ({schema['description']})" if "description" in schema else shape
 
 
 def with_instruction(messages: Messages, instruction: str) -> list[Mapping[str, Any]]:
@@ -37,101 +53,37 @@ def with_instruction(messages: Messages, instruction: str) -> list[Mapping[str, 
     return [{"role": "system", "content": content}, *messages[has_prompt:]]
 
 
-def reply_schema(
-    tools: Messages, answer: Mapping[str, Any] | None, *, must_call: bool
-) -> dict[str, Any]:
+def parameters_of(function: Function) -> dict[str, Any]:
+    """A grammar would otherwise let the model invent arguments."""
+    given = function.get("parameters") or {"properties": {}}
+    return {"type": "object", "additionalProperties": "properties" not in given, **given}
+
+
+def calls_schema(functions: Sequence[Function], most: int) -> dict[str, Any]:
+    """For a list of at least one call."""
     shared: dict[str, Any] = {}
-
-    def nested(schema: Mapping[str, Any], prefix: str) -> Any:
+    choices = []
+    for number, function in enumerate(functions):
         # References start from the root, so each part's definitions move there, under a prefix.
-        moved = json.loads(json.dumps(schema).replace('"#/$defs/', f'"#/$defs/{prefix}'))
-        shared.update({prefix + key: part for key, part in moved.pop("$defs", {}).items()})
-        return moved
-
-    choices = [
-        _record(
-            tool={"enum": [function["name"]]},
-            arguments=nested(function.get("parameters") or {"type": "object"}, f"t{number}_"),
+        text = json.dumps(parameters_of(function)).replace('"#/$defs/', f'"#/$defs/t{number}_')
+        arguments = json.loads(text)
+        shared |= {f"t{number}_{key}": part for key, part in arguments.pop("$defs", {}).items()}
+        choices.append(
+            {
+                "type": "object",
+                "properties": {"name": {"enum": [function["name"]]}, "arguments": arguments},
+                "required": ["name", "arguments"],
+                "additionalProperties": False,
+            }
         )
-        for number, function in enumerate(tool["function"] for tool in tools)
-    ]
-    if not must_call:
-        choices.append(_record(answer=nested(answer or {"type": "string"}, "answer_")))
-    return {"anyOf": choices, **({"$defs": shared} if shared else {})}
+    calls = {"type": "array", "items": {"anyOf": choices}, "minItems": 1, "maxItems": most}
+    return {**calls, "$defs": shared} if shared else calls
 
 
-def _record(**properties: Any) -> dict[str, Any]:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
-
-
-def plain_dialogue(
-    messages: Messages, tools: Messages, answer: Mapping[str, Any] | None
-) -> list[Mapping[str, Any]]:
-    """The history in system, user and assistant turns alone, with the tools in the prompt."""
-    names: dict[str, str] = {}
-    dialogue: list[Mapping[str, Any]] = []
-    for message in messages:
-        if message.get("tool_calls"):
-            lines = []
-            for call in message["tool_calls"]:
-                names[call["id"]] = name = call["function"]["name"]
-                arguments = parse_arguments(call["function"]["arguments"])
-                # With no tools left to use, a JSON turn would only teach the model to echo it.
-                lines.append(
-                    to_json({"tool": name, "arguments": arguments})
-                    if tools
-                    else f"I will use {name} with {to_json(arguments)}."
-                )
-            dialogue.append({"role": "assistant", "content": "\n".join(lines)})
-        elif message["role"] == "tool":
-            name = names.get(message.get("tool_call_id", ""), "the tool")
-            content = f"Result of {name}: {text_of(message)}"
-            if dialogue and dialogue[-1]["role"] == "user":  # some templates insist on alternation
-                content = f"{text_of(dialogue.pop())}\n{content}"
-            dialogue.append({"role": "user", "content": content})
-        else:
-            dialogue.append(message)
-    if tools:
-        listing = "\n".join(
-            f"- {f['name']}: {f.get('description', '')} Arguments: {to_json(f.get('parameters'))}"
-            for f in (tool["function"] for tool in tools)
-        )
-        form = "TEXT" if answer is None else f"VALUE, where VALUE fits {to_json(answer)}"
-        return with_instruction(dialogue, _INSTRUCTIONS.format(tools=listing, answer=form))
-    return dialogue
-
-
-def answer_so_far(text: str) -> str:
+def is_whole(text: str) -> bool:
+    """Whether a text starts with a complete JSON object or list."""
+    text = text.lstrip().removeprefix("```").removeprefix("json").lstrip()
     try:
-        answer = from_json(text, allow_partial="trailing-strings").get("answer")
-    except (ValueError, AttributeError):
-        return ""
-    return answer if isinstance(answer, str) else ""
-
-
-def whole(text: str) -> dict[str, Any] | None:
-    """The JSON object that a text starts with, if that is complete."""
-    start = text.find("{")
-    if start < 0 or text[:start].strip() not in ("", "```", "```json"):
-        return None
-    try:
-        return dict(json.JSONDecoder(strict=False).raw_decode(text, start)[0])
+        return isinstance(json.JSONDecoder(strict=False).raw_decode(text)[0], (dict, list))
     except ValueError:
-        return None
-
-
-def read(text: str) -> tuple[str, list[ToolCall]]:
-    """The answer, or the call, in such a reply."""
-    value = whole(text) or {}
-    if isinstance(value.get("tool"), str):
-        return "", [ToolCall(value["tool"], parse_arguments(json.dumps(value.get("arguments"))))]
-    if "answer" in value:
-        return value["answer"] if isinstance(value["answer"], str) else to_json(value["answer"]), []
-    if text.lstrip().startswith("{") and not value:
-        raise ModelError(f"The model's JSON was cut off: {excerpt(text, 80)} Raise its max_tokens.")
-    return text, []  # the server ignored the schema
+        return False

@@ -49,6 +49,12 @@ def options(cell: Cell) -> dict[str, Any]:
     return given(cell, *Options.__annotations__)
 
 
+def refuse(cell: Cell, why: str, *flags: str) -> None:
+    for name, value in given(cell, *flags).items():
+        if value is not False:
+            raise InvalidValue(f"--{name.replace('_', '-')} {why}.")
+
+
 def from_environment(variable: str) -> str:
     if variable not in os.environ:
         shown = variable if variable.isidentifier() and variable.isupper() else "of that name"

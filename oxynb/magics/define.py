@@ -71,6 +71,9 @@ def tool(cell: Cell) -> None:
     flag("--choices", nargs="+", metavar="WORD", help="the answer must be one of these"),
     flag("--max-turns", type=int, metavar="N", help="model calls (default: 20)"),
     flag("--max-history", type=int, metavar="TOKENS", help="(default: 100000)"),
+    flag(
+        "--summarise", action="store_true", default=None, help="summarise old turns, not drop them"
+    ),
     flag("--top-tools", type=int, metavar="K", help="offer only the most relevant tools"),
     flag("--examples", nargs="+", metavar="SOURCE", help="datasets, variables, or approved"),
     flag("-k", type=int, metavar="N", help="how many examples (default: 4)"),
@@ -90,7 +93,7 @@ def agent(cell: Cell) -> None:
     if teams.asks_for_steps(cell):
         define(teams.step_agent(cell))
         return
-    settings = given(cell, "llm", "max_turns", "max_history", "top_tools", "passages")
+    settings = given(cell, "llm", "max_turns", "max_history", "top_tools", "passages", "summarise")
     settings |= options(cell)
     if args.examples:
         sources = [w if w == APPROVED else find_data(cell.shell, w) for w in names([args.examples])]

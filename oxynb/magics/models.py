@@ -13,21 +13,33 @@ from oxynb.core.oxy import Oxy
 from oxynb.core.registry import DEFAULT_MODEL
 from oxynb.kernel.cell import is_headless
 from oxynb.llms.function import FunctionLLM
+from oxynb.llms.local.model import LocalLLM
 from oxynb.llms.openai import TOOL_MODES, OpenAILLM
 from oxynb.llms.others import Fallback, HumanLLM, ScriptedLLM
 from oxynb.llms.practice.model import PracticeLLM
 from oxynb.llms.providers import PROVIDERS
 from oxynb.magics import cells
-from oxynb.magics.cells import HEADERS, SHARED, given, options
+from oxynb.magics.cells import HEADERS, SHARED, given, options, refuse
 from oxynb.magics.command import Cell, command, flag, names, variable
 from oxynb.share.secrecy import FromEnvironment
 
+_FOR_SERVERS: tuple[str, ...] = ("provider", "base_url", "api_key_env", "header_env", "set")
+_FOR_SERVERS += ("tool_mode", "recover_calls", "no_stream")
 _typed_keys: dict[tuple[str | None, str], str] = {}  # in memory only, by variable and server
 
 
 @command(
     "llm",
     flag("name", nargs="?", default=DEFAULT_MODEL, help="(default: default)"),
+    flag(
+        "--local",
+        nargs="?",
+        const="",
+        metavar="MODEL",
+        help="run it on this machine: a name on Hugging Face, or a path (default: SmolLM2 1.7B)",
+    ),
+    flag("--adapter", metavar="PATH", help="with --local: a LoRA adapter"),
+    flag("--threads", type=int, metavar="N", help="with --local (default: one for each core)"),
     flag("--model", help="as the server knows it"),
     flag("--provider", metavar="P", help=", ".join(PROVIDERS)),
     flag("--base-url", metavar="URL", help="any OpenAI-compatible server"),
@@ -35,8 +47,9 @@ _typed_keys: dict[tuple[str | None, str], str] = {}  # in memory only, by variab
     HEADERS,
     flag("--temperature", type=float, metavar="T"),
     flag("--max-tokens", type=int, metavar="N"),
+    flag("--context", type=int, metavar="TOKENS", help="its context window"),
     flag("--set", action="append", metavar="KEY=JSON", help="any other field of the request"),
-    flag("--tool-mode", choices=TOOL_MODES, help="native calls, or by JSON schema"),
+    flag("--tool-mode", choices=TOOL_MODES, help="native calls, or tools in the prompt"),
     flag("--recover-calls", action="store_true", help="make calls that the model writes as text"),
     flag("--no-stream", action="store_true"),
     flag("--practice", action="store_true", help="the built-in practice model"),
@@ -45,7 +58,7 @@ _typed_keys: dict[tuple[str | None, str], str] = {}  # in memory only, by variab
     flag("--turns", metavar="VARIABLE", help="give the replies in this list, in order"),
     *SHARED,
     body="optional",
-    example="%oxy llm default --provider ollama --model llama3.2",
+    example="%oxy llm default --local",
 )
 def llm(cell: Cell) -> None:
     """Define a model. Agents use the one named default, unless told otherwise.
@@ -59,11 +72,14 @@ def llm(cell: Cell) -> None:
 def _model(cell: Cell) -> Oxy:
     args = cell.args
     kinds = (args.model, args.practice, args.human, args.fallback, args.turns, cell.body.strip())
-    if sum(map(bool, kinds)) != 1:
+    if sum(map(bool, kinds)) + (args.local is not None) != 1:
         raise InvalidValue(
-            "Say which model, by one of --model, --practice, --human, --fallback, --turns and a "
-            "function in the body. See %oxy help llm."
+            "Say which model, by one of --local, --model, --practice, --human, --fallback, --turns "
+            "and a function in the body. See %oxy help llm."
         )
+    if args.local is not None:
+        return _local(cell)
+    refuse(cell, "goes with --local", "adapter", "threads")
     if args.model:
         return _on_server(cell)
     if args.fallback:
@@ -73,6 +89,12 @@ def _model(cell: Cell) -> Oxy:
     if args.practice or args.human:
         return (HumanLLM if args.human else PracticeLLM)(args.name, **options(cell))
     return FunctionLLM(*cells.one_function(cell), **options(cell))
+
+
+def _local(cell: Cell) -> LocalLLM:
+    refuse(cell, "is for a model on a server, so it does not go with --local", *_FOR_SERVERS)
+    settings = given(cell, "adapter", "context", "temperature", "max_tokens", "threads")
+    return LocalLLM(cell.args.name, model=cell.args.local or None, **settings, **options(cell))
 
 
 def _on_server(cell: Cell) -> OpenAILLM:
@@ -86,6 +108,7 @@ def _on_server(cell: Cell) -> OpenAILLM:
         **given(cell, "model", "provider", "base_url", "api_key_env", "tool_mode", "recover_calls"),
         **given(cell, "temperature", "max_tokens"),
         **options(cell),
+        "context_window": args.context,
         "stream": not args.no_stream,
         "headers": cells.headers(cell),
     }

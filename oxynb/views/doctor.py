@@ -15,6 +15,7 @@ from oxynb.core.errors import OxyError
 from oxynb.core.mas import MAS
 from oxynb.core.oxy import Oxy
 from oxynb.kernel import cell, pump
+from oxynb.llms.local.model import LocalLLM
 from oxynb.llms.openai import OpenAILLM
 from oxynb.views.markup import escape
 
@@ -49,7 +50,7 @@ class Report:
 
 
 def doctor(mas: MAS) -> Report:
-    """Each model on a server is sent one request of a few tokens."""
+    """Each model on a server, or on this machine, is sent one request of a few tokens."""
     models = [_model(oxy, mas) for oxy in mas if oxy.kind == "llm"]
     return Report([_kernel(), _widgets(), _bank(mas), *_programs(), *models])
 
@@ -126,23 +127,24 @@ def _model(oxy: Oxy, mas: MAS) -> Finding:
     except OxyError as missing:
         return Finding(subject, "problem", str(missing))
     if oxy.practice:
-        advice = "For a real one: %oxy llm default --model MODEL"
+        advice = "For a real one: %oxy llm default --local"
         return Finding(subject, "note", f"This is the practice model, a few rules. {advice}")
-    if not isinstance(oxy, OpenAILLM):
+    if not isinstance(oxy, (OpenAILLM, LocalLLM)):
         return Finding(subject, "note", f"A {type(oxy).__name__} has no server to check.")
+    place = f"at {oxy.server}" if oxy.server else "on this machine"
     run = MAS(oxy, approver=lambda node: True).start(
         oxy.name, {"messages": [_GREETING], "settings": {"max_tokens": 16}}
     )
     try:
         error = run.wait(MODEL_SECONDS).error
     except TimeoutError:
-        return Finding(subject, "problem", f"{oxy.server} gave no answer in {MODEL_SECONDS} s.")
+        return Finding(subject, "problem", f"No answer came {place} in {MODEL_SECONDS} s.")
     finally:
         run.cancel()
     # A reasoning model may spend those few tokens on thought, which still shows that it works.
     if error is not None and "finish_reason: length" not in error:
         return Finding(subject, "problem", error.message)
-    return Finding(subject, "ok", f"{oxy.model} answers at {oxy.server}.")
+    return Finding(subject, "ok", f"{oxy.model} answers {place}.")
 
 
 _GREETING = {"role": "user", "content": "Say OK."}

@@ -102,6 +102,7 @@ class Service(BoardRequests):
             "tokens": [node.usage.input_tokens, node.usage.output_tokens],
             "time": reports.time_split(node, shown),
             "notes": list(node.notes),
+            "prompts": list(node.prompts),
             "streamed": node.streamed if node.status not in ACTIVE else "",
             "scopes": scopes,
             "changes": [

@@ -104,3 +104,13 @@ def test_a_run_that_asks_the_same_thing_again_gets_another_answer(place):
     model = FunctionLLM("m", lambda messages, tools: next(counter))
     mas = MAS(model, Workflow("twice", twice, uses=["m"]), bank=Bank(place), cache=True)
     assert mas.run("twice").output == mas.run("twice").output == ["a", "b"]
+
+
+@pytest.mark.parametrize(("prompt", "is_told"), [("Do sums.", False), ("Another prompt.", True)])
+def test_a_loaded_file_that_answers_nothing_is_remarked_on(tmp_path, prompt, is_told):
+    teacher, student = system(tmp_path / "t", []), system(tmp_path / "s", [], prompt)
+    teacher.run("calc", "?")
+    teacher.bank.cache.export(tmp_path / "class.json")
+    student.bank.cache.load(tmp_path / "class.json")
+    told = " ".join(student.run("calc", "?").warnings)
+    assert told.count("None of the 2 replies loaded from class.json has been used") == is_told

@@ -102,24 +102,15 @@ def test_a_server_that_is_down_fails_the_run_with_its_url():
     assert (run.status, f"Cannot reach {url}" in run.error) == ("failed", True)
 
 
-def test_a_server_without_tools_gets_a_schema_and_that_is_said_once(server):
-    calling = whole(content='{"tool": "add", "arguments": {"a": 1, "b": 2}}')
-    answering = events(*(delta(content=c) for c in '{"answer": "it is \\"3\\""}'), delta("stop"))
+def test_a_server_without_tools_gets_them_in_the_prompt_and_that_is_said_once(server):
+    calling = whole(content='<tool_call>{"name": "add", "arguments": {"a": 1, "b": 2}}</tool_call>')
+    answering = events(*(delta(content=c) for c in 'it is "3"'), delta("stop"))
     run = ask(server, NO_TOOLS, calling, answering)
     assert (run.output, tool_inputs(run)) == ('it is "3"', [{"a": 1, "b": 2}])
     assert sum(len(node.notes) for node in run.nodes) == 1
     last = server.requests[-1]
-    assert "tools" not in last
-    assert [message["role"] for message in last["messages"]] == [
-        "system",
-        "user",
-        "assistant",
-        "user",
-    ]
-    assert last["response_format"]["json_schema"]["schema"]["anyOf"][0]["required"] == [
-        "tool",
-        "arguments",
-    ]
+    assert "tools" not in last and '"name": "add"' in last["messages"][0]["content"]
+    assert [m["role"] for m in last["messages"]] == ["system", "user", "assistant", "user"]
 
 
 def test_native_mode_does_not_fall_back(server):
@@ -127,11 +118,11 @@ def test_native_mode_does_not_fall_back(server):
 
 
 def test_endless_whitespace_after_the_json_is_not_waited_for(server):
-    start, padding = (
-        events(delta(content=text), done=False)[2] for text in ('{"answer": "4"}', "\n")
-    )
+    start, padding = (events(delta(content=text), done=False)[2] for text in ('{"value": 4}', "\n"))
     endless = (200, {}, itertools.chain(start, itertools.cycle(padding)))
-    assert ask(server, endless, tool_mode="schema", timeout=20).output == "4"
+    server.responses.append(endless)
+    model = OpenAILLM("default", model="m", base_url=server.url, tool_mode="schema", timeout=20)
+    assert MAS(model, Agent("a", output=int)).run("a", "?").output == 4
 
 
 def test_a_nested_type_keeps_its_definition_in_the_schema(server):
@@ -140,9 +131,10 @@ def test_a_nested_type_keeps_its_definition_in_the_schema(server):
 
     def visit(place: Place): ...
 
-    ask(server, ANSWER, tools=[visit], tool_mode="schema")
+    ask(server, ANSWER, tools=[visit], tool_mode="schema", tool_choice="required")
     schema = server.requests[0]["response_format"]["json_schema"]["schema"]
-    reference = schema["anyOf"][0]["properties"]["arguments"]["properties"]["place"]["$ref"]
+    arguments = schema["items"]["anyOf"][0]["properties"]["arguments"]
+    reference = arguments["properties"]["place"]["$ref"]
     assert schema["$defs"][reference.removeprefix("#/$defs/")]["required"] == ["city"]
 
 

@@ -4,6 +4,7 @@ from typing import Literal
 import pytest
 from pydantic import BaseModel
 
+from benchmarks import student_questions
 from oxynb import MAS, Agent, Bank, Examples, Tool
 from tests.support.parts import add, mul
 
@@ -138,7 +139,7 @@ def test_it_says_what_it_cannot_do_and_how_to_connect_a_real_model(question, adm
     run = system().run("a", question)
     assert calls(run) == []
     assert admission in run.output
-    assert "%oxy llm default --model" in run.output
+    assert "%oxy llm default --local" in run.output
 
 
 def test_it_says_what_it_left_out():
@@ -153,3 +154,17 @@ def test_it_quotes_a_passage_and_copies_the_nearest_example(tmp_path):
     mas = MAS(Agent("faq", knowledge="rules"), router, bank=bank)
     assert mas.run("faq", "May I bring a dog?").output.startswith("“Dogs are welcome.” [1]")
     assert mas.run("router", "a new mortgage").output == "loans"
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "Convert 5 km to miles",
+        "how much would 14 backpacks cost",
+        "how far is 26.2 miles in km",
+    ],
+)
+def test_where_two_readings_fit_it_declines_and_points_to_a_real_model(question):
+    names = [tool.__name__ for tool in student_questions.TOOLS]
+    run = MAS(*map(Tool, student_questions.TOOLS), Agent("a", uses=names)).run("a", question)
+    assert calls(run) == [] and "--local" in run.output

@@ -22,7 +22,7 @@ def test_an_agents_tool_call_is_valid_runs_and_leads_to_an_answer(real_model):
     mas = MAS(model, Tool(add), Agent("calc", uses=["add"], max_turns=2))
     run = mas.run("calc", "What is 17 + 25?")
     _, asking, tool, answering = run.nodes
-    assert "JSON schema" in asking.notes[0]
+    assert "go into the prompt" in asking.notes[0]
     assert (tool.status, tool.output) == ("done", tool.input["a"] + tool.input["b"])
     assert answering.input.messages[-1]["content"] == str(tool.output)
     assert run.output.strip()
@@ -45,7 +45,7 @@ def test_one_changed_line_moves_the_quickstart_to_a_real_model(real_model, tmp_p
     notebook = quickstart()
     line = f"%oxy llm default --model smol --base-url {real_model['base_url']} --temperature 0"
     setting = next(cell for cell in notebook.cells if cell.source.startswith("# %oxy llm"))
-    setting.source = setting.source.replace("# %oxy llm default --model gpt-5-mini", line)
+    setting.source = setting.source.replace("# %oxy llm default --local", line)
     first_run = next(n for n, c in enumerate(notebook.cells) if c.source.startswith("%%oxy run"))
     del notebook.cells[first_run + 1 :]
     for cell in notebook.cells:  # left to itself, this model would use all of its 20 turns

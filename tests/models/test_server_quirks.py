@@ -57,11 +57,10 @@ def ran(run):
     return [node.input for node in run.nodes if node.kind == "tool" and node.status == "done"]
 
 
-def test_a_refusal_of_tools_leads_to_a_schema_and_padding_after_the_json_is_accepted(scene):
-    calling = scene.says("length", content=f'{{"tool": "add", "arguments": {ONE}}}' + "\n" * 99)
-    run = scene.ask(
-        refusal(400, "m does not support tools"), calling, scene.says(content='{"answer": "2"}')
-    )
+def test_a_refusal_of_tools_leads_to_prompts_and_padding_after_the_call_is_accepted(scene):
+    written = f'<tool_call>{{"name": "add", "arguments": {ONE}}}</tool_call>'
+    calling = scene.says("length", content=written + "\n" * 99)
+    run = scene.ask(refusal(400, "m does not support tools"), calling, scene.says(content="2"))
     assert (run.output, len(ran(run)), sum(len(node.notes) for node in run.nodes)) == ("2", 1, 1)
 
 

@@ -19,6 +19,8 @@ USES = {
     "a2a": "oxynb.RemoteAgent('r', 'http://127.0.0.1:1')",
     "postgres": "oxynb.Bank('postgresql://127.0.0.1:1/bank').runs()",
     "embed": "oxynb.Embedder()",
+    "local": "oxynb.LocalLLM()",
+    "local-torch": "oxynb.LocalLLM(model='.')",
     "excel": "bank.import_dataset('d', 'book.xlsx')",
     "pdf": "bank.knowledge('k').add('paper.pdf')",
     "optimize": "oxynb.optimize(mas, 'a', [(str(n), 'x') for n in range(20)])",
@@ -34,6 +36,7 @@ with zipfile.ZipFile("book.xlsx", "w") as book:
     book.writestr("xl/workbook.xml", "")
 with open("paper.pdf", "wb") as paper:
     paper.write(b"%PDF-1.7")
+open("model.safetensors", "w").close()
 errors = {}
 for extra, use in json.loads(sys.argv[1]).items():
     try:

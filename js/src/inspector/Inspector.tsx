@@ -18,7 +18,7 @@ import type { Detail, NodeRow, Phase } from "../types";
 import { type Draft, editOf, MODES, newDraft } from "./draft";
 import { ValueEditor } from "./editors";
 import { Scopes } from "./Scopes";
-import { Value } from "./Value";
+import { Prompts, Value } from "./Value";
 
 const PAUSED: Record<Phase, string> = {
   before: "paused before",
@@ -134,6 +134,7 @@ function Reading({ detail, streamed }: { detail: Detail; streamed: string }): JS
   const input = (
     <Section title="Input">
       <Value value={detail.input} />
+      <Prompts texts={detail.prompts} />
     </Section>
   );
   const output = (detail.hasOutput || streamed) && (

@@ -61,6 +61,20 @@ const Offer = ({
   </>
 );
 
+/** The very texts that a model read. One reply may take several. */
+export const Prompts = ({ texts }: { texts: string[] }): JSX.Element => (
+  <>
+    {texts.map((text, index) => (
+      <details class="oxy-offer">
+        <summary>
+          The exact prompt{texts.length > 1 && `, ${index + 1} of ${texts.length}`}
+        </summary>
+        <Text code text={text} />
+      </details>
+    ))}
+  </>
+);
+
 function History({ messages }: { messages: Message[] }): JSX.Element {
   const [whole, setWhole] = useState(false);
   const hidden = whole ? 0 : Math.max(0, messages.length - LATEST_MESSAGES);

@@ -157,7 +157,9 @@ class _Filler:
             return self.take(match)
         self.topic_words |= roots(key)
         value, self.left = self.leftover(), ""
-        return value or _MISSING
+        # Words from here and there, or a count with its noun, are not one value.
+        is_guess = value not in self.request or re.match(r"\d+ \D", value)
+        return _MISSING if is_guess or not value else value
 
     def leftover(self, *, verbatim: bool = False) -> str:
         """What the request says besides asking for this tool."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from oxynb.core.values import excerpt
+from oxynb.llms.parts import BACKGROUND, delegates
 from oxynb.llms.practice import words
 from oxynb.llms.practice.arguments import NUMBER, Missing, fill
 
@@ -16,7 +17,7 @@ Function = Mapping[str, Any]
 LONGEST_REQUEST = 2_000
 CONNECT = (
     "I am the practice model: a few rules, not a language model. For a real one, run "
-    "`%oxy llm default --model MODEL`, with `--base-url URL` for a local server."
+    "`%oxy llm default --local`, which needs no key."
 )
 
 _BREAK = re.compile(r"(?:[?;!\n]|\.(?=\s))\s*|,?\s+(?=(?:and )?then\b)", re.IGNORECASE)
@@ -33,13 +34,33 @@ class Clause:
     follows: bool  # it waits for the result of the step before it
 
 
-def delegates(function: Function) -> bool:
-    return list(function.get("parameters", {}).get("properties", {})) == ["input"]
-
-
 def best(text: str, functions: Sequence[Function]) -> Function | None:
     fitting = [(score, f) for f in functions if (score := words.relevance(text, f)) > 0]
     return max(fitting, key=lambda pair: (pair[0], _fits(text, pair[1])))[1] if fitting else None
+
+
+def rival(step: Clause, functions: Sequence[Function]) -> Function | None:
+    """Another tool that fits the clause as well, or that one side of an "and" in it asks for."""
+    if step.function is None or delegates(step.function):
+        return None
+
+    def score(function: Function) -> int:  # not by its arguments, which km_to_miles would lose by
+        return words.relevance(step.text, {**function, "parameters": {}})
+
+    own = score(step.function)
+    equals = (f for f in functions if own and score(f) == own and _fits(step.text, f))
+    sides = (
+        f
+        for part in _split(step.text, _AND)
+        for f in functions
+        if _is_named(f, part, step.function)
+    )
+    return next((f for f in (*equals, *sides) if f is not step.function), None)
+
+
+def _is_named(function: Function, text: str, chosen: Function) -> bool:
+    named = words.asked_for(text) & words.roots(function["name"])
+    return bool(named) and not words.relevance(text, chosen)
 
 
 def _fits(text: str, function: Function | None) -> bool:
@@ -106,5 +127,5 @@ def with_result(text: str, result: str, function: Function) -> str:
 
 def without_background(request: str) -> tuple[str, str]:
     """What is asked, and what follows a "Background:" heading, which asks for nothing."""
-    asked, _, background = request.partition("\n\nBackground:\n")
+    asked, _, background = request.partition(BACKGROUND)
     return asked, background

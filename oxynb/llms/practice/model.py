@@ -13,6 +13,7 @@ from oxynb.core.oxy import Options
 from oxynb.core.retrieval import PASSAGES
 from oxynb.core.values import excerpt, to_json
 from oxynb.llms.base import LLM, ModelError
+from oxynb.llms.parts import delegates
 from oxynb.llms.practice import skills, words
 from oxynb.llms.practice.arguments import NUMBER, Missing, fill, names_in
 from oxynb.llms.practice.clauses import (
@@ -22,8 +23,8 @@ from oxynb.llms.practice.clauses import (
     NEGATION,
     Clause,
     Function,
-    delegates,
     plan,
+    rival,
     with_result,
     without_background,
 )
@@ -52,7 +53,7 @@ class PracticeLLM(LLM):
             return f"I cannot read more than {LONGEST_REQUEST:,} characters. {CONNECT}"
         done = _results(messages[asked:])
         functions = [tool["function"] for tool in request.tools]
-        calls, gaps = _next_calls(plan(question, functions), done, background)
+        calls, gaps = _next_calls(plan(question, functions), functions, done, background)
         if calls:
             return calls
         if request.output_schema:
@@ -104,7 +105,10 @@ def _typed(
 
 
 def _next_calls(
-    steps: list[Clause], done: list[tuple[ToolCall, str]], background: str
+    steps: list[Clause],
+    functions: list[Function],
+    done: list[tuple[ToolCall, str]],
+    background: str,
 ) -> tuple[list[ToolCall], list[str]]:
     """The calls that can be made now, and what cannot be done at all."""
     calls: list[ToolCall] = []
@@ -122,6 +126,11 @@ def _next_calls(
         if NEGATION.search(words.QUOTED.sub(" ", text)) and not delegates(step.function):
             gaps.append(f"I do not understand negation, so I did nothing about {quoted}.")
             continue
+        if other := rival(step, functions):
+            gaps.append(
+                f"I cannot tell if {quoted} needs `{step.function['name']}` or `{other['name']}`."
+            )
+            continue
         if step.follows:
             if earlier is None or earlier.startswith("Error: "):
                 gaps.append(f"I could not go on to {quoted}.")
@@ -138,7 +147,9 @@ def _next_calls(
             gaps.append(f"I cannot find `{missing}` for `{step.function['name']}` in {quoted}.")
             continue
         for name in names_in(text):
-            if f"and {name}" in text and name not in to_json(arguments):
+            if re.search(rf"\band (?:\w+ )?{re.escape(name)}", text) and name not in to_json(
+                arguments
+            ):
                 gaps.append(f"I left out “{name}”. Ask for it in a sentence of its own.")
         unused = len(NUMBER.findall(text)) - len(NUMBER.findall(to_json(list(arguments.values()))))
         if unused > 0 and not _takes_text(step.function):
@@ -152,7 +163,9 @@ def _next_calls(
 
 def _takes_text(function: Function) -> bool:
     properties = function.get("parameters", {}).get("properties", {}).values()
-    return not properties or any(part.get("type") == "string" for part in properties)
+    return not properties or any(
+        p.get("type") == "string" and "format" not in p for p in properties
+    )
 
 
 def _report(call: ToolCall, result: str) -> str:

@@ -1,0 +1,120 @@
+"""Telling the arguments that a small model read from those that it made up.
+
+Asked to "add 2 and 3, then double that", it writes both calls at once, and guesses the second's
+argument. Asked something that no tool covers, it calls one all the same, with invented values.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from oxynb.core.messages import ToolCall
+
+Function = Mapping[str, Any]
+
+LONGEST_NAME = 5  # words
+
+_WORD = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?|[^\W\d_]+")
+_SPELT_NUMBER = re.compile(
+    r"\b(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|"
+    r"(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|million|dozen|half|double|"
+    r"twice|first|second|third|last|next|this|today|tomorrow|yesterday|day|week|month|year)",
+    re.IGNORECASE,
+)
+_ORDER = re.compile(r"\b(?:then|after that|afterwards)\b", re.IGNORECASE)
+_REFERENCE = re.compile(
+    r"\bthe (?:result|answer|total)\b"
+    r"|\b(?:that|it)(?: (?:by|to|into|times|plus)\b|\s*(?:[.,?!]|$))",
+    re.IGNORECASE,
+)
+
+
+def missing(call: ToolCall, function: Function) -> list[str]:
+    return [name for name in _required(function) if name not in call.arguments]
+
+
+def is_made_up(call: ToolCall, function: Function, conversation: str, *, strictly: bool) -> bool:
+    """Whether its tool requires a number where none was said, or, `strictly`, any unsaid name."""
+    if isinstance(call.arguments, str):
+        return False
+    properties = (function.get("parameters") or {}).get("properties", {})
+    has_number = any(map(str.isdigit, conversation)) or _SPELT_NUMBER.search(conversation)
+    for name in set(_required(function)) & call.arguments.keys():
+        if "enum" in (declared := properties.get(name, {})):
+            continue
+        values = list(_scalars(call.arguments[name]))
+        texts = [value for value in values if isinstance(value, str)]
+        if len(texts) < len(values) and not has_number:
+            return True
+        known = f"{conversation} {declared.get('description', '')}"
+        if strictly and 2 * sum(_echoes(text, known) for text in texts) < len(texts):
+            return True
+    return False
+
+
+def _echoes(value: str, known: str) -> bool:
+    """Whether a text may stand for something that was said."""
+    words = _WORD.findall(value)
+    is_name = 0 < len(words) <= LONGEST_NAME and all(map(str.isalpha, words))
+    if not is_name or value.isupper():  # such as a date, a message, or USD for dollars
+        return True
+    starts = {word[:4] for word in _words(known)}
+    initials = "".join(word[0] for word in words)
+    return any(word[:4] in starts for word in _words(value) if word not in ("the", "of")) or (
+        len(initials) > 1 and bool(re.search(rf"\b{initials}", known))
+    )
+
+
+def is_quoted(call: ToolCall, conversation: str) -> bool:
+    """Whether it has arguments, and every word and number of them is in the conversation."""
+    words = _words_of(call)
+    return bool(words) and words.keys() <= _words(conversation).keys()
+
+
+def independent(
+    calls: Sequence[ToolCall], functions: Mapping[str, Function], request: str, conversation: str
+) -> int:
+    """How many calls, from the first on, need no result of another."""
+    unused = _words(conversation) - _words_of(calls[0])
+    refers, is_ordered = bool(_REFERENCE.search(request)), bool(_ORDER.search(request))
+    for number, call in enumerate(calls[1:], 1):
+        is_read = _words_of(call) <= unused
+        if call.name == calls[number - 1].name:  # such calls often share values
+            waits = refers and not is_read
+        else:
+            has_number = any(word[0].isdigit() for word in _words_of(call) - unused)
+            waits = refers or is_ordered or has_number
+        if waits or missing(call, functions[call.name]):
+            return number
+        unused -= _words_of(call)
+    return len(calls)
+
+
+def _required(function: Function) -> Sequence[str]:
+    return (function.get("parameters") or {}).get("required", ())  # type: ignore[no-any-return]
+
+
+def _scalars(value: Any) -> Iterator[str | float]:
+    if isinstance(value, (Mapping, list)):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _scalars(item)
+    elif value is not None and not isinstance(value, bool):
+        yield value
+
+
+def _words_of(call: ToolCall) -> Counter[str]:
+    return _words(" ".join(map(str, _scalars(call.arguments))))
+
+
+def _words(text: str) -> Counter[str]:
+    """Spelt so that 1,200 is 1200.0, and Pens is pen."""
+    found = _WORD.findall(text.lower())
+    return Counter(
+        f"{float(word.replace(',', '')):.15g}"
+        if word[0].isdigit()
+        else word.removesuffix("s") or word
+        for word in found
+    )

@@ -1,0 +1,45 @@
+"""A request as the parts that a plan's steps stand for.
+
+A small model chooses well who should do a step, but words the step badly: asked to "delete the
+file old.txt", it tells its agent only "old.txt". So the user's own words are passed on.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+BACKGROUND = "\n\nBackground:\n"  # what follows is known, and asks for nothing
+
+_THEN = r"(?:and )?(?:then|after that|afterwards)\b"
+_BREAK = re.compile(rf"(?<=[.?!;])\s+|\n+|,?\s+(?={_THEN})", re.IGNORECASE)
+_STARTS_LATER = re.compile(rf"{_THEN},?\s*", re.IGNORECASE)
+
+
+def delegates(function: Mapping[str, Any]) -> bool:
+    """Whether a tool is an agent or a flow, which takes a request in words."""
+    return list((function.get("parameters") or {}).get("properties", {})) == ["input"]
+
+
+def parts_of(request: str, count: int) -> list[str] | None:
+    """The request in this many parts, if it falls into them."""
+    asked, heading, background = request.partition(BACKGROUND)
+    parts = [asked] if count == 1 else [part for part in _BREAK.split(asked) if part.strip()]
+    return [part + heading + background for part in parts] if len(parts) == count else None
+
+
+def starts_later(part: str) -> bool:
+    return _STARTS_LATER.match(part) is not None
+
+
+def as_task(part: str) -> str:
+    """Without the "then", which means nothing to whoever is told only this part."""
+    match = _STARTS_LATER.match(part)
+    return part[match.end() :] if match else part
+
+
+def with_background(task: str, facts: Sequence[str]) -> str:
+    if not facts:
+        return task
+    return task + ("\n" if BACKGROUND in task else BACKGROUND) + "\n".join(facts)
