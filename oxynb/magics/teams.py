@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import argparse
 from typing import Any
 
-from oxynb.core.errors import InvalidValue
 from oxynb.core.oxy import Oxy
-from oxynb.magics.cells import SHARED, define, given, options
+from oxynb.magics.cells import SHARED, define, given, options, refuse
 from oxynb.magics.command import Cell, command, flag, names, variable
 from oxynb.steps.agent import StepAgent
 from oxynb.steps.human import HumanAgent
@@ -19,11 +19,16 @@ STEP_FLAGS = (
         "--skills", nargs="+", action="append", metavar="NAME", help="with --steps (default: all)"
     ),
     flag("--max-steps", type=int, metavar="N", help="with --steps, for each goal (default: 50)"),
+    flag(
+        "--notes",
+        action=argparse.BooleanOptionalAction,
+        help="with --steps: it may keep notes (default: when told to remember)",
+    ),
     flag("--human", action="store_true", help="you answer for it; the body describes you"),
 )
-_FOR_STEPS = ("skills", "max_steps")
+_FOR_STEPS = ("skills", "max_steps", "notes")
 _FOR_TURNS: tuple[str, ...] = ("output", "choices", "max_turns", "max_history", "top_tools")
-_FOR_TURNS += ("knowledge", "passages", "examples", "k")
+_FOR_TURNS += ("knowledge", "passages", "examples", "k", "summarise")
 
 
 def asks_for_steps(cell: Cell) -> bool:
@@ -34,21 +39,15 @@ def asks_for_steps(cell: Cell) -> bool:
 def step_agent(cell: Cell) -> Oxy:
     args, body = cell.args, cell.body.strip("\n")
     if args.human:
-        _refuse(cell, "does not go with --human", "steps", "llm", "uses", *_FOR_STEPS, *_FOR_TURNS)
+        refuse(cell, "does not go with --human", "steps", "llm", "uses", *_FOR_STEPS, *_FOR_TURNS)
         described: dict[str, Any] = {"description": body} if body else {}
         return HumanAgent(args.name, **described | options(cell))
     if not args.steps:
-        _refuse(cell, "goes with --steps", *_FOR_STEPS)
-    _refuse(cell, "does not go with --steps. Give it to an agent that this one uses", *_FOR_TURNS)
-    settings = given(cell, "llm", "max_steps") | options(cell)
+        refuse(cell, "goes with --steps", *_FOR_STEPS)
+    refuse(cell, "does not go with --steps. Give it to an agent that this one uses", *_FOR_TURNS)
+    settings = given(cell, "llm", "max_steps", "notes") | options(cell)
     skills = names(args.skills) if args.skills else None
     return StepAgent(args.name, prompt=body, uses=names(args.uses), skills=skills, **settings)
-
-
-def _refuse(cell: Cell, why: str, *flags: str) -> None:
-    for name, value in given(cell, *flags).items():
-        if value is not False:
-            raise InvalidValue(f"--{name.replace('_', '-')} {why}.")
 
 
 @command(

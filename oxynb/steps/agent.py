@@ -28,7 +28,8 @@ class StepAgent(Oxy):
     """Plans a queue of steps, and takes them in order. Some steps add more.
 
     `skills` are the built-in ones that it may use, by default all. A `Skill` of your own goes in
-    `uses`. `max_steps` bounds each goal, task or message that it is given.
+    `uses`. `max_steps` bounds each goal, task or message that it is given. `notes` says whether
+    its model may keep notes; by default it may when its prompt or a step speaks of remembering.
     """
 
     kind = "agent"
@@ -42,6 +43,7 @@ class StepAgent(Oxy):
         prompt: str = "",
         skills: Iterable[str] | None = None,
         max_steps: int = 50,
+        notes: bool | None = None,
         **options: Unpack[Options],
     ) -> None:
         super().__init__(name, uses=uses, **options)
@@ -54,6 +56,8 @@ class StepAgent(Oxy):
             )
         self.llm, self.prompt = llm, prompt
         self.skills = _built_in(BUILT_IN if skills is None else skills)
+        self.chosen_skills = () if skills is None else self.skills
+        self.notes = notes
         self.max_steps = whole_number(max_steps, 1, f"max_steps of {name!r}")
         # The limit is on its steps, since a call that held a slot while it waited could deadlock.
         self._step_slots, self.slots = self.slots, None
@@ -107,8 +111,9 @@ class StepAgent(Oxy):
             llm=self.llm,
             uses=uses,
             prompt=prompt,
-            skills=self.skills,
+            skills=self.skills if self.chosen_skills or not self.skills else None,
             max_steps=self.max_steps,
+            notes=self.notes,
         )
 
     def details(self) -> dict[str, str]:

@@ -11,7 +11,7 @@ from oxynb.core.services import conversation
 from oxynb.steps import notes
 from oxynb.steps.executors import skill_named, skills_of, tools_of
 from oxynb.steps.information import describe
-from oxynb.steps.state import Job, Step
+from oxynb.steps.state import TOOL_CALL, Job, Step
 
 HISTORY_CHARACTERS = 100_000
 LATEST_STEPS = 10
@@ -43,6 +43,10 @@ def write_brief(step: Step) -> dict[str, Any] | None:
         del others[job.lane.name]
     if "stages" in skill.sees and job.place:
         brief["stages"] = scheduler.tasks[job.place].describe()
+    if skill.name == "summary":
+        called = (entry.get("tool") for entry in brief["history"] if entry["step"] == TOOL_CALL)
+        if not any(called) and (unused := [*tools_of(job)]):
+            brief["unused_tools"] = unused
     if step.tool:
         brief["tool"] = _disclose(step)
     return brief

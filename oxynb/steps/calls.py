@@ -15,6 +15,7 @@ from oxynb.core.frame import Frame
 from oxynb.core.oxy import Oxy
 from oxynb.core.typed import Declared
 from oxynb.core.values import json_in, text_for_model
+from oxynb.llms.parts import with_background
 from oxynb.steps.state import HAND_OVER, TOOL_CALL, Job, Step
 
 current_job = contextvars.ContextVar[Job | None]("oxynb_job", default=None)
@@ -86,10 +87,6 @@ class HandOver(StepCall):
             origin = f"This is a {job.message.kind} from {job.message.sender}."
             value = with_background(text, [origin])
         return text_for_model(await ctx.call(job.lane.name, value))
-
-
-def with_background(text: str, lines: list[str]) -> str:
-    return "\n".join([f"{text}\n\nBackground:", *lines]) if lines else text
 
 
 PLAIN_STEPS = {each.name: each for each in (ToolStep(TOOL_CALL), HandOver(HAND_OVER))}

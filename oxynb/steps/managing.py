@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import copy
 import re
-from collections.abc import Container, Iterable
-from typing import Literal
+from collections.abc import Container, Iterable, Mapping
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from oxynb.core.errors import Denied, InvalidValue, did_you_mean
-from oxynb.steps.result import Planned, Result, Strict, as_steps
+from oxynb.core.messages import freeze
+from oxynb.steps.moves import Brief, record, work_done
+from oxynb.steps.result import Names, Planned, Result, Strict, as_steps
 from oxynb.steps.state import Step
 from oxynb.steps.working import GaveUp
 
@@ -29,6 +32,36 @@ class TaskManager(Result):
     action: Literal["next_stage", "retry_stage", "finish_task", "fail_task", "take_steps"]
     result: str = ""
     steps: list[Planned] = Field(default_factory=list)
+
+    @classmethod
+    def schema_for(cls, brief: Brief, notes: Names) -> Mapping[str, Any]:
+        """Each possible action with its own fields, under `move`, as a root may not be a choice."""
+        schema, stages = super().schema_for(brief, notes), brief["stages"]
+        fields, text = schema["properties"], {"type": "string"}
+        has_run = any(stage["status"] != "queued" for stage in stages)
+        possible: list[tuple[str, dict[str, Any]]] = []
+        if any(stage["status"] == "queued" for stage in stages):
+            possible.append(("next_stage", {}))
+        if brief.get("agents"):
+            possible.append(("next_stage", {"add_stages": {**fields["add_stages"], "minItems": 1}}))
+        if has_run:
+            possible.append(("retry_stage", {"result": text}))
+        if has_run or work_done(brief) or not brief.get("agents"):
+            possible.append(("finish_task", {"result": text}))
+        possible.append(("fail_task", {"result": text}))
+        if brief["skills"] or brief["tools"]:
+            possible.append(("take_steps", {"steps": {**fields["steps"], "minItems": 1}}))
+        choices = [record(action={"enum": [action]}, **own) for action, own in possible]
+        offered = {"move": {"anyOf": choices}, **{name: fields[name] for name in notes}}
+        whole = {**schema, "properties": offered, "required": ["move"]}
+        return freeze(whole)  # type: ignore[no-any-return]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_move(cls, data: Any) -> Any:
+        if not (isinstance(data, dict) and isinstance(data.get("move"), dict)):
+            return data
+        return {**{key: data[key] for key in data.keys() - {"move"}}, **data["move"]}
 
     def review(self, step: Step) -> None:
         scheduler = step.job.scheduler
@@ -75,6 +108,18 @@ class NewMember(Strict):
 class AgentManager(Result):
     create: list[NewAgent] = Field(default_factory=list)
     add_members: list[NewMember] = Field(default_factory=list)
+
+    @classmethod
+    def schema_for(cls, brief: Brief, notes: Names) -> Mapping[str, Any]:
+        schema = copy.deepcopy(dict(super().schema_for(brief, notes)))
+        stages = enumerate(brief.get("stages", ()), 1)
+        if unfinished := [
+            n for n, stage in stages if stage["status"] in ("queued", "running", "reported")
+        ]:
+            schema["$defs"]["NewMember"]["properties"]["stage"]["enum"] = unfinished
+        else:
+            del schema["properties"]["add_members"]
+        return freeze(schema)  # type: ignore[no-any-return]
 
     def review(self, step: Step) -> None:
         job, scheduler = step.job, step.job.scheduler

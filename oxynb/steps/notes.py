@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import MutableMapping, Sequence
 from typing import Any
 
@@ -9,6 +10,12 @@ from oxynb.core.context import Context
 
 MOST_NOTES = 100
 LONGEST_NOTE = 1_000
+
+_WISH = re.compile(r"\b(?:remember|forget|memor[iy]|notes?\b)", re.IGNORECASE)
+
+
+def are_asked_for(*texts: str) -> bool:
+    return any(map(_WISH.search, texts))
 
 
 def _where(ctx: Context, agent: str) -> tuple[MutableMapping[Any, Any], str]:

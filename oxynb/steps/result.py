@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from oxynb.core.messages import freeze
 from oxynb.core.typed import Declared
+from oxynb.steps.moves import Brief
 from oxynb.steps.state import Job, Step
 
 Names = tuple[str, ...]
@@ -39,10 +40,10 @@ class Result(Strict):
         return {key: data[key] for key in _notes_last(data) if data[key] or key not in _NOTES}
 
     @classmethod
-    def schema_for(cls, brief: Mapping[str, Any]) -> Mapping[str, Any]:
-        """The schema that this step's model is given, with the names that it can choose from."""
+    def schema_for(cls, brief: Brief, notes: Names) -> Mapping[str, Any]:
+        """The schema that this step's model is given. Of the fields for notes, it has `notes`."""
         executors = (*brief.get("skills", ()), *brief.get("tools", ()))
-        return _schema(cls, executors, tuple(brief.get("agents", ())))
+        return _schema(cls, executors, tuple(brief.get("agents", ())), notes)
 
 
 @functools.lru_cache(maxsize=256)
@@ -51,13 +52,20 @@ def _whole_schema(result: type[Result]) -> dict[str, Any]:
 
 
 @functools.lru_cache(maxsize=1024)
-def _schema(result: type[Result], executors: Names, agents: Names) -> Mapping[str, Any]:
+def _schema(
+    result: type[Result], executors: Names, agents: Names, notes: Names
+) -> Mapping[str, Any]:
     schema = copy.deepcopy(_whole_schema(result))
     fields, parts = schema["properties"], schema.get("$defs", {})
-    schema["properties"] = {key: fields[key] for key in _notes_last(fields)}
+    offered = (key for key in _notes_last(fields) if key in notes or key not in _NOTES)
+    schema["properties"] = {key: fields[key] for key in offered}
     for part, key, names in (("Planned", "executor", executors), ("Assignment", "agent", agents)):
         if names and part in parts:
             parts[part]["properties"][key]["enum"] = names
+    if "Planned" in parts and not executors:
+        fields["steps"]["maxItems"] = 0
+    if "to" in fields and agents:
+        fields["to"]["items"]["enum"] = agents
     return freeze(schema)  # type: ignore[no-any-return]
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 from oxynb.core.errors import CallError, Failure, LimitError
-from oxynb.steps.calls import with_background
+from oxynb.llms.parts import with_background
 from oxynb.steps.state import Job, Place
 
 if TYPE_CHECKING:

@@ -11,7 +11,8 @@ from pydantic.json_schema import SkipJsonSchema
 from oxynb.core.errors import InvalidValue, OxyError, did_you_mean
 from oxynb.core.messages import freeze
 from oxynb.steps.information import information
-from oxynb.steps.result import Planned, Result, as_steps
+from oxynb.steps.moves import Brief, may_have_achieved
+from oxynb.steps.result import Names, Planned, Result, as_steps
 from oxynb.steps.state import TOOL_CALL, Step
 
 
@@ -51,6 +52,15 @@ class Summary(Result):
     result: str
     achieved: bool = True
 
+    @classmethod
+    def schema_for(cls, brief: Brief, notes: Names) -> Mapping[str, Any]:
+        schema = super().schema_for(brief, notes)
+        if may_have_achieved(brief):
+            return schema
+        fields = {**schema["properties"], "achieved": {"enum": [False]}}
+        whole = {**schema, "properties": fields, "required": ["result", "achieved"]}
+        return freeze(whole)  # type: ignore[no-any-return]
+
     def apply(self, step: Step) -> None:
         gave_up = GaveUp(f"{step.job.lane.name!r} could not reach its goal: {self.result}")
         step.job.conclude(self.result if self.achieved else gave_up)
@@ -61,15 +71,15 @@ class Instruction(Result):
     arguments: dict[str, Any] = Field(default_factory=dict)
 
     @classmethod
-    def schema_for(cls, brief: Mapping[str, Any]) -> Mapping[str, Any]:
-        schema, tool = super().schema_for(brief), brief["tool"]
+    def schema_for(cls, brief: Brief, notes: Names) -> Mapping[str, Any]:
+        schema, tool = super().schema_for(brief, notes), brief["tool"]
         if "tools" in tool:
             key, form = "tool", {"type": "string", "enum": [*tool["tools"]]}
         else:
             key, form = "arguments", dict(tool["parameters"])
         shared = {"$defs": form.pop("$defs")} if "$defs" in form else {}
-        notes = {name: schema["properties"][name] for name in Result.model_fields}
-        whole = {**schema, "properties": {key: form, **notes}, "required": [key], **shared}
+        kept = {name: schema["properties"][name] for name in notes}
+        whole = {**schema, "properties": {key: form, **kept}, "required": [key], **shared}
         return freeze(whole)  # type: ignore[no-any-return]
 
     def review(self, step: Step) -> None:

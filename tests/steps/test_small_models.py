@@ -1,0 +1,95 @@
+"""What a step's model is offered, and the plain questions that a small one is asked."""
+
+import json
+
+import pytest
+
+from oxynb import MAS, Board, ScriptedLLM, StepAgent, Team, Tool
+from tests.steps.scripted import agent, plan, stages, team
+from tests.support.parts import add
+
+
+def schemas(run, skill):
+    steps = {node.id for node in run.nodes if node.name == skill}
+    return [n.input.output_schema for n in run.nodes if n.kind == "llm" and n.parent_id in steps]
+
+
+def actions(schema):
+    return {
+        move["properties"]["action"]["enum"][0]: move
+        for move in schema["properties"]["move"]["anyOf"]
+    }
+
+
+def test_a_manager_with_no_stages_can_neither_go_on_nor_finish():
+    run = team(stages({"ann": "one"}), agent("ann")).run("desk", "work")
+    first, last = map(actions, schemas(run, "task_manager"))
+    assert "add_stages" in first["next_stage"]["required"]
+    assert {"finish_task", "retry_stage"} <= last.keys() - first.keys()
+
+
+@pytest.mark.parametrize(
+    ("options", "offered"),
+    [
+        ({}, False),
+        ({"prompt": "Remember what the user likes."}, True),
+        ({"notes": True}, True),
+        ({"prompt": "Remember it.", "notes": False}, False),
+    ],
+)
+def test_notes_are_offered_only_where_they_are_wanted(options, offered):
+    run = MAS(*agent("a", **options)).run("a", "work")
+    assert ("remember" in schemas(run, "planning")[0]["properties"]) is offered
+
+
+@pytest.mark.parametrize(("steps", "may"), [((), False), (("add",), True)])
+def test_an_agent_that_did_nothing_cannot_claim_its_goal(steps, may):
+    script = {"planning": plan(*steps), "instruction": {"arguments": {"a": 1, "b": 2}}}
+    run = MAS(*agent("a", script, uses=["add"]), Tool(add)).run("a", "work")
+    achieved = schemas(run, "summary")[0]["properties"]["achieved"]
+    assert (achieved.get("enum") != [False]) is may
+
+
+def small(*turns):
+    model = ScriptedLLM("default", [t if isinstance(t, str) else json.dumps(t) for t in turns])
+    model.is_small = True
+    return model
+
+
+def questions(run):
+    return [node.input.messages[-1]["content"] for node in run.nodes if node.kind == "llm"]
+
+
+def test_a_small_model_is_asked_in_prose_and_only_where_there_is_a_choice():
+    steps = [{"task": "guess", "tool": "think"}, {"task": "add them", "tool": "add"}]
+    model = small({"steps": steps}, {"a": 2, "b": 3}, "It is 5.")
+    run = MAS(model, Tool(add), StepAgent("a", uses=["add"])).run("a", "Add 2 and 3")
+    planning, writing, ending = questions(run)
+    assert run.output == "It is 5." and "- add: Add two numbers." in planning
+    assert "Next step: add them" in writing and "add(a=2, b=3) returned" in ending
+    assert "was not asked, because the call worked" in run.node("tool_decision").notes[0]
+
+
+def test_on_a_small_model_a_call_that_fails_twice_fails_the_goal():
+    wrong = {"a": "two", "b": 3}
+    model = small({"steps": [{"task": "add", "tool": "add"}]}, wrong, wrong, "It would not add.")
+    run = MAS(model, Tool(add), StepAgent("a", uses=["add"])).run("a", "Add two and 3")
+    assert (run.status, run.error.type) == ("failed", "GaveUp")
+
+
+@pytest.mark.parametrize(
+    ("task", "expected"),
+    [
+        ("Count. Then order. Hire.", [["Count."], ["order.", "Hire."]]),
+        ("Count. Order. Hire.", [["Count."], ["Order."], ["Hire."]]),
+        ("Plan a party", [["task 0"], ["task 1"], ["task 2"]]),
+    ],
+)
+def test_a_small_managers_steps_become_stages(task, expected):
+    members = [Tool(lambda input: "done", name=name) for name in ("ann", "bob", "cy")]
+    steps = [{"task": f"task {n}", "member": each.name} for n, each in enumerate(members)]
+    desk = Team("desk", "boss", [each.name for each in members])
+    mas = MAS(small({"steps": steps}, "All done."), *members, StepAgent("boss"), desk)
+    run = mas.run("desk", task)
+    assert run.output == "All done."
+    assert [list(stage["members"].values()) for stage in Board(run).stages] == expected
