@@ -79,7 +79,11 @@ SCORED: tuple[Question, ...] = (
     ("chain", "how much would 14 backpacks cost", ("532",)),
     ("chain", "Look up the price of a lamp and multiply it by 23", ("437",)),
     ("chain", "count the days from 2027-02-01 to 2027-03-10 and times that by 24", ("888",)),
-    ("chain", "I ran 13 km and then 29 km. Add them up and convert the total to miles", (r"26\.1",)),
+    (
+        "chain",
+        "I ran 13 km and then 29 km. Add them up and convert the total to miles",
+        (r"26\.1",),
+    ),
     ("chain", "whats the total for a calculator plus a notebook", ("33",)),
     ("chain", "convert 40 miles to km, then add 17 to it", (r"81\.4",)),
     ("chain", "Get the temperature in Cairo, then multiply it by 12", ("408",)),

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import html
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from oxynb.core.errors import Failure, InvalidValue, OxyError
 from oxynb.core.node import Status
+from oxynb.core.registry import DEFAULT_MODEL
 from oxynb.core.run import Run
+from oxynb.llms.practice.model import PracticeLLM
 from oxynb.testing.conditions import Condition, check_status
 
 Finding = tuple[str, str | None]  # a claim, and its fault if it has one
@@ -21,6 +23,7 @@ class Verdict:
     findings: tuple[Finding, ...]
     hint: str
     practice: bool
+    remark: str = ""  # on the part that a real model played
 
     def __bool__(self) -> bool:
         return all(fault is None for _, fault in self.findings)
@@ -30,7 +33,11 @@ class Verdict:
         lines = [f"{'Passed' if self else 'Not yet'}{label}"]
         for claim, fault in self.findings:
             lines.append(f"✓ {claim}" if fault is None else f"✗ {claim}. {fault}".rstrip())
-        return lines + [f"Hint: {self.hint}"] * bool(self.hint and not self)
+        return lines + self._ending()
+
+    def _ending(self) -> list[str]:
+        hint = f"Hint: {self.hint}" if self.hint and not self else ""
+        return [line for line in (self.remark, hint) if line]
 
     def __repr__(self) -> str:
         return "\n  ".join(self._lines())
@@ -42,7 +49,7 @@ class Verdict:
             rows.append(html.escape(f"{'✓' if fault is None else '✗'} {claim}"))
             if fault:
                 rows.append(f'<span style="opacity:.75">&emsp;{html.escape(fault)}</span>')
-        rows += [html.escape(f"Hint: {self.hint}")] * bool(self.hint and not self)
+        rows += map(html.escape, self._ending())
         style = (
             f"border-left:4px solid {'#2e9e4f' if self else '#e08a00'};"
             "padding:2px 12px;line-height:1.6;white-space:pre-wrap"
@@ -56,11 +63,15 @@ def check(
     *conditions: Condition,
     hint: str = "",
     status: Status | None = "done",
+    control: bool = False,
 ) -> Verdict:
     """Judge an exercise. Nothing that a learner did, or has yet to do, makes this raise.
 
     `run` may be a function that gives the run, so that a name which is not defined yet is a
     finding too. The run must have this `status`, unless that is None.
+
+    With `control`, if the check fails on a real model, that function is called again with the
+    practice model as the default. If that passes, so does the check, and it blames the model.
     """
     check_status(status)
     for condition in conditions:
@@ -76,7 +87,21 @@ def check(
     findings = [(condition.claim, _fault(condition, given)) for condition in conditions]
     if status not in (None, given.status):
         findings.insert(0, (f"the run is {status}", f"It is {given.status}. {given.error or ''}"))
-    return Verdict(tuple(findings), hint, given.practice)
+    verdict = Verdict(tuple(findings), hint, given.practice)
+    model = next((n.model for n in given.nodes if n.name == DEFAULT_MODEL and n.model), None)
+    if verdict or model is None:
+        return verdict
+    if control and callable(run) and given._mas is not None:
+        with given._mas._standing_in(PracticeLLM()):
+            second = check(run, *conditions, hint=hint, status=status)
+        if second:
+            faults = " ".join(
+                f"✗ {claim}. {fault}" for claim, fault in findings if fault is not None
+            )
+            remark = f"Your solution is right. It was the model, {model}, that went wrong: {faults}"
+            return replace(second, remark=remark.strip())
+        return replace(verdict, remark="It fails with the practice model too.")
+    return replace(verdict, remark=f"This ran on {model}, which may go wrong on a right solution.")
 
 
 def expect(run: Run, *conditions: Condition, status: Status | None = "done") -> None:

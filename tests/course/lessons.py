@@ -9,7 +9,7 @@ from tests.support.kernels import text_of
 from tests.support.needs import ROOT
 
 LESSONS = sorted((ROOT / "notebooks").glob("*.ipynb"))
-REAL_MODEL = "# %oxy llm default --model gpt-5-mini"
+REAL_MODEL = "# %oxy llm default --local"
 
 each_lesson = pytest.mark.parametrize("lesson", LESSONS, ids=lambda path: path.stem)
 
@@ -36,13 +36,26 @@ def worked_through(lesson):
     notebook, cells = as_new(lesson), []
     for cell in notebook.cells:
         if tagged([cell], "solution"):
-            (solution,) = re.findall(r"(?s)```python\n(.*?)\n```", cell.source)
             again = nbformat.v4.new_code_cell(cells[-1].source, metadata={"tags": ["check"]})
-            cells += [nbformat.v4.new_code_cell(solution), again]
+            cells += [_code_of(cell), again]
         else:
             cells.append(cell)
     notebook.cells = cells
     return notebook
+
+
+def solved(lesson):
+    """With each solution in the place of its exercise."""
+    notebook = as_new(lesson)
+    pairs = (tagged(notebook.cells, tag) for tag in ("exercise", "solution"))
+    for exercise, solution in zip(*pairs, strict=True):
+        exercise.source = _code_of(solution).source
+    return notebook
+
+
+def _code_of(solution):
+    (source,) = re.findall(r"(?s)```python\n(.*?)\n```", solution.source)
+    return nbformat.v4.new_code_cell(source)
 
 
 def verdicts(cells):

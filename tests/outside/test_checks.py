@@ -1,7 +1,8 @@
 import pytest
 
-from oxynb import MAS, Agent, Bank, FunctionLLM, OxyError, Reply, Tool, ToolCall, Usage
+from oxynb import MAS, Agent, Bank, FunctionLLM, OpenAILLM, OxyError, Reply, Tool, ToolCall, Usage
 from oxynb.testing import answered, called, check, expect, in_order, that, within
+from tests.support.model_server import ModelServer, whole
 from tests.support.parts import add, calculator
 
 CALLS = ToolCall("add", {"a": 2, "b": 3}), ToolCall("erase", {})
@@ -73,3 +74,21 @@ def test_a_check_that_could_not_fail_is_refused():
     for make in (within, answered, lambda: in_order("add"), lambda: check(run, "add")):
         with pytest.raises(OxyError):
             make()
+
+
+@pytest.mark.parametrize(
+    ("uses", "passes", "remark"),
+    [
+        (["add"], True, "It was the model, lazy, that went wrong: ✗ add is called"),
+        ([], False, "It fails with the practice model too."),
+    ],
+)
+def test_a_control_tells_a_wrong_model_from_a_wrong_solution(uses, passes, remark):
+    with ModelServer() as server:
+        server.responses += [whole(content="About 6.")] * 2
+        model = OpenAILLM("default", model="lazy", base_url=server.url)
+        mas = MAS(model, Tool(add), Agent("calc", uses=uses))
+        verdict = check(lambda: mas.run("calc", "Add 2 and 3"), called("add"), control=True)
+        assert (bool(verdict), remark in repr(verdict), mas["default"]) == (passes, True, model)
+        alone = check(lambda: mas.run("calc", "Add 2 and 3"), called("add"))
+    assert not alone and "This ran on lazy, which may go wrong" in repr(alone)
