@@ -134,6 +134,7 @@ def main() -> None:
     parser.add_argument("system", choices=SYSTEMS)
     parser.add_argument("--data", type=Path, required=True, help="the folder of BFCL's files")
     parser.add_argument("--rows", type=int, default=25, help="of each category")
+    parser.add_argument("--skip", type=int, default=0, help="rows that an earlier run has done")
     parser.add_argument("--categories", nargs="+", default=bfcl.CATEGORIES)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--tuning", action="store_true", help="use the rows that are never scored")
@@ -141,9 +142,9 @@ def main() -> None:
     rows = {name: bfcl.rows(args.data, name, tuning=args.tuning) for name in args.categories}
     right = dict.fromkeys(rows, 0)
     with SYSTEMS[args.system](args.threads) as ask:
-        for done in range(1, args.rows + 1):  # in turns, so that a run cut short is still fair
+        for done in range(1, args.rows - args.skip + 1):  # in turns, so a short run is fair
             for category in rows:
-                right[category] += score(ask, rows[category][done - 1])
+                right[category] += score(ask, rows[category][args.skip + done - 1])
             shares = ", ".join(f"{name} {count}/{done}" for name, count in right.items())
             print(f"{shares}; mean {statistics.mean(right.values()) / done:.0%}", flush=True)
 

@@ -21,7 +21,8 @@ from oxynb.llms import schema_mode, server_windows, wire
 from oxynb.llms.base import LLM, ModelError
 from oxynb.llms.content import AnswerStream, split_thinking, written_calls
 from oxynb.llms.endpoint import Endpoint, Refused
-from oxynb.llms.prompted import Listener, Prompt, PromptedTurn, Written, format_for
+from oxynb.llms.families import is_smollm2, turn_for
+from oxynb.llms.prompted import Listener, Prompt, Written
 from oxynb.llms.repeats import with_nudge
 from oxynb.llms.request_body import request_body
 from oxynb.llms.tool_names import wire_name
@@ -79,7 +80,7 @@ class OpenAILLM(LLM):
         self.recover_calls = recover_calls
         self._provider = self.endpoint.provider  # with what its refusals have taught since
         self._uses_schema = tool_mode == "schema"
-        self.is_small = self._uses_schema or format_for(model or "") == "smollm2"
+        self.is_small = self._uses_schema or is_smollm2(model or "")
         if context_window is not None:
             whole_number(context_window, 256, "context_window", name)
         advice = "Give the model a larger window on its server, or state the window with --context."
@@ -193,8 +194,8 @@ class OpenAILLM(LLM):
             return Written(parts.text, parts.finish_reason == "length")
 
         must_call = settings.get("tool_choice") == "required"
-        turn = PromptedTurn(ctx, request, write, repeats)
-        reply = await turn.reply(format_for(self.model or ""), must_call=must_call)
+        turn = turn_for(self.model or "")(ctx, request, write, repeats)
+        reply = await turn.reply(must_call=must_call)
         return reply.changed(reasoning="".join(reasoning) or reply.reasoning)
 
     async def _exchange(

@@ -13,7 +13,8 @@ from typing import Any
 BACKGROUND = "\n\nBackground:\n"  # what follows is known, and asks for nothing
 
 _THEN = r"(?:and )?(?:then|after that|afterwards)\b"
-_BREAK = re.compile(rf"(?<=[.?!;])\s+|\n+|,?\s+(?={_THEN})", re.IGNORECASE)
+_BREAK = re.compile(rf"(?<=[.?!;])\s+|\n+|,?(?<! and)\s+(?={_THEN})", re.IGNORECASE)
+_TURN = re.compile(rf"[,;]?(?<! and)\s+(?={_THEN},? \w)", re.IGNORECASE)
 _STARTS_LATER = re.compile(rf"{_THEN},?\s*", re.IGNORECASE)
 
 
@@ -27,6 +28,12 @@ def parts_of(request: str, count: int) -> list[str] | None:
     asked, heading, background = request.partition(BACKGROUND)
     parts = [asked] if count == 1 else [part for part in _BREAK.split(asked) if part.strip()]
     return [part + heading + background for part in parts] if len(parts) == count else None
+
+
+def in_turn(request: str) -> list[str]:
+    """What it asks for first, and then what follows each "then"."""
+    asked, heading, background = request.partition(BACKGROUND)
+    return [as_task(part) + heading + background for part in _TURN.split(asked)]
 
 
 def starts_later(part: str) -> bool:

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from oxynb import MAS, Agent, OpenAILLM, Tool
-from oxynb.llms.parts import parts_of
-from oxynb.llms.prompted import format_for
+from oxynb.llms.families import turn_for
+from oxynb.llms.parts import in_turn, parts_of
 from oxynb.llms.repeats import NUDGE
 from tests.support.model_server import ModelServer, call, delta, events, whole
 from tests.support.parts import add, mul
@@ -96,7 +96,7 @@ def test_a_call_that_needs_a_result_waits_for_it_and_the_guess_never_runs(server
     run = ask(server, "Add 238 and 519, then times 13", plan, '{"a": 757, "b": 13}', "9841")
     assert made(run) == [("add", {"a": 238, "b": 519}), ("mul", {"a": 757, "b": 13})]
     assert "add(a=238, b=519) returned: 757" in server.requests[1]["messages"][0]["content"]
-    assert "It plans to call mul" in notes(run)
+    assert "it goes on to mul" in notes(run)
 
 
 def test_a_fork_keeps_the_plan_and_fills_it_from_the_new_result(server):
@@ -134,8 +134,10 @@ def test_where_no_tool_fits_it_is_asked_again_with_no_tools(server, question, re
 
 def test_agents_are_told_the_users_own_words_and_the_results_so_far(server):
     echoes = [Tool(lambda input: f"did {len(input)}", name=name) for name in ("filer", "stock")]
-    plan = tagged(("filer", {"input": "order.txt"}), ("stock", {"input": "order.txt"}))
-    run = ask(server, "Read order.txt. Then check its stock.", plan, "Done.", parts=echoes)
+    plan = tagged(("filer", {"input": "order.txt"}), ("filer", {"input": "stock"}))
+    replies = plan, tagged(("stock", {"input": "it"})), "Done."
+    run = ask(server, "Read order.txt. Then check its stock.", *replies, parts=echoes)
+    assert [name for name, _ in made(run)] == ["filer", "stock"]
     assert [given["input"] for _, given in made(run)] == [
         "Read order.txt.",
         "check its stock.\n\nBackground:\n- filer returned: did 15",
@@ -153,6 +155,18 @@ def test_agents_are_told_the_users_own_words_and_the_results_so_far(server):
 )
 def test_a_request_is_split_only_where_the_parts_match_the_steps(text, count, parts):
     assert parts_of(text, count) == parts
+
+
+@pytest.mark.parametrize(
+    ("text", "steps"),
+    [
+        ("Read it, and then count it. Then, stop.", ["Read it", "count it.", "stop."]),
+        ("What happened then?", ["What happened then?"]),
+        ("Then what", ["what"]),
+    ],
+)
+def test_steps_begin_at_then(text, steps):
+    assert in_turn(text) == steps
 
 
 def test_a_repeated_call_gets_a_note_and_a_nudge_and_then_no_tools(server):
@@ -175,6 +189,6 @@ def test_a_native_model_is_nudged_too_unless_the_result_has_changed(server, resu
 
 def test_the_format_follows_the_models_family_or_its_template():
     hermes = "{% for tool in tools %}...<tool_call>{json}</tool_call>"
-    assert format_for("SmolLM2-360M-Instruct") == "smollm2"
-    assert format_for("qwen", hermes) == "template"
-    assert format_for("coder", f"{hermes}<function=name>") == format_for("gemma") == "tagged"
+    models = [("SmolLM2-360M", ""), ("qwen", hermes), ("coder", f"{hermes}<function=f>"), ("x", "")]
+    found = [turn_for(*each).__name__ for each in models]
+    assert found == ["PlannedTurn", "TemplateTurn", "PromptedTurn", "PromptedTurn"]

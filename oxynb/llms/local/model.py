@@ -21,9 +21,10 @@ from oxynb.core.oxy import Options, whole_number
 from oxynb.core.registry import DEFAULT_MODEL
 from oxynb.core.services import queued, record_of, record_prompt
 from oxynb.llms.base import LLM
+from oxynb.llms.families import turn_for
 from oxynb.llms.local import files
 from oxynb.llms.local.process import Setup, Worker
-from oxynb.llms.prompted import Listener, Prompt, PromptedTurn, Written, format_for
+from oxynb.llms.prompted import Listener, Prompt, Written
 from oxynb.llms.repeats import with_nudge
 from oxynb.llms.window import Overflow, Window
 
@@ -76,7 +77,7 @@ class LocalLLM(LLM):
         self._worker = Worker.of(Setup(weights, *adapted, context, threads))
         _threads.run_on_loop(self._load(), "Making a LocalLLM")
         self._worker.users.add(self)
-        self._format = format_for(self.model, self._worker.facts["template"])
+        self._turn = turn_for(self.model, self._worker.facts["template"])
         self.is_small = weights.size < (SMALL_GGUF if weights.is_gguf else 3 * SMALL_GGUF)
         self._window = Window(self._worker.facts["window"], "--context sets the window.")
 
@@ -99,8 +100,7 @@ class LocalLLM(LLM):
         write = functools.partial(self._write, ctx, settings, spent)
 
         async def send(fitted: LLMRequest) -> Reply:
-            turn = PromptedTurn(ctx, fitted, write, repeats)
-            return await turn.reply(self._format, must_call=must_call)
+            return await self._turn(ctx, fitted, write, repeats).reply(must_call=must_call)
 
         try:
             async with queued(ctx, self._worker.turn):

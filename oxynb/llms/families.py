@@ -1,0 +1,18 @@
+"""Which way of putting tools into a prompt suits a model."""
+
+from __future__ import annotations
+
+from oxynb.llms.planned import PlannedTurn
+from oxynb.llms.prompted import PromptedTurn, TemplateTurn
+from oxynb.llms.tool_formats import OPEN
+
+
+def is_smollm2(model: str, template: str = "") -> bool:
+    return "smollm2" in model.lower() or "named SmolLM, trained by Hugging Face<" in template
+
+
+def turn_for(model: str, template: str = "") -> type[PromptedTurn]:
+    if is_smollm2(model, template):
+        return PlannedTurn
+    writes_json = OPEN in template and "<function=" not in template
+    return TemplateTurn if writes_json and "tools" in template else PromptedTurn
