@@ -48,14 +48,14 @@ class Window:
         if not tokens or guess < FAIR_SAMPLE or any(map(images_of, sent.messages)):
             return
         expected = round(guess * self.ratio)
-        if expected > SMALLEST_WINDOW and tokens < expected / 2:
+        if tokens >= expected / 2:
+            self.ratio = tokens / guess
+        elif expected > SMALLEST_WINDOW:
             ctx.note(
                 remark := f"About {expected:,} tokens were sent, but the server counted "
                 f"{tokens:,}. It has probably dropped some of the input. {self._advice}"
             )
             warn(ctx.run, remark)
-        else:
-            self.ratio = tokens / guess
 
     async def ask(
         self,

@@ -106,6 +106,7 @@ def test_a_run_that_asks_the_same_thing_again_gets_another_answer(place):
     assert mas.run("twice").output == mas.run("twice").output == ["a", "b"]
 
 
+@pytest.mark.filterwarnings("ignore:None of the")
 @pytest.mark.parametrize(("prompt", "is_told"), [("Do sums.", False), ("Another prompt.", True)])
 def test_a_loaded_file_that_answers_nothing_is_remarked_on(tmp_path, prompt, is_told):
     teacher, student = system(tmp_path / "t", []), system(tmp_path / "s", [], prompt)

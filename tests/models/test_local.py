@@ -77,9 +77,9 @@ def test_the_kept_start_of_a_prompt_changes_no_answer(local):
 
 
 def test_a_seed_repeats_a_hot_answer(local):
-    answers = [
+    _, *answers = [  # a prompt that is read afresh is rounded differently from a kept one
         MAS(local(temperature=1.5, seed=seed, max_tokens=12)).run("default", "A story?").output
-        for seed in (1, 1, 2)
+        for seed in (0, 1, 1, 2)
     ]
     assert answers[0] == answers[1] != answers[2]
 
@@ -184,7 +184,7 @@ def test_the_magic_runs_twice_on_one_process_and_refuses_flags_that_do_not_fit(t
     _, card, first, _, second, server, threads, _, left = map(
         text_of, execute(cells, tmp_path, allow_errors=True)
     )
-    assert "1,024 tokens" in card and first == second
+    assert "(106 MB)" in card and first == second
     assert "--provider is for a model on a server" in server
     assert "--threads goes with --local" in threads
     assert left == "[]"

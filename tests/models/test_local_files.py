@@ -3,12 +3,14 @@ each test has a kernel of its own."""
 
 import pytest
 
-from oxynb import InvalidValue, LocalLLM, ModelError
+from oxynb import LocalLLM
+from oxynb.core.errors import InvalidValue
+from oxynb.llms.base import ModelError
 from oxynb.llms.local import files, process
 from tests.support.hub import Hub
 from tests.support.kernels import execute, text_of
 from tests.support.needs import free_port
-from tests.support.real_model import MODEL, gguf, safetensors
+from tests.support.real_model import MODEL, gguf
 
 REPO, _, FILE = files.DEFAULT_GGUF.rpartition("/")
 
@@ -32,21 +34,20 @@ def test_the_default_is_downloaded_once_having_said_how_much_and_then_needs_no_n
     with Hub(REPO, offered) as hub:
         (first,) = shown(hub.url, "%oxy llm default --local")
         assert first.startswith(f"Downloading {REPO} from Hugging Face: 1")
-        assert "MB, once" in first and "llama.cpp" in first
+        assert "MB, once" in first and first.endswith(f"model {FILE} (106 MB)")
         assert [path for _, path in hub.requests if "f16" in path] == []
         hub.requests.clear()
         by_default, by_name = shown(
             hub.url, "%oxy llm default --local", f"%oxy llm b --local {REPO}"
         )
         assert hub.requests == []
-    assert "llama.cpp" in by_default and "llama.cpp" in by_name
+    assert by_default.endswith("(106 MB)") and by_name.endswith("(106 MB)")
     assert "Downloading" not in by_default + by_name
 
 
 def test_safetensors_come_from_the_real_hub_without_the_repositorys_other_files(shown, tmp_path):
-    safetensors()  # which says so if the hub is out of reach
     (card,) = shown(None, f"%oxy llm default --local {MODEL}")
-    assert f"Downloading {MODEL} from Hugging Face: 27" in card and "transformers" in card
+    assert f"Downloading {MODEL} from Hugging Face: 27" in card and card.endswith("(272 MB)")
     assert list(tmp_path.rglob("*.onnx")) + list(tmp_path.rglob("*.bin")) == []
 
 

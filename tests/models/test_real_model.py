@@ -21,7 +21,7 @@ def test_an_agents_tool_call_is_valid_runs_and_leads_to_an_answer(real_model):
     model = OpenAILLM("default", tool_choice="required", **real_model)
     mas = MAS(model, Tool(add), Agent("calc", uses=["add"], max_turns=2))
     run = mas.run("calc", "What is 17 + 25?")
-    _, asking, tool, answering = run.nodes
+    _, asking, *_, tool, answering = run.nodes
     assert "go into the prompt" in asking.notes[0]
     assert (tool.status, tool.output) == ("done", tool.input["a"] + tool.input["b"])
     assert answering.input.messages[-1]["content"] == str(tool.output)

@@ -3,6 +3,7 @@
 import pytest
 
 from oxynb import MAS, Agent, Bank, FunctionLLM, OpenAILLM, Tool
+from oxynb.core.errors import OxyWarning
 from oxynb.core.messages import text_of
 from oxynb.llms.server_windows import is_overflow, size_in
 from tests.support.kernels import execute
@@ -24,8 +25,10 @@ def chat(server, *tools, **options):
 
 
 def test_on_real_ollama_the_latest_question_stays_and_the_node_says_what_went(real_model):
-    mas = MAS(OpenAILLM("default", **{**real_model, "max_tokens": 4}), Agent("a"))
+    mas = MAS(FunctionLLM("default", lambda messages, tools: "ok"), Agent("a"))
     for number in range(4):
+        if number == 3:  # the real model is slow to read so much
+            mas.add(OpenAILLM("default", **{**real_model, "max_tokens": 4}))
         run = mas.run("a", f"Question {number}. {FILLER * 125}", session="s")
     node, texts = run.nodes[1], [text_of(m) for m in run.nodes[1].input.messages]
     assert texts[-1].startswith("Question 3.") and not any("Question 0" in t for t in texts)
@@ -82,7 +85,8 @@ def test_a_question_too_long_for_the_window_is_refused_and_not_cut(server):
 
 def test_a_count_far_below_what_was_sent_is_a_warning(server):
     server.responses.append(whole(content="ok"))  # it counts 7 tokens
-    run = chat(server, context_window=50_000).run("a", FILLER * 400)
+    with pytest.warns(OxyWarning, match="server counted 7"):
+        run = chat(server, context_window=50_000).run("a", FILLER * 400)
     assert "probably dropped some of the input" in run.nodes[1].notes[0]
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import json
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -89,7 +90,8 @@ class TorchEngine:
         return llguidance.hf.from_tokenizer(self._tokenizer)
 
     def _matcher(self, schema: Json) -> llguidance.LLMatcher:
-        grammar = llguidance.LLMatcher.grammar_from_json_schema(schema)
+        closed = json.loads(json.dumps(schema), object_hook=_closed)
+        grammar = llguidance.LLMatcher.grammar_from_json_schema(closed)
         matcher = llguidance.LLMatcher(self._vocabulary, grammar, log_level=0)
         if matcher.is_error():
             raise ValueError(f"The schema makes no grammar: {matcher.get_error()}")
@@ -120,6 +122,12 @@ class TorchEngine:
         self._kept.append((known + tokens, cache))
         logits: torch.Tensor = output.logits[0, -1].float().cpu()
         return logits
+
+
+def _closed(part: Json) -> Json:
+    """As on llama.cpp, an object with declared fields gets no others."""
+    is_record = part.get("type") == "object" and "properties" in part
+    return {"additionalProperties": False, **part} if is_record else part
 
 
 def _shared(first: list[int], second: list[int]) -> int:
