@@ -7,6 +7,7 @@ temperature 0 a cell always goes the same way, so a main cell's other four tries
 """
 
 import argparse
+import re
 import tempfile
 import time
 from pathlib import Path
@@ -166,8 +167,11 @@ def prepared(number: int, threads: int) -> nbformat.NotebookNode:
 def is_right(run: Run | None, tool: str, patterns: str) -> bool:
     if run is None or run.status != "done":
         return False
-    was_called = not tool or any(node.name == tool for node in run.nodes)
-    return was_called and all(has(str(run.output), each) for each in patterns.split())
+    called = [node.name for node in run.nodes if node.kind == "tool"]
+    steps = len(re.findall(r"[.?](?: |$)", run.input))  # each sentence asks for one call
+    if tool and (tool not in called or len(called) > steps):
+        return False
+    return all(has(str(run.output), each) for each in patterns.split())
 
 
 def report(number: int, notebook: nbformat.NotebookNode, bank: Bank) -> None:

@@ -30,6 +30,12 @@ def parts_of(request: str, count: int) -> list[str] | None:
     return [part + heading + background for part in parts] if len(parts) == count else None
 
 
+def stated_steps(request: str) -> int:
+    """How many sentences and clauses it has, if a "then" shows that they are steps."""
+    found = [part for part in _BREAK.split(request.partition(BACKGROUND)[0]) if part.strip()]
+    return len(found) if any(map(starts_later, found[1:])) else 0
+
+
 def in_turn(request: str) -> list[str]:
     """What it asks for first, and then what follows each "then"."""
     asked, heading, background = request.partition(BACKGROUND)

@@ -10,8 +10,8 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-from oxynb.core.values import as_text, to_json
-from oxynb.llms.parts import as_task, parts_of, starts_later
+from oxynb.core.values import as_text, excerpt, to_json
+from oxynb.llms.parts import BACKGROUND, as_task, parts_of, starts_later, stated_steps
 from oxynb.steps import moves
 from oxynb.steps.moves import Brief, record
 from oxynb.steps.state import TOOL_CALL
@@ -63,7 +63,9 @@ def _listing(title: str, described: Mapping[str, str] | None) -> str:
 
 def _situation(brief: Brief) -> str:
     """What others wrote is in quotes, so that it cannot pass for a heading."""
+    asked, _, background = brief["goal"].partition(BACKGROUND)
     facts = [f"You noted: {to_json(note)}" for note in brief.get("notes", ())]
+    facts += map(to_json, background.splitlines())
     for turn in brief.get("conversation", ()):
         facts += [f"Earlier, the {role} said: {to_json(text)}" for role, text in turn.items()]
     for entry in moves.work_done(brief):
@@ -77,12 +79,14 @@ def _situation(brief: Brief) -> str:
         else:
             facts.append(f"{entry['step']} gave: {outcome}")
     known = "\n".join(["Results so far:", *(f"- {fact}" for fact in facts)]) if facts else ""
-    return _joined(f"Request: {brief['goal']}", known)
+    return _joined(f"Request: {asked}", known)
 
 
-def _list_of(names: Mapping[str, str], who: str) -> Json:
+def _list_of(names: Mapping[str, str], who: str, request: str) -> Json:
+    """Where the user has said the steps, there is no room for one that it thinks of itself."""
     item = record(**{"task": _TEXT, who: {"enum": [*names]}})
-    return record(steps={"type": "array", "items": item, "minItems": 1, "maxItems": LONGEST_PLAN})
+    most = stated_steps(request) or LONGEST_PLAN
+    return record(steps={"type": "array", "items": item, "minItems": 1, "maxItems": most})
 
 
 def _planning(brief: Brief) -> Question | None:
@@ -101,7 +105,7 @@ def _planning(brief: Brief) -> Question | None:
         return {"steps": [{"executor": step["tool"], "intention": step["task"]} for step in steps]}
 
     text = _joined(_listing("Tools", executors), _situation(brief), ask)
-    return Question(text, _list_of(executors, "tool"), plan)
+    return Question(text, _list_of(executors, "tool", brief["goal"]), plan)
 
 
 def _instruction(brief: Brief) -> Question:
@@ -109,6 +113,8 @@ def _instruction(brief: Brief) -> Question:
     if "tools" in tool:
         text = _joined(_listing("Tools", tool["tools"]), step, "Choose the tool for this step.")
         return Question(text, record(tool={"enum": [*tool["tools"]]}))
+    if BACKGROUND in brief["goal"]:  # or it overlooks what other members reported
+        step = f"{step.rstrip('.')}, using these results."
     ask = f"Write the arguments for the tool {tool['name']}: {tool['description']}"
     schema = {"additionalProperties": False, **tool["parameters"]}
     return Question(_joined(_situation(brief), step, ask), schema, lambda a: {"arguments": a})
@@ -147,7 +153,10 @@ def _task_manager(brief: Brief) -> Question | Decided | None:
             "the names and numbers that it needs, and the member who does it."
         )
         text = _joined(_listing("Members", members), _situation(brief), ask)
-        return Question(text, _list_of(members, "member"), partial(_as_stages, brief["goal"]))
+        # It matches a task to a description far better than to a name.
+        names = {f"{excerpt(about, 80)} ({name})": name for name, about in members.items()}
+        schema = _list_of(names, "member", brief["goal"])
+        return Question(text, schema, partial(_as_stages, brief["goal"], names))
     if failures := [f"{who}: {why}" for stage in stages for who, why in stage["failures"].items()]:
         return Decided({"action": "fail_task", "result": "\n".join(failures)}, "a member failed")
     if any(stage["status"] == "queued" for stage in stages):
@@ -158,16 +167,17 @@ def _task_manager(brief: Brief) -> Question | Decided | None:
     return Question(text, None, lambda answer: {"action": "finish_task", "result": answer})
 
 
-def _as_stages(request: str, answer: Json) -> Json:
+def _as_stages(request: str, names: Mapping[str, str], answer: Json) -> Json:
     """It cannot tell which tasks need the results of others, so most get a stage of their own."""
     steps, stages, is_open = answer["steps"], list[Json](), False
     tasks = parts_of(request, len(steps)) or [step["task"] for step in steps]
     for step, task in zip(steps, tasks, strict=True):
+        agent = names[step["member"]]
         members = stages[-1]["members"] if is_open and not starts_later(task) else None
-        if members is None or any(each["agent"] == step["member"] for each in members):
+        if members is None or any(each["agent"] == agent for each in members):
             stages.append({"goal": as_task(task), "members": (members := [])})
             is_open = starts_later(task)  # in "A. Then B. C.", B and C both wait only for A
-        members.append({"agent": step["member"], "goal": as_task(task)})
+        members.append({"agent": agent, "goal": as_task(task)})
     return {"add_stages": stages, "action": "next_stage"}
 
 

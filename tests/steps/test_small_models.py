@@ -5,6 +5,7 @@ import json
 import pytest
 
 from oxynb import MAS, Board, ScriptedLLM, StepAgent, Team, Tool
+from oxynb.llms.parts import with_background
 from tests.steps.scripted import agent, plan, stages, team
 from tests.support.parts import add
 
@@ -86,10 +87,33 @@ def test_on_a_small_model_a_call_that_fails_twice_fails_the_goal():
     ],
 )
 def test_a_small_managers_steps_become_stages(task, expected):
-    members = [Tool(lambda input: "done", name=name) for name in ("ann", "bob", "cy")]
-    steps = [{"task": f"task {n}", "member": each.name} for n, each in enumerate(members)]
+    members = [
+        Tool(lambda input: "done", name=n, description="Helps.") for n in ("ann", "bob", "cy")
+    ]
+    steps = [
+        {"task": f"task {n}", "member": f"Helps. ({each.name})"} for n, each in enumerate(members)
+    ]
     desk = Team("desk", "boss", [each.name for each in members])
     mas = MAS(small({"steps": steps}, "All done."), *members, StepAgent("boss"), desk)
     run = mas.run("desk", task)
     assert run.output == "All done."
     assert [list(stage["members"].values()) for stage in Board(run).stages] == expected
+
+
+@pytest.mark.parametrize(
+    ("task", "most"), [("Add 2 and 3. Then add 4 to that.", 2), ("Add 2, 3 and 4.", 6)]
+)
+def test_a_small_models_plan_is_no_longer_than_the_steps_that_the_user_stated(task, most):
+    model = small({"steps": [{"task": "add", "tool": "add"}]}, {"a": 2, "b": 3}, "It is 5.")
+    run = MAS(model, Tool(add), StepAgent("a", uses=["add"])).run("a", task)
+    assert schemas(run, "planning")[0]["properties"]["steps"]["maxItems"] == most
+
+
+def test_a_small_member_is_pointed_to_what_others_reported():
+    model = small({"steps": [{"task": "add", "tool": "add"}]}, {"a": 2, "b": 3}, "It is 5.")
+    task = with_background("Add 3 to that.", ["ann reported: It is 2."])
+    run = MAS(model, Tool(add), StepAgent("a", uses=["add"])).run("a", task)
+    assert questions(run)[1].startswith(
+        'Request: Add 3 to that.\n\nResults so far:\n- "ann reported: It is 2."\n\n'
+        "Next step: add, using these results."
+    )
