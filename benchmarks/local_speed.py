@@ -24,7 +24,7 @@ from tests.support.needs import fetch, free_port
 from tests.support.real_model import gguf
 
 REQUEST = (
-    "Get the price of a backpack. Then multiply that by 6. Then add 15 to that. "
+    "Count the days from 2027-03-01 to 2027-03-15. Then multiply that by 6. Then add 15 to that. "
     "Then convert that many km to miles."
 )
 TURNS = 5
@@ -64,8 +64,8 @@ def on_server(threads: int) -> Iterator[Complete]:
 
 def turns_of(run: Run) -> list[Node]:
     turns = [node for node in run.nodes if node.kind == "llm"]
-    if len(turns) != TURNS or run.status != "done":
-        raise SystemExit(f"The run is {run.status} after {len(turns)} turns: {run.error}")
+    if (prompts := [len(turn.prompts) for turn in turns]) != [1] * TURNS or run.status != "done":
+        raise SystemExit(f"The run is {run.status}, with these prompts a turn: {prompts}")
     return turns
 
 
@@ -128,11 +128,12 @@ def one_try(threads: int) -> dict[str, float]:
     took: dict[str, float] = {}
     with on_oxynb(threads) as mas:
         took["oxynb"], run = timed(mas.run, "helper", REQUEST)
+        same, plain = same_prompts(run), usual_loop(run)
         took["fork at the last turn"], _ = timed(mas.fork, run, "km_to_miles", output=99.9)
         story = "Write a very long story about a fox."
         took["Stop, as it writes"] = seconds_to_stop(mas, story, writing=True)
         took["Stop, as it reads"] = seconds_to_stop(mas, story * 300, writing=False)
-    for name, asked in (("the same prompts", same_prompts(run)), ("a plain loop", usual_loop(run))):
+    for name, asked in (("the same prompts", same), ("a plain loop", plain)):
         with on_server(threads) as complete:
             took[f"llama-server, {name}"] = sum(timed(complete, *each)[0] for each in asked)
     return took

@@ -29,22 +29,19 @@ class PlannedTurn(PromptedTurn):
         last = self._turns[-1]
         if last.results:
             return await self._go_on(prompt, last)
-        if must_call:
-            return Reply("", await self._constrained(prompt, self._functions, MOST_CALLS))
-        calls, chance = await self._free_calls(prompt)
-        if calls is None:
-            return Reply("", await self._valid(prompt, None))
-        if not calls:
-            return None
-        heard = "\n".join(map(text_of, self._request.messages))
-        if doubt := self._doubt(calls[0], heard, chance):
-            self._ctx.note(f"It began to call {calls[0].name}, but {doubt}. So it answers instead.")
-            return None
-        calls, asked = [call for call in calls if self._is_offered(call)], text_of(last.message)
+        asked, heard = text_of(last.message), "\n".join(map(text_of, self._request.messages))
         first, *rest = parts.in_turn(asked)
+        waiting: list[Message] = [{"tool": "", "task": task} for task in rest]
+        if must_call:
+            calls = await self._constrained(prompt, self._functions, MOST_CALLS)
+        elif not (calls := await self._trusted_calls(prompt, heard)):
+            # A long request may confuse it, where each of its steps alone does not.
+            if rest and (calls := await self._trusted_calls(alone := self._about(first), heard)):
+                now = [self._in_own_words(call, first) for call in calls]
+                return self._with_later(await self._valid(alone, now), waiting)
+            return None
         if rest and parts.delegates(self._functions[calls[0].name]):
             # It would give every step to its first agent, so it is asked about each in turn.
-            waiting: list[Message] = [{"tool": "", "task": task} for task in rest]
             return self._with_later([self._in_own_words(calls[0], first)], waiting)
         count = guesses.independent(calls, self._functions, asked, heard)
         tasks = [*map(parts.as_task, parts.parts_of(asked, len(calls)) or [""] * len(calls))]
@@ -53,6 +50,21 @@ class PlannedTurn(PromptedTurn):
             {"tool": call.name, "task": task} for call, task in zip(calls, tasks, strict=True)
         ]
         return self._with_later(await self._valid(prompt, now), later[count:])
+
+    async def _trusted_calls(self, prompt: Prompt, heard: str) -> list[ToolCall]:
+        calls, chance = await self._free_calls(prompt)
+        if calls is None:
+            calls = await self._valid(prompt, None)
+        if calls and (doubt := self._doubt(calls[0], heard, chance)):
+            self._ctx.note(f"It began to call {calls[0].name}, but {doubt}. So that did not run.")
+            return []
+        return [call for call in calls if self._is_offered(call)]
+
+    def _about(self, task: str) -> Prompt:
+        """For choosing the calls of one step, with nothing else to distract it."""
+        earlier = [turn for turn in self._turns[:1] if turn.message["role"] == "system"]
+        turns = [*earlier, Turn({"role": "user", "content": task}, [])]
+        return Prompt(tool_formats.smollm2_dialogue(turns, self._tools))
 
     def _in_own_words(self, call: ToolCall, task: str) -> ToolCall:
         if not task or not parts.delegates(self._functions[call.name]):
@@ -124,10 +136,7 @@ class PlannedTurn(PromptedTurn):
         return ToolCall(tool, parse_arguments(written.text))
 
     async def _choose(self, task: str) -> str:
-        alone = Turn({"role": "user", "content": task}, [])
-        earlier = [turn for turn in self._turns[:1] if turn.message["role"] == "system"]
-        prompt = Prompt(tool_formats.smollm2_dialogue([*earlier, alone], self._tools))
-        calls = (await self._free_calls(prompt))[0]
+        calls = (await self._free_calls(prompt := self._about(task)))[0]
         if not calls or calls[0].name not in self._functions:
             calls = await self._constrained(prompt, self._functions, 1)
         return calls[0].name

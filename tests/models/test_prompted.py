@@ -99,6 +99,22 @@ def test_a_call_that_needs_a_result_waits_for_it_and_the_guess_never_runs(server
     assert "it goes on to mul" in notes(run)
 
 
+def test_a_plan_that_is_written_again_under_a_grammar_still_waits_for_its_results(server):
+    broken = '<tool_call>[{"name": "mul", "arguments": {"a": 2 + 3, "b": 4}}]</tool_call>'
+    plan = as_json(("add", {"a": 2, "b": 3}), ("mul", {"a": 6, "b": 4}))
+    run = ask(server, "Add 2 and 3, then times 4", broken, plan, '{"a": 5, "b": 4}', "20")
+    assert made(run) == [("add", {"a": 2, "b": 3}), ("mul", {"a": 5, "b": 4})]
+
+
+def test_where_its_plan_is_no_good_it_is_asked_about_each_step_alone(server):
+    steps = ("weather", {"city": "Oslo"}), ("add", {"a": 1, "b": 2})
+    replies = tagged(("forecast", {})), *map(tagged, steps), '{"a": 1, "b": 2}', "Snow, and 3."
+    run = ask(server, "Weather in Oslo, then add 1 and 2", *replies)
+    assert made(run) == list(steps)
+    asked = [sent["messages"][-1]["content"] for sent in server.requests[1:3]]
+    assert asked == ["Weather in Oslo", "add 1 and 2"]
+
+
 def test_a_fork_keeps_the_plan_and_fills_it_from_the_new_result(server):
     plan = tagged(("add", {"a": 2, "b": 3}), ("mul", {"a": 5, "b": 4}))
     run = ask(server, "Add 2 and 3, then times 4", plan, '{"a": 5, "b": 4}', "20")
