@@ -1,14 +1,13 @@
 """A five-turn run on the default local model beside llama.cpp's own server, a fork, and Stop.
 
 Run: python -m benchmarks.local_speed [--threads N]
-It needs `llama-server` on the path. Each try has new processes, so no prompt is cached beforehand.
+The server is the build that LocalLLM uses. Each try has new ones, so no prompt is cached before.
 """
 
 import argparse
 import contextlib
 import json
 import statistics
-import subprocess
 import time
 import urllib.request
 from collections import defaultdict
@@ -18,9 +17,8 @@ from typing import Any
 import psutil
 
 from benchmarks import student_questions
-from benchmarks.tool_calling import MODEL
+from benchmarks.tool_calling import MODEL, llama_server
 from oxynb import MAS, Agent, LocalLLM, Node, Run, Tool
-from tests.support.needs import fetch, free_port
 from tests.support.real_model import gguf
 
 REQUEST = (
@@ -42,24 +40,14 @@ def on_oxynb(threads: int) -> Iterator[MAS]:
 
 @contextlib.contextmanager
 def on_server(threads: int) -> Iterator[Complete]:
-    url = f"http://127.0.0.1:{(port := free_port())}"
-    command = ["llama-server", "-m", gguf(MODEL), "-c", 4096, "-t", threads, "--port", port]
-    quiet = subprocess.DEVNULL
+    url = (server := llama_server(threads)).listening_address
 
     def complete(prompt: str, tokens: int) -> None:
         body = {"prompt": prompt, "n_predict": tokens, "ignore_eos": True, "temperature": 0}
         urllib.request.urlopen(f"{url}/completion", json.dumps(body).encode()).read()
 
-    with subprocess.Popen([*map(str, command)], stdout=quiet, stderr=quiet) as server:
-        try:
-            while server.poll() is None:
-                with contextlib.suppress(OSError):
-                    fetch(f"{url}/health")
-                    break
-                time.sleep(0.2)
-            yield complete
-        finally:
-            server.kill()
+    yield complete
+    del server
 
 
 def turns_of(run: Run) -> list[Node]:
@@ -146,7 +134,8 @@ def main() -> None:
     args = parser.parse_args()
     figures = defaultdict[str, list[float]](list)
     for _ in range(args.tries):
-        for name, seconds in one_try(args.threads).items():
+        print(took := one_try(args.threads), flush=True)
+        for name, seconds in took.items():
             figures[name].append(seconds)
     for name, each in figures.items():
         print(f"{name}: {statistics.median(each):.2f} s ({min(each):.2f} to {max(each):.2f})")
