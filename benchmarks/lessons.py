@@ -135,10 +135,10 @@ CASES = {
             "Count the people in {}. Then {} for that.",
             "count_guests",
             [
-                (("High Street", "order pizzas for that. Hire tables"), "20 8"),
-                (("Mill Lane", "order pizzas for that. Hire tables"), "8 3"),
-                (("High Street", "hire tables for that. Order pizzas"), "20 8"),
-                (("Mill Lane", "hire tables"), "3"),
+                (("High Street", "order pizzas for that. Hire tables"), "20 8|eight"),
+                (("Mill Lane", "order pizzas for that. Hire tables"), "8|eight 3|three"),
+                (("High Street", "hire tables for that. Order pizzas"), "20 8|eight"),
+                (("Mill Lane", "hire tables"), "3|three"),
                 (("High Street", "order pizzas"), "20"),
             ],
         ),
@@ -202,7 +202,9 @@ def main() -> None:
             folder.mkdir(parents=True)
             notebook, began = prepared(number, args.threads), time.perf_counter()
             resources = {"metadata": {"path": str(folder)}}
-            NotebookClient(notebook, resources=resources, allow_errors=True).execute()
+            # A cell waits for good if the model gives a person more to do than the lesson expects.
+            limits = {"timeout": 1_800, "interrupt_on_timeout": True, "allow_errors": True}
+            NotebookClient(notebook, resources=resources, **limits).execute()
             nbformat.write(notebook, folder / "lesson.ipynb")
             print(f"Lesson {number}, {(time.perf_counter() - began) / 60:.0f} min")
             report(number, notebook, Bank(folder / ".oxybank"))

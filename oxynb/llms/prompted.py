@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from oxynb.core.context import Context
+from oxynb.core.events import warn
 from oxynb.core.messages import LLMRequest, Reply, ToolCall
 from oxynb.core.services import record_of
 from oxynb.core.values import excerpt, to_json
@@ -22,6 +23,7 @@ from oxynb.llms.tool_formats import CLOSE, OPEN, Message
 
 MOST_CALLS = 8  # in a list that is written under a grammar
 MOST_REPEATS = 2  # after which it is offered no tools
+_RAISE = "Raise the model's --max-tokens (max_tokens in Python)."
 
 
 @dataclass(frozen=True)
@@ -137,17 +139,18 @@ class PromptedTurn:
         if not text.strip():
             reason = " (finish_reason: length). Raise its max_tokens" * written.is_cut
             raise ModelError(f"{record_of(self._ctx).model} gave an empty reply{reason}.")
+        if written.is_cut and self._request.output_schema and not schema_mode.is_whole(text):
+            raise ModelError(f"The model's answer was cut off: {excerpt(text, 80)} {_RAISE}")
         if written.is_cut:
-            self._ctx.note("The reply was cut off by the token limit. Raise max_tokens for more.")
+            self._ctx.note(remark := f"A reply was cut off by the token limit. {_RAISE}")
+            warn(self._ctx.run, remark)
         return Reply(text, reasoning=thought)
 
     def _refuse_cut(self, written: Written) -> None:
         is_closed = written.text.rstrip().endswith((CLOSE, "]"))
         if written.is_cut and not (is_closed and tool_formats.read_calls(written.text)):
-            raise ModelError(
-                f"The model's call was cut off, so nothing ran: {excerpt(written.text, 80)} "
-                "Raise its max_tokens."
-            )
+            start = excerpt(written.text, 80)
+            raise ModelError(f"The model's call was cut off, so nothing ran: {start} {_RAISE}")
 
 
 class TemplateTurn(PromptedTurn):

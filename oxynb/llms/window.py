@@ -122,6 +122,11 @@ def _beside_messages(request: LLMRequest) -> int:
     return FORMAT_TOKENS + tokens_in(to_json([request.tools, request.output_schema]))
 
 
+def truncated(text: str, length: int) -> str:
+    note = f"[truncated: these are the first {length:,} of {len(text):,} characters]"
+    return f"{text[:length]}\n{note}"
+
+
 def _with_results_cut(messages: list[Message], excess: int) -> tuple[list[Message], int]:
     """Each long result loses the same share of its end. Also gives the characters lost."""
     long = [m for m in messages if m["role"] == "tool" and len(text_of(m)) > SHORTEST_RESULT]
@@ -133,7 +138,6 @@ def _with_results_cut(messages: list[Message], excess: int) -> tuple[list[Messag
             text = text_of(message)
             length = max(SHORTEST_RESULT, int(len(text) * share))
             lost += len(text) - length
-            note = f"[truncated: these are the first {length:,} of {len(text):,} characters]"
-            message = {**message, "content": f"{text[:length]}\n{note}"}
+            message = {**message, "content": truncated(text, length)}
         kept.append(message)
     return kept, lost

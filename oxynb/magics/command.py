@@ -39,6 +39,8 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         if "required: name" in message:
             message = "its name comes first, before any flag"
+        if message.startswith("unrecognized arguments"):
+            message += ". A value with spaces in it needs quotes"
         topic = self.prog.split()[-1]
         raise InvalidValue(f"{self.prog}: {message.rstrip('.')}. See %oxy help {topic}.")
 

@@ -72,10 +72,10 @@ def llm(cell: Cell) -> None:
 def _model(cell: Cell) -> Oxy:
     args = cell.args
     kinds = (args.model, args.practice, args.human, args.fallback, args.turns, cell.body.strip())
-    if sum(map(bool, kinds)) + (args.local is not None) != 1:
+    if (count := sum(map(bool, kinds)) + (args.local is not None)) != 1:
         raise InvalidValue(
-            "Say which model, by one of --local, --model, --practice, --human, --fallback, --turns "
-            "and a function in the body. See %oxy help llm."
+            f"Say which model, by {'only ' * (count > 1)}one of --local, --model, --practice, "
+            "--human, --fallback, --turns and a function in the body. See %oxy help llm."
         )
     if args.local is not None:
         return _local(cell)
@@ -120,6 +120,8 @@ def _on_server(cell: Cell) -> OpenAILLM:
             value = json.loads(value)
         settings.setdefault("extra_body", {})[key] = value
     model = OpenAILLM(args.name, **settings)
+    if args.model.endswith(".gguf") and "api.openai.com" in model.endpoint.server:
+        raise InvalidValue("--model names a model on a server. To run this file, use --local.")
     if not model.endpoint.lacks_key or is_headless():
         return model
     place = model.endpoint.key_variable, model.endpoint.server

@@ -6,11 +6,10 @@ one thing at a time, and is not asked where the board leaves one sensible move.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from oxynb.core.values import as_text, excerpt, to_json
+from oxynb.core.values import as_text, to_json
 from oxynb.llms.parts import BACKGROUND, as_task, parts_of, starts_later, stated_steps
 from oxynb.steps import moves
 from oxynb.steps.moves import Brief, record
@@ -26,7 +25,8 @@ _THINK = "Answer from your own knowledge, when no other tool fits."
 class Question(NamedTuple):
     text: str
     schema: Mapping[str, Any] | None  # of the answer, unless that is plain text
-    result: Callable[[Any], Json] | None = None  # makes the answer into the step's result
+    # Makes the answer into the step's result, or into the next question.
+    result: Callable[[Any], Json | Question] | None = None
 
 
 class Decided(NamedTuple):
@@ -82,9 +82,9 @@ def _situation(brief: Brief) -> str:
     return _joined(f"Request: {asked}", known)
 
 
-def _list_of(names: Mapping[str, str], who: str, request: str) -> Json:
+def _steps(request: str, **fields: Json) -> Json:
     """Where the user has said the steps, there is no room for one that it thinks of itself."""
-    item = record(**{"task": _TEXT, who: {"enum": [*names]}})
+    item = record(task=_TEXT, **fields)
     most = stated_steps(request) or LONGEST_PLAN
     return record(steps={"type": "array", "items": item, "minItems": 1, "maxItems": most})
 
@@ -101,11 +101,12 @@ def _planning(brief: Brief) -> Question | None:
 
     def plan(answer: Json) -> Json:
         # Beside a tool's step, it would think up the result that the tool is there to give.
-        steps = [step for step in answer["steps"] if step["tool"] != "think"] or answer["steps"][:1]
-        return {"steps": [{"executor": step["tool"], "intention": step["task"]} for step in steps]}
+        listed = [*dict.fromkeys((step["tool"], step["task"]) for step in answer["steps"])]
+        steps = [step for step in listed if step[0] != "think"] or listed[:1]
+        return {"steps": [{"executor": tool, "intention": task} for tool, task in steps]}
 
     text = _joined(_listing("Tools", executors), _situation(brief), ask)
-    return Question(text, _list_of(executors, "tool", brief["goal"]), plan)
+    return Question(text, _steps(brief["goal"], tool={"enum": [*executors]}), plan)
 
 
 def _instruction(brief: Brief) -> Question:
@@ -113,9 +114,10 @@ def _instruction(brief: Brief) -> Question:
     if "tools" in tool:
         text = _joined(_listing("Tools", tool["tools"]), step, "Choose the tool for this step.")
         return Question(text, record(tool={"enum": [*tool["tools"]]}))
+    ask = f"Write the arguments for the tool {tool['name']}: {tool['description']}"
     if BACKGROUND in brief["goal"]:  # or it overlooks what other members reported
         step = f"{step.rstrip('.')}, using these results."
-    ask = f"Write the arguments for the tool {tool['name']}: {tool['description']}"
+        ask += "\nCopy the values from the results above."
     schema = {"additionalProperties": False, **tool["parameters"]}
     return Question(_joined(_situation(brief), step, ask), schema, lambda a: {"arguments": a})
 
@@ -148,15 +150,20 @@ def _task_manager(brief: Brief) -> Question | Decided | None:
     if not members:
         return None
     if not stages:
+        request = brief["goal"]
+        if tasks := parts_of(request, stated_steps(request)):
+            return _assigning(members, tasks, ())
         ask = (
-            "List the steps that the request asks for, and no others. Give each its task, with all "
-            "the names and numbers that it needs, and the member who does it."
+            "List the steps that the request asks for, and no others. Give each all the names and "
+            "numbers that it needs."
         )
+
+        def assign(answer: Json) -> Question:
+            steps = [*dict.fromkeys(step["task"] for step in answer["steps"])]
+            return _assigning(members, parts_of(request, len(steps)) or steps, ())
+
         text = _joined(_listing("Members", members), _situation(brief), ask)
-        # It matches a task to a description far better than to a name.
-        names = {f"{excerpt(about, 80)} ({name})": name for name, about in members.items()}
-        schema = _list_of(names, "member", brief["goal"])
-        return Question(text, schema, partial(_as_stages, brief["goal"], names))
+        return Question(text, _steps(request), assign)
     if failures := [f"{who}: {why}" for stage in stages for who, why in stage["failures"].items()]:
         return Decided({"action": "fail_task", "result": "\n".join(failures)}, "a member failed")
     if any(stage["status"] == "queued" for stage in stages):
@@ -167,12 +174,24 @@ def _task_manager(brief: Brief) -> Question | Decided | None:
     return Question(text, None, lambda answer: {"action": "finish_task", "result": answer})
 
 
-def _as_stages(request: str, names: Mapping[str, str], answer: Json) -> Json:
+def _assigning(members: Mapping[str, str], tasks: Sequence[str], chosen: Sequence[str]) -> Question:
+    """One task at a time. Asked for all at once, it takes the members in their listed order."""
+    task = as_task(tasks[len(chosen)]).partition(BACKGROUND)[0]
+
+    def go_on(answer: Json) -> Question | Json:
+        agents = [*chosen, answer["member"]]
+        is_last = len(agents) == len(tasks)
+        return _as_stages(tasks, agents) if is_last else _assigning(members, tasks, agents)
+
+    ask = "Choose the member for this task."
+    text = _joined(_listing("Members", members), f"Task: {task}", ask)
+    return Question(text, record(member={"enum": [*members]}), go_on)
+
+
+def _as_stages(tasks: Sequence[str], agents: Sequence[str]) -> Json:
     """It cannot tell which tasks need the results of others, so most get a stage of their own."""
-    steps, stages, is_open = answer["steps"], list[Json](), False
-    tasks = parts_of(request, len(steps)) or [step["task"] for step in steps]
-    for step, task in zip(steps, tasks, strict=True):
-        agent = names[step["member"]]
+    stages, is_open = list[Json](), False
+    for task, agent in zip(tasks, agents, strict=True):
         members = stages[-1]["members"] if is_open and not starts_later(task) else None
         if members is None or any(each["agent"] == agent for each in members):
             stages.append({"goal": as_task(task), "members": (members := [])})

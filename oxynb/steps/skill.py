@@ -19,6 +19,7 @@ from oxynb.core.services import component
 from oxynb.core.values import excerpt, json_in, to_json
 from oxynb.steps import notes
 from oxynb.steps.calls import StepCall
+from oxynb.steps.fitting import within_window
 from oxynb.steps.moves import Brief
 from oxynb.steps.plain import Question, question_for
 from oxynb.steps.result import Result, Thought
@@ -71,7 +72,8 @@ class Skill(StepCall):
     async def perform(self, ctx: Context, step: Step, input: dict[str, Any]) -> dict[str, Any]:
         job, agent = step.job, step.job.lane.agent
         assert agent is not None and step.brief is not None
-        brief = {**step.brief, "intention": input["intention"]}
+        model = component(ctx, agent.llm)
+        brief = await within_window(ctx, model, {**step.brief, "intention": input["intention"]})
         roles = (agent.prompt, job.scheduler.rules.prompt if job.manages else "")
         *role, prompt = (fill(p, ctx) if "{{" in p else p for p in (*roles, self.prompt))
         offered = _note_fields(agent.notes, brief, *role, "" if self.is_built_in else prompt)
@@ -79,7 +81,7 @@ class Skill(StepCall):
         if "unused_tools" in brief:
             ctx.note("It called none of its tools, so its answer rests on the model alone.")
         notes_prompt = " ".join(_NOTES[name] for name in offered)
-        if not getattr(component(ctx, agent.llm), "is_small", False):
+        if not getattr(model, "is_small", False):
             system = [*role, prompt, f"{_FRAME} {notes_prompt}".strip()]
             return await self._ask(ctx, step, system, Question(_as_json(brief), schema))
         brief["chosen"] = {*agent.uses, *agent.chosen_skills}
@@ -103,24 +105,30 @@ class Skill(StepCall):
         for _ in range(ATTEMPTS):
             reply = str(await ctx.call(agent.llm, LLMRequest(messages, (), question.schema)))
             try:
-                result = self._result_of(reply, question)
+                if isinstance(result := self._result_of(reply, question), Question):
+                    break
                 result.review(step)
                 return result.as_output()
             except InvalidValue as error:
                 problem = str(error)
             again = _turn("user", f"{problem} Answer again, as JSON.")
             messages += [_turn("assistant", reply), again]
-        raise InvalidValue(
-            f"The {self.name} step of {agent.name!r} got no valid result in {ATTEMPTS} attempts. "
-            f"The last was {excerpt(reply, 200)!r}. {problem}"
-        )
+        else:
+            raise InvalidValue(
+                f"The {self.name} step of {agent.name!r} got no valid result in {ATTEMPTS} "
+                f"attempts. The last was {excerpt(reply, 200)!r}. {problem}"
+            )
+        return await self._ask(ctx, step, system, result)
 
-    def _result_of(self, reply: str, question: Question) -> Result:
+    def _result_of(self, reply: str, question: Question) -> Result | Question:
         if question.result is not None:
             try:
-                reply = to_json(question.result(json_in(reply) if question.schema else reply))
+                made = question.result(json_in(reply) if question.schema else reply)
             except (ValueError, LookupError, TypeError):
                 raise InvalidValue("That is not JSON of the form that was asked for.") from None
+            if isinstance(made, Question):
+                return made
+            reply = to_json(made)
         result: Result = self._form.read(reply)
         return result
 

@@ -41,9 +41,10 @@ def gist(oxy: Oxy) -> str:
     known = facts(oxy)
     if oxy.kind == "toolset":
         return excerpt(known["tools"], 200)
-    parts = [f"{name} {known[name]}" for name in ("uses", "model", "server") if name in known]
+    chief = ("uses", "model", "server", "runs on", "window")
+    parts = [f"{name} {known[name]}" for name in chief if name in known]
     text = " · ".join([known["pattern"], *parts] if "pattern" in known else parts)
-    return excerpt(text or redact(oxy.description), 120) + " (asks first)" * oxy.confirm
+    return excerpt(text or redact(oxy.description), 160) + " (asks first)" * oxy.confirm
 
 
 def _span(style: str, text: str) -> str:

@@ -15,6 +15,8 @@ from tests.support.kernels import execute, text_of
 from tests.support.parts import add, until
 from tests.support.real_model import gguf, safetensors
 
+pytestmark = pytest.mark.filterwarnings("ignore:A reply was cut off")
+
 ENDLESS = {"messages": [{"role": "user", "content": "Write a very long story about a fox."}]}
 
 
@@ -87,6 +89,7 @@ def test_a_seed_repeats_a_hot_answer(local):
 def test_the_token_limit_ends_a_reply_and_that_is_said(local):
     run = MAS(local(max_tokens=5)).run("default", ENDLESS)
     assert run.usage.output_tokens == 5 and "cut off" in run.nodes[0].notes[0]
+    assert "--max-tokens" in run.warnings[0]
 
 
 def test_models_share_one_process_and_calls_at_once_do_not_mix(local):
@@ -173,18 +176,20 @@ peft.get_peft_model(base, config).save_pretrained({str(tmp_path)!r})"""
 
 
 def test_the_magic_runs_twice_on_one_process_and_refuses_flags_that_do_not_fit(tmp_path):
-    line = f"%oxy llm default --local {gguf()} --threads 1 --context 1024"
+    line = f"%oxy llm default --local {gguf()} --threads 1 --context 1000"
     pid = "print(oxynb.current()['default']._worker.pid)"
     cells = ["%load_ext oxynb\nimport oxynb", line, pid, f"{line} --max-tokens 9", pid]
     cells += [f"{line} --provider ollama", "%oxy llm default --practice --threads 2"]
+    cells += ["%oxy llm default --local my model.gguf", "%oxy llm default --model model.gguf"]
     cells += [
         "%oxy llm default --practice",
         "import psutil; psutil.wait_procs(psutil.Process().children(), 20)[1]",
     ]
-    _, card, first, _, second, server, threads, _, left = map(
+    _, card, first, _, second, server, threads, spaces, file, _, left = map(
         text_of, execute(cells, tmp_path, allow_errors=True)
     )
-    assert "(106 MB)" in card and first == second
+    assert "runs on this machine (llama.cpp, CPU) · window 1,000 tokens" in card and first == second
     assert "--provider is for a model on a server" in server
     assert "--threads goes with --local" in threads
+    assert "needs quotes" in spaces and "use --local" in file
     assert left == "[]"

@@ -3,7 +3,7 @@ each test has a kernel of its own."""
 
 import pytest
 
-from oxynb import LocalLLM
+from oxynb import MAS, LocalLLM
 from oxynb.core.errors import InvalidValue
 from oxynb.llms.base import ModelError
 from oxynb.llms.local import files, process
@@ -34,20 +34,20 @@ def test_the_default_is_downloaded_once_having_said_how_much_and_then_needs_no_n
     with Hub(REPO, offered) as hub:
         (first,) = shown(hub.url, "%oxy llm default --local")
         assert first.startswith(f"Downloading {REPO} from Hugging Face: 1")
-        assert "MB, once" in first and first.endswith(f"model {FILE} (106 MB)")
+        assert "MB, once" in first and f"model {FILE} (106 MB)" in first
         assert [path for _, path in hub.requests if "f16" in path] == []
         hub.requests.clear()
         by_default, by_name = shown(
             hub.url, "%oxy llm default --local", f"%oxy llm b --local {REPO}"
         )
         assert hub.requests == []
-    assert by_default.endswith("(106 MB)") and by_name.endswith("(106 MB)")
+    assert "(106 MB)" in by_default and "(106 MB)" in by_name
     assert "Downloading" not in by_default + by_name
 
 
 def test_safetensors_come_from_the_real_hub_without_the_repositorys_other_files(shown, tmp_path):
     (card,) = shown(None, f"%oxy llm default --local {MODEL}")
-    assert f"Downloading {MODEL} from Hugging Face: 27" in card and card.endswith("(272 MB)")
+    assert f"Downloading {MODEL} from Hugging Face: 27" in card and "(272 MB)" in card
     assert list(tmp_path.rglob("*.onnx")) + list(tmp_path.rglob("*.bin")) == []
 
 
@@ -56,7 +56,7 @@ def test_safetensors_come_from_the_real_hub_without_the_repositorys_other_files(
     [
         ({"size": 10**15}, REPO, "takes 1000000.0 GB, and"),
         ({"oid": "0" * 64}, REPO, "The download is damaged. Delete"),
-        ({}, "nobody/nothing", "does not give out nobody/nothing (status 404). Check its name"),
+        ({}, "nobody/nothing", "does not give out nobody/nothing (status 404), and there is no"),
         ({}, f"{REPO}/other.gguf", f"It has: {FILE}"),
     ],
 )
@@ -86,8 +86,23 @@ def test_a_path_that_is_no_model_is_named(tmp_path):
 
 def test_a_file_that_was_cut_short_is_called_damaged(tmp_path):
     (tmp_path / "half.gguf").write_bytes(gguf().read_bytes()[:30_000_000])
-    with pytest.raises(ModelError, match=r"(?s)could not be loaded.*damaged"):
+    with pytest.raises(ModelError, match=r"(?s)could not be loaded.*damaged.*file bounds"):
         LocalLLM(model=tmp_path / "half.gguf", threads=1)
+
+
+def test_a_bad_adapter_is_blamed_and_not_the_model(tmp_path):
+    (tmp_path / "page.gguf").write_text("<html>Sign in</html>")
+    with pytest.raises(ModelError, match=r"with the adapter .*page\.gguf\. See if it loads alone"):
+        LocalLLM(model=gguf(), adapter=tmp_path / "page.gguf", threads=1)
+
+
+def test_a_file_that_has_gone_since_is_called_so(tmp_path):
+    (tmp_path / "link.gguf").symlink_to(gguf())
+    model = LocalLLM(model=tmp_path, threads=1)
+    model.close()
+    (tmp_path / "link.gguf").unlink()
+    assert model.model == "link.gguf"
+    assert "link.gguf is no longer there" in MAS(model).run("default", "Hello").error
 
 
 def test_a_model_too_large_for_the_memory_is_refused_before_it_loads(monkeypatch):

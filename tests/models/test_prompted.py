@@ -1,6 +1,7 @@
 """Tools in the prompt. The scripted replies are of the kinds that small models give."""
 
 import json
+from typing import Literal
 
 import pytest
 
@@ -78,6 +79,13 @@ def test_a_call_that_does_not_fit_is_written_again_under_a_grammar(server, model
 def test_a_call_that_is_cut_off_never_runs(server):
     run = ask(server, "17 + 25", whole("length", content='<tool_call>[{"name": "add", "argu'))
     assert made(run) == [] and "cut off, so nothing ran" in run.error
+
+
+def test_a_typed_answer_that_is_cut_off_names_the_limit_and_is_not_asked_again(server):
+    server.responses.append(whole("length", content='{"value": "ro'))
+    llm = OpenAILLM("default", model="m", base_url=server.url, tool_mode="schema")
+    run = MAS(llm, Agent("a", output=Literal["roads", "parks"])).run("a", "A pothole")
+    assert "--max-tokens" in run.error and len(server.requests) == 1
 
 
 def test_the_words_before_a_call_stream_but_the_call_does_not(server):

@@ -79,25 +79,41 @@ def test_on_a_small_model_a_call_that_fails_twice_fails_the_goal():
 
 
 @pytest.mark.parametrize(
-    ("task", "expected"),
+    ("task", "listed", "expected"),
     [
-        ("Count. Then order. Hire.", [["Count."], ["order.", "Hire."]]),
-        ("Count. Order. Hire.", [["Count."], ["Order."], ["Hire."]]),
-        ("Plan a party", [["task 0"], ["task 1"], ["task 2"]]),
+        ("Count. Then order. Hire.", "", [{"cy": "Count."}, {"ann": "order.", "bob": "Hire."}]),
+        ("Count. Order. Hire.", "xyz", [{"cy": "Count."}, {"ann": "Order."}, {"bob": "Hire."}]),
+        ("Plan a party", "xyzzz", [{"cy": "x"}, {"ann": "y"}, {"bob": "z"}]),
     ],
 )
-def test_a_small_managers_steps_become_stages(task, expected):
-    members = [
-        Tool(lambda input: "done", name=n, description="Helps.") for n in ("ann", "bob", "cy")
-    ]
-    steps = [
-        {"task": f"task {n}", "member": f"Helps. ({each.name})"} for n, each in enumerate(members)
-    ]
+def test_a_small_manager_chooses_a_member_for_one_step_at_a_time(task, listed, expected):
+    members = [Tool(lambda input: "done", name=name) for name in ("ann", "bob", "cy")]
+    turns = [{"steps": [{"task": each} for each in listed]}] if listed else []
+    turns += [{"member": name} for name in ("cy", "ann", "bob")]
     desk = Team("desk", "boss", [each.name for each in members])
-    mas = MAS(small({"steps": steps}, "All done."), *members, StepAgent("boss"), desk)
-    run = mas.run("desk", task)
+    run = MAS(small(*turns, "All done."), *members, StepAgent("boss"), desk).run("desk", task)
     assert run.output == "All done."
-    assert [list(stage["members"].values()) for stage in Board(run).stages] == expected
+    assert [stage["members"] for stage in Board(run).stages] == expected
+    assert f"\n\nTask: {expected[-1]['bob']}\n\n" in questions(run)[-2]
+
+
+def test_a_step_that_a_small_model_lists_twice_is_taken_once():
+    model = small({"steps": [{"task": "add", "tool": "add"}] * 3}, {"a": 2, "b": 3}, "It is 5.")
+    run = MAS(model, Tool(add), StepAgent("a", uses=["add"])).run("a", "Add 2 and 3")
+    assert run.output == "It is 5." and [node.name for node in run.nodes].count("add") == 1
+
+
+def test_a_result_too_long_for_the_window_is_cut_and_that_is_said():
+    async def window():
+        return 2_000
+
+    model = small({"steps": [{"task": "fetch", "tool": "essay"}]}, {}, "It is long.")
+    model.context_window = window
+    essay = Tool(lambda: "Words and words. " * 1_000, name="essay")
+    run = MAS(model, essay, StepAgent("a", uses=["essay"])).run("a", "Fetch the essay")
+    assert 2_000 < len(ending := questions(run)[-1]) < 4_000 and "of 17,000 characters" in ending
+    assert "window of 2,000 tokens" in run.node("summary").notes[0]
+    assert len(run.node("essay").output) == 17_000
 
 
 @pytest.mark.parametrize(

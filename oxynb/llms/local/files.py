@@ -29,10 +29,7 @@ class Weights(NamedTuple):
     path: Path  # a GGUF file, or a folder of safetensors
     size: int
     digest: str
-
-    @property
-    def is_gguf(self) -> bool:
-        return self.path.is_file()
+    is_gguf: bool
 
 
 def default_model() -> str:
@@ -134,8 +131,10 @@ def _download(repo: str, file: str | None) -> Weights:
         status = getattr(getattr(error, "response", None), "status_code", None)
         if status in (401, 403, 404):
             raise OxyError(
-                f"Hugging Face does not give out {repo} (status {status}). Check its name. If it "
-                "is gated, accept its terms there and set HF_TOKEN. Or give a model's path."
+                f"Hugging Face does not give out {repo} (status {status}), and there is no such "
+                f"path in {Path.cwd()}. The name may be wrong, or this network may block it. If it "
+                "is gated, accept its terms there and set HF_TOKEN. Or download the model "
+                "elsewhere, and give its path."
             ) from None
         raise OxyError(
             f"{repo} could not be downloaded from Hugging Face ({excerpt(str(error), 200)}). Check "
@@ -165,7 +164,7 @@ def _weights(folder: Path, names: list[str]) -> Weights:
                     "safetensors, give its folder."
                 )
     size = sum(file.stat().st_size for file in files)
-    return Weights((files[0] if is_gguf else folder).absolute(), size, digest_of(files))
+    return Weights((files[0] if is_gguf else folder).absolute(), size, digest_of(files), is_gguf)
 
 
 def digest_of(files: Iterable[Path]) -> str:

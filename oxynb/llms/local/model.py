@@ -73,7 +73,7 @@ class LocalLLM(LLM):
         chosen = os.fspath(model or os.environ.get(VARIABLE, "").strip() or files.default_model())
         adapted = _adapter(adapter)
         weights = files.find(chosen)
-        self.model = Path(chosen).name or weights.path.name
+        self.model = weights.path.name if weights.is_gguf else Path(chosen).name or chosen
         self._worker = Worker.of(Setup(weights, *adapted, context, threads))
         _threads.run_on_loop(self._load(), "Making a LocalLLM")
         self._worker.users.add(self)

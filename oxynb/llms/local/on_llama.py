@@ -40,7 +40,7 @@ class LlamaEngine:
         params.verbosity = 1
         self._server = xllamacpp.Server(params)
         facts = self._ask("props")
-        self.window: int = facts["default_generation_settings"]["n_ctx"]
+        self.window: int = min(context, facts["default_generation_settings"]["n_ctx"])
         self.template: str = facts["chat_template"]
         self.device = ", ".join(device["name"] for device in xllamacpp.get_device_info())
 

@@ -74,13 +74,13 @@ def _listen(process: subprocess.Popen[bytes], replies: asyncio.Queue[Json], log:
         for line in process.stdout or ():
             threads.post(threads.loop(), replies.put_nowait, json.loads(line))
     with log:
-        died = {"died": process.wait(), "log": _end_of(log)}
+        died = {"died": process.wait(), "log": "\n".join(_lines_of(log)[-5:])}
     threads.post(threads.loop(), replies.put_nowait, died)
 
 
-def _end_of(log: IO[bytes]) -> str:
-    log.seek(max(0, log.seek(0, os.SEEK_END) - 600))
-    return log.read().decode("utf-8", "replace").strip()
+def _lines_of(log: IO[bytes]) -> list[str]:
+    log.seek(0)
+    return log.read().decode("utf-8", "replace").strip().splitlines()
 
 
 class Worker:
@@ -120,6 +120,9 @@ class Worker:
         if self._child is not None and self._child.process.poll() is None:
             return self._child
         weights, adapter, _, context, threads = self.setup
+        for path in filter(None, (weights.path, adapter)):
+            if not Path(path).exists():
+                raise ModelError(f"{path} is no longer there. Define the model again.")
         needed, free = weights.size + BESIDE_WEIGHTS, psutil.virtual_memory().available
         if needed > free:
             raise ModelError(
@@ -133,15 +136,24 @@ class Worker:
         try:
             reply = await child.replies.get()
             if "error" in reply:
-                raise ModelError(
-                    f"{weights.path} could not be loaded. {excerpt(reply['error'], 400)}. If it "
-                    f"is damaged, delete it and download it again.\n{_end_of(child.log)}".strip()
-                )
+                raise ModelError(self._not_loaded(reply["error"], _lines_of(child.log)))
             self.facts = self._checked(reply)["ready"]
         except BaseException:
             self._kill()
             raise
         return child
+
+    def _not_loaded(self, error: str, log: list[str]) -> str:
+        weights, adapter, *_ = self.setup
+        # llama.cpp raises the same words for every fault, and logs the cause before all else.
+        cause = excerpt(log[0].split(" E ", 1)[-1] if weights.is_gguf and log else error, 400)
+        if adapter:
+            return (
+                f"{weights.path} could not be loaded with the adapter {adapter}. See if it loads "
+                f"alone. An adapter fits only its own base model.\n{cause}"
+            )
+        advice = "If it is damaged or incomplete, delete it and download it again."
+        return f"{weights.path} could not be loaded. {advice}\n{cause}"
 
     async def do(self, job: Json) -> AsyncGenerator[Json]:
         """A job's replies, for the holder of `turn`. To leave early stops the job."""
