@@ -120,7 +120,7 @@ class Worker:
         if self._child is not None and self._child.process.poll() is None:
             return self._child
         weights, adapter, _, context, threads = self.setup
-        for path in filter(None, (weights.path, adapter)):
+        for path in filter(None, (str(weights.path), adapter)):
             if not Path(path).exists():
                 raise ModelError(f"{path} is no longer there. Define the model again.")
         needed, free = weights.size + BESIDE_WEIGHTS, psutil.virtual_memory().available
