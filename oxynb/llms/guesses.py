@@ -16,6 +16,7 @@ from oxynb.core.messages import ToolCall
 Function = Mapping[str, Any]
 
 LONGEST_NAME = 5  # words
+LONGEST_FIGURE = 200  # characters of a result; of a longer one, an answer may use any part
 
 _WORD = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?|[^\W\d_]+")
 _SPELT_NUMBER = re.compile(
@@ -53,6 +54,27 @@ def is_made_up(call: ToolCall, function: Function, conversation: str, *, strictl
         if strictly and 2 * sum(_echoes(text, known) for text in texts) < len(texts):
             return True
     return False
+
+
+def invented(call: ToolCall, function: Function, step: str, conversation: str) -> list[str]:
+    """Its optional numbers that nobody gave, if no number in the step is left to stand for one."""
+    if isinstance(call.arguments, str) or _SPELT_NUMBER.search(step):
+        return []
+    if _numbers(step) - _words_of(call).keys():
+        return []
+    optional = (pair for pair in call.arguments.items() if pair[0] not in _required(function))
+    numbers = ((name, value) for name, value in optional if type(value) in (int, float))
+    return [name for name, value in numbers if _numbers(str(value)) - _numbers(conversation)]
+
+
+def overlooks(answer: str, result: str, request: str) -> bool:
+    """Whether an answer gives numbers, but none of those that a short result has brought."""
+    new, given = _numbers(result) - _numbers(request), _numbers(answer)
+    return len(result) <= LONGEST_FIGURE and bool(new and given) and not new & given
+
+
+def _numbers(text: str) -> set[str]:
+    return {word for word in _words(text) if word[0].isdigit()}
 
 
 def _echoes(value: str, known: str) -> bool:

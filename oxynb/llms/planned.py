@@ -10,8 +10,10 @@ import dataclasses
 
 from oxynb.core.errors import Denied
 from oxynb.core.messages import STATE, Reply, ToolCall, freeze, text_of
+from oxynb.core.services import restart_stream
 from oxynb.core.values import excerpt, to_json
 from oxynb.llms import guesses, parts, schema_mode, tool_formats
+from oxynb.llms.content import AnswerStream
 from oxynb.llms.prompted import MOST_CALLS, Prompt, PromptedTurn
 from oxynb.llms.tool_formats import OPEN, Message, Turn
 from oxynb.llms.wire import parse_arguments
@@ -133,7 +135,26 @@ class PlannedTurn(PromptedTurn):
         written = await self._write(prompt, lambda text: False)
         if not schema_mode.is_whole(written.text):
             self._refuse_cut(written)
-        return ToolCall(tool, parse_arguments(written.text))
+        call = ToolCall(tool, parse_arguments(written.text))
+        made_up = guesses.invented(call, function, task or asked, question)
+        if not made_up or isinstance(call.arguments, str):
+            return call
+        self._ctx.note(f"It made up a value for {', '.join(made_up)}, so the default is used.")
+        return ToolCall(tool, {k: v for k, v in call.arguments.items() if k not in made_up})
+
+    async def _answer(self) -> Reply:
+        reply, asked = await super()._answer(), tool_formats.so_far(self._turns)[0]
+        results = (each.text for each in self._turns[-1].results if not each.is_error)
+        missed = next((text for text in results if guesses.overlooks(str(reply), text, asked)), "")
+        if not missed or self._request.output_schema:
+            return reply
+        self._ctx.note(
+            f"It first answered “{excerpt(str(reply), 200)}”, which overlooks the result "
+            f"“{missed}”. So it was asked again, for the results alone."
+        )
+        restart_stream(self._ctx)
+        prompt = Prompt(tool_formats.reporting_dialogue(self._turns))
+        return self._as_answer(await self._write(prompt, AnswerStream(self._ctx).show))
 
     async def _choose(self, task: str) -> str:
         calls = (await self._free_calls(prompt := self._about(task)))[0]

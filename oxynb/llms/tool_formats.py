@@ -124,6 +124,15 @@ def answering_dialogue(turns: Sequence[Turn]) -> list[Message]:
     return dialogue
 
 
+def reporting_dialogue(turns: Sequence[Turn]) -> list[Message]:
+    """The latest results, with no request and no arguments, from which it would work its own out."""
+    prompt = [turn.message for turn in turns[:1] if turn.message["role"] == "system"]
+    results = (result for turn in turns[_latest_request(turns) :] for result in turn.results)
+    facts = "\n".join(f"- {result.call.name} returned: {result.text}" for result in results)
+    return [*prompt, {"role": "user", "content": f"Results:\n{facts}\n\n{_REPORT}"}]
+
+
+_REPORT = "In one sentence, tell the user these results exactly."
 _FACTS = "Tools have already been used for this request:"
 _ANSWER = "Reply to the request in one or two sentences that state these results exactly."
 _ADMIT = "In one or two sentences, tell the user what was done, and what was not done and why."

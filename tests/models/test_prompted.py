@@ -123,6 +123,29 @@ def test_where_its_plan_is_no_good_it_is_asked_about_each_step_alone(server):
     assert asked == ["Weather in Oslo", "add 1 and 2"]
 
 
+@pytest.mark.parametrize(
+    ("step", "rate", "kept"),
+    [("bill that", 150, False), ("bill that at 60", 60, True), ("bill that at 5%", 0.05, True)],
+)
+def test_an_optional_number_that_nobody_gave_is_left_to_its_default(server, step, rate, kept):
+    def bill(nights: int, rate: float = 80) -> float:
+        return nights * rate
+
+    plan = tagged(("add", {"a": 1, "b": 3}), ("bill", {"nights": 2}))
+    replies = plan, json.dumps({"nights": 4, "rate": rate}), "Billed."
+    run = ask(server, f"Add 1 and 3, then {step}", *replies, parts=(add, bill))
+    assert run.node("bill").output == 4 * (rate if kept else 80)
+    assert ("made up a value for rate" in notes(run)) is not kept
+
+
+def test_an_answer_that_overlooks_the_result_is_asked_for_again_without_the_request(server):
+    run = ask(server, "What is 17 + 25?", tagged(("add", {"a": 17, "b": 25})), "It is 42.")
+    server.responses += [whole(content="It is 42."), whole(content="The result is 7.")]
+    branch = run._mas.fork(run, "add", output=7).wait()
+    assert branch.output == "The result is 7." and "first answered “It is 42.”" in notes(branch)
+    assert "What is" not in str(server.requests[-1]["messages"])
+
+
 def test_a_fork_keeps_the_plan_and_fills_it_from_the_new_result(server):
     plan = tagged(("add", {"a": 2, "b": 3}), ("mul", {"a": 5, "b": 4}))
     run = ask(server, "Add 2 and 3, then times 4", plan, '{"a": 5, "b": 4}', "20")
