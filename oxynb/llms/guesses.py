@@ -70,7 +70,11 @@ def invented(call: ToolCall, function: Function, step: str, conversation: str) -
 def overlooks(answer: str, result: str, request: str) -> bool:
     """Whether an answer gives numbers, but none of those that a short result has brought."""
     new, given = _numbers(result) - _numbers(request), _numbers(answer)
-    return len(result) <= LONGEST_FIGURE and bool(new and given) and not new & given
+    if len(result) > LONGEST_FIGURE or not new or not given:
+        return False
+    places = {len(number.partition(".")[2]) for number in given}  # it may have rounded
+    rounded = {f"{round(float(number), each):.15g}" for number in new for each in places}
+    return not (new | rounded) & given
 
 
 def _numbers(text: str) -> set[str]:

@@ -13,9 +13,8 @@ from oxynb.core.messages import STATE, Reply, ToolCall, freeze, text_of
 from oxynb.core.services import restart_stream
 from oxynb.core.values import excerpt, to_json
 from oxynb.llms import guesses, parts, schema_mode, tool_formats
-from oxynb.llms.content import AnswerStream
 from oxynb.llms.prompted import MOST_CALLS, Prompt, PromptedTurn
-from oxynb.llms.tool_formats import OPEN, Message, Turn
+from oxynb.llms.tool_formats import OPEN, Message, Result, Turn
 from oxynb.llms.wire import parse_arguments
 
 LONGEST_REFUSAL = 120  # characters
@@ -148,13 +147,17 @@ class PlannedTurn(PromptedTurn):
         missed = next((text for text in results if guesses.overlooks(str(reply), text, asked)), "")
         if not missed or self._request.output_schema:
             return reply
+        # Asked again, it would invent a reason for the result.
         self._ctx.note(
-            f"It first answered “{excerpt(str(reply), 200)}”, which overlooks the result "
-            f"“{missed}”. So it was asked again, for the results alone."
+            f"It wrote “{reply}”, which overlooks the result “{missed}”. So the results are given "
+            "in place of its words."
         )
         restart_stream(self._ctx)
-        prompt = Prompt(tool_formats.reporting_dialogue(self._turns))
-        return self._as_answer(await self._write(prompt, AnswerStream(self._ctx).show))
+        return Reply("\n".join(map(self._stated, tool_formats.latest_results(self._turns))))
+
+    def _stated(self, result: Result) -> str:
+        is_answer = parts.delegates(self._functions.get(result.call.name, {}))
+        return result.text if is_answer else f"{result.call.name} returned: {result.text}"
 
     async def _choose(self, task: str) -> str:
         calls = (await self._free_calls(prompt := self._about(task)))[0]

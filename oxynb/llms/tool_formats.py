@@ -113,26 +113,16 @@ def smollm2_dialogue(turns: Sequence[Turn], tools: Sequence[Message]) -> list[Me
 def answering_dialogue(turns: Sequence[Turn]) -> list[Message]:
     """With no call in it to imitate. Only the latest request keeps its results, as facts."""
     dialogue: list[Message] = []
-    asked = _latest_request(turns)
-    for message, results in turns[: asked + 1]:
+    for message, results in turns[: _latest_request(turns) + 1]:
         if not results:
             _add(dialogue, message["role"], text_of(message), images_of(message))
-    if results := [result for turn in turns[asked:] for result in turn.results]:
+    if results := latest_results(turns):
         pictures = [picture for result in results for picture in result.pictures]
         ask = _ADMIT if any(result.is_error for result in turns[-1].results) else _ANSWER
         _add(dialogue, "user", f"{_FACTS}\n{so_far(turns)[1]}\n\n{ask}", pictures)
     return dialogue
 
 
-def reporting_dialogue(turns: Sequence[Turn]) -> list[Message]:
-    """The latest results, with no request and no arguments, from which it would work its own out."""
-    prompt = [turn.message for turn in turns[:1] if turn.message["role"] == "system"]
-    results = (result for turn in turns[_latest_request(turns) :] for result in turn.results)
-    facts = "\n".join(f"- {result.call.name} returned: {result.text}" for result in results)
-    return [*prompt, {"role": "user", "content": f"Results:\n{facts}\n\n{_REPORT}"}]
-
-
-_REPORT = "In one sentence, tell the user these results exactly."
 _FACTS = "Tools have already been used for this request:"
 _ANSWER = "Reply to the request in one or two sentences that state these results exactly."
 _ADMIT = "In one or two sentences, tell the user what was done, and what was not done and why."
@@ -147,6 +137,10 @@ def so_far(turns: Sequence[Turn]) -> tuple[str, str]:
         for result in turn.results
     )
     return text_of(current[0].message), "\n".join(facts)
+
+
+def latest_results(turns: Sequence[Turn]) -> list[Result]:
+    return [result for turn in turns[_latest_request(turns) :] for result in turn.results]
 
 
 def _latest_request(turns: Sequence[Turn]) -> int:

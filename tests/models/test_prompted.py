@@ -7,6 +7,7 @@ import pytest
 
 from oxynb import MAS, Agent, OpenAILLM, Tool
 from oxynb.llms.families import turn_for
+from oxynb.llms.guesses import overlooks
 from oxynb.llms.parts import in_turn, parts_of
 from oxynb.llms.repeats import NUDGE
 from tests.support.model_server import ModelServer, call, delta, events, whole
@@ -138,12 +139,23 @@ def test_an_optional_number_that_nobody_gave_is_left_to_its_default(server, step
     assert ("made up a value for rate" in notes(run)) is not kept
 
 
-def test_an_answer_that_overlooks_the_result_is_asked_for_again_without_the_request(server):
+@pytest.mark.parametrize(
+    ("result", "written", "answer"),
+    [
+        (7, "17 + 25 is 42.", "add returned: 7"),
+        (1170, "It is 1,170.", "It is 1,170."),
+        (7, "It is seven.", "It is seven."),
+    ],
+)
+def test_an_answer_cannot_overrule_a_result(server, result, written, answer):
     run = ask(server, "What is 17 + 25?", tagged(("add", {"a": 17, "b": 25})), "It is 42.")
-    server.responses += [whole(content="It is 42."), whole(content="The result is 7.")]
-    branch = run._mas.fork(run, "add", output=7).wait()
-    assert branch.output == "The result is 7." and "first answered “It is 42.”" in notes(branch)
-    assert "What is" not in str(server.requests[-1]["messages"])
+    server.responses.append(whole(content=written))
+    branch = run._mas.fork(run, "add", output=result).wait()
+    assert branch.output == answer and (written in notes(branch)) is (written != answer)
+
+
+def test_an_answer_may_round_a_result():
+    assert [overlooks(f"About {n}.", "7.149", "") for n in (7, 7.1, 7.2)] == [False, False, True]
 
 
 def test_a_fork_keeps_the_plan_and_fills_it_from_the_new_result(server):
