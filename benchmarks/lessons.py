@@ -110,7 +110,7 @@ CASES = {
             ],
         ),
         once("filer", "List the files. Read the file todo.txt.", "read_file", "ferns"),
-        once("assistant", "Delete the file old.txt.", "delete_file", "not|failed|denied|still"),
+        once("assistant", "Delete the file old.txt.", "delete_file", "not|failed|denied|rejected"),
     ],
     7: [
         once("helpdesk", "Are helmets free?", "", "yes|free"),
