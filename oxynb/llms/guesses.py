@@ -67,6 +67,21 @@ def invented(call: ToolCall, function: Function, step: str, conversation: str) -
     return [name for name, value in numbers if _numbers(str(value)) - _numbers(conversation)]
 
 
+def asked_for(
+    calls: Sequence[ToolCall], earlier: Sequence[ToolCall], request: str
+) -> list[ToolCall]:
+    """Without those that it copied from an earlier turn, or wrote twice for no reason."""
+    kept, said = list[ToolCall](), _words(request).keys()
+    wanted = {call.name for call in calls if is_quoted(call, request)}
+    for call in calls:
+        words = _words_of(call).keys()
+        is_copy = call.name in wanted and call in earlier and not words & said
+        has_count = _SPELT_NUMBER.search(request) or _numbers(request) - words
+        if not is_copy and (call not in kept or has_count or _ORDER.search(request)):
+            kept.append(call)
+    return kept
+
+
 def overlooks(answer: str, result: str, request: str) -> bool:
     """Whether an answer gives numbers, but none of those that a short result has brought."""
     new, given = _numbers(result) - _numbers(request), _numbers(answer)

@@ -59,7 +59,12 @@ class PlannedTurn(PromptedTurn):
         if calls and (doubt := self._doubt(calls[0], heard, chance)):
             self._ctx.note(f"It began to call {calls[0].name}, but {doubt}. So that did not run.")
             return []
-        return [call for call in calls if self._is_offered(call)]
+        calls = [call for call in calls if self._is_offered(call)]
+        earlier = [result.call for turn in self._turns for result in turn.results]
+        kept = guesses.asked_for(calls, earlier, text_of(self._turns[-1].message))
+        if spare := len(calls) - len(kept):
+            self._ctx.note(f"Of the calls that it wrote, {spare} only repeated, and did not run.")
+        return kept
 
     def _about(self, task: str) -> Prompt:
         """For choosing the calls of one step, with nothing else to distract it."""

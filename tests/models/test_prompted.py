@@ -154,6 +154,26 @@ def test_an_answer_cannot_overrule_a_result(server, result, written, answer):
     assert branch.output == answer and (written in notes(branch)) is (written != answer)
 
 
+@pytest.mark.parametrize(
+    ("question", "written", "wanted"),
+    [
+        ("And in Lima?", ["Oslo", "Lima", "Lima"], ["Lima"]),
+        ("Lima, and Oslo again?", ["Lima", "Oslo"], ["Lima", "Oslo"]),
+        ("Look there again.", ["Oslo"], ["Oslo"]),
+        ("Look at Lima twice.", ["Lima", "Lima"], ["Lima", "Lima"]),
+    ],
+)
+def test_a_call_that_it_only_copies_or_doubles_does_not_run(server, question, written, wanted):
+    for cities in (["Oslo"], written):
+        calls = (("weather", {"city": city}) for city in cities)
+        server.responses += [whole(content=tagged(*calls)), whole(content="Cold.")]
+    llm = OpenAILLM("default", model="smollm2", base_url=server.url, tool_mode="schema")
+    mas = MAS(llm, Tool(weather), Agent("a", uses=["weather"]))
+    _, run = (mas.run("a", text, session="s") for text in ("Weather in Oslo?", question))
+    assert [given["city"] for _, given in made(run)] == wanted
+    assert ("only repeated" in notes(run)) is (written != wanted)
+
+
 def test_an_answer_may_round_a_result():
     assert [overlooks(f"About {n}.", "7.149", "") for n in (7, 7.1, 7.2)] == [False, False, True]
 
