@@ -45,14 +45,16 @@ class Widget(anywidget.AnyWidget):
         self.service = service
         service.push = lambda update: self._tell({"update": update})
         self._first_page: str | None = None
-        self._trusted_until = 0.0 if cell.is_headless() else time.monotonic() + GREETING_SECONDS
-        self._pinged = 0.0
+        self._greeting = 0.0 if cell.is_headless() else GREETING_SECONDS
+        self._trusted_until = self._pinged = 0.0
         self.on_msg(self._hear)
         threads.while_waiting = pump.serving
 
     def is_attended(self) -> bool:
         """Whether a person can reach this widget while the cell is still running."""
         now = time.monotonic()
+        if now - self._pinged > GREETING_SECONDS:  # nobody has asked, so silence means nothing
+            self._trusted_until = max(self._trusted_until, now + self._greeting)
         if now - self._pinged > PING_SECONDS:
             self._pinged = now
             self._tell({"ping": True})

@@ -54,6 +54,18 @@ def test_the_main_job_under_run_all(notebook):
     assert (said.score, said.correction) == (0, "a dd 42")
 
 
+def test_a_cell_waits_at_a_pause_that_is_slow_to_come(notebook):
+    nb = notebook([SETUP, PAUSING, "print('next cell')"])
+    nb.run_all()
+    expect(nb.widget(1).node("gate, tool, running")).to_be_visible()
+    nb.page.wait_for_timeout(9_000)  # as a real model takes, and longer than for a greeting
+    (nb.folder / "one").touch()
+    nb.widget(1).expect_pause("add")
+    nb.widget(1).button("Resume").click()
+    expect(nb.output(2)).to_contain_text("next cell")
+    expect(nb.output(1)).not_to_contain_text("Paused at")
+
+
 def test_the_quickstart_waits_at_its_breakpoint_and_brings_it_into_view(notebook):
     cells = quickstart()
     index = next(n for n, cell in enumerate(cells.cells) if "--break add -o" in cell.source)
