@@ -143,7 +143,7 @@ CASES = {
             ],
         ),
     ],
-    10: [once("unscripted", 'Search for "refund". Calculate 5 * 24.', "calculate", "120 5")],
+    10: [once("unscripted", 'Search for "refund". Calculate 5 * 24.', "calculate", "120 days")],
     11: [once("shop", "A green chair in oak", "", "Chairs Oak Green")],
 }
 FILES = {"monday.txt": "fern", "wish.txt": "mint", "next.txt": "basil", "urgent.txt": "fern"}

@@ -20,7 +20,9 @@ WIDGET = "application/vnd.jupyter.widget-view+json"
 
 def is_for_readers(output: NotebookNode) -> bool:
     """A widget needs a kernel, and so does the advice on how to go on from a pause."""
-    return WIDGET not in output.get("data", {}) and not output.get("text", "").startswith("Paused")
+    data, text = output.get("data", {}), output.get("text", "")
+    is_blank = bool(data) and not any(data.values())  # where a progress bar was
+    return WIDGET not in data and not text.startswith("Paused") and not is_blank
 
 
 def without_widget_hooks(output: NotebookNode) -> NotebookNode:
