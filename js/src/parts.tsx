@@ -146,8 +146,7 @@ export function TextArea(props: TextAreaProps): JSX.Element {
   );
 }
 
-const PRACTICE =
-  "A few rules, not a language model. %oxy llm default --local runs a real one.";
+const PRACTICE = "A few rules, not a language model. %oxy llm default --local runs a real one.";
 
 export const Marks = ({ marks }: { marks: string[] }): JSX.Element => (
   <>

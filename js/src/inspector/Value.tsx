@@ -66,9 +66,7 @@ export const Prompts = ({ texts }: { texts: string[] }): JSX.Element => (
   <>
     {texts.map((text, index) => (
       <details class="oxy-offer">
-        <summary>
-          The exact prompt{texts.length > 1 && `, ${index + 1} of ${texts.length}`}
-        </summary>
+        <summary>The exact prompt{texts.length > 1 && `, ${index + 1} of ${texts.length}`}</summary>
         <Text code text={text} />
       </details>
     ))}
