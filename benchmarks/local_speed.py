@@ -117,7 +117,11 @@ def one_try(threads: int) -> dict[str, float]:
     with on_oxynb(threads) as mas:
         took["oxynb"], run = timed(mas.run, "helper", REQUEST)
         same, plain = same_prompts(run), usual_loop(run)
-        took["fork at the last turn"], _ = timed(mas.fork, run, "km_to_miles", output=99.9)
+        took["fork at the last turn"], fork = timed(
+            lambda: mas.fork(run, "km_to_miles", output=99.9).wait()
+        )
+        if "99.9" not in fork.output:
+            raise SystemExit(f"The fork answered {fork.output!r}.")
         story = "Write a very long story about a fox."
         took["Stop, as it writes"] = seconds_to_stop(mas, story, writing=True)
         took["Stop, as it reads"] = seconds_to_stop(mas, story * 300, writing=False)
