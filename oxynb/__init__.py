@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from oxynb.flows.mount import Mount
     from oxynb.flows.patterns import Map, Parallel, Router, Sequence
     from oxynb.flows.workflow import Workflow
+    from oxynb.llms.anthropic import AnthropicLLM
     from oxynb.llms.base import LLM
     from oxynb.llms.function import FunctionLLM
     from oxynb.llms.local.model import LocalLLM
@@ -66,6 +67,7 @@ __all__ = [
     "MAS",
     "MCP",
     "Agent",
+    "AnthropicLLM",
     "AuditLog",
     "Bank",
     "Board",
@@ -166,6 +168,7 @@ _NAMES = {
     "flows.mount": ("Mount",),
     "flows.patterns": ("Map", "Parallel", "Router", "Sequence"),
     "flows.workflow": ("Workflow",),
+    "llms.anthropic": ("AnthropicLLM",),
     "llms.base": ("LLM",),
     "llms.function": ("FunctionLLM",),
     "llms.local.model": ("LocalLLM",),

@@ -121,7 +121,7 @@ export interface Detail {
   hasOutput: boolean;
   error: Failure | null;
   model: string | null;
-  tokens: [input: number, output: number];
+  tokens: [input: number, output: number, cached: number, kept: number, reasoning: number];
   time: { working: number; waiting: number; paused: number };
   notes: string[];
   prompts: string[];

@@ -18,8 +18,9 @@ from oxynb.agents.retrieval import (
 from oxynb.agents.summary import Summariser, Summary
 from oxynb.core.answers import ANSWER_AGAIN
 from oxynb.core.context import Context
+from oxynb.core.conversations import is_conversation
 from oxynb.core.errors import InvalidValue, LimitError
-from oxynb.core.images import content_for_model
+from oxynb.core.for_model import content_for_model, in_full
 from oxynb.core.lookups import ExampleLookup
 from oxynb.core.messages import (
     NO_SETTINGS,
@@ -41,8 +42,9 @@ from oxynb.core.services import (
     offered_tools,
     permissions_version,
     remember,
+    take_up,
 )
-from oxynb.core.values import excerpt, in_full
+from oxynb.core.values import excerpt
 from oxynb.llms.base import LLM
 
 if TYPE_CHECKING:
@@ -115,12 +117,18 @@ class Agent(Oxy):
         return permitted
 
     async def execute(self, ctx: Context, input: Any) -> Any:
-        text = str(input or "") if input is None or isinstance(input, str) else None
-        content = freeze(content_for_model(input)) if text is None else text
-        request = FrozenDict(role="user", content=content)
+        instructions, since = "", list[FrozenDict]()
+        if input is None or isinstance(input, str):
+            request = FrozenDict(role="user", content=str(input or ""))
+        elif is_conversation(input):
+            instructions, _, (request, *since) = take_up(ctx, input)
+        else:
+            request = FrozenDict(role="user", content=freeze(content_for_model(input)))
         schema = self.output.request_schema if self.output else None
         summary = Summary(ctx, self._summariser, conversation(ctx)) if self._summariser else None
-        history, passages = await self._begin(ctx, request, schema, summary)
+        history, passages = await self._begin(ctx, request, instructions, schema, summary)
+        if since:
+            history.add(since)
         version, invalid = -1, 0
 
         for turns_left in reversed(range(self.max_turns)):
@@ -171,6 +179,7 @@ class Agent(Oxy):
         self,
         ctx: Context,
         request: FrozenDict,
+        instructions: str,
         schema: Mapping[str, Any] | None,
         summary: Summary | None,
     ) -> tuple[History, list[Mapping[str, str]]]:
@@ -179,6 +188,7 @@ class Agent(Oxy):
             fill(self.prompt, ctx),
             summary.uncovered if summary else conversation(ctx),
         )
+        prompt = f"{prompt}\n\n{instructions}".strip() if instructions else prompt
         passages: list[Mapping[str, str]] = []
         for lookup in self._lookups:
             # A follow-up such as "And in Rome?" leans on the request before it.

@@ -55,6 +55,7 @@ class History:
     def add(self, messages: list[FrozenDict]) -> None:
         self.messages = self.messages.extended(messages)
         self.own += messages
+        self._ids.update(m["tool_call_id"] for m in messages if m["role"] == "tool")
         self._size += estimate(messages)
 
     def trim(self) -> Sequence[Message]:

@@ -6,8 +6,9 @@ import re
 
 from oxynb.core.context import Context
 from oxynb.core.errors import NotFound, did_you_mean
+from oxynb.core.for_model import text_for_model
 from oxynb.core.scopes import SCOPES
-from oxynb.core.values import excerpt, text_for_model
+from oxynb.core.values import excerpt
 
 _PLACEHOLDER = re.compile(rf"\{{\{{\s*({'|'.join(SCOPES)})\.(\w+)\s*\}}\}}")
 

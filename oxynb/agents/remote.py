@@ -11,8 +11,8 @@ from urllib.parse import urlsplit
 from oxynb.core import extras, secrets, threads
 from oxynb.core.context import Context
 from oxynb.core.errors import InvalidValue, OxyError
+from oxynb.core.for_model import text_for_model
 from oxynb.core.oxy import Options, Oxy
-from oxynb.core.values import text_for_model
 
 if TYPE_CHECKING:
     from a2a.client import Client

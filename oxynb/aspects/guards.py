@@ -10,11 +10,11 @@ from typing import Any
 from pydantic import BaseModel
 
 from oxynb.core.errors import Denied, InvalidValue, did_you_mean
+from oxynb.core.for_model import text_for_model
 from oxynb.core.images import Image
 from oxynb.core.messages import LLMRequest, Messages, Reply, ToolCall
 from oxynb.core.oxy import Call
 from oxynb.core.user_function import UserFunction
-from oxynb.core.values import text_for_model
 
 Proceed = Callable[[], Awaitable[Any]]
 Check = Callable[[Any], Any]

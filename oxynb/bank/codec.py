@@ -93,7 +93,7 @@ class Encoder:
         if isinstance(kept, (list, tuple, set)):
             items = f"[{','.join(map(self._json, kept))}]"
             return items if isinstance(kept, list) else _tagged(kind.__name__, items)
-        if kind is StandIn:
+        if isinstance(kept, StandIn):
             return _tagged("stand-in", self._json(str(kept)))
         if kind is ObjectText:
             tag = {float: "float", bytes: "stand-in"}.get(type(kept.original), "text")
@@ -127,7 +127,8 @@ class Encoder:
         parts = f"{write(str(reply))},[{','.join(calls)}],{tokens}"
         if reply.reasoning or reply.state:
             parts += f",{write(reply.reasoning)},{write(reply.state)}"
-        return _tagged("reply", f"[{parts}]")
+        counts = f',"tokens":{_compact(usage._parts)}' if any(usage._parts) else ""
+        return _tagged("reply", f"[{parts}]{counts}")
 
     def _shared(self, text: str) -> str:
         body = _storable(text)
@@ -219,7 +220,7 @@ class Decoder:
             return self._values[value]
         if tag == "reply":
             text, calls, tokens_in, tokens_out, *more = value
-            usage = Usage(int(tokens_in), int(tokens_out))
+            usage = Usage(int(tokens_in), int(tokens_out), *map(int, data.get("tokens", ())))
             return Reply(text, [ToolCall(*call) for call in calls], usage, *freeze(more))
         if tag == "messages":
             return self._history(value)

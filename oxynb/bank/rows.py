@@ -15,7 +15,7 @@ import psutil
 from oxynb.bank.codec import Encoder, dumps
 from oxynb.bank.words import texts_in
 from oxynb.core.errors import Failure
-from oxynb.core.messages import LLMRequest, Usage, text_of
+from oxynb.core.messages import NO_USAGE, LLMRequest, Usage, text_of
 from oxynb.core.node import ACTIVE, Change, Delay, Node, Status
 from oxynb.core.run import Run
 
@@ -138,6 +138,8 @@ def node_row(node: Node, encoder: Encoder) -> tuple[Any, ...]:
         details["error"] = [getattr(error, name) for name in _FAILURE]
     if final and node.streamed:
         details["streamed"] = node.streamed
+    if node.usage is not NO_USAGE and any(node.usage._parts):
+        details["tokens"] = list(node.usage._parts)
     if node.notes:
         details["notes"] = list(node.notes)
     if node.prompts:
@@ -185,7 +187,7 @@ def read_node(
         output=decode(row["output"]),
         error=Failure(*details["error"]) if "error" in details else None,
         ended=row["ended"],
-        usage=Usage(row["input_tokens"], row["output_tokens"]),
+        usage=Usage(row["input_tokens"], row["output_tokens"], *details.get("tokens", ())),
         streamed=details.get("streamed", ""),
         notes=tuple(details.get("notes", ())),
         prompts=tuple(details.get("prompts", ())),

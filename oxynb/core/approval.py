@@ -33,7 +33,7 @@ async def approve(frame: Frame, input: Any) -> Decision:
     if not execution.attended:
         raise Denied(
             f"{name!r} needs a person's approval, and nobody can be asked under run() or arun(). "
-            "Use a run cell or mas.start(), or give an approver."
+            "Use a run cell or mas.start(), give an approver, or define it with confirm=False."
         )
     if MASK in as_text(frame.node.input):
         frame.note(f"Where this shows {MASK}, it will run with text that is hidden here.")

@@ -29,6 +29,8 @@ class Context:
 
     async def call(self, name: str, value: Any = _NOTHING, /, **arguments: Any) -> Any:
         """Call a component with one value, or with named arguments. Raises `CallError`."""
+        if not threads.on_loop():
+            return await threads.awaited_on(threads.loop(), self.call(name, value, **arguments))
         frame = self._frame
         if value is _NOTHING:
             callee = await frame.execution.call(frame, name, arguments, named=True)
@@ -50,6 +52,8 @@ class Context:
 
     async def gather(self, *calls: Awaitable[T] | Iterable[Awaitable[T]]) -> list[T]:
         """Await calls at once, and give their outputs in order. A failure cancels the rest."""
+        if not threads.on_loop():
+            return await threads.awaited_on(threads.loop(), self.gather(*calls))
         flat = [
             call for each in calls for call in ([each] if isinstance(each, Awaitable) else each)
         ]

@@ -186,7 +186,7 @@ class Execution:
         if status == "done":
             if frame.said:
                 frame.join_conversation()
-            node.output, node.streamed = snapshot(frame.output), ""
+            node.output, node.streamed = snapshot(frame.output, is_result=True), ""
         self.close_node(node, status)
 
     def close_node(self, node: Node, status: Status) -> None:

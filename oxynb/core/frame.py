@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from oxynb.core.oxy import Aspect, Oxy
     from oxynb.core.slots import Slots
 
+SHORT_STREAM = 20_000  # characters
+BATCH_SECONDS = 0.05
+
 
 class Frame:
     # Most calls need none of these, so they are not set for each.
@@ -34,6 +37,7 @@ class Frame:
     approved = False  # in the run that this one replays
     retried = False
     heard: Messages | None = None  # its conversation as it stood when the call was made
+    unheard: Sequence[Mapping[str, Any]] = ()  # turns that its caller gave, to begin a session
     said: Sequence[Mapping[str, Any]] = ()  # what to add to that, if the call ends well
     answers_in_text = True
     has_slot = False
@@ -45,6 +49,8 @@ class Frame:
     person_is_editing = False
     _own_scope: Store | None = None
     _unsent = ""
+    _batch: list[str] | None = None
+    _batch_due = 0.0
     _holds = 0
     _time_left: tuple[tuple[asyncio.Timeout, float], ...] = ()
     _pauses = 0
@@ -71,6 +77,11 @@ class Frame:
     def principal(self) -> Oxy:
         """The component whose permissions this call has."""
         return self.parent.principal if self.is_part and self.parent else self.oxy
+
+    @property
+    def is_for_a_model(self) -> bool:
+        """Whether its result goes to a model, and not to someone's code."""
+        return self.parent is not None and self.parent.node.kind in ("agent", "step")
 
     @property
     def is_timed(self) -> bool:
@@ -136,14 +147,27 @@ class Frame:
         )
         if text and self.node.closed is None:
             text = redact(text)
-            self.node.streamed += text
+            self._record_streamed(text)
             self.execution.emit("streamed", self.node, text)
+
+    def _record_streamed(self, text: str, *, last: bool = False) -> None:
+        """Adding to a text copies it, so a long one takes its new pieces a batch at a time."""
+        if self._batch is None:
+            self._batch = []
+        self._batch.append(text)
+        if last or len(self.node.streamed) < SHORT_STREAM or time.monotonic() > self._batch_due:
+            batch, self._batch = self._batch, None
+            self.node.streamed += "".join(batch)
+            self._batch_due = time.monotonic() + BATCH_SECONDS
 
     def end_stream(self, *, discard: bool = False) -> None:
         if discard:
             self._unsent = self.node.streamed = ""
-        elif self._unsent:
+            self._batch = None
+        if self._unsent:
             self.stream("", last=True)
+        if self._batch:
+            self._record_streamed("", last=True)
 
     @contextlib.contextmanager
     def waiting(self) -> Iterator[None]:

@@ -5,15 +5,17 @@ from __future__ import annotations
 import base64
 import io
 import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from oxynb.core.errors import InvalidValue
-from oxynb.core.values import text_for_model
+from oxynb.core.libraries import is_a
 
 MAX_BYTES = 20_000_000
 _SIGNATURES = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif"}
+_PNG_MODES = ("1", "L", "LA", "I;16", "P", "RGB", "RGBA")
 
 
 def image_type(content: bytes) -> str | None:
@@ -29,15 +31,23 @@ class Image:
     url: str
 
     def __init__(self, source: Any) -> None:
+        source = figure_of(source) or source
+        if is_a(source, "PIL.Image.Image") and source.mode not in _PNG_MODES:
+            source = source.convert("RGB")
         if isinstance(source, (str, os.PathLike)):
             try:
                 with Path(source).expanduser().open("rb") as file:
                     source = file.read(MAX_BYTES + 1)
             except OSError as error:
                 raise InvalidValue(f"Cannot read {source}: {error.strerror}.") from None
+        elif is_a(source, "matplotlib.figure.Figure"):  # as a notebook draws it, with no label cut
+            source.savefig(buffer := io.BytesIO(), format="png", bbox_inches="tight")
+            source = buffer.getvalue()
         elif save := getattr(source, "savefig", None) or getattr(source, "save", None):
             save(buffer := io.BytesIO(), format="png")
             source = buffer.getvalue()
+        elif is_a(source, "IPython.core.display.Image"):
+            source = source.data
         if not isinstance(source, bytes) or (kind := image_type(source)) is None:
             raise InvalidValue("An Image is made from a PNG, JPEG, GIF or WebP picture.")
         if len(source) > MAX_BYTES:
@@ -49,16 +59,32 @@ class Image:
         return f"<Image of {len(self.url) * 3 // 4:,} bytes>"
 
 
-def content_for_model(value: Any) -> str | list[dict[str, Any]]:
-    """A message's content: text, or parts if the value is an Image or a list with some in it."""
-    if not isinstance(value, (Image, list, tuple)):
-        return text_for_model(value)
-    items = value if not isinstance(value, Image) and len(value) <= 100 else [value]
-    if not any(isinstance(item, Image) for item in items):
-        return text_for_model(value)
-    return [
-        {"type": "image_url", "image_url": {"url": item.url}}
-        if isinstance(item, Image)
-        else {"type": "text", "text": text_for_model(item)}
-        for item in items
-    ]
+def media_of(url: str) -> tuple[str, str]:
+    """The media type and the base64 of a data: URL. Any other has no base64."""
+    kind, _, data = url.removeprefix("data:").partition(";base64,")
+    return kind, data if url.startswith("data:") else ""
+
+
+def from_url(url: str) -> Image:
+    try:
+        return Image(base64.b64decode(media_of(url)[1]))
+    except ValueError:
+        raise InvalidValue("Send a PNG, JPEG, GIF or WebP picture, as a data: URL.") from None
+
+
+def figure_of(value: Any) -> Any:
+    """The matplotlib figure behind what a plotting call returns, or None."""
+    if "matplotlib" not in sys.modules:
+        return None
+    if is_a(value, "numpy.ndarray") and value.dtype == object and value.size:  # of axes
+        value = value.flat[0]
+    if is_a(value, "matplotlib.axes.Axes", "seaborn.axisgrid._BaseGrid"):
+        return value.figure.figure  # the first may be a part of one
+    return value if is_a(value, "matplotlib.figure.Figure") else None
+
+
+def is_picture(value: Any) -> bool:
+    """Whether it is another library's picture, of which an `Image` can be made."""
+    if is_a(value, "IPython.core.display.Image"):
+        return isinstance(value.data, bytes)
+    return is_a(value, "PIL.Image.Image") or figure_of(value) is not None

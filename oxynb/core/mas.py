@@ -23,7 +23,7 @@ from oxynb.core.registry import Registry
 from oxynb.core.replay import Replay
 from oxynb.core.revisions import Promoted, PromptSource, Target, revised
 from oxynb.core.run import NodeRef, Run, new_run_id
-from oxynb.core.scopes import CONVERSATION, Store
+from oxynb.core.scopes import CONVERSATION, ScopeValues, Store, give_values
 
 CANCEL_PATIENCE_SECONDS = 3.0
 _NONE_PROMOTED: Promoted = {}
@@ -169,9 +169,13 @@ class MAS(Registry):
         *,
         session: str | None = None,
         breakpoints: Iterable[str | Breakpoint] = (),
+        scopes: ScopeValues | None = None,
     ) -> Run:
-        """Start a run, and return at once."""
-        return self._launch(self._prepare(name, session, breakpoints), input)
+        """Start a run, and return at once.
+
+        `scopes` puts values into its scopes first, as in `{"request": {"user": "ada"}}`.
+        """
+        return self._launch(self._prepare(name, session, breakpoints, scopes=scopes), input)
 
     def run(
         self,
@@ -180,10 +184,11 @@ class MAS(Registry):
         *,
         session: str | None = None,
         approver: Approver | None = None,
+        scopes: ScopeValues | None = None,
     ) -> Run:
         """Run to the end. A failure is in the run's status, and is raised by its `output`."""
         threads.refuse_on_loop("mas.run", "`await ctx.call(name, ...)` inside a component")
-        execution = self._unattended(name, session, approver)
+        execution = self._unattended(name, session, approver, scopes=scopes)
         with cancelled_on_interrupt(execution.run):  # the run may be well on before _launch returns
             return self._launch(execution, input).wait()
 
@@ -194,9 +199,10 @@ class MAS(Registry):
         *,
         session: str | None = None,
         approver: Approver | None = None,
+        scopes: ScopeValues | None = None,
     ) -> Run:
         """`run`, for async code on any event loop."""
-        return await self._await(self._unattended(name, session, approver), input)
+        return await self._await(self._unattended(name, session, approver, scopes=scopes), input)
 
     async def _await(self, execution: Execution, input: Any) -> Run:
         here = asyncio.get_running_loop()
@@ -239,6 +245,8 @@ class MAS(Registry):
         is_restart = run.session not in self._sessions
         session = self._session(None if is_restart and chosen else run.session)
         today = self._shared_stores(definitions, session)
+        if "request" in run._starting_scopes:
+            today["request"] = Store("request", dict(run._request_values))
         stores = private_stores(run, branch, today)
         root_input = replay.root_input()
         execution = self._execution(branch, definitions, stores, breakpoints, replay)
@@ -261,9 +269,14 @@ class MAS(Registry):
         return stores | session
 
     def _unattended(
-        self, name: str, session: str | None, approver: Approver | None, run_id: str | None = None
+        self,
+        name: str,
+        session: str | None,
+        approver: Approver | None,
+        run_id: str | None = None,
+        scopes: ScopeValues | None = None,
     ) -> Execution:
-        execution = self._prepare(name, session, (), run_id)
+        execution = self._prepare(name, session, (), run_id, scopes)
         execution.attended, execution.approver = False, approver or self.approver
         return execution
 
@@ -273,6 +286,7 @@ class MAS(Registry):
         session: str | None,
         breakpoints: Iterable[str | Breakpoint],
         run_id: str | None = None,
+        scopes: ScopeValues | None = None,
     ) -> Execution:
         definitions = self._definitions()
         definitions.check(name)
@@ -285,6 +299,8 @@ class MAS(Registry):
                 if (key := store.lost.pop()) not in store.values:
                     place = f"ctx.{store.name}[{key!r}]"
                     warn(run, f"{place} was not plain data, so it did not outlast the restart.")
+        if scopes is not None:
+            give_values(stores, scopes)
         return self._execution(run, definitions, stores, breakpoints, None)
 
     def _execution(
@@ -306,6 +322,8 @@ class MAS(Registry):
         for name, store in stores.items():
             if store.values:
                 run._starting_scopes[name] = execution.context.run(store.snapshot)
+        if "request" in stores:
+            run._request_values = dict(stores["request"].values)
         return execution
 
     def _launch(self, execution: Execution, input: Any) -> Run:

@@ -6,7 +6,7 @@ import hashlib
 import itertools
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any, NoReturn, overload
 
 from oxynb.core.json_writer import json_writer
@@ -169,10 +169,17 @@ def _view(thread: _Thread, length: int) -> Messages:
 
 @dataclass(frozen=True, slots=True)
 class Usage:
-    """Tokens, as the model's server counted them."""
+    """Tokens, as the model's server counted them. The last three are among the first two."""
 
     input_tokens: int = 0
     output_tokens: int = 0
+    cached_tokens: int = 0  # of the input, read from the server's prompt cache
+    cache_write_tokens: int = 0  # of the input, put into that cache
+    reasoning_tokens: int = 0  # of the output
+
+    @property
+    def _parts(self) -> tuple[int, int, int]:
+        return self.cached_tokens, self.cache_write_tokens, self.reasoning_tokens
 
     @property
     def total_tokens(self) -> int:
@@ -180,8 +187,17 @@ class Usage:
 
     def __add__(self, other: Usage) -> Usage:
         return Usage(
-            self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cached_tokens + other.cached_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+            self.reasoning_tokens + other.reasoning_tokens,
         )
+
+    def __repr__(self) -> str:
+        counts = asdict(self).items()
+        shown = (f"{name}={count}" for at, (name, count) in enumerate(counts) if count or at < 2)
+        return f"Usage({', '.join(shown)})"
 
     def __bool__(self) -> bool:
         return self.total_tokens > 0
@@ -195,7 +211,9 @@ class Usage:
         return total
 
 
+ROLES = ("system", "developer", "user", "assistant", "tool")
 STATE = "server_state"  # the key under which a message carries its reply's state
+CAVEAT = "caveat"  # in a reply's state: why it is not simply the answer, such as that it was cut
 NO_USAGE = Usage()
 NO_SETTINGS = FrozenDict()
 

@@ -22,7 +22,7 @@ from oxynb.core.debugger import Decision
 from oxynb.core.errors import Denied, Failure, InvalidValue, OxyError, is_final
 from oxynb.core.events import report, warn
 from oxynb.core.frame import Frame
-from oxynb.core.messages import NO_USAGE
+from oxynb.core.messages import CAVEAT, NO_USAGE
 from oxynb.core.namespace import at_stage
 from oxynb.core.oxy import Aspect, Call, Oxy, Undefined
 from oxynb.core.snapshots import has_changed, holds_the_same, snapshot
@@ -219,6 +219,9 @@ async def _from_cache(frame: Frame, input: Any, cache: Cache, key: str) -> Any:
     node.cached = kept is not None
     if kept is not None:
         node.usage = getattr(kept, "usage", NO_USAGE)
+        if caveat := getattr(kept, "state", {}).get(CAVEAT):
+            frame.note(caveat)
+            warn(frame.execution.run, caveat)
         return frame.oxy.revive_output(kept)
     if cache.strict:
         raise OxyError(

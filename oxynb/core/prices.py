@@ -16,7 +16,13 @@ def cost(node: Node) -> float | None:
     import genai_prices
 
     tokens = node.usage
-    usage = genai_prices.Usage(input_tokens=tokens.input_tokens, output_tokens=tokens.output_tokens)
+    cached = min(tokens.cached_tokens, tokens.input_tokens)  # a server's counts may not add up
+    usage = genai_prices.Usage(
+        input_tokens=tokens.input_tokens,
+        output_tokens=tokens.output_tokens,
+        cache_read_tokens=cached,
+        cache_write_tokens=min(tokens.cache_write_tokens, tokens.input_tokens - cached),
+    )
     try:
         price = genai_prices.calc_price(usage, node.model, provider_api_url=node.server)
     except LookupError:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, get_args
 
 from oxynb.core import threads
 from oxynb.core.breakpoints import Breakpoint
+from oxynb.core.conversations import is_conversation, last_request
 from oxynb.core.debugger import UNSET, Debugger, Pause, StepKind
 from oxynb.core.errors import (
     Denied,
@@ -63,6 +64,7 @@ class Run:
         self._fork_reason = ""
         self._nodes: list[Node] = []
         self._starting_scopes: dict[str, Mapping[Any, Any]] = {}
+        self._request_values: Mapping[Any, Any] = {}  # as given, for what cannot be recorded
         self._execution: Execution | None = None
         self._mas: MAS | None = None
         self._bank: Recorder | None = None
@@ -282,6 +284,8 @@ class Run:
         asked = root and root.input
         if isinstance(asked, LLMRequest):
             asked = "".join(map(text_of, asked.messages[-1:]))
+        elif type(asked) is list and is_conversation(asked):
+            asked = last_request(asked).get("content")
         return {
             "input": "" if asked is None else excerpt(as_text(asked), 200),
             "output": excerpt(result or "", 200),

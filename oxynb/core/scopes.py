@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping, MutableMapping
 from typing import TYPE_CHECKING, Any
 
 from oxynb.core import threads
+from oxynb.core.errors import InvalidValue
 from oxynb.core.messages import Messages
 from oxynb.core.node import Change
 from oxynb.core.secrets import alias, is_alias, shown_key
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
 SCOPES = ("app", "session", "request", "node")
 CONVERSATION = "conversation"  # kept like a scope, so that it is recorded and forked like one
+
+ScopeValues = Mapping[str, Mapping[Any, Any]]
 
 _IMMUTABLE = frozenset({str, int, float, bool, bytes, type(None), Messages})
 _lock = threading.RLock()  # sync tools reach the scopes from their own threads
@@ -114,6 +117,21 @@ class Stores(dict[str, Store]):
 
     def __missing__(self, name: str) -> Store:
         return self.setdefault(name, Store(name))
+
+
+def give_values(stores: dict[str, Store], scopes: ScopeValues) -> None:
+    """Put in what a caller gives a run to start with."""
+    names = SCOPES[:-1]
+    pairs = scopes.items() if isinstance(scopes, Mapping) else [(None, None)]
+    if not all(name in names and isinstance(values, Mapping) for name, values in pairs):
+        raise InvalidValue(
+            f"scopes= takes a dict for any of {', '.join(names)}, as in "
+            "scopes={'request': {'user': 'ada'}}."
+        )
+    for name, values in scopes.items():
+        store = stores.setdefault(name, Store(name))
+        for key, value in values.items():
+            store.apply(Change(0, name, "set", (key,), None), value)
 
 
 class Scope(MutableMapping[Any, Any]):

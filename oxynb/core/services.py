@@ -8,9 +8,11 @@ from collections.abc import AsyncIterator, Container, Iterable, Mapping, Sequenc
 from typing import Any
 
 from oxynb.core.context import Context
+from oxynb.core.conversations import Conversation, read_conversation
 from oxynb.core.definitions import System
 from oxynb.core.errors import CallError, InvalidValue
-from oxynb.core.messages import Messages, ToolCall
+from oxynb.core.events import warn
+from oxynb.core.messages import CAVEAT, Messages, Reply, ToolCall, freeze
 from oxynb.core.namespace import Namespace
 from oxynb.core.node import Node
 from oxynb.core.oxy import Oxy
@@ -66,9 +68,19 @@ def conversation(ctx: Context) -> Messages:
     return ctx._frame.heard or Messages()
 
 
+def take_up(ctx: Context, messages: Sequence[Mapping[str, Any]]) -> Conversation:
+    """Go on from a conversation that the caller gave. Its earlier turns stand for the session's."""
+    given, frame = read_conversation(messages), ctx._frame
+    if given.earlier:
+        frame.unheard = frame.unheard if frame.heard else given.earlier
+        frame.heard = given.earlier
+    return given
+
+
 def remember(ctx: Context, turns: Sequence[Mapping[str, Any]], *, typed: bool) -> None:
+    frame = ctx._frame
     if ctx.run.session is not None:
-        ctx._frame.said, ctx._frame.answers_in_text = turns, not typed
+        frame.said, frame.answers_in_text = [*frame.unheard, *turns], not typed
 
 
 def members(ctx: Context, names: Iterable[str]) -> list[str]:
@@ -82,6 +94,13 @@ def restart_stream(ctx: Context) -> None:
 
 def record_of(ctx: Context) -> Node:
     return ctx._frame.node
+
+
+def with_caveat(ctx: Context, reply: Reply, remark: str) -> Reply:
+    """Warn of what is wrong with a reply, now and whenever the cache gives it again."""
+    ctx.note(remark)
+    warn(ctx.run, remark)
+    return reply.changed(state=freeze({**reply.state, CAVEAT: remark}))
 
 
 def record_prompt(ctx: Context, text: str) -> None:

@@ -7,6 +7,8 @@ how a fork knows what it may reuse.
 from __future__ import annotations
 
 import collections
+import contextlib
+import copy
 import dataclasses
 import datetime
 import decimal
@@ -22,12 +24,15 @@ import uuid
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from oxynb.core.images import Image, is_picture
+from oxynb.core.libraries import ARRAYS, TABLES, is_a
 from oxynb.core.messages import FrozenDict, LLMRequest, Messages, Reply, ToolCall, freeze, masked
 from oxynb.core.secrets import MASK, are_harmless_keys, is_secret_field, redact
 
 MAX_CHARACTERS = 4_000_000
 MAX_ITEMS = 200_000
 MAX_DEPTH = 64
+MAX_CELLS = 5_000_000  # of the tables and arrays in one result, to be held for forks
 EXCERPT = 2_000
 
 _WRITTEN_AS_TEXT = (
@@ -50,6 +55,12 @@ class StandIn(str):
     __slots__ = ()
 
 
+class Held(StandIn):
+    """For a table or an array. The process that saw it has a copy in `original`."""
+
+    original: Any
+
+
 class ObjectText(str):
     """An object such as a date, as text. Only the process that saw it has `original`."""
 
@@ -68,7 +79,8 @@ def as_object_text(text: str, original: Any) -> ObjectText:
     return made
 
 
-def snapshot(value: Any, *, mask: bool = True) -> Any:
+def snapshot(value: Any, *, mask: bool = True, is_result: bool = False) -> Any:
+    """A call's result is taken only once, so its tables are copied, and its figures drawn."""
     kind = type(value)
     if value is None or (kind is int and value.bit_length() < _MOST_BITS):
         return value
@@ -81,7 +93,7 @@ def snapshot(value: Any, *, mask: bool = True) -> Any:
             return value.copy()
         if kind is str and len(value) <= EXCERPT and (not mask or redact(value) is value):
             return value
-        return _Copier(mask).copy(value, 0)
+        return (_ResultCopier if is_result else Copier)(mask).copy(value, 0)
     except Exception:  # a value's own code may raise anything, and the run must go on
         return _describe(value, mask)
 
@@ -124,13 +136,19 @@ def holds_the_same(kept: Any, value: Any) -> bool:
     return all(map(operator.is_, kept.values(), value.values()))
 
 
-class _Copier:
+class Copier:
     __slots__ = ("characters", "items", "mask", "open")
 
     def __init__(self, mask: bool) -> None:
         self.mask = mask
         self.characters, self.items = MAX_CHARACTERS, MAX_ITEMS
         self.open: set[int] = set()
+
+    def whole(self, value: Any) -> Any:
+        try:
+            return self.copy(value, 0)
+        except Exception:  # as in `snapshot`
+            return _describe(value, self.mask)
 
     def copy(self, value: Any, depth: int) -> Any:
         kind = type(value)
@@ -145,7 +163,7 @@ class _Copier:
             return _reply(value, self.mask, self)
         if kind is float:
             return value if math.isfinite(value) else as_object_text(str(value), value)
-        if value is None or kind is bool or kind is StandIn or kind is ObjectText:
+        if value is None or kind is bool or kind in (StandIn, Held, ObjectText):
             return value
         if kind is Messages:
             return value.masked() if self.mask else value
@@ -190,9 +208,16 @@ class _Copier:
             return tuple(items) if isinstance(value, tuple) else items
         if kind is set and all(type(item) in (str, int, bool) for item in value):
             return set(self.elements(value, depth))
+        if is_a(value, "numpy.datetime64", "numpy.timedelta64"):
+            return as_object_text(str(value), value)
+        if is_a(value, "numpy.bool_", "numpy.floating"):  # by its text, or 0.1 gains digits
+            return self.copy(bool(value) if value.dtype == bool else float(str(value)), depth)
         for base, convert in ((str, str.__str__), (numbers.Integral, int), (float, float)):
             if isinstance(value, base):
                 return self.copy(convert(value), depth)
+        return self.other(value, depth)
+
+    def other(self, value: Any, depth: int) -> Any:
         return _describe(value, self.mask)
 
     def room_for(self, count: int) -> int:
@@ -229,13 +254,32 @@ class _Copier:
         return copied
 
 
-def _reply(reply: Reply, mask: bool, copier: _Copier | None = None) -> Reply:
+class _ResultCopier(Copier):
+    __slots__ = ("cells",)
+
+    def __init__(self, mask: bool) -> None:
+        super().__init__(mask)
+        self.cells = MAX_CELLS
+
+    def other(self, value: Any, depth: int) -> Any:
+        with contextlib.suppress(Exception):  # then the stand-in is all that there is
+            if is_picture(value):  # to be shown. A fork could not make the figure from it.
+                return ObjectFields(url=Image(value).url)
+            if is_a(value, *TABLES, *ARRAYS) and (cells := math.prod(value.shape)) <= self.cells:
+                self.cells -= cells
+                held = Held(_describe(value, self.mask))
+                held.original = copy.deepcopy(value)
+                return held
+        return _describe(value, self.mask)
+
+
+def _reply(reply: Reply, mask: bool, copier: Copier | None = None) -> Reply:
     calls = []
     for call in reply.tool_calls:
         if type(call.arguments) is dict and is_flat(call.arguments, mask=mask):
             arguments = call.arguments.copy()
         else:
-            copier = copier or _Copier(mask)
+            copier = copier or Copier(mask)
             arguments = copier.copy(call.arguments, 1)
         calls.append(ToolCall(call.name, arguments, call.id))
     if not mask:

@@ -15,6 +15,7 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from typing import Any, TypeVar, TypeVarTuple
 
+from oxynb.core import main_loop
 from oxynb.core.errors import OxyError
 
 T = TypeVar("T")
@@ -92,6 +93,7 @@ class _State:
         self.news = threading.Condition()
         self.main_jobs: deque[Job] = deque()
         self.main_loop: asyncio.AbstractEventLoop | None = None
+        self.main_tasks = 0  # of ours, on that loop
 
 
 _state = _State()
@@ -228,6 +230,25 @@ def remember_main_loop() -> None:
         _state.main_loop = asyncio._get_running_loop()
 
 
+def cells_loop() -> asyncio.AbstractEventLoop | None:
+    """The loop on which a cell's own `await` runs, if there is one."""
+    found = _state.main_loop
+    return found if isinstance(found, asyncio.BaseEventLoop) and found.is_running() else None
+
+
+async def on_cells_loop(work: Coroutine[Any, Any, T], there: asyncio.AbstractEventLoop) -> T:
+    _state.main_tasks += 1
+    try:
+        announce()
+        return await awaited_on(there, work)
+    finally:
+        _state.main_tasks -= 1
+
+
+async def awaited_on(there: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, T]) -> T:
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, there))
+
+
 def _submit_to_main(job: Job) -> None:
     _state.main_jobs.append(job)
     announce()
@@ -260,9 +281,12 @@ def wait_until(ready: Callable[[], bool], timeout: float | None = None) -> bool:
             if main and while_waiting and poll is None and waited >= 0.01:
                 poll = stack.enter_context(while_waiting())
             nap = 0.01 if main and while_waiting else 0.25
-            with _state.news:
-                if not ready() and not (main and _state.main_jobs):
-                    _state.news.wait(nap if timeout is None else min(nap, timeout - waited))
+            if main and _state.main_tasks and cells_loop():
+                main_loop.take_a_turn(cells_loop())
+            else:
+                with _state.news:
+                    if not ready() and not (main and _state.main_jobs):
+                        _state.news.wait(nap if timeout is None else min(nap, timeout - waited))
             if main:
                 _do_main_jobs()
             if poll is not None:

@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
+import sys
+import threading
+import typing
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -24,14 +29,48 @@ class _Schemas(GenerateJsonSchema):
         return False
 
 
+_building = threading.RLock()
+
+
+@contextlib.contextmanager
+def _typing_typeddicts() -> Iterator[None]:
+    """On Python 3.11 pydantic refuses them, only because they may not inherit its settings."""
+    if sys.version_info >= (3, 12):
+        yield
+        return
+    from pydantic._internal import _generate_schema
+
+    with _building:
+        before, _generate_schema._SUPPORTS_TYPEDDICT = _generate_schema._SUPPORTS_TYPEDDICT, True
+        try:
+            yield
+        finally:
+            _generate_schema._SUPPORTS_TYPEDDICT = before
+
+
+def checkable(annotation: Any) -> Any:
+    """`Any` for none, or for one with a Protocol in it, which `isinstance` refuses."""
+    is_protocol = getattr(annotation, "_is_protocol", False) is True
+    if annotation is inspect.Parameter.empty or (
+        is_protocol and not annotation._is_runtime_protocol
+    ):
+        return Any
+    parts = typing.get_args(annotation)
+    return annotation if all(checkable(part) is part for part in parts) else Any
+
+
 class Declared:
     """A type that a user declared, such as a function's return annotation."""
 
     def __init__(self, annotation: Any) -> None:
-        self._annotation = Any if annotation is inspect.Parameter.empty else annotation
+        self._annotation = checkable(annotation)
 
     @cached_property
     def _adapter(self) -> TypeAdapter[Any]:
+        with _typing_typeddicts():
+            return self._make_adapter()
+
+    def _make_adapter(self) -> TypeAdapter[Any]:
         try:
             return TypeAdapter(self._annotation, config=ConfigDict(arbitrary_types_allowed=True))
         except PydanticUserError as error:

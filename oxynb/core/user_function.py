@@ -2,17 +2,28 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
+import re
 import types
+import typing
 from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
 from oxynb.core import threads
 from oxynb.core.context import Context
-from oxynb.core.errors import InvalidValue
+from oxynb.core.errors import InvalidValue, OxyError
+from oxynb.core.for_model import settled
+from oxynb.core.main_loop import is_tied_to
 from oxynb.core.values import excerpt
+
+_TIED = re.compile(r"used in that same thread|a different (?:event )?loop")
+_USE_MAIN_THREAD = (
+    "That object belongs to the cell that made it. To run a tool there, give it --main-thread, or "
+    "main_thread=True in Python."
+)
 
 
 class UserFunction:
@@ -27,19 +38,40 @@ class UserFunction:
         self._is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
 
     async def __call__(self, ctx: Context, /, *args: Any, **kwargs: Any) -> Any:
-        if self._is_async:
-            result = await self._function(*args, **kwargs)
-        else:
-            ctx._frame.used_thread = True
-            call = functools.partial(self._function, *args, **kwargs)
-            result = await threads.in_thread(call, main=self._main_thread)
-        # From a lambda or a decorator around an async function, or from `return ctx.call(...)`.
-        return await result if type(result) is types.CoroutineType else result
+        settle = ctx._frame.is_for_a_model
+
+        def call() -> Any:
+            result = self._function(*args, **kwargs)
+            return settled(result) if settle else result
+
+        try:
+            if self._is_async:
+                result = self._function(*args, **kwargs)
+            else:
+                ctx._frame.used_thread = True
+                result = await threads.in_thread(call, main=self._main_thread)
+            # Also from a lambda or a decorator around an async function, or `return ctx.call(...)`.
+            if not (self._is_async or type(result) is types.CoroutineType):
+                return result
+            there = threads.cells_loop()
+            if there and (self._main_thread or is_tied_to(there, self._function)):
+                result = await threads.on_cells_loop(result, there)
+            else:
+                result = await result
+            return settled(result) if settle else result
+        except Exception as error:
+            is_own = not isinstance(error, OxyError) and len(error.args) == 1
+            if is_own and not self._main_thread and _TIED.search(str(error)):
+                error.args = (f"{str(error).rstrip('.')}. {_USE_MAIN_THREAD}",)
+            raise
 
 
 def signature_of(function: Callable[..., Any], name: str) -> inspect.Signature:
+    """With its annotations resolved, and without the keywords that a partial has fixed."""
     try:
-        return inspect.signature(function, eval_str=True)
+        signature = inspect.signature(function, eval_str=True)
+        inner, fixed = unwrapped(function)
+        hints = _hints(inner)
     except NameError as error:
         raise InvalidValue(
             f"An annotation of {name!r} cannot be read: {error}. Define or import that type first."
@@ -48,6 +80,32 @@ def signature_of(function: Callable[..., Any], name: str) -> inspect.Signature:
         raise InvalidValue(
             f"{name!r} needs a function with a signature, not {excerpt(repr(function), 60)}."
         ) from None
+    free = (p for p in signature.parameters.values() if p.name not in fixed)
+    return signature.replace(
+        parameters=[p.replace(annotation=hints.get(p.name, p.annotation)) for p in free],
+        return_annotation=hints.get("return", signature.return_annotation),
+    )
+
+
+def unwrapped(function: Any) -> tuple[Any, set[str]]:
+    """The function inside any partials, and the keywords that they bind."""
+    fixed: set[str] = set()
+    while isinstance(inner := inspect.unwrap(function), functools.partial) or isinstance(
+        inner := function, functools.partial
+    ):
+        function = inner.func
+        fixed |= inner.keywords.keys()
+    return function, fixed
+
+
+def _hints(function: Any) -> dict[str, Any]:
+    """Unlike a signature, these resolve a name in quotes inside another type."""
+    is_object = not (inspect.isroutine(function) or inspect.isclass(function))
+    with contextlib.suppress(TypeError, SyntaxError):  # an annotation may be anything
+        return typing.get_type_hints(
+            function.__call__ if is_object else function, include_extras=True
+        )
+    return {}
 
 
 def fingerprint(function: object) -> Any:

@@ -1,7 +1,8 @@
-"""The ways back from a snapshot: to a live value, to JSON, and to text for a model."""
+"""The ways back from a snapshot: to a live value, to JSON, and to text."""
 
 from __future__ import annotations
 
+import copy
 import json
 import re
 from collections.abc import Mapping
@@ -11,9 +12,8 @@ from oxynb.core.errors import InvalidValue, OxyError
 from oxynb.core.json_writer import json_writer
 from oxynb.core.messages import LLMRequest, Messages, Reply, ToolCall
 from oxynb.core.secrets import MASK
-from oxynb.core.snapshots import ObjectFields, ObjectText, StandIn, is_flat, snapshot
+from oxynb.core.snapshots import Held, ObjectFields, ObjectText, StandIn
 
-MAX_MODEL_TEXT = 20_000
 SCALARS = frozenset({str, int, float, bool, type(None)})
 
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
@@ -33,6 +33,8 @@ def revive(kept: Any, *, as_data: bool = False) -> Any:
     With `as_data`, an object that this process never saw comes back as its fields or text, for
     a declared type to validate.
     """
+    if isinstance(kept, Held):
+        return copy.deepcopy(kept.original)
     if isinstance(kept, StandIn):
         raise NotKept(f"only a stand-in was recorded ({excerpt(kept, 60)})")
     if isinstance(kept, Reply):
@@ -127,22 +129,6 @@ def as_text(kept: Any) -> str:
 def _readable_json(data: Any) -> str:
     text = _plain_json(data)
     return _PICTURE.sub('"(a picture)"', text) if "data:image/" in text else text
-
-
-def in_full(value: Any) -> str:
-    """A live value as `as_text` gives it, with no secret masked."""
-    if type(value) is dict and is_flat(value, mask=False):
-        return _readable_json(value)
-    return as_text(snapshot(value, mask=False))
-
-
-def text_for_model(value: Any) -> str:
-    """A result as a model is given it: capped, with a note if it was cut."""
-    text = str(value) if isinstance(value, str) else in_full(value)
-    if len(text) <= MAX_MODEL_TEXT:
-        return text
-    note = f"[truncated: these are the first {MAX_MODEL_TEXT:,} of {len(text):,} characters]"
-    return f"{text[:MAX_MODEL_TEXT]}\n{note}"
 
 
 def json_in(text: str) -> Any:

@@ -6,9 +6,10 @@ import contextlib
 
 from oxynb.bank.tagging import JUDGING, tagged
 from oxynb.core.errors import InvalidValue, OxyError
+from oxynb.core.for_model import text_for_model
 from oxynb.core.messages import LLMRequest, Messages, digest, freeze
 from oxynb.core.registry import DEFAULT_MODEL
-from oxynb.core.values import excerpt, json_in, text_for_model, to_json
+from oxynb.core.values import excerpt, json_in, to_json
 from oxynb.evolve.scoring import Case, Score, Scorer
 
 GRADES = {"fails": 0.0, "partly": 0.5, "meets": 1.0}

@@ -12,8 +12,9 @@ from typing import Any
 from oxynb.bank.data.table import column_key
 from oxynb.bank.trace import Trace, uncited
 from oxynb.core.errors import InvalidValue, did_you_mean
+from oxynb.core.for_model import in_full
 from oxynb.core.snapshots import snapshot
-from oxynb.core.values import in_full, json_in, plain
+from oxynb.core.values import json_in, plain
 from oxynb.evolve.judge import judge
 from oxynb.evolve.scoring import Case, Score, Scorer, checked, from_function
 

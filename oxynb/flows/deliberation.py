@@ -9,9 +9,9 @@ from typing import Any, Unpack
 
 from oxynb.core.context import Context
 from oxynb.core.errors import CallError, LimitError, OxyError
+from oxynb.core.for_model import text_for_model as text
 from oxynb.core.oxy import Options, whole_number
 from oxynb.core.services import members
-from oxynb.core.values import text_for_model as text
 from oxynb.flows.patterns import Pattern, as_list
 
 _NUMBERED = re.compile(r"[*# ]{0,4}(?:step )?\d+[.):]\**\s+", re.IGNORECASE)

@@ -12,7 +12,7 @@ from oxynb.core.answers import ANSWER_AGAIN, wrapped
 from oxynb.core.context import Context
 from oxynb.core.errors import InvalidValue
 from oxynb.core.events import warn
-from oxynb.core.images import content_for_model
+from oxynb.core.for_model import content_for_model
 from oxynb.core.lookups import ExampleLookup
 from oxynb.core.messages import LLMRequest, Messages, freeze, text_of
 from oxynb.core.oxy import Oxy

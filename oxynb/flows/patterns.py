@@ -11,11 +11,12 @@ from pydantic import BaseModel
 
 from oxynb.core.context import Context
 from oxynb.core.errors import InvalidValue, LimitError, OxyError
+from oxynb.core.for_model import text_for_model
 from oxynb.core.messages import LLMRequest, Messages
 from oxynb.core.oxy import Options, Oxy, whole_number
 from oxynb.core.registry import DEFAULT_MODEL
 from oxynb.core.services import members, offered_tools
-from oxynb.core.values import excerpt, json_in, text_for_model
+from oxynb.core.values import excerpt, json_in
 
 
 class Pattern(Oxy):

@@ -8,9 +8,11 @@ from typing import Any
 
 from oxynb.core.context import Context
 from oxynb.core.errors import InvalidValue, OxyError
-from oxynb.core.images import Image, content_for_model
+from oxynb.core.for_model import content_for_model
+from oxynb.core.images import Image, is_picture
 from oxynb.core.messages import (
     NO_USAGE,
+    ROLES,
     LLMRequest,
     Messages,
     Reply,
@@ -23,8 +25,6 @@ from oxynb.core.oxy import Oxy
 from oxynb.core.services import record_of
 from oxynb.core.snapshots import snapshot
 from oxynb.core.values import excerpt
-
-ROLES = ("system", "developer", "user", "assistant", "tool")
 
 
 class ModelError(OxyError):
@@ -65,7 +65,7 @@ class LLM(Oxy):
             return input
         if isinstance(input, LLMRequest):
             input = {field.name: getattr(input, field.name) for field in dataclasses.fields(input)}
-        elif isinstance(input, (str, Image)) or _is_text_and_images(input):
+        elif isinstance(input, str) or _is_text_and_images(input):
             content = str(input) if isinstance(input, str) else content_for_model(input)
             input = {"messages": [{"role": "user", "content": content}]}
         elif not isinstance(input, Mapping):
@@ -125,4 +125,5 @@ class LLM(Oxy):
 
 
 def _is_text_and_images(value: Any) -> bool:
-    return isinstance(value, list) and any(isinstance(item, Image) for item in value)
+    items = value if isinstance(value, list) else [value]
+    return any(isinstance(item, Image) or is_picture(item) for item in items)

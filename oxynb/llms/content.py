@@ -1,75 +1,86 @@
-"""What some models write into a reply's text that does not belong there."""
+"""Parting a reply's answer from the reasoning in its text, and reading a call's arguments."""
 
 from __future__ import annotations
 
 import json
-import re
-from collections.abc import Container, Iterator
 from typing import Any
 
 from oxynb.core.context import Context
-from oxynb.core.messages import ToolCall
 from oxynb.core.services import restart_stream
-from oxynb.llms.wire import parse_arguments
 
 _OPEN, _CLOSE = "<think>", "</think>"
-_TAGGED = re.compile(r"<tool_call>(.*?)(?:</tool_call>|\Z)", re.DOTALL)
-_WRAPPING = re.compile(r"\A(?:```(?:json)?|\[TOOL_CALLS\]|<\|python_tag\|>)|```\Z")
 
 
-def split_thinking(text: str, *, final: bool) -> tuple[str, str]:
-    """(reasoning, answer). Unless `final`, what may be the start of a tag is held back."""
-    start = text.lstrip()
+def split_thinking(text: str, *, came_apart: bool = False) -> tuple[str, str]:
+    """(reasoning, answer). `came_apart` says that the server gave reasoning in its own field."""
     thought, closed, answer = text.partition(_CLOSE)
-    # Some chat templates open the tag themselves, so only its end comes from the model.
-    if closed and (start.startswith(_OPEN) or (_OPEN not in thought and thought[-1:] != "`")):
+    if thought.lstrip().startswith(_OPEN):
         return thought.strip().removeprefix(_OPEN).strip(), answer.lstrip()
-    if start.startswith(_OPEN):
-        return start.removeprefix(_OPEN).strip(), ""
-    if not final and _OPEN.startswith(start):
-        return "", ""
+    # Some chat templates open the tag themselves, so only its end comes from the model.
+    if closed and not came_apart and not _goes_on_to_quote(thought):
+        return thought.strip(), answer.lstrip()
     return "", text
 
 
+def _goes_on_to_quote(text: str) -> bool:
+    """Whether a tag that follows this text is one that the answer speaks of."""
+    line = text.rpartition("\n")[2]
+    is_in_code = text.count("```") % 2 or line.count("`") % 2 or line.count('"') % 2
+    return bool(is_in_code) or _OPEN in text or line.endswith(tuple(" '([<>=:“‘"))
+
+
 class AnswerStream:
-    """Streams a reply as it grows, without its reasoning, and up to the tag `until`."""
+    """Streams a reply piece by piece, without its reasoning, and up to the tag `until`."""
 
     def __init__(self, ctx: Context, until: str = "") -> None:
-        self._ctx, self._until, self._shown = ctx, until, ""
+        self._ctx, self._until = ctx, until
+        self._pieces: list[str] | None = []  # until the first closing tag has come
+        self._start = self._tail = self._held = ""
+        self._is_thinking: bool | None = None
+        self._has_begun = self._has_ended = False
 
-    def show(self, text: str) -> bool:
-        visible = split_thinking(text, final=False)[1]
-        if self._until:
-            visible = visible.partition(self._until)[0]
-            before, bracket, rest = visible.rpartition("<")
-            if bracket and self._until.startswith(bracket + rest):
-                visible = before
-        if not visible.startswith(self._shown):  # it has turned out to be reasoning
-            restart_stream(self._ctx)
-            self._shown = ""
-        self._ctx.stream(visible[len(self._shown) :])
-        self._shown = visible
+    def show(self, piece: str) -> bool:
+        if self._pieces is None:
+            self._pass_on(piece if self._has_begun else piece.lstrip())
+            return False
+        self._pieces.append(piece)
+        self._tail = self._tail[-len(_CLOSE) :] + piece
+        if _CLOSE in self._tail:
+            text, self._pieces = "".join(self._pieces), None
+            if (answer := split_thinking(text)[1]) != text or self._is_thinking is None:
+                restart_stream(self._ctx)  # what was shown has turned out to be reasoning
+                self._held, self._has_begun, self._has_ended, piece = "", False, False, answer
+            self._pass_on(piece)
+        elif self._is_thinking is None:
+            self._start = (self._start + piece).lstrip()
+            if not _OPEN.startswith(self._start):
+                self._is_thinking = self._start.startswith(_OPEN)
+                self._pass_on("" if self._is_thinking else "".join(self._pieces))
+        elif not self._is_thinking:
+            self._pass_on(piece)
         return False  # it never has enough
 
-
-def written_calls(text: str, offered: Container[str]) -> list[ToolCall]:
-    """The calls to offered tools that a reply spells out instead of making."""
-    calls = []
-    for value in _json_values(text):
-        function = value.get("function", value) if isinstance(value, dict) else None
-        if not isinstance(function, dict) or not isinstance(name := function.get("name"), str):
-            return []
-        if name not in offered or not function.keys() & {"arguments", "parameters"}:
-            return []
-        arguments = function.get("arguments", function.get("parameters"))
-        calls.append(ToolCall(name, parse_arguments(json.dumps(arguments))))
-    return calls
+    def _pass_on(self, text: str) -> None:
+        if self._has_ended or not text:
+            return
+        self._has_begun = True
+        if self._until:
+            text, tag, _ = (self._held + text).partition(self._until)
+            self._has_ended, self._held = bool(tag), ""
+            before, bracket, rest = text.rpartition("<")
+            if bracket and self._until.startswith(bracket + rest):
+                text, self._held = before, bracket + rest
+        self._ctx.stream(text)
 
 
-def _json_values(text: str) -> Iterator[Any]:
-    for piece in _TAGGED.findall(text) or [_WRAPPING.sub("", text.strip())]:
-        try:
-            value = json.loads(piece)
-        except ValueError:
-            value = None
-        yield from value if isinstance(value, list) else [value]
+def parse_arguments(text: str) -> dict[str, Any] | str:
+    """A call's arguments, or their text if it is not a JSON object. Nothing is repaired."""
+    value: Any = text.strip() or "{}"
+    try:
+        for _ in range(2):  # some servers encode them twice
+            value = json.loads(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError):
+        return text
+    if value is None:
+        return {}
+    return value if isinstance(value, dict) else text

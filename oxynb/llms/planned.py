@@ -13,9 +13,9 @@ from oxynb.core.messages import STATE, Reply, ToolCall, freeze, text_of
 from oxynb.core.services import restart_stream
 from oxynb.core.values import excerpt, to_json
 from oxynb.llms import guesses, parts, schema_mode, tool_formats
+from oxynb.llms.content import parse_arguments
 from oxynb.llms.prompted import MOST_CALLS, Prompt, PromptedTurn
 from oxynb.llms.tool_formats import OPEN, Message, Result, Turn
-from oxynb.llms.wire import parse_arguments
 
 LONGEST_REFUSAL = 120  # characters
 # It often refuses a request that is typed informally, while it gives a call this chance.
@@ -79,10 +79,15 @@ class PlannedTurn(PromptedTurn):
         return ToolCall(call.name, {"input": task})
 
     async def _free_calls(self, prompt: Prompt) -> tuple[list[ToolCall] | None, float]:
-        written = await self._write(
-            dataclasses.replace(prompt, start=f"{OPEN}[", least_chance=LEAST_CHANCE),
-            lambda text: OPEN not in text and len(text) > LONGEST_REFUSAL,
-        )
+        start = ""
+
+        def is_refusal(piece: str) -> bool:
+            nonlocal start
+            start += piece if OPEN not in start else ""
+            return OPEN not in start and len(start) > LONGEST_REFUSAL
+
+        asked = dataclasses.replace(prompt, start=f"{OPEN}[", least_chance=LEAST_CHANCE)
+        written = await self._write(asked, is_refusal)
         if OPEN not in written.text:
             return [], 0.0
         self._refuse_cut(written)
@@ -136,7 +141,7 @@ class PlannedTurn(PromptedTurn):
         )
         schema = schema_mode.parameters_of(function)
         prompt = Prompt([{"role": "user", "content": question}], schema=schema)
-        written = await self._write(prompt, lambda text: False)
+        written = await self._write(prompt, lambda piece: False)
         if not schema_mode.is_whole(written.text):
             self._refuse_cut(written)
         call = ToolCall(tool, parse_arguments(written.text))

@@ -12,18 +12,20 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from oxynb.core.context import Context
-from oxynb.core.events import warn
 from oxynb.core.messages import LLMRequest, Reply, ToolCall
-from oxynb.core.services import record_of
+from oxynb.core.schemas import first_problem
+from oxynb.core.services import record_of, with_caveat
 from oxynb.core.values import excerpt, to_json
 from oxynb.llms import schema_mode, tool_formats
 from oxynb.llms.base import ModelError
-from oxynb.llms.content import AnswerStream, split_thinking, written_calls
+from oxynb.llms.content import AnswerStream, split_thinking
 from oxynb.llms.tool_formats import CLOSE, OPEN, Message
+from oxynb.llms.written_calls import written_calls
 
 MOST_CALLS = 8  # in a list that is written under a grammar
 MOST_REPEATS = 2  # after which it is offered no tools
 _RAISE = "Raise the model's --max-tokens (max_tokens in Python)."
+CUT_OFF = f"A reply was cut off by the token limit. {_RAISE}"
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Written(NamedTuple):
     chance: float = 1.0  # that the model would have started so
 
 
-# It is told all the text so far, and gives True when it has heard enough.
+# It is told each piece of the text, and gives True when it has heard enough.
 Listener = Callable[[str], bool]
 Write = Callable[[Prompt, Listener], Awaitable[Written]]
 
@@ -83,13 +85,16 @@ class PromptedTurn:
         if must_call:
             return Reply("", await self._constrained(prompt, self._functions, MOST_CALLS))
         written = await self._write(prompt, AnswerStream(self._ctx, until=OPEN).show)
-        thought, text = split_thinking(written.text, final=True)
+        thought, text = split_thinking(written.text)
         if OPEN in text:
             said, calls = text.partition(OPEN)[0].strip(), tool_formats.read_calls(text)
-        elif calls := written_calls(text, self._functions):
-            said = ""
         else:
-            return self._as_answer(written)
+            said, calls = written_calls(text, self._functions)
+            if not calls:
+                return self._as_answer(written)
+            if said:  # it may only be showing how the tool is called
+                remark = "The model wrote a tool call amid its answer, so nothing was called."
+                return with_caveat(self._ctx, self._as_answer(written), remark)
         self._refuse_cut(written)
         return Reply(said, await self._valid(prompt, calls), reasoning=thought)
 
@@ -105,25 +110,20 @@ class PromptedTurn:
         return await self._constrained(prompt, functions, len(calls or ()) or MOST_CALLS)
 
     def _fault(self, call: ToolCall) -> str | None:
-        import jsonschema
-
         if call.name not in self._functions:
             return f"there is no tool {call.name!r}"
-        validator = jsonschema.Draft202012Validator(
-            schema_mode.parameters_of(self._functions[call.name]),
-            format_checker=jsonschema.FormatChecker(["date"]),
-        )
-        error = next(validator.iter_errors(call.arguments), None)
-        return error and f"for {call.name}, {excerpt(error.message, 120)}"
+        schema = schema_mode.parameters_of(self._functions[call.name])
+        error = first_problem(schema, call.arguments, "date")
+        return f"for {call.name}, {excerpt(error.message, 120)}" if error else None
 
     async def _constrained(
         self, prompt: Prompt, functions: Mapping[str, Message], most: int
     ) -> list[ToolCall]:
         schema = schema_mode.calls_schema([*functions.values()], most)
         prompt = dataclasses.replace(prompt, start=OPEN, schema=schema)
-        written = await self._write(prompt, lambda text: False)
+        written = await self._write(prompt, lambda piece: False)
         self._refuse_cut(written)
-        if not (calls := tool_formats.read_calls(split_thinking(written.text, final=True)[1])):
+        if not (calls := tool_formats.read_calls(split_thinking(written.text)[1])):
             raise ModelError(f"The model wrote no valid call: {excerpt(written.text, 200)}")
         return calls
 
@@ -135,16 +135,17 @@ class PromptedTurn:
         )
 
     def _as_answer(self, written: Written) -> Reply:
-        thought, text = split_thinking(written.text, final=True)
+        thought, text = split_thinking(written.text)
         if not text.strip():
             reason = " (finish_reason: length). Raise its max_tokens" * written.is_cut
-            raise ModelError(f"{record_of(self._ctx).model} gave an empty reply{reason}.")
+            raise ModelError(
+                f"{record_of(self._ctx).model} gave an empty reply{reason}.",
+                transient=not written.is_cut,
+            )
         if written.is_cut and self._request.output_schema and not schema_mode.is_whole(text):
             raise ModelError(f"The model's answer was cut off: {excerpt(text, 80)} {_RAISE}")
-        if written.is_cut:
-            self._ctx.note(remark := f"A reply was cut off by the token limit. {_RAISE}")
-            warn(self._ctx.run, remark)
-        return Reply(text, reasoning=thought)
+        reply = Reply(text, reasoning=thought)
+        return with_caveat(self._ctx, reply, CUT_OFF) if written.is_cut else reply
 
     def _refuse_cut(self, written: Written) -> None:
         is_closed = written.text.rstrip().endswith((CLOSE, "]"))

@@ -1,4 +1,4 @@
-"""How OpenAI-compatible servers differ. docs/models.md gives the sources."""
+"""How model servers differ. docs/models.md gives the sources."""
 
 from __future__ import annotations
 
@@ -15,11 +15,15 @@ class Provider:
 
     url: str = ""
     key_variable: str | None = None
+    api: str = "chat"
     token_limit: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
     stream_options: bool = True  # it must be asked for token counts, and does not refuse that
     # "alone": a reply schema becomes a grammar there, which would rule out tool calls.
     reply_schema: Literal["always", "alone", "never"] = "alone"
     returns_state: bool = True  # it takes its own reasoning back
+    takes_further_fields: bool = True  # in a message, such as reasoning_content
+    forces_calls: Literal["always", "unless it thinks", "never"] = "always"
+    sees_pictures: bool = True
     needs_reasoning: bool = False  # on each of its earlier turns, even if empty
     needs_tools: bool = False  # in any request whose history has tool calls
     foreign_signature: str | None = None  # for a tool call that it did not make itself
@@ -32,10 +36,13 @@ PROVIDERS = {
     "openai": Provider(
         "https://api.openai.com/v1",
         "OPENAI_API_KEY",
+        "responses",
         "max_completion_tokens",
         reply_schema="always",
     ),
-    "azure": Provider("", "AZURE_OPENAI_API_KEY", "max_completion_tokens", reply_schema="always"),
+    "azure": Provider(
+        "", "AZURE_OPENAI_API_KEY", "responses", "max_completion_tokens", reply_schema="always"
+    ),
     "ollama": Provider("http://localhost:11434/v1", max_tokens=4_096),
     "llama.cpp": Provider("http://localhost:8080/v1", max_tokens=4_096),
     "vllm": Provider("http://localhost:8000/v1", token_limit="max_completion_tokens"),
@@ -43,17 +50,21 @@ PROVIDERS = {
     "openrouter": Provider(
         "https://openrouter.ai/api/v1",
         "OPENROUTER_API_KEY",
-        "max_completion_tokens",
+        token_limit="max_completion_tokens",
         needs_tools=True,
     ),
     "deepseek": Provider(
-        "https://api.deepseek.com", "DEEPSEEK_API_KEY", reply_schema="never", needs_reasoning=True
+        "https://api.deepseek.com",
+        "DEEPSEEK_API_KEY",
+        reply_schema="never",
+        needs_reasoning=True,
+        forces_calls="unless it thinks",
     ),
     "mistral": Provider(
         "https://api.mistral.ai/v1",
         "MISTRAL_API_KEY",
         stream_options=False,
-        returns_state=False,
+        takes_further_fields=False,
         short_call_ids=True,
         user_may_follow_tool=False,
     ),
@@ -62,6 +73,7 @@ PROVIDERS = {
         "GEMINI_API_KEY",
         foreign_signature="skip_thought_signature_validator",
     ),
+    "groq": Provider("https://api.groq.com/openai/v1", "GROQ_API_KEY"),
     "anthropic": Provider(
         "https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", reply_schema="never", needs_tools=True
     ),

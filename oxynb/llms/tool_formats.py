@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from oxynb.core.messages import ToolCall, images_of, text_of
 from oxynb.core.values import to_json
-from oxynb.llms.wire import parse_arguments
+from oxynb.llms.content import parse_arguments
 
 Message = Mapping[str, Any]
 

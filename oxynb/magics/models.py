@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import getpass
 import json
+from collections.abc import Mapping
 from typing import Any
 
 from oxynb.core import secrets
@@ -12,19 +13,23 @@ from oxynb.core.errors import InvalidValue
 from oxynb.core.oxy import Oxy
 from oxynb.core.registry import DEFAULT_MODEL
 from oxynb.kernel.cell import is_headless
+from oxynb.llms.anthropic import AnthropicLLM
 from oxynb.llms.function import FunctionLLM
 from oxynb.llms.local.model import LocalLLM
-from oxynb.llms.openai import TOOL_MODES, OpenAILLM
+from oxynb.llms.openai import OpenAILLM
 from oxynb.llms.others import Fallback, HumanLLM, ScriptedLLM
 from oxynb.llms.practice.model import PracticeLLM
-from oxynb.llms.providers import PROVIDERS
+from oxynb.llms.protocols.table import CHAT_SETTINGS, PROTOCOLS
+from oxynb.llms.providers import PROVIDERS, provider_at, provider_named
+from oxynb.llms.served import TOOL_MODES, ServedLLM
 from oxynb.magics import cells
 from oxynb.magics.cells import HEADERS, SHARED, given, options, refuse
 from oxynb.magics.command import Cell, command, flag, names, variable
 from oxynb.share.secrecy import FromEnvironment
 
 _FOR_SERVERS: tuple[str, ...] = ("provider", "base_url", "api_key_env", "header_env", "set")
-_FOR_SERVERS += ("tool_mode", "recover_calls", "no_stream")
+_FOR_SERVERS += ("api", "tool_mode", "recover_calls", "no_stream")
+_NOT_IN_MESSAGES = CHAT_SETTINGS | {"reasoning_effort", "response_format", "store", "user"}
 _typed_keys: dict[tuple[str | None, str], str] = {}  # in memory only, by variable and server
 
 
@@ -42,7 +47,8 @@ _typed_keys: dict[tuple[str | None, str], str] = {}  # in memory only, by variab
     flag("--threads", type=int, metavar="N", help="with --local (default: one for each core)"),
     flag("--model", help="as the server knows it"),
     flag("--provider", metavar="P", help=", ".join(PROVIDERS)),
-    flag("--base-url", metavar="URL", help="any OpenAI-compatible server"),
+    flag("--base-url", metavar="URL", help="any compatible server"),
+    flag("--api", choices=tuple(PROTOCOLS), help="its protocol (default: the provider's own)"),
     flag("--api-key-env", metavar="VARIABLE", help="the environment variable that holds the key"),
     HEADERS,
     flag("--temperature", type=float, metavar="T"),
@@ -97,7 +103,7 @@ def _local(cell: Cell) -> LocalLLM:
     return LocalLLM(cell.args.name, model=cell.args.local or None, **settings, **options(cell))
 
 
-def _on_server(cell: Cell) -> OpenAILLM:
+def _on_server(cell: Cell) -> ServedLLM:
     args, named = cell.args, cell.args.api_key_env
     if named and (not named.isidentifier() or secrets.redact(named) != named):
         raise InvalidValue(
@@ -119,7 +125,10 @@ def _on_server(cell: Cell) -> OpenAILLM:
         with contextlib.suppress(ValueError):
             value = json.loads(value)
         settings.setdefault("extra_body", {})[key] = value
-    model = OpenAILLM(args.name, **settings)
+    kind: type[AnthropicLLM | OpenAILLM] = AnthropicLLM
+    if not _speaks_messages(cell, settings.get("extra_body", {})):
+        kind, settings = OpenAILLM, settings | given(cell, "api")
+    model = kind(args.name, **settings)
     if args.model.endswith(".gguf") and "api.openai.com" in model.endpoint.server:
         raise InvalidValue("--model names a model on a server. To run this file, use --local.")
     if not model.endpoint.lacks_key or is_headless():
@@ -129,4 +138,13 @@ def _on_server(cell: Cell) -> OpenAILLM:
     keep = ", or Enter to keep the last" if place in _typed_keys else ""
     if typed := getpass.getpass(f"The API key for {place[1]} (it is not saved{keep}): ").strip():
         _typed_keys[place] = FromEnvironment(typed, place[0] or "")
-    return OpenAILLM(args.name, **{**settings, "api_key": _typed_keys.get(place)})
+    return kind(args.name, **{**settings, "api_key": _typed_keys.get(place)})
+
+
+def _speaks_messages(cell: Cell, fields: Mapping[str, Any]) -> bool:
+    args = cell.args
+    if args.api:
+        return bool(args.api == "messages")
+    provider = provider_named(args.provider) if args.provider else provider_at(args.base_url or "")
+    is_at_home = provider_at(args.base_url or provider.url) is provider is PROVIDERS["anthropic"]
+    return is_at_home and not fields.keys() & _NOT_IN_MESSAGES

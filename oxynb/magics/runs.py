@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -62,6 +63,13 @@ def _system(cell: Cell) -> Iterator[MAS]:
     flag("text", nargs="*", default=(), help="the input, if the cell has no body"),
     flag("--input", metavar="VARIABLE", help="pass a Python value instead"),
     _SESSION,
+    flag(
+        "--scope",
+        action="append",
+        default=[],
+        metavar="SCOPE.KEY=VALUE",
+        help="start with this value, such as request.user=ada: JSON, a variable, or text",
+    ),
     *_WATCHING,
     body="optional",
     example="%%oxy run calc --break add -o run\nWhat is 17 + 25?",
@@ -81,8 +89,26 @@ def run(cell: Cell) -> None:
         if not args.input and not text.strip() and oxy.kind in ("agent", "llm"):
             raise InvalidValue(f"What should {oxy.name!r} do? Write it below %%oxy run {oxy.name}.")
         input = variable(cell.shell, args.input) if args.input else input_from_text(oxy, text)
-        started = mas.start(args.name, input, session=args.session, breakpoints=args.breakpoints)
+        started = mas.start(
+            args.name,
+            input,
+            session=args.session,
+            breakpoints=args.breakpoints,
+            scopes=_scopes(cell),
+        )
     _watch(cell, started)
+
+
+def _scopes(cell: Cell) -> dict[str, dict[str, Any]]:
+    scopes: dict[str, dict[str, Any]] = {}
+    for word in cell.args.scope:
+        if not (match := re.fullmatch(r"(app|session|request)\.([^=]+)=(.*)", word, re.DOTALL)):
+            raise InvalidValue(
+                "--scope takes app, session or request, then a key and a value, as in "
+                "--scope request.user=ada."
+            )
+        scopes.setdefault(match[1], {})[match[2]] = _value(cell, match[3], None)
+    return scopes
 
 
 @command(

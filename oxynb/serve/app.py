@@ -30,10 +30,12 @@ def create_app(
     for extra in ("serve", "mcp", "a2a"):
         extras.require(extra, "Serving")
     from starlette.applications import Starlette
+    from starlette.responses import JSONResponse
+    from starlette.routing import Route
 
-    from oxynb.serve import over_a2a, over_mcp, over_openai
+    from oxynb.serve import over_a2a, over_mcp, over_openai, over_responses
     from oxynb.serve.gateway import Gateway
-    from oxynb.serve.guard import Guard
+    from oxynb.serve.guard import HEALTH, Guard
 
     gateway = Gateway(mas, only)
     tools, agents = over_mcp.Tools(gateway, max_bytes), over_a2a.Agents(gateway, bool(token))
@@ -43,5 +45,11 @@ def create_app(
         async with tools.running(), contextlib.aclosing(agents), contextlib.aclosing(gateway):
             yield
 
-    routes = [*over_openai.Chat(gateway).routes, *agents.routes, *tools.routes]
+    routes = [
+        Route(HEALTH, lambda request: JSONResponse({"status": "ok"})),
+        *over_openai.Chat(gateway).routes,
+        *over_responses.Responses(gateway).routes,
+        *agents.routes,
+        *tools.routes,
+    ]
     return Guard(Starlette(routes=routes, lifespan=lifespan), token, hosts, max_bytes)

@@ -7,16 +7,19 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 from oxynb.core.events import Event
+from oxynb.core.messages import CAVEAT, Reply
 from oxynb.core.run import Run
 from oxynb.core.values import as_text
+from oxynb.llms.prompted import CUT_OFF
 from oxynb.views.markup import printable
+from oxynb.views.pictures import answer_pictures
 
 
 class Exchange:
     """It lives on the server's event loop, which is not the one that runs share."""
 
-    def __init__(self, run: Run, speaker: int | None) -> None:
-        self.run = run
+    def __init__(self, run: Run, speaker: int | None, *, is_typed: bool) -> None:
+        self.run, self._is_typed = run, is_typed
         self.ended = asyncio.Event()
         self._speaker = speaker  # the parent of the calls whose streamed text is the answer
         self._events: asyncio.Queue[list[Event]] = asyncio.Queue()
@@ -25,6 +28,28 @@ class Exchange:
     def text(self) -> str:
         """The answer as it was recorded, so with any secret masked."""
         return printable(as_text(self.run.nodes[0].output))
+
+    @property
+    def pictures(self) -> list[str]:
+        return answer_pictures(self.run)[0]
+
+    @property
+    def markdown(self) -> str:
+        """For a chat, with the pictures in it."""
+        return self.text + self._pictures_in_markdown()
+
+    def _pictures_in_markdown(self) -> str:
+        urls, more = answer_pictures(self.run)
+        if self._is_typed:  # a program reads that answer
+            return ""
+        return "".join(f"\n\n![picture]({url})" for url in urls) + (more and f"\n\n{more}")
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether the answer is a reply that a token limit ended."""
+        root, nodes = self.run.nodes[0], reversed(self.run.nodes)
+        last = next((node.output for node in nodes if isinstance(node.output, Reply)), Reply())
+        return last.state.get(CAVEAT) == CUT_OFF and str(last).strip() in as_text(root.output)
 
     @property
     def problem(self) -> str | None:
@@ -50,6 +75,12 @@ class Exchange:
         node = event.node
         is_own = node.parent_number == self._speaker and (node.kind == "llm" or not node.number)
         return event.type == "streamed" and is_own
+
+    async def markdown_pieces(self) -> AsyncIterator[str]:
+        async for piece in self.pieces():
+            yield piece
+        if self.problem is None and (pictures := self._pictures_in_markdown()):
+            yield pictures
 
     async def pieces(self) -> AsyncIterator[str]:
         """Text as it comes, which ends with the whole answer if there is one.

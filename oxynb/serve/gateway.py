@@ -10,6 +10,7 @@ from typing import Any
 
 from oxynb.agents.agent import Agent
 from oxynb.aspects.budget import Budget
+from oxynb.core.conversations import is_conversation
 from oxynb.core.errors import InvalidValue, NotFound, did_you_mean
 from oxynb.core.events import Feed
 from oxynb.core.mas import CANCEL_PATIENCE_SECONDS, MAS
@@ -61,20 +62,27 @@ class Gateway:
         hangup: asyncio.Future[None],
         *,
         session: str | None = None,
-        history: Sequence[Mapping[str, Any]] = (),
+        history: Sequence[Mapping[str, Any]] | None = None,
     ) -> Exchange:
         """Start a run that nobody attends. `history` is a conversation that its client keeps."""
         mas, loop = self._mas, asyncio.get_running_loop()
+        if oxy.kind == "agent" and is_conversation(
+            input
+        ):  # an agent's prompt is not its client's to set
+            input = [each for each in input if each["role"] not in ("system", "developer")]
         execution = mas._unattended(oxy.name, session, None)
         run = execution.run
         if run.session is not None:
             self._keep(run.session)
-        if history:  # in a session of its own, which the MAS does not hold on to
-            run.session, heard = f"chat-{os.urandom(8).hex()}", execution.stores[CONVERSATION]
+        if history is not None:
+            # With no id, it is in a session of its own, which the MAS does not hold on to.
+            run.session = run.session or f"chat-{os.urandom(8).hex()}"
+            heard = execution.stores[CONVERSATION]
             heard.values[oxy.name] = Messages(history)
             kept = execution.context.run(heard.snapshot)
             run._starting_scopes = {**run._starting_scopes, CONVERSATION: kept}
-        exchange = Exchange(run, 0 if isinstance(oxy, Agent) else None)
+        is_typed = isinstance(oxy, Agent) and oxy.output is not None
+        exchange = Exchange(run, 0 if isinstance(oxy, Agent) else None, is_typed=is_typed)
 
         def on_server(act: Any, *args: Any) -> None:
             with contextlib.suppress(RuntimeError):  # its loop has closed

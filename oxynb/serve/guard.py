@@ -17,6 +17,7 @@ from oxynb.core.errors import InvalidValue
 from oxynb.core.oxy import whole_number
 
 SHORTEST_TOKEN = 16
+HEALTH = "/health"  # it tells nothing, so a probe needs no token
 HANGUP = "oxynb.hangup"  # in a request's scope: a future, resolved if its client leaves early
 
 _HOST = re.compile(r"(?:\[([\da-f:.]+)\]|([\w.-]+))(?::\d+)?")
@@ -27,7 +28,9 @@ class Refusal(Exception):
 
     def __init__(self, status: int, message: str) -> None:
         kind = "server_error" if status >= 500 else "invalid_request_error"
-        self.status, self.body = status, {"error": {"message": message, "type": kind}}
+        # A failed run must not be tried again, and inside a stream no header can say so.
+        error = {"message": message, "type": kind, "should_retry": False}
+        self.status, self.body = status, {"error": error}
 
     def response(self) -> JSONResponse:
         # The openai client would try a failed run again, and so repeat what its tools did.
@@ -81,7 +84,7 @@ class Guard:
         if self._token is None:
             if not is_loopback(client):
                 raise Refusal(403, "This server has no token, so it answers only its own machine.")
-        else:
+        elif scope["path"] != HEALTH:
             scheme, _, given = headers.get("authorization", "").partition(" ")
             if not hmac.compare_digest(
                 f"{scheme.lower()} {given}".encode(), f"bearer {self._token}".encode()

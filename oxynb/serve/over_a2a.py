@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 from importlib.metadata import version
 from typing import Any
 from urllib.parse import quote
@@ -21,6 +22,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from oxynb.core.errors import InvalidValue, NotFound, OxyError
+from oxynb.core.images import media_of
 from oxynb.core.oxy import Oxy
 from oxynb.serve.exchange import Exchange
 from oxynb.serve.gateway import Gateway, description
@@ -152,4 +154,7 @@ async def _relay(exchange: Exchange, updater: TaskUpdater) -> None:
         return await end(updater.new_agent_message([new_text_part(exchange.problem)]))
     if not sent or sent != exchange.text:  # unlike a chat's text, an artifact can be replaced
         await send(exchange.text, append=False)
+    for number, (kind, data) in enumerate(map(media_of, exchange.pictures), 1):
+        part = types.Part(raw=base64.b64decode(data), media_type=kind)
+        await updater.add_artifact([part], f"picture-{number}")
     return await updater.complete()

@@ -11,6 +11,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, Streamable
 from starlette.routing import Route
 
 from oxynb.core.errors import OxyError
+from oxynb.core.images import media_of
 from oxynb.serve.gateway import Gateway, description
 from oxynb.serve.guard import HANGUP
 from oxynb.views.markup import printable
@@ -47,11 +48,17 @@ class Tools:
         assert ctx.request is not None
         exchange = self._gateway.start(oxy, input, ctx.request.scope[HANGUP])
         await exchange.ended.wait()
+        pictures = [] if exchange.problem else map(_picture, exchange.pictures)
         return types.CallToolResult(
-            content=[_text(exchange.problem or exchange.text)],
+            content=[_text(exchange.problem or exchange.text), *pictures],
             is_error=exchange.problem is not None,
             _meta={"oxynb": exchange.labels},
         )
+
+
+def _picture(url: str) -> types.ImageContent:
+    kind, data = media_of(url)
+    return types.ImageContent(type="image", data=data, mime_type=kind)
 
 
 def _text(text: str) -> types.TextContent:

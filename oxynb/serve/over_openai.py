@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import json
 from collections.abc import AsyncIterator
 from typing import Any, Literal
@@ -13,15 +12,12 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from oxynb.core.errors import InvalidValue, NotFound
-from oxynb.core.images import Image, content_for_model
-from oxynb.core.oxy import Oxy
 from oxynb.core.typed import Declared
+from oxynb.serve.chats import body_of, refuse_forced_calls, refusing, turn_for
 from oxynb.serve.exchange import Exchange
 from oxynb.serve.gateway import Gateway
 from oxynb.serve.guard import HANGUP, Refusal
-from oxynb.serve.inputs import input_from_text
-from oxynb.views.markup import PRACTICE_LABEL, printable
+from oxynb.views.markup import PRACTICE_LABEL
 
 
 class _Picture(BaseModel):
@@ -33,24 +29,23 @@ class _Part(BaseModel):
     text: str = ""
     image_url: _Picture | None = None
 
-    def value(self) -> str | Image:
-        if self.image_url is None:
-            return self.text
-        try:
-            return Image(base64.b64decode(self.image_url.url.partition(";base64,")[2]))
-        except ValueError:
-            raise InvalidValue("Send a PNG, JPEG, GIF or WebP picture, as a data: URL.") from None
-
 
 class _Message(BaseModel):
-    role: Literal["system", "developer", "user", "assistant"]
+    role: Literal["system", "developer", "user", "assistant", "tool"]
     content: str | list[_Part] | None = None
+    tool_calls: list[dict[str, Any]] | None = None
+    tool_call_id: str | None = None
 
-    def value(self) -> str | list[str | Image]:
-        if not isinstance(self.content, list):
-            return self.content or ""
-        parts = [part.value() for part in self.content]
-        return parts if any(isinstance(p, Image) for p in parts) else "\n".join(map(str, parts))
+    def fields(self) -> dict[str, Any]:
+        given = self.model_dump(exclude_none=True)
+        if isinstance(self.content, list):
+            given["content"] = [
+                {"type": "image_url", "image_url": {"url": part.image_url.url}}
+                if part.image_url
+                else {"type": "text", "text": part.text}
+                for part in self.content
+            ]
+        return given
 
 
 class _Completion(BaseModel):
@@ -59,25 +54,8 @@ class _Completion(BaseModel):
     stream: bool | None = None
     stream_options: dict[str, Any] | None = None
     n: Literal[1] | None = None
-    tools: list[Any] | None = None
-
-    def input_for(self, oxy: Oxy) -> Any:
-        if self.tools:
-            raise InvalidValue("An agent calls its own tools. Send the request without any.")
-        if not self.messages or self.messages[-1].role != "user":
-            raise InvalidValue("The last message must be the user's.")
-        value = self.messages[-1].value()
-        return input_from_text(oxy, value) if isinstance(value, str) else value
-
-    def history(self) -> list[dict[str, Any]]:
-        """Without system messages, since an agent's prompt is not its client's to set."""
-        earlier = (
-            (m.role, m.value()) for m in self.messages[:-1] if m.role in ("user", "assistant")
-        )
-        return [
-            {"role": role, "content": value if isinstance(value, str) else content_for_model(value)}
-            for role, value in earlier
-        ]
+    tools: Any = None
+    tool_choice: Any = None
 
 
 _COMPLETION = Declared(_Completion)
@@ -88,35 +66,43 @@ class Chat:
         self._gateway = gateway
         self.routes = [
             Route("/v1/models", self._models),
-            Route("/v1/chat/completions", self._complete, methods=["POST"]),
+            Route("/v1/models/{name:path}", refusing(self._model)),
+            Route("/v1/chat/completions", refusing(self._complete), methods=["POST"]),
         ]
 
     async def _models(self, request: Request) -> Response:
-        rest = {"object": "model", "created": 0, "owned_by": "oxynb"}
-        models = [{"id": name, **rest} for name in self._gateway.offered]
-        return JSONResponse({"object": "list", "data": models})
+        return JSONResponse({"object": "list", "data": [*map(_listed, self._gateway.offered)]})
+
+    async def _model(self, request: Request) -> Response:
+        if not (name := request.path_params["name"]):
+            return await self._models(request)
+        return JSONResponse(_listed(self._gateway.find(name).name))
 
     async def _complete(self, request: Request) -> Response:
-        try:
-            asked: _Completion = _COMPLETION.validate(await request.json(), "request")
-            oxy = self._gateway.find(asked.model)
-            input, history = asked.input_for(oxy), asked.history()
-        except NotFound as error:
-            return Refusal(404, str(error)).response()
-        except InvalidValue as error:
-            return Refusal(400, printable(str(error))).response()
-        except (ValueError, RecursionError):
-            return Refusal(400, "The request is not JSON.").response()
-        exchange = self._gateway.start(oxy, input, request.scope[HANGUP], history=history)
+        asked: _Completion = _COMPLETION.validate(await body_of(request), "request")
+        oxy = self._gateway.find(asked.model)
+        refuse_forced_calls(asked.tools, asked.tool_choice)
+        turn = turn_for(oxy, [message.fields() for message in asked.messages], request, None)
+        exchange = self._gateway.start(
+            oxy, turn.input, request.scope[HANGUP], session=turn.session, history=turn.history
+        )
         if asked.stream:
             with_usage = bool((asked.stream_options or {}).get("include_usage"))
             return EventSourceResponse(_chunks(exchange, with_usage))
         await exchange.ended.wait()
         if exchange.problem:
             return Refusal(500, exchange.problem).response()
-        message = {"role": "assistant", "content": exchange.text}
-        choices = [{"index": 0, "message": message, "finish_reason": "stop"}]
+        message = {"role": "assistant", "content": exchange.markdown}
+        choices = [{"index": 0, "message": message, "finish_reason": _finish(exchange)}]
         return JSONResponse(_reply(exchange, "chat.completion", choices) | _usage(exchange))
+
+
+def _listed(name: str) -> dict[str, Any]:
+    return {"id": name, "object": "model", "created": 0, "owned_by": "oxynb"}
+
+
+def _finish(exchange: Exchange) -> str:
+    return "length" if exchange.is_cut else "stop"
 
 
 async def _chunks(exchange: Exchange, with_usage: bool) -> AsyncIterator[str]:
@@ -125,12 +111,12 @@ async def _chunks(exchange: Exchange, with_usage: bool) -> AsyncIterator[str]:
         return json.dumps(_reply(exchange, "chat.completion.chunk", choices))
 
     yield chunk({"role": "assistant", "content": ""})
-    async for piece in exchange.pieces():
+    async for piece in exchange.markdown_pieces():
         yield chunk({"content": piece})
     if exchange.problem:
         yield json.dumps(Refusal(500, exchange.problem).body)
         return
-    yield chunk({}, "stop")
+    yield chunk({}, _finish(exchange))
     if with_usage:
         yield json.dumps(_reply(exchange, "chat.completion.chunk", []) | _usage(exchange))
     yield "[DONE]"
@@ -155,5 +141,7 @@ def _usage(exchange: Exchange) -> dict[str, Any]:
             "prompt_tokens": usage.input_tokens,
             "completion_tokens": usage.output_tokens,
             "total_tokens": usage.total_tokens,
+            "prompt_tokens_details": {"cached_tokens": usage.cached_tokens},
+            "completion_tokens_details": {"reasoning_tokens": usage.reasoning_tokens},
         }
     }

@@ -54,6 +54,9 @@ def attributes(node: Node, run: Run) -> Attributes:
     if node.usage and not (node.reused or node.cached):
         found["gen_ai.usage.input_tokens"] = node.usage.input_tokens
         found["gen_ai.usage.output_tokens"] = node.usage.output_tokens
+        parts = ("cache_read.input", "cache_creation.input", "reasoning.output")
+        counts = zip(parts, node.usage._parts, strict=True)
+        found |= {f"gen_ai.usage.{part}_tokens": count for part, count in counts if count}
     if run.session is not None:
         found["gen_ai.conversation.id"] = printable(run.session)
     if node.status != "done":

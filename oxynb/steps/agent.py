@@ -9,13 +9,17 @@ from typing import Any, Unpack
 
 from oxynb.agents.prompt import describe_agent
 from oxynb.core.context import Context
+from oxynb.core.conversations import is_conversation
 from oxynb.core.errors import InvalidValue, LimitError, did_you_mean
 from oxynb.core.frame import Frame
 from oxynb.core.gather import mark
+from oxynb.core.images import from_url
+from oxynb.core.messages import images_of, text_of
 from oxynb.core.oxy import Options, Oxy, whole_number
 from oxynb.core.plan import JOINED
 from oxynb.core.registry import DEFAULT_MODEL
-from oxynb.core.services import remember
+from oxynb.core.services import remember, take_up
+from oxynb.llms.parts import with_background
 from oxynb.steps.calls import call_step, current_job
 from oxynb.steps.effects import take_result
 from oxynb.steps.executors import resolve
@@ -72,6 +76,7 @@ class StepAgent(Oxy):
         if job and job.scheduler.frame is frame.parent:
             await mark(frame, f"{JOINED} {len(frame.node.marks)}" if job.ctx else JOINED)
             return await self._work(job, ctx, input)
+        input = as_goal(ctx, input)
         async with Scheduler(ctx, Rules()) as scheduler:
             job = Job(scheduler, scheduler.enrol(self, self), "")
             token = current_job.set(job)
@@ -143,6 +148,17 @@ def _built_in(skills: Iterable[str]) -> tuple[str, ...]:
                 "The name of a skill of your own goes in the agent's uses."
             )
     return tuple(dict.fromkeys(listed))
+
+
+def as_goal(ctx: Context, input: Any) -> Any:
+    """Of a conversation, the last request is the goal, and the rest is what was said before."""
+    if not is_conversation(input):
+        return input
+    instructions, _, (request, *since) = take_up(ctx, input)
+    known = [instructions, *(text_of(turn) for turn in since if turn["role"] == "tool")]
+    goal = with_background(text_of(request), list(filter(None, known)))
+    pictures = [from_url(part["image_url"]["url"]) for part in images_of(request)]
+    return [goal, *pictures] if pictures else goal
 
 
 def join_conversation(ctx: Context, request: str, answer: str) -> None:

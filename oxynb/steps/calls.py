@@ -11,10 +11,11 @@ from typing_extensions import TypedDict
 
 from oxynb.core.context import Context
 from oxynb.core.errors import InvalidValue
+from oxynb.core.for_model import text_for_model
 from oxynb.core.frame import Frame
 from oxynb.core.oxy import Oxy
 from oxynb.core.typed import Declared
-from oxynb.core.values import json_in, text_for_model
+from oxynb.core.values import json_in
 from oxynb.llms.parts import with_background
 from oxynb.steps.state import HAND_OVER, TOOL_CALL, Job, Step
 

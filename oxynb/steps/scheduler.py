@@ -17,9 +17,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from oxynb.core import threads
 from oxynb.core.context import Context
 from oxynb.core.errors import Failure, LimitError
+from oxynb.core.for_model import text_for_model
 from oxynb.core.frame import cancel_and_wait
 from oxynb.core.oxy import Oxy
-from oxynb.core.values import text_for_model
 from oxynb.steps import notes
 from oxynb.steps.brief import write_brief
 from oxynb.steps.calls import PLAIN_STEPS, call_step, current_job

@@ -12,7 +12,7 @@ from oxynb.agents.prompt import fill
 from oxynb.core.breakpoints import BUILT_IN_NAMES
 from oxynb.core.context import Context
 from oxynb.core.errors import InvalidValue
-from oxynb.core.images import content_for_model
+from oxynb.core.for_model import content_for_model
 from oxynb.core.messages import LLMRequest, Messages
 from oxynb.core.oxy import Options
 from oxynb.core.services import component

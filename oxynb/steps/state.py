@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from oxynb.core.context import Context
 from oxynb.core.errors import Failure
+from oxynb.core.for_model import text_for_model
 from oxynb.core.images import Image
 from oxynb.core.oxy import Oxy
-from oxynb.core.values import text_for_model
 
 if TYPE_CHECKING:
     from oxynb.steps.agent import StepAgent

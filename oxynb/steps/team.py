@@ -11,7 +11,7 @@ from oxynb.core.context import Context
 from oxynb.core.errors import InvalidValue
 from oxynb.core.oxy import Options, Oxy, whole_number
 from oxynb.core.services import members as expanded
-from oxynb.steps.agent import StepAgent, join_conversation
+from oxynb.steps.agent import StepAgent, as_goal, join_conversation
 from oxynb.steps.scheduler import Rules, Scheduler
 
 
@@ -62,6 +62,7 @@ class Team(Oxy):
                 f"The manager of {self.name!r} must be a step agent, and {manager!r} is not. "
                 "Define it with --steps, or as a StepAgent."
             )
+        input = as_goal(ctx, input)
         several = isinstance(input, list) and all(isinstance(each, str) for each in input)
         if several and not input:
             return []

@@ -72,7 +72,9 @@ def _is_simple(parameter: Parameter) -> bool:
 def _field(parameter: Parameter) -> Any:
     from pydantic.fields import FieldInfo
 
-    annotation = Any if parameter.annotation is parameter.empty else parameter.annotation
+    from oxynb.core.typed import checkable
+
+    annotation = checkable(parameter.annotation)
     if isinstance(parameter.default, FieldInfo):
         return Annotated[annotation, parameter.default]
     if parameter.default is None:  # as in `limit: int = None`

@@ -14,7 +14,7 @@ from oxynb.core.context import Context
 from oxynb.core.errors import InvalidValue
 from oxynb.core.oxy import Options, Oxy
 from oxynb.core.snapshots import snapshot
-from oxynb.core.user_function import UserFunction, signature_of
+from oxynb.core.user_function import UserFunction, signature_of, unwrapped
 from oxynb.core.values import plain
 from oxynb.tools.arguments import Arguments
 
@@ -53,8 +53,9 @@ class NamedArguments(Oxy):
 class Tool(NamedArguments):
     """A sync or async function. Its signature and docstring tell a model how to call it.
 
-    A parameter annotated `Context` receives the context. With `main_thread=True` the function
-    runs on the notebook's own thread, for objects tied to it such as a sqlite3 connection.
+    A parameter annotated `Context` receives the context. A keyword that `functools.partial` binds
+    is hidden from the model. With `main_thread=True` the function runs on the notebook's own thread
+    or event loop, for objects tied to it such as a sqlite3 connection.
     """
 
     def __init__(
@@ -66,7 +67,8 @@ class Tool(NamedArguments):
         main_thread: bool = False,
         **options: Unpack[Options],
     ) -> None:
-        inner = getattr(function, "func", function)  # of a partial
+        inner, self._fixed = unwrapped(function)
+        inner = getattr(inner, "func", inner)
         name = name or getattr(inner, "__name__", type(inner).__name__)
         if name == "<lambda>":
             raise InvalidValue("A lambda has no name. Give it one: Tool(function, name='...').")
@@ -111,6 +113,8 @@ class Tool(NamedArguments):
         return schema
 
     def validate_input(self, input: Any) -> Any:
+        if self._fixed and (fixed := self._fixed & input.keys()):
+            raise InvalidValue(f"Invalid arguments for {self.name!r}: there is no {min(fixed)!r}.")
         return self._arguments.validate(input)
 
     def validate_output(self, output: Any) -> Any:

@@ -5,20 +5,22 @@ from __future__ import annotations
 import base64
 import contextlib
 import importlib
+import json
 import os
-import re
 import shlex
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, Unpack
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Unpack
 from urllib.parse import urlsplit
 
 from oxynb.core import extras, secrets, threads
 from oxynb.core.context import Context
 from oxynb.core.errors import InvalidValue, NotFound, did_you_mean
+from oxynb.core.for_model import text_for_model
 from oxynb.core.images import Image
 from oxynb.core.oxy import Options, Oxy
+from oxynb.core.schemas import first_problem
 from oxynb.core.toolset import Toolset
-from oxynb.core.values import excerpt, text_for_model
+from oxynb.core.values import excerpt
 from oxynb.tools.function import NamedArguments
 from oxynb.tools.mcp_connection import Connection, MCPError
 
@@ -26,17 +28,13 @@ if TYPE_CHECKING:
     from mcp import Client
 
 MOST_PAGES = 1_000
-_CHANGES = re.compile(
-    r"(?:^|[^a-z])(?:write|delete|remove|drop|create|update|edit|move|rename|insert|send|exec(?:ute)?)"
-    r"(?![a-z])"
-)
 Request = Callable[["Client", dict[str, Any]], Awaitable[Any]]
 
 
 class MCP(Toolset):
     """Starts `command`, or connects to `url`, at once. Each member is called `NAME_tool`.
 
-    A tool asks a person first if it says that it changes things, or its name suggests so;
+    A tool asks a person first unless its server says that it only reads;
     `confirm=True` or `False` decides for all. `only` keeps just the tools listed.
     """
 
@@ -137,21 +135,29 @@ class _Member(NamedArguments):
         return {"type": "object", "properties": {}, **self._schema}
 
     def validate_input(self, input: Any) -> Any:
-        import jsonschema
-        import referencing
-
-        kind = jsonschema.validators.validator_for(self._schema)
-        # An empty registry, so that a schema cannot make us fetch another.
-        problems = kind(self._schema, registry=referencing.Registry()).iter_errors(input)
-        with contextlib.suppress(referencing.exceptions.Unresolvable, re.error):
-            for problem in problems:
-                place = "".join(f"{part}: " for part in problem.path)
-                message = excerpt(problem.message, 300)
-                raise InvalidValue(f"Invalid arguments for {self.name!r}: {place}{message}.")
+        if problem := first_problem(self._schema, input):
+            place = "".join(f"{part}: " for part in problem.path)
+            message = excerpt(problem.message, 300)
+            raise InvalidValue(f"Invalid arguments for {self.name!r}: {place}{message}.")
         return input
 
     async def execute(self, ctx: Context, input: Any) -> Any:
-        return await self._connection.request(lambda client: self._request(client, input))
+        result = await self._connection.request(lambda client: self._request(client, input))
+        if not isinstance(result, _Both):
+            return result
+        content, data = result
+        if ctx._frame.is_for_a_model:
+            return [*content, data] if isinstance(content, list) else [content, data]
+        given, other = (data, content) if isinstance(content, str) else (content, data)
+        ctx.note(f"With this result came: {text_for_model(other)}")
+        return given
+
+
+class _Both(NamedTuple):
+    """A result whose content says more than its structured content, or something else."""
+
+    content: Any
+    data: Any
 
 
 async def _all(list_page: Callable[..., Awaitable[Any]], field: str) -> list[Any]:
@@ -173,10 +179,7 @@ async def _all(list_page: Callable[..., Awaitable[Any]], field: str) -> list[Any
 
 
 def _changes(tool: Any) -> bool:
-    hints = tool.annotations
-    if hints is not None and (hints.read_only_hint is not None or hints.destructive_hint):
-        return not hints.read_only_hint
-    return bool(_CHANGES.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", tool.name).lower()))
+    return not (tool.annotations and tool.annotations.read_only_hint)
 
 
 def _strings(required: Mapping[str, bool]) -> dict[str, Any]:
@@ -206,12 +209,23 @@ def _tool_call(name: str) -> Request:
         value, data = _value(result.content), result.structured_content
         if result.is_error:
             raise MCPError(text_for_model(value) or "The tool failed, and gave no reason.")
-        if data is None or not isinstance(value, str):
+        if data is None or (data == {} and value):
             return value
-        # The SDK's servers wrap any value that is not an object.
-        return data["result"] if isinstance(data, dict) and data.keys() == {"result"} else data
+        # The SDK's servers wrap any value that is not an object, and repeat it as text.
+        inner = data["result"] if isinstance(data, dict) and data.keys() == {"result"} else data
+        texts = [getattr(block, "text", None) for block in result.content]
+        said = [_json_or_text(text) for text in texts if text is not None]
+        is_repeat = value in ("", inner) or said in ([data], [inner], inner) or texts == inner
+        return inner if is_repeat and isinstance(value, str) else _Both(value, inner)
 
     return request
+
+
+def _json_or_text(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
 
 
 def _prompt_call(name: str) -> Request:

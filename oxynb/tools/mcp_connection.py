@@ -7,6 +7,7 @@ import atexit
 import concurrent.futures
 import contextlib
 import contextvars
+import http
 import os
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
@@ -61,6 +62,8 @@ class Connection:
             await link.close()
             raise link.failure("was restarted", error) from None
         except mcp.MCPError as error:
+            if link.denial:
+                raise link.failure("refused") from None
             raise MCPError(f"The MCP server {self.name!r} says: {error}") from None
         finally:
             self._users -= 1
@@ -90,6 +93,7 @@ class _Link:
         self._client: Client | None = None
         self._error: BaseException | None = None
         self._stderr = ""
+        self.denial: int | None = None  # the status, if the last request was not let in
         self._settled, self._closing = asyncio.Event(), asyncio.Event()
         # In a context of its own, since it outlives the cell and the run that started it.
         self.task = asyncio.create_task(self._hold(), context=contextvars.Context())
@@ -107,6 +111,12 @@ class _Link:
         await asyncio.wait([self.task], timeout=CLOSING_SECONDS)
 
     def failure(self, what: str, error: BaseException | None = None) -> MCPError:
+        if self.denial:
+            return MCPError(
+                f"The MCP server {self._settings.name!r} at {self._settings.url} answered "
+                f"{self.denial} {http.HTTPStatus(self.denial).phrase}. Give it a valid token, with "
+                "--header-env, or headers= in Python."
+            )
         cause = self._error or error
         while isinstance(cause, BaseExceptionGroup):
             cause = cause.exceptions[0]
@@ -146,6 +156,13 @@ class _Link:
         import httpx2
         from mcp.client import sse, stdio, streamable_http
 
+        async def note_status(response: httpx2.Response) -> None:
+            if response.request.method == "POST" or not self._settled.is_set():
+                self.denial = response.status_code if response.status_code in (401, 403) else None
+
+        def client(*_: Any, **options: Any) -> httpx2.AsyncClient:
+            return httpx2.AsyncClient(**options, event_hooks={"response": [note_status]})
+
         settings, headers = self._settings, dict(self._settings.headers)
         if settings.url is None:
             program, *args = settings.command
@@ -154,8 +171,10 @@ class _Link:
             )
             yield stdio.stdio_client(server, stderr)  # type: ignore[arg-type]
         elif settings.sse:
-            yield sse.sse_client(settings.url, headers, sse_read_timeout=24 * 3600)
+            yield sse.sse_client(
+                settings.url, headers, sse_read_timeout=24 * 3600, httpx_client_factory=client
+            )
         else:
             timeout = httpx2.Timeout(30, read=None)
-            async with httpx2.AsyncClient(headers=headers, timeout=timeout) as http:
-                yield streamable_http.streamable_http_client(settings.url, http_client=http)
+            async with client(headers=headers, timeout=timeout) as session:
+                yield streamable_http.streamable_http_client(settings.url, http_client=session)

@@ -16,7 +16,7 @@ from oxynb.core.mas import MAS
 from oxynb.core.oxy import Oxy
 from oxynb.kernel import cell, pump
 from oxynb.llms.local.model import LocalLLM
-from oxynb.llms.openai import OpenAILLM
+from oxynb.llms.served import ServedLLM
 from oxynb.views.markup import escape
 
 MODEL_SECONDS = 60
@@ -129,7 +129,7 @@ def _model(oxy: Oxy, mas: MAS) -> Finding:
     if oxy.practice:
         advice = "For a real one: %oxy llm default --local"
         return Finding(subject, "note", f"This is the practice model, a few rules. {advice}")
-    if not isinstance(oxy, (OpenAILLM, LocalLLM)):
+    if not isinstance(oxy, (ServedLLM, LocalLLM)):
         return Finding(subject, "note", f"A {type(oxy).__name__} has no server to check.")
     place = f"at {oxy.server}" if oxy.server else "on this machine"
     run = MAS(oxy, approver=lambda node: True).start(

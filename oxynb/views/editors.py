@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import dataclasses
 import json
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,15 +14,14 @@ from oxynb.core.errors import InvalidValue
 from oxynb.core.messages import LLMRequest, Messages, Reply, ToolCall, images_of, text_of
 from oxynb.core.node import Node
 from oxynb.core.oxy import Oxy
-from oxynb.core.snapshots import ObjectFields
 from oxynb.core.values import as_text, plain, to_json
 from oxynb.steps.calls import EDITABLE
 from oxynb.tools.function import NamedArguments
+from oxynb.views.pictures import is_embedded, pictures_in
 from oxynb.views.rows import pretty
 
 Editor = dict[str, Any]
 
-_EMBEDDED = re.compile(r"data:image/(?:png|jpeg|gif|webp);base64,")
 _BLANKS: dict[Any, Any] = {"string": "", "integer": 0, "number": 0, "boolean": False, "array": []}
 
 
@@ -65,21 +63,11 @@ def for_output(node: Node) -> Editor:
 def _any(kept: Any) -> Editor:
     if isinstance(kept, str):
         return {"type": "text", "text": str(kept)}
-    images = [each for each in (kept if isinstance(kept, list) else [kept]) if _is_image(each)]
-    if images:  # their text would be megabytes of nothing to read
-        rest = [each for each in kept if not _is_image(each)] if isinstance(kept, list) else []
-        text = "\n".join(map(as_text, rest))
-        return {"type": "text", "text": text, "images": [each["url"] for each in images]}
+    if images := list(pictures_in(kept)):  # their text would be megabytes of nothing to read
+        texts = map(as_text, kept if isinstance(kept, list) else [kept])
+        text = "\n".join(text for text in texts if text != '"(a picture)"')
+        return {"type": "text", "text": text, "images": images}
     return {"type": "json", "text": pretty(kept)}
-
-
-def _is_image(kept: Any) -> bool:
-    return isinstance(kept, ObjectFields) and _is_embedded(kept.get("url"))
-
-
-def _is_embedded(url: Any) -> bool:
-    """Any other address would have the page make a request."""
-    return type(url) is str and _EMBEDDED.match(url) is not None
 
 
 def _offered(function: Mapping[str, Any]) -> dict[str, str]:
@@ -97,7 +85,7 @@ def _message(numbered: tuple[int, Mapping[str, Any]]) -> dict[str, Any]:
         "source": index,
         "role": message["role"],
         "text": text_of(message),
-        "images": [url for p in images_of(message) if _is_embedded(url := p["image_url"]["url"])],
+        "images": [url for p in images_of(message) if is_embedded(url := p["image_url"]["url"])],
         "calls": [f"{call['name']}({call['arguments']})" for call in calls],
     }
 

@@ -7,13 +7,16 @@ import re
 import time
 from typing import Any
 
+from oxynb.core.conversations import is_conversation, last_request
 from oxynb.core.messages import NO_USAGE, LLMRequest, Reply, text_of
 from oxynb.core.node import ACTIVE, Node
 from oxynb.core.run import Run
 from oxynb.core.values import as_text, excerpt, plain, to_json
 from oxynb.views.markup import markdown
+from oxynb.views.pictures import answer_pictures
 
 STREAM_TAIL = 8_000
+_ALT = "A picture that the run made"
 _CHOICE = re.compile(r'\{\s*"value":\s*"([^"\\]+)"\s*\}')  # its wrapping would fill a card
 
 
@@ -46,6 +49,8 @@ def preview(node: Node) -> str:
             said = choice[1]
         return excerpt(said.replace("**", "").replace("`", ""), 80)
     given = arguments(node.input) if isinstance(node.input, dict) else readable(node.input)
+    if is_conversation(node.input):
+        given = as_text(last_request(node.input).get("content"))
     return "" if node.input is None else excerpt(given, 80)
 
 
@@ -75,6 +80,13 @@ def node_row(node: Node) -> dict[str, Any]:
 
 
 def answer_html(run: Run) -> str:
+    output, (urls, more) = run.nodes[0].output, answer_pictures(run)
+    pictures = "".join(f'<p><img class="oxy-chart" alt="{_ALT}" src="{url}"></p>' for url in urls)
+    is_all = bool(urls) and as_text(output) == '"(a picture)"'
+    return ("" if is_all else _output_html(run)) + pictures + (more and f"<p>{more}</p>")
+
+
+def _output_html(run: Run) -> str:
     output = run.nodes[0].output
     is_text = isinstance(output, str) or "(a picture)" in as_text(output)
     if is_text and run.nodes[0].kind != "tool":

@@ -99,7 +99,7 @@ class Service(BoardRequests):
             "hasOutput": node.status == "done" or node.phase == "after",
             "error": rows.failure(node),
             "model": node.model,
-            "tokens": [node.usage.input_tokens, node.usage.output_tokens],
+            "tokens": [node.usage.input_tokens, node.usage.output_tokens, *node.usage._parts],
             "time": reports.time_split(node, shown),
             "notes": list(node.notes),
             "prompts": list(node.prompts),

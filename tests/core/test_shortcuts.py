@@ -13,9 +13,10 @@ import pytest
 
 from oxynb import MAS, OxyError, Redact, Reply, Tool, ToolCall, Usage
 from oxynb.core import secrets, threads
+from oxynb.core.for_model import in_full
 from oxynb.core.run import new_run_id
 from oxynb.core.snapshots import _Copier, is_flat, snapshot
-from oxynb.core.values import as_text, in_full
+from oxynb.core.values import as_text
 from oxynb.tools.arguments import Arguments
 
 

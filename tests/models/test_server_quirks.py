@@ -67,7 +67,8 @@ def test_a_refusal_of_tools_leads_to_prompts_and_padding_after_the_call_is_accep
 @pytest.mark.parametrize("ids", [("x", "y"), ("", ""), ("x", "x")])
 @pytest.mark.parametrize("index", [{}, {"index": 0}], ids=["no index", "both at 0"])
 def test_calls_run_with_finish_reason_stop_and_get_unique_ids(scene, ids, index):
-    calls = [call("add", ONE, id=each, **index) for each in ids]
+    texts = ONE, '{"a": 2, "b": 2}'
+    calls = [call("add", text, id=each, **index) for each, text in zip(ids, texts, strict=True)]
     run = scene.ask(*[scene.says(tool_calls=calls)] * 2, scene.says(content="ok"))
     results = [m["tool_call_id"] for m in scene.sent[2]["messages"] if m["role"] == "tool"]
     assert (len(ran(run)), len(set(filter(None, results)))) == (4, 4)
@@ -92,7 +93,8 @@ def test_arguments_are_normalised_and_a_repair_is_noted(scene, arguments, sent, 
 def test_arguments_cut_off_by_the_token_limit_never_run(scene, arguments):
     pay = Tool(lambda amount=1: amount, name="pay")
     cut = scene.says("length", tool_calls=[call("pay", arguments, id="x")])
-    assert ran(scene.ask(cut, scene.says(content="ok"), tools=[pay])) == []
+    with pytest.warns(OxyWarning, match="cut off"):
+        assert ran(scene.ask(cut, scene.says(content="ok"), tools=[pay])) == []
 
 
 @pytest.mark.parametrize(

@@ -212,7 +212,7 @@ PICTURE = [{"type": "image_url", "image_url": {"url": "http://127.0.0.1:1/a.png"
         ({"messages": None}, "messages"),
         ({"messages": []}, "last message"),
         ({"messages": [{"role": "user", "content": PICTURE}]}, "data: URL"),
-        ({"tools": [{}]}, "its own tools"),
+        ({"tools": [{}], "tool_choice": "required"}, "its own tools"),
         ({"n": 2}, "n:"),
     ],
     ids=range(7),

@@ -4,6 +4,8 @@ import psutil
 import pytest
 
 from oxynb import MAS, MCP, Agent, Image, OxyError, ScriptedLLM, ToolCall
+from oxynb.serve import create_app
+from tests.outside.test_serve import TOKEN, running
 from tests.support import mcp_server
 from tests.support.kernels import execute, text_of
 from tests.support.needs import ROOT, free_port, missing, program, serving
@@ -49,6 +51,30 @@ def test_an_error_result_is_a_failed_node_and_a_delete_needs_approval(mas):
     assert mas.run("demo_delete_note", "x").nodes[0].status == "denied"
 
 
+def test_a_tool_that_does_not_say_that_it_only_reads_needs_approval(mas):
+    assert "confirm=False" in mas.run("demo_transfer", 5).error
+    assert mas.run("demo_transfer", 5, approver=lambda node: True).output == "sent"
+
+
+def test_text_and_structured_content_both_reach_a_model_but_a_repeat_only_once(mas):
+    with ScriptedLLM(
+        "default", [[ToolCall("demo_search"), ToolCall("demo_listing")], "ok"]
+    ) as model:
+        mas.add(model, Agent("a", uses=["demo"]))
+        mas.run("a", "?")
+    results = [message["content"] for message in model.requests[1].messages[-2:]]
+    assert results == ['["Opens at nine.", {"hits": 1}]', '[{"a": 1}, {"a": 2}]']
+    direct = mas.run("demo_search")
+    assert (direct.output, "Opens at nine." in direct.nodes[0].notes[0]) == ({"hits": 1}, True)
+
+
+@pytest.mark.parametrize("path", ["mcp", "sse"])
+def test_a_401_says_that_it_is_one(path):
+    app = create_app(MAS(Agent("a")), token=TOKEN)
+    with running(app) as url, pytest.raises(OxyError, match=r"401 Unauthorized.*--header-env"):
+        MCP("locked", url=f"{url}/{path}")
+
+
 def test_a_server_that_dies_shows_its_stderr_and_is_started_again(mas):
     before, error = mas.run("demo_pid").output, mas.run("demo_die").error
     assert ("closed the connection" in error, error.endswith("out of cheese")) == (True, True)
@@ -69,6 +95,9 @@ def test_all_pages_are_read_and_a_cursor_that_repeats_ends_them():
     server = MCP("p", [*SERVER, "paged"])
     server.close()
     assert [member.name for member in server.members] == ["p_one", "p_two", "p_three"]
+    assert server.members[0].validate_input({"at": [1, "x"]}) == {"at": [1, "x"]}
+    with pytest.raises(OxyError, match="at: 0: 0 is less than or equal"):
+        server.members[0].validate_input({"at": [0, "x"]})
 
 
 @pytest.mark.parametrize(("transport", "path"), [("streamable-http", "mcp"), ("sse", "sse")])

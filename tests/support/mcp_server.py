@@ -15,35 +15,36 @@ PNG = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
 )
 server = MCPServer("demo", log_level="CRITICAL")
+reading_tool = server.tool(annotations=types.ToolAnnotations(read_only_hint=True))
 
 
-@server.tool()
+@reading_tool
 def add(a: int, b: int) -> int:
     """Add two numbers."""
     return a + b
 
 
-@server.tool()
+@reading_tool
 def pid() -> int:
     return os.getpid()
 
 
-@server.tool()
+@reading_tool
 def big() -> str:
     return "x" * 3_000_000
 
 
-@server.tool()
+@reading_tool
 def picture() -> Image:
     return Image(data=PNG, format="png")
 
 
-@server.tool()
+@reading_tool
 def refuse() -> types.CallToolResult:
     return types.CallToolResult(content=[types.TextContent(text="not today")], is_error=True)
 
 
-@server.tool()
+@reading_tool
 def die() -> None:
     print("out of cheese", file=sys.stderr, flush=True)
     os._exit(1)
@@ -52,6 +53,22 @@ def die() -> None:
 @server.tool()
 def delete_note(name: str) -> str:
     return "deleted"
+
+
+@server.tool()
+def transfer(amount: int) -> str:
+    return "sent"
+
+
+@reading_tool
+def search() -> types.CallToolResult:
+    found = [types.TextContent(text="Opens at nine.")]
+    return types.CallToolResult(content=found, structured_content={"hits": 1})
+
+
+@reading_tool
+def listing() -> list[dict[str, int]]:
+    return [{"a": 1}, {"a": 2}]
 
 
 @server.resource("notes://today")
@@ -68,7 +85,9 @@ async def paged():
     async def list_tools(context, params):
         cursor = params and params.cursor
         name, following = {None: ("one", "a"), "a": ("two", "b"), "b": ("three", "b")}[cursor]
-        tool = types.Tool(name=name, input_schema={"type": "object"})
+        # In draft 4, which it does not name.
+        pair = {"type": "array", "items": [{"minimum": 0, "exclusiveMinimum": True}, {}]}
+        tool = types.Tool(name=name, input_schema={"type": "object", "properties": {"at": pair}})
         return types.ListToolsResult(tools=[tool], next_cursor=following)
 
     low = Server("paged", on_list_tools=list_tools)

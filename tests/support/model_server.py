@@ -1,4 +1,4 @@
-"""A loopback server that answers chat completions with whatever a test scripts."""
+"""A loopback server that answers a model's requests with whatever a test scripts."""
 
 import json
 import threading
@@ -18,9 +18,9 @@ def events(*payloads, done=True):
     return 200, {"Content-Type": "text/event-stream"}, [*lines, *["data: [DONE]\n\n"] * done]
 
 
-def whole(finish="stop", **message):
+def whole(finish="stop", usage=None, **message):
     choice = {"message": {"role": "assistant", **message}, "finish_reason": finish}
-    body = {"choices": [choice], "usage": {"prompt_tokens": 7, "completion_tokens": 3}}
+    body = {"choices": [choice], "usage": usage or {"prompt_tokens": 7, "completion_tokens": 3}}
     return 200, {"Content-Type": "application/json"}, [json.dumps(body)]
 
 
@@ -35,7 +35,7 @@ class ModelServer(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.responses, self.requests, self.headers = [], [], []
+        self.responses, self.requests, self.headers, self.paths = [], [], [], []
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def __exit__(self, *error):
@@ -49,6 +49,7 @@ class _Handler(BaseHTTPRequestHandler):
             json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         )
         self.server.headers.append(self.headers)
+        self.server.paths.append(self.path)
         status, headers, pieces = self.server.responses.pop(0)
         self.send_response(status)
         for name, value in headers.items():

@@ -118,12 +118,17 @@ export function Inspector({ store, node, onBranch }: Props): JSX.Element {
   );
 }
 
-function facts({ time, tokens: [input, output], model }: Detail): string {
+function facts({ time, tokens, model }: Detail): string {
+  const [input, output, cached, , reasoning] = tokens;
+  const part = (n: number, what: string): string =>
+    n ? ` (${n.toLocaleString("en")} ${what})` : "";
   return [
     duration(time.working),
     time.waiting > 0 && `waited ${duration(time.waiting)}`,
     time.paused > 0 && `paused ${duration(time.paused)}`,
-    input + output > 0 && `${input.toLocaleString("en")} in, ${count(output, "token")} out`,
+    input + output > 0 &&
+      `${input.toLocaleString("en")} in${part(cached, "cached")}, ` +
+        `${count(output, "token")} out${part(reasoning, "reasoning")}`,
     model,
   ]
     .filter(Boolean)

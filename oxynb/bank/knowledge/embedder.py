@@ -13,10 +13,13 @@ from typing import Any
 from oxynb.core import secrets
 from oxynb.core.errors import InvalidValue, OxyError
 from oxynb.core.extras import require
+from oxynb.llms.addresses import openai_address
+from oxynb.llms.endpoint import OPENAI, client_options
 
 LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
 LONGEST_TEXT = 6_000
 BATCH = 64
+_SETTINGS = ("model", "base_url", "api_key_env")
 
 _loading = threading.Lock()
 
@@ -36,6 +39,7 @@ class Embedder:
         elif not base_url.startswith(("http://", "https://")):
             raise InvalidValue("A base URL must start with http:// or https://.")
         self.model, self.base_url, self.api_key_env = model, base_url, api_key_env
+        self._batch = BATCH
 
     def embed(self, texts: Sequence[str]) -> list[Any]:
         """One vector of numbers for each text."""
@@ -45,31 +49,38 @@ class Embedder:
                 model = _local(self.model)
             # One at a time: a quantised model's vectors depend on the rest of their batch.
             return list(model.embed(cut, batch_size=1))
-        return [v for n in range(0, len(cut), BATCH) for v in self._ask(cut[n : n + BATCH])]
+        vectors: list[Any] = []
+        while batch := cut[len(vectors) : len(vectors) + self._batch]:
+            vectors += self._ask(batch)
+        return vectors
 
     def _ask(self, texts: list[str]) -> list[Any]:
+        """Gives none if that was too many texts, and then the next batch is smaller."""
         import openai
 
         key = os.environ.get(self.api_key_env or "", "").strip()
         if self.api_key_env and not key:
             raise OxyError("The embedder's API key is not in the environment. Set its variable.")
         secrets.register(key)
+        options = client_options(OPENAI, openai_address(None, self.base_url), key, {})
         try:
-            with openai.OpenAI(
-                base_url=self.base_url, api_key=key or "none", timeout=120
-            ) as client:
+            with openai.OpenAI(**options, timeout=120) as client:
                 found = client.embeddings.create(model=self.model, input=texts).data
             vectors = [each.embedding for each in sorted(found, key=lambda each: each.index or 0)]
             if len(vectors) != len(texts):
                 raise ValueError(f"it gave {len(vectors)} vectors for {len(texts)} texts")
         except (openai.OpenAIError, ValueError, TypeError, AttributeError) as error:
+            # Servers word their limits in many ways, and some count a batch's tokens.
+            if getattr(error, "status_code", None) in (400, 413, 422) and len(texts) > 1:
+                self._batch = len(texts) // 2
+                return []
             raise OxyError(
                 secrets.redact(f"The embedder at {self.base_url} failed: {error}")
             ) from None
         return vectors
 
     def _source(self, spell: Any) -> str:
-        return str(spell.call(Embedder, **vars(self)))
+        return str(spell.call(Embedder, **{name: getattr(self, name) for name in _SETTINGS}))
 
     def __repr__(self) -> str:
         return secrets.redact(f"<Embedder {self.model} at {self.base_url or 'this machine'}>")

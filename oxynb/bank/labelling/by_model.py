@@ -12,12 +12,13 @@ from oxynb.bank.people import me
 from oxynb.bank.tagging import JUDGING, tagged
 from oxynb.bank.trace import Trace
 from oxynb.core.errors import OxyError, caution
+from oxynb.core.for_model import text_for_model
 from oxynb.core.mas import MAS
 from oxynb.core.messages import LLMRequest, Messages, freeze, text_of
 from oxynb.core.node import Node
 from oxynb.core.oxy import Oxy
 from oxynb.core.snapshots import snapshot
-from oxynb.core.values import as_text, json_in, plain, text_for_model, to_json
+from oxynb.core.values import as_text, json_in, plain, to_json
 
 if TYPE_CHECKING:
     from oxynb.bank.bank import Bank

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import functools
 import os
 import re
@@ -16,7 +15,7 @@ import psutil
 from oxynb.core import threads as _threads
 from oxynb.core.context import Context
 from oxynb.core.errors import InvalidValue, did_you_mean
-from oxynb.core.messages import LLMRequest, Messages, Reply, Usage, images_of, text_of
+from oxynb.core.messages import LLMRequest, Messages, Reply, Usage, text_of
 from oxynb.core.oxy import Options, whole_number
 from oxynb.core.registry import DEFAULT_MODEL
 from oxynb.core.services import queued, record_of, record_prompt
@@ -24,6 +23,7 @@ from oxynb.llms.base import LLM
 from oxynb.llms.families import turn_for
 from oxynb.llms.local import files
 from oxynb.llms.local.process import Setup, Worker
+from oxynb.llms.pictures import without_pictures
 from oxynb.llms.prompted import Listener, Prompt, Written
 from oxynb.llms.repeats import with_nudge
 from oxynb.llms.window import Overflow, Window
@@ -95,7 +95,7 @@ class LocalLLM(LLM):
             raise InvalidValue(
                 f"A local model has no setting {name!r}.{did_you_mean(name, _SETTINGS)}"
             )
-        request, repeats = with_nudge(_without_pictures(ctx, request))
+        request, repeats = with_nudge(without_pictures(ctx, request))
         must_call, spent = settings.pop("tool_choice") == "required", list[Usage]()
         write = functools.partial(self._write, ctx, settings, spent)
 
@@ -123,20 +123,22 @@ class LocalLLM(LLM):
             for m in prompt.messages
         ]
         seed = -1 if settings["seed"] is None else settings["seed"]
-        job, text = {**vars(prompt), **settings, "messages": messages, "seed": seed}, ""
+        job, pieces = {**vars(prompt), **settings, "messages": messages, "seed": seed}, list[str]()
         async with contextlib.aclosing(self._worker.do(job)) as replies:
             async for reply in replies:
                 if "prompt" in reply:
                     record_prompt(ctx, reply["prompt"])
-                elif "text" in reply and listener(text := text + reply["text"]):
-                    self._worker.enough()
+                elif "text" in reply:
+                    pieces.append(reply["text"])
+                    if listener(reply["text"]):
+                        self._worker.enough()
                 elif "overflow" in reply:
                     size = reply["overflow"]
                     raise Overflow(f"The request is over the window of {size:,} tokens.", size)
         end = reply["end"]
         spent.append(Usage(end["input"], end["output"]))
         self._window.counted(ctx, LLMRequest(Messages(messages), (*prompt.tools,)), end["input"])
-        return Written(text, end["is_cut"], end["chance"])
+        return Written("".join(pieces), end["is_cut"], end["chance"])
 
     def identity(self) -> Any:
         # No path or name, so that a teacher's cache answers for whoever has the same weights.
@@ -174,14 +176,3 @@ def _adapter(given: str | os.PathLike[str] | None) -> tuple[str | None, str]:
     if not parts:
         raise InvalidValue(f"{path} is no adapter. Give a GGUF file, or a folder that PEFT saved.")
     return str(path), files.digest_of(parts)
-
-
-def _without_pictures(ctx: Context, request: LLMRequest) -> LLMRequest:
-    if not any(map(images_of, request.messages)):
-        return request
-    ctx.note("This model reads only text, so it was told that there is a picture it cannot see.")
-    messages = (
-        {**m, "content": f"{text_of(m)}\n[A picture, which you cannot see.]"} if images_of(m) else m
-        for m in request.messages
-    )
-    return dataclasses.replace(request, messages=Messages(messages))

@@ -1,4 +1,4 @@
-"""Components may be called anything; OpenAI's tools may not."""
+"""Components may be called anything, and a call may have any id. Servers are stricter."""
 
 from __future__ import annotations
 
@@ -25,3 +25,7 @@ def renamed(items: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
         else {**item, "function": {**item["function"], "name": wire_name(name)}}
         for item in items
     ]
+
+
+def short_id(call_id: str) -> str:
+    return call_id if len(call_id) == 9 and call_id.isalnum() else digest(call_id)[:9]

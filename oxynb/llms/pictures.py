@@ -1,0 +1,24 @@
+"""A request for a model that reads only text."""
+
+from __future__ import annotations
+
+import dataclasses
+
+from oxynb.core.context import Context
+from oxynb.core.messages import LLMRequest, Messages, images_of, text_of
+from oxynb.core.services import record_of
+
+UNSEEN = "[A picture. The user can see it, but you cannot.]"
+_REMARK = "This model reads only text, so it was told that there is a picture it cannot see."
+
+
+def without_pictures(ctx: Context, request: LLMRequest) -> LLMRequest:
+    if not any(map(images_of, request.messages)):
+        return request
+    if _REMARK not in record_of(ctx).notes:
+        ctx.note(_REMARK)
+    messages = (
+        {**m, "content": f"{text_of(m)}\n{UNSEEN}".lstrip()} if images_of(m) else m
+        for m in request.messages
+    )
+    return dataclasses.replace(request, messages=Messages(messages))

@@ -1,0 +1,93 @@
+"""A client's messages, as the input and the earlier turns of a run."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from oxynb.core.conversations import read_conversation
+from oxynb.core.errors import InvalidValue, NotFound
+from oxynb.core.for_model import PICTURE
+from oxynb.core.images import from_url
+from oxynb.core.messages import images_of, text_of
+from oxynb.core.oxy import Oxy
+from oxynb.serve.guard import Refusal
+from oxynb.serve.inputs import input_from_text
+from oxynb.views.markup import printable
+
+Message = Mapping[str, Any]
+
+LONGEST_ID = 200
+SESSION_HEADER = "x-session-id"
+OPEN_WEBUI_HEADER = "x-openwebui-chat-id"
+
+_OUR_PICTURE = re.compile(r"!\[[^\]]{0,99}\]\(data:image/[^)]*\)")
+
+
+class Turn(NamedTuple):
+    input: Any
+    history: Sequence[Message] | None  # None leaves it to the session
+    session: str | None
+
+
+def turn_for(oxy: Oxy, messages: Sequence[Message], request: Request, named: str | None) -> Turn:
+    """Without system messages, since an agent's prompt is not its client's to set."""
+    answered = {message.get("tool_call_id") for message in messages}
+    _, earlier, current = read_conversation([_checked(each, answered) for each in messages])
+    text, pictures = text_of(current[0]), images_of(current[0])
+    if len(current) > 1:
+        if oxy.kind != "agent":
+            raise InvalidValue(f"{oxy.name!r} is no agent, so the last message must be the user's.")
+        input: Any = current
+    elif pictures:
+        parts = current[0]["content"]
+        input = [from_url(p["image_url"]["url"]) if p in pictures else p["text"] for p in parts]
+    else:
+        input = input_from_text(oxy, text)
+    # Open WebUI sends the whole chat each time, so no turns means that there are none.
+    keeps_turns = OPEN_WEBUI_HEADER in request.headers
+    given = named or request.headers.get(SESSION_HEADER) or request.headers.get(OPEN_WEBUI_HEADER)
+    if given and len(given) > LONGEST_ID:
+        raise InvalidValue(f"A session's id may have {LONGEST_ID} characters.")
+    return Turn(input, earlier if earlier or keeps_turns else None, given and f"client-{given}")
+
+
+def _checked(message: Message, answered: set[Any]) -> Message:
+    if calls := message.get("tool_calls"):  # a front end may keep a call, and not its result
+        message = {**message, "tool_calls": [c for c in calls if str(c.get("id")) in answered]}
+    for picture in images_of(message):
+        from_url(picture["image_url"]["url"])  # a model's server would fetch any other address
+    if message["role"] == "assistant" and "data:image/" in (text := text_of(message)):
+        return {**message, "content": _OUR_PICTURE.sub(PICTURE, text)}
+    return message
+
+
+def refuse_forced_calls(tools: Any, choice: Any) -> None:
+    """A client's tools are passed over, but one that insists on a call would wait in vain."""
+    if tools and choice not in (None, "auto", "none"):
+        raise InvalidValue("An agent calls only its own tools. Leave out tool_choice.")
+
+
+def refusing(
+    answer: Callable[[Request], Awaitable[Response]],
+) -> Callable[[Request], Awaitable[Response]]:
+    async def endpoint(request: Request) -> Response:
+        try:
+            return await answer(request)
+        except NotFound as error:
+            return Refusal(404, str(error)).response()
+        except InvalidValue as error:
+            return Refusal(400, printable(str(error))).response()
+
+    return endpoint
+
+
+async def body_of(request: Request) -> Any:
+    try:
+        return await request.json()
+    except (ValueError, RecursionError):
+        raise InvalidValue("The request is not JSON.") from None
