@@ -13,12 +13,11 @@ from oxynb.core.images import Image, figure_of, is_picture
 from oxynb.core.libraries import ARRAYS, TABLES, is_a
 from oxynb.core.snapshots import MAX_ITEMS, Copier, is_flat, snapshot
 from oxynb.core.tables import array_data, table_text
-from oxynb.core.values import SCALARS, as_text
+from oxynb.core.values import PICTURE, SCALARS, as_text
 
 MAX_MODEL_TEXT = 20_000
 ROOM_FOR_A_NOTE = 200
 MOST_PARTS = 100
-PICTURE = "(a picture)"
 
 _LISTS = (Sequence, Set, ValuesView, collections.deque, array.array)
 

@@ -14,6 +14,7 @@ from oxynb.core.messages import LLMRequest, Messages, Reply, ToolCall
 from oxynb.core.secrets import MASK
 from oxynb.core.snapshots import Held, ObjectFields, ObjectText, StandIn
 
+PICTURE = "(a picture)"
 SCALARS = frozenset({str, int, float, bool, type(None)})
 
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
@@ -128,7 +129,9 @@ def as_text(kept: Any) -> str:
 
 def _readable_json(data: Any) -> str:
     text = _plain_json(data)
-    return _PICTURE.sub('"(a picture)"', text) if "data:image/" in text else text
+    if "data:image/" not in text:
+        return text
+    return PICTURE if _PICTURE.fullmatch(text) else _PICTURE.sub(f'"{PICTURE}"', text)
 
 
 def json_in(text: str) -> Any:

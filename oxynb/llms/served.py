@@ -14,7 +14,16 @@ from typing import Any
 from oxynb.core.answers import wrapped
 from oxynb.core.context import Context
 from oxynb.core.errors import InvalidValue
-from oxynb.core.messages import LLMRequest, Messages, Reply, ToolCall, Usage, freeze, text_of
+from oxynb.core.messages import (
+    LLMRequest,
+    Messages,
+    Reply,
+    ToolCall,
+    Usage,
+    freeze,
+    images_of,
+    text_of,
+)
 from oxynb.core.oxy import Options, whole_number
 from oxynb.core.services import record_of, record_prompt, restart_stream, with_caveat
 from oxynb.core.snapshots import snapshot
@@ -83,6 +92,7 @@ class ServedLLM(LLM):
         self._window = Window(context_window, advice)
         # A hosted provider has no way to be asked, and it refuses what is too long.
         self._may_ask_window = context_window is None and not self._provider.key_variable
+        self._may_ask_sight = not self._provider.key_variable
 
     async def context_window(self) -> int | None:
         if self._may_ask_window:
@@ -95,10 +105,14 @@ class ServedLLM(LLM):
         asks = self._may_ask_window and self._window.tokens(request) > SMALLEST_WINDOW // 2
         if asks:  # before it matters, since Ollama drops what does not fit and says nothing
             await self.context_window()
+        may_ask = self._may_ask_sight and any(map(images_of, request.messages))
+        if may_ask and await server_windows.is_blind(self.endpoint.ask, self.model or ""):
+            self._provider = dataclasses.replace(self._provider, sees_pictures=False)
         limit = _token_limit(self._settings(request.settings))
         send = functools.partial(self._send, ctx, repeats)
         reply = await self._window.ask(ctx, request, limit, send)
         self._may_ask_window &= not asks  # not before, as the server may have been down
+        self._may_ask_sight &= not may_ask
         return reply
 
     def _settings(self, for_this_request: Mapping[str, Any]) -> dict[str, Any]:
@@ -240,6 +254,12 @@ class ServedLLM(LLM):
         finally:
             attempt.spent.append(reader.usage)
         _check_ending(reader, url)
+        # Ollama calls every response complete.
+        if (
+            reader.ending == "completed"
+            and 0 < body.get("max_output_tokens", 0) <= reader.usage.output_tokens
+        ):
+            reader.ending = "max_output_tokens"
         if self._window.size or not provider.key_variable:
             self._window.counted(attempt.ctx, request, reader.usage.input_tokens)
         return reader

@@ -1,4 +1,4 @@
-"""A model's context window, as its server tells it: when asked, or in a refusal."""
+"""A model's window, and whether it sees, as its server tells it: when asked, or in a refusal."""
 
 from __future__ import annotations
 
@@ -38,6 +38,14 @@ async def ask_size(ask: Ask, model: str) -> int | None:
             if isinstance(size := await way(ask, model), int) and size > 0:
                 return size
     return None
+
+
+async def is_blind(ask: Ask, model: str) -> bool:
+    """Ollama drops a picture that its model cannot take, and says nothing."""
+    with contextlib.suppress(LookupError, TypeError):
+        if (await ask("/api/version"))["version"]:  # so that no other server is posted to
+            return "vision" not in (await ask("/api/show", {"model": model}))["capabilities"]
+    return False
 
 
 async def _ollama(ask: Ask, model: str) -> Any:

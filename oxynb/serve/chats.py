@@ -11,10 +11,10 @@ from starlette.responses import Response
 
 from oxynb.core.conversations import read_conversation
 from oxynb.core.errors import InvalidValue, NotFound
-from oxynb.core.for_model import PICTURE
 from oxynb.core.images import from_url
 from oxynb.core.messages import images_of, text_of
 from oxynb.core.oxy import Oxy
+from oxynb.core.values import PICTURE
 from oxynb.serve.guard import Refusal
 from oxynb.serve.inputs import input_from_text
 from oxynb.views.markup import printable

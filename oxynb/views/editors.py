@@ -14,7 +14,7 @@ from oxynb.core.errors import InvalidValue
 from oxynb.core.messages import LLMRequest, Messages, Reply, ToolCall, images_of, text_of
 from oxynb.core.node import Node
 from oxynb.core.oxy import Oxy
-from oxynb.core.values import as_text, plain, to_json
+from oxynb.core.values import PICTURE, as_text, plain, to_json
 from oxynb.steps.calls import EDITABLE
 from oxynb.tools.function import NamedArguments
 from oxynb.views.pictures import is_embedded, pictures_in
@@ -65,7 +65,7 @@ def _any(kept: Any) -> Editor:
         return {"type": "text", "text": str(kept)}
     if images := list(pictures_in(kept)):  # their text would be megabytes of nothing to read
         texts = map(as_text, kept if isinstance(kept, list) else [kept])
-        text = "\n".join(text for text in texts if text != '"(a picture)"')
+        text = "\n".join(text for text in texts if text != PICTURE)
         return {"type": "text", "text": text, "images": images}
     return {"type": "json", "text": pretty(kept)}
 

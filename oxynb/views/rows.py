@@ -11,7 +11,7 @@ from oxynb.core.conversations import is_conversation, last_request
 from oxynb.core.messages import NO_USAGE, LLMRequest, Reply, text_of
 from oxynb.core.node import ACTIVE, Node
 from oxynb.core.run import Run
-from oxynb.core.values import as_text, excerpt, plain, to_json
+from oxynb.core.values import PICTURE, as_text, excerpt, plain, to_json
 from oxynb.views.markup import markdown
 from oxynb.views.pictures import answer_pictures
 
@@ -82,13 +82,13 @@ def node_row(node: Node) -> dict[str, Any]:
 def answer_html(run: Run) -> str:
     output, (urls, more) = run.nodes[0].output, answer_pictures(run)
     pictures = "".join(f'<p><img class="oxy-chart" alt="{_ALT}" src="{url}"></p>' for url in urls)
-    is_all = bool(urls) and as_text(output) == '"(a picture)"'
+    is_all = bool(urls) and as_text(output) == PICTURE
     return ("" if is_all else _output_html(run)) + pictures + (more and f"<p>{more}</p>")
 
 
 def _output_html(run: Run) -> str:
     output = run.nodes[0].output
-    is_text = isinstance(output, str) or "(a picture)" in as_text(output)
+    is_text = isinstance(output, str) or PICTURE in as_text(output)
     if is_text and run.nodes[0].kind != "tool":
         return markdown(readable(output))
     # An indented block, which nothing in the value can close.

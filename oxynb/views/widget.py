@@ -48,6 +48,9 @@ class Widget(anywidget.AnyWidget):
         self._greeting = 0.0 if cell.is_headless() else GREETING_SECONDS
         self._trusted_until = self._pinged = 0.0
         self.on_msg(self._hear)
+        # A comm would run IPython's after-a-cell hooks for each message. matplotlib's shows and
+        # closes every open figure, also one that a tool is still drawing.
+        self.comm.handle_msg = self._handle_msg
         threads.while_waiting = pump.serving
 
     def is_attended(self) -> bool:

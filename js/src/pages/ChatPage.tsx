@@ -23,9 +23,10 @@ export function ChatPage({ name }: { name: string }): JSX.Element {
   const latest = history.at(-1);
   const store = latest && client.store(latest.run);
   const busy = sending || (!!store && (store.head.value?.live ?? true));
-  useLayoutEffect(() => {
+  const showLatest = (): void => {
     log.current!.scrollTop = log.current!.scrollHeight;
-  }, [history.length, store?.version.value]);
+  };
+  useLayoutEffect(showLatest, [history.length, store?.version.value]);
 
   const send = async (): Promise<void> => {
     if (busy || !text.trim()) return;
@@ -39,7 +40,14 @@ export function ChatPage({ name }: { name: string }): JSX.Element {
       <div class="oxy-bar oxy-header">
         <b class="oxy-title">Chat with {name}</b>
       </div>
-      <div ref={log} class="oxy-chat" role="log" aria-label="Conversation" tabIndex={0}>
+      <div
+        ref={log}
+        class="oxy-chat"
+        role="log"
+        aria-label="Conversation"
+        tabIndex={0}
+        onLoadCapture={showLatest}
+      >
         {!history.length && (
           <p class="oxy-empty">Say something below. Each answer has its graph.</p>
         )}
