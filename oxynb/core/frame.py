@@ -45,6 +45,7 @@ class Frame:
     edit: Callable[[Any], Any] | None = None  # a fork's, to apply where a person's would be
     is_leaf = True
     is_part = False  # of its caller
+    is_for_a_model = False  # its result goes to one, and not to someone's code
     used_thread = False
     person_is_editing = False
     _own_scope: Store | None = None
@@ -77,11 +78,6 @@ class Frame:
     def principal(self) -> Oxy:
         """The component whose permissions this call has."""
         return self.parent.principal if self.is_part and self.parent else self.oxy
-
-    @property
-    def is_for_a_model(self) -> bool:
-        """Whether its result goes to a model, and not to someone's code."""
-        return self.parent is not None and self.parent.node.kind in ("agent", "step")
 
     @property
     def is_timed(self) -> bool:

@@ -50,6 +50,7 @@ async def call(
     permitted: bool = False,
     refusal: Exception | None = None,
     part: Oxy | None = None,
+    for_model: bool = False,
 ) -> Frame:
     """Make one call, and return its closed frame. Only cancellation is raised.
 
@@ -73,7 +74,7 @@ async def call(
         refusal = refusal or error
 
     frame = execution.open(caller, oxy, name, input)
-    frame.refusal, frame.is_part = refusal, part is not None
+    frame.refusal, frame.is_part, frame.is_for_a_model = refusal, part is not None, for_model
     try:
         try:
             execution.check_limits(frame)

@@ -54,7 +54,7 @@ async def call_for_model(ctx: Context, call: ToolCall, offered: Container[str]) 
         shown = excerpt(call.arguments, 80)
         refusal = InvalidValue(f"The arguments for {call.name!r} are not a JSON object: {shown}")
     callee = await frame.execution.call(
-        frame, call.name, call.arguments, named=True, refusal=refusal
+        frame, call.name, call.arguments, named=True, refusal=refusal, for_model=True
     )
     node = callee.node
     # A model that is down, or a limit, is not for the model to talk its way around.

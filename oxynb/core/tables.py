@@ -33,7 +33,9 @@ def table_text(table: Any, limit: int) -> str:
 def _csv(table: Any, rows: int) -> str:
     if is_a(table, "pandas.DataFrame"):
         index = table.index
-        is_telling = any(index.names) or not is_a(index, "pandas.RangeIndex") or index.start != 0
+        is_telling = any(index.names) or not (
+            is_a(index, "pandas.RangeIndex") and (index.start, index.step) == (0, 1)
+        )
         text: str = table.head(rows).to_csv(index=is_telling, lineterminator="\n")
         return text.removesuffix("\n")
     names = getattr(table, "column_names", None) or table.columns

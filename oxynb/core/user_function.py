@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import functools
 import inspect
@@ -35,6 +36,7 @@ class UserFunction:
                 "This function yields. Return its result, and show progress with ctx.stream."
             )
         self._function, self._main_thread = function, main_thread
+        self._tied = "", False  # the run in which that was last looked into, and the finding
         self._is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
 
     async def __call__(self, ctx: Context, /, *args: Any, **kwargs: Any) -> Any:
@@ -54,7 +56,7 @@ class UserFunction:
             if not (self._is_async or type(result) is types.CoroutineType):
                 return result
             there = threads.cells_loop()
-            if there and (self._main_thread or is_tied_to(there, self._function)):
+            if there and (self._main_thread or self._is_tied(there, ctx.run.id)):
                 result = await threads.on_cells_loop(result, there)
             else:
                 result = await result
@@ -64,6 +66,11 @@ class UserFunction:
             if is_own and not self._main_thread and _TIED.search(str(error)):
                 error.args = (f"{str(error).rstrip('.')}. {_USE_MAIN_THREAD}",)
             raise
+
+    def _is_tied(self, loop: asyncio.AbstractEventLoop, run_id: str) -> bool:
+        if self._tied[0] != run_id:
+            self._tied = run_id, is_tied_to(loop, self._function)
+        return self._tied[1]
 
 
 def signature_of(function: Callable[..., Any], name: str) -> inspect.Signature:

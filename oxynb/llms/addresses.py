@@ -51,7 +51,8 @@ def anthropic_address(name: str | None, given: str | None) -> Address:
     address = _address("anthropic", name, given)
     # Anthropic's own docs give a base URL without /v1, and most others with it.
     url = address.url.removesuffix("/messages").removesuffix("/v1") + "/v1"
-    provider = dataclasses.replace(address.provider, reply_schema="never", needs_tools=True)
+    is_local = address.provider.url.startswith("http://")  # any other may pass it on to Anthropic
+    provider = dataclasses.replace(address.provider, reply_schema="never", needs_tools=not is_local)
     return address._replace(provider=provider, url=url)
 
 

@@ -9,7 +9,11 @@ from typing import Any, NamedTuple
 from oxynb.llms.providers import Provider
 
 _NO = r"(?:not|n't) (?:currently |yet )?(?:support|enabled|available|allowed)|unsupported|unknown"
-_PICTURES = r"image|vision|multi-?modal"
+_NO_PICTURES = (
+    r"(?:not|n't|that) support (?:image|vision|multi)|not a multi-?modal|required for image input"
+    r"|unknown variant .image_url|image_url is only supported"
+    r"|(?:vision|image inputs?) (?:is |are )?not (?:enabled|supported)"
+)
 
 
 class Lesson(NamedTuple):
@@ -24,7 +28,12 @@ class Lesson(NamedTuple):
 
 _LIMIT = ("max_completion_tokens", "support|unknown|extra")  # its name is at fault, not its number
 _LESSONS = (
-    Lesson(("use /v1/responses",), "api", "responses", "wants the Responses API for this model"),
+    Lesson(
+        ("(?:use|only supported in) /?v1/responses",),
+        "api",
+        "responses",
+        "wants the Responses API for this model",
+    ),
     Lesson((r"responses api|v1/responses", f"{_NO}|only"), "api", "chat", "wants chat completions"),
     Lesson(_LIMIT, "token_limit", "max_tokens", "names its token limit otherwise"),
     Lesson(_LIMIT, "token_limit", "max_completion_tokens", "names its token limit otherwise"),
@@ -51,7 +60,7 @@ _LESSONS = (
         lasts=False,
     ),
     Lesson(
-        (_PICTURES, f"{_NO}|missing data|not a multi|no endpoints|only supported"),
+        (_NO_PICTURES,),
         "sees_pictures",
         False,
         "takes no pictures for this model",

@@ -18,7 +18,7 @@ from oxynb.flows.hierarchy import Category
 from oxynb.magics.command import Cell, command, flag
 from oxynb.magics.notebook import current
 from oxynb.views.cards import as_line, component_card, component_table
-from oxynb.views.display import compare
+from oxynb.views.display import compare, shown_run
 from oxynb.views.doctor import doctor
 from oxynb.views.graph import graph
 
@@ -42,7 +42,9 @@ def find_run(shell: InteractiveShell, word: str) -> Run:
         stored = bank().load(run_id)
     except NotFound as error:
         raise NotFound(f"{error}{did_you_mean(word, runs)}") from None
-    return Run._going_on.get(stored.id, stored)
+    # One that is still in memory holds more than its record, such as the tables that it made.
+    held = (run for run in runs.values() if run.id == stored.id and run._mas)
+    return Run._going_on.get(stored.id) or next(held, None) or shown_run(stored.id) or stored
 
 
 def find_data(shell: InteractiveShell, word: str) -> Any:

@@ -69,7 +69,7 @@ class ToolStep(StepCall):
         refusal = None if offered else frame.namespace.denial(frame.principal, step.tool)
         arguments = input.get("arguments", {})
         callee = await frame.execution.call(
-            frame, step.tool, arguments, named=True, refusal=refusal
+            frame, step.tool, arguments, named=True, refusal=refusal, for_model=True
         )
         return text_for_model(callee.result())
 

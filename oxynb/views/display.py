@@ -69,6 +69,12 @@ def show(service: Service, bundle: Bundle, **view: Any) -> Shown | None:
     return _shown[-1]
 
 
+def shown_run(run_id: str) -> Run | None:
+    """One that a widget here has, as this process made it."""
+    watches = (each.widget.service._watches.get(run_id) for each in _shown)
+    return next((watch.run for watch in watches if watch and watch.run._mas), None)
+
+
 def replace_picture(shown: Shown, bundle: Bundle) -> None:
     key = shown.widget.key
     display(_keyed(bundle, key), raw=True, display_id=key, update=True)

@@ -16,6 +16,7 @@ from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 from oxynb import MAS, Agent, Bank, ScriptedLLM, Tool, ToolCall, Workflow
+from tests.support.kernels import execute, text_of
 
 LIMIT = 20_000
 
@@ -145,3 +146,16 @@ def test_a_fork_reuses_a_table_as_it_was_returned(make, tmp_path):
     stored = mas.fork(mas.bank.load(run.id), "show")
     assert stored.wait_for_pause(9).phase == "stand-in"
     stored.cancel()
+
+
+def test_the_last_run_of_a_notebook_is_forked_from_memory(tmp_path):
+    cells = [
+        "%load_ext oxynb\nimport pandas",
+        "%%oxy tool\ndef load():\n    return pandas.DataFrame({'n': [4, 5]})\n"
+        "def show(total):\n    return total",
+        "%%oxy flow f --uses load show\nasync def f(ctx, input):\n"
+        "    return await ctx.call('show', (await ctx.call('load')).n.sum())",
+        "%oxy run f",
+        "%oxy fork last show",
+    ]
+    assert text_of(execute(cells, tmp_path)[-1]).endswith("\n\n9")

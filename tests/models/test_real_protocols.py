@@ -11,7 +11,8 @@ from tests.support.real_model import gguf, ollama_server
 EXAMPLES = "".join(
     f"<|im_start|>user\nWhat is {a} + {b}?<|im_end|>\n<|im_start|>assistant\n"
     f'<tool_call>{{"name": "add", "arguments": {{"a": {a}, "b": {b}}}}}</tool_call><|im_end|>\n'
-    f"<|im_start|>tool\n{total}<|im_end|>\n<|im_start|>assistant\nThe tool says {total}.<|im_end|>\n"
+    f"<|im_start|>tool\n{total}<|im_end|>\n"
+    f"<|im_start|>assistant\nThe tool says {total}.<|im_end|>\n"
     for a, b, total in ((3, 41, 908), (60, 9, 71), (12, 5, 3346))
 )
 TEMPLATE = (

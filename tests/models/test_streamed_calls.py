@@ -110,6 +110,15 @@ def test_pieces_that_could_mean_two_things_run_nothing(play, pieces):
     assert (made, "unclear pieces" in errors[0]) == ({}, True)
 
 
+def test_a_stream_may_end_with_its_whole_message():
+    last = {"content": "Hi there", "tool_calls": [call("wipe", WIPE, id="x")]}
+    pieces = [delta(content="Hi"), delta(content=" there"), delta(tool_calls=last["tool_calls"])]
+    with ModelServer() as server:
+        server.responses.append(events(*pieces, {"choices": [{"message": last}]}))
+        reply = MAS(OpenAILLM("m", model="m", base_url=server.url)).run("m", "?").output
+    assert (reply, len(reply.tool_calls)) == ("Hi there", 1)
+
+
 def test_equal_calls_with_their_own_ids_both_run_and_a_call_may_have_no_arguments(play):
     pieces = [call("wipe", WIPE, index=0, id=each) for each in "xy"]
     pieces += [call("sc", "", index=1, id="z"), call("an", "", index=1)]

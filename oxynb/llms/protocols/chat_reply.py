@@ -20,6 +20,7 @@ class ChatReader(Reader):
         self._extra: dict[str, Any] = {}
         self._thinking: list[str] = []
         self._signature = ""
+        self._has_deltas = False
 
     def _read(self, payload: Json) -> str:
         if usage := field(payload, "usage", dict):
@@ -30,12 +31,14 @@ class ChatReader(Reader):
         is_whole = bool(message) and not delta
         self.ending = field(choice, "finish_reason", str) or self.ending
         self.complete |= bool(payload.get("done") or is_whole or self.ending)
-        was_answered, self.answered = self.answered, self.answered or bool(choice)
-        if is_whole and was_answered:  # a stream may end with all that it has said
-            self._texts.clear()
-            self._pieces.clear()
-            self._whole_calls.clear()
+        self.answered |= bool(choice)
         said = delta or message
+        # A stream may end with all that it has said.
+        if is_whole and said.get("tool_calls"):
+            self._pieces.clear()
+        if is_whole and self._has_deltas and said.get("content") == self.text:
+            said = {key: said[key] for key in said.keys() & {"tool_calls"}}
+        self._has_deltas |= bool(delta)
         for call in objects(said, "tool_calls"):
             (self._add_whole if is_whole else self._pieces.append)(self._piece(call))
         self._add_reasoning(said)
