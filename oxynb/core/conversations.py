@@ -12,7 +12,7 @@ from oxynb.core.values import to_json
 
 Message = Mapping[str, Any]
 
-_PARTS = ("text", "image_url")
+_PARTS = {"text": "text", "input_text": "text", "output_text": "text", "image_url": "image_url"}
 
 
 class Conversation(NamedTuple):
@@ -51,8 +51,7 @@ def _message(number: int, given: Message) -> FrozenDict:
     """With only the fields that every server takes."""
     content = given.get("content")
     is_parts = isinstance(content, list) and all(
-        isinstance(part, Mapping) and part.get("type") in _PARTS and part["type"] in part
-        for part in content
+        isinstance(part, Mapping) and _PARTS.get(str(part.get("type"))) in part for part in content
     )
     if is_parts and not images_of(given):
         content = text_of(given)

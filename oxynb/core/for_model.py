@@ -6,11 +6,11 @@ import array
 import collections
 import itertools
 import sys
-from collections.abc import Collection, Iterable, Iterator, Sequence, Set, ValuesView
+from collections.abc import Collection, Iterable, Iterator, MappingView, Sequence, Set, ValuesView
 from typing import Any
 
 from oxynb.core.images import Image, figure_of, is_picture
-from oxynb.core.libraries import ARRAYS, TABLES, is_a
+from oxynb.core.libraries import ARRAYS, SEQUENCES, TABLES, is_a
 from oxynb.core.snapshots import MAX_ITEMS, Copier, is_flat, snapshot
 from oxynb.core.tables import array_data, table_text
 from oxynb.core.values import PICTURE, SCALARS, as_text
@@ -35,9 +35,16 @@ class _Reading(Copier):
             return PICTURE
         if isinstance(value, BaseException):
             return f"{type(value).__name__}: {value}"
-        return super().composite(value, depth)
+        try:
+            return super().composite(value, depth)
+        except Exception as error:  # a value's own code may raise anything
+            return f"[a {type(value).__name__} that could not be read: {type(error).__name__}]"
+
+    def other_key(self, key: Any, depth: int) -> Any:
+        return as_text(self.copy(key, depth))
 
     def other(self, value: Any, depth: int) -> Any:
+        value = value.data if is_a(value, "pandas.io.formats.style.Styler") else value
         if is_a(value, *TABLES):
             return table_text(value, self.limit)
         if is_a(value, *ARRAYS):
@@ -48,7 +55,7 @@ class _Reading(Copier):
             return super().other(value, depth)
         has_text, is_mute = _defines(value, "__str__"), _is_mute(value)
         is_list = isinstance(value, _LISTS) and not (has_text and isinstance(value, Sequence))
-        if is_list or is_a(value, "pandas.Index", "pandas.api.extensions.ExtensionArray"):
+        if is_list or is_a(value, *SEQUENCES):
             return self.elements(value, depth)
         if is_mute and isinstance(value, Collection):
             return self.elements(value, depth)
@@ -70,7 +77,7 @@ def _read(value: Any, limit: int) -> tuple[str, list[Any]]:
     if type(value) in SCALARS:
         return as_text(snapshot(value, mask=False)), []
     reading = _Reading(limit)
-    return as_text(reading.whole(value)), reading.pictures
+    return as_text(reading.copy(value, 0)), reading.pictures
 
 
 def in_full(value: Any) -> str:
@@ -118,7 +125,9 @@ def settled(result: Any, depth: int = 0) -> Any:
     kind = type(result)
     if kind in SCALARS:
         return result
-    if kind in (dict, list, tuple):
+    if isinstance(result, MappingView):
+        return list(result)  # type: ignore[call-overload]
+    if kind in (dict, list, tuple) and not figure_of(result):
         if depth > 2 or len(result) > MOST_PARTS:
             return result
         before = list(result.values() if kind is dict else result)

@@ -158,6 +158,8 @@ class Frame:
 
     def end_stream(self, *, discard: bool = False) -> None:
         if discard:
+            if self.node.streamed:  # no text means that it begins again
+                self.execution.emit("streamed", self.node)
             self._unsent = self.node.streamed = ""
             self._batch = None
         if self._unsent:

@@ -15,6 +15,7 @@ from oxynb.core.libraries import is_a
 
 MAX_BYTES = 20_000_000
 _SIGNATURES = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif"}
+_MARKS = ("matplotlib.lines.Line2D", "matplotlib.patches.Patch")  # as plot() and bar() return them
 _PNG_MODES = ("1", "L", "LA", "I;16", "P", "RGB", "RGBA")
 
 
@@ -78,9 +79,11 @@ def figure_of(value: Any) -> Any:
         return None
     if is_a(value, "numpy.ndarray") and value.dtype == object and value.size:  # of axes
         value = value.flat[0]
-    if is_a(value, "matplotlib.axes.Axes", "seaborn.axisgrid._BaseGrid"):
+    elif isinstance(value, (list, tuple)) and value and is_a(value[0], *_MARKS):
+        value = value[0]
+    if is_a(value, "matplotlib.artist.Artist", "seaborn.axisgrid._BaseGrid") and value.figure:
         return value.figure.figure  # the first may be a part of one
-    return value if is_a(value, "matplotlib.figure.Figure") else None
+    return None
 
 
 def is_picture(value: Any) -> bool:

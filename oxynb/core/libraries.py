@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import sys
+from typing import Any
 
 TABLES = ("pandas.DataFrame", "pandas.Series", "polars.DataFrame", "polars.Series", "pyarrow.Table")
 ARRAYS = ("numpy.ndarray", "torch.Tensor")
+SEQUENCES = ("pandas.Index", "pandas.api.extensions.ExtensionArray")
+CELLS = ("pandas.api.typing.NAType", "pandas.Period", "pandas.Interval")
+CELLS_TYPES = ("numpy.dtype", "pandas.api.extensions.ExtensionDtype")
+
+
+def loaded(name: str) -> Any:
+    """Such as "pandas.DataFrame". It is None while that library has not been imported."""
+    module, _, attribute = name.rpartition(".")
+    return getattr(sys.modules.get(module), attribute, None)
 
 
 def is_a(value: object, *classes: str) -> bool:
-    """`isinstance`, by names such as "pandas.DataFrame"."""
-    for each in classes:
-        module, _, name = each.rpartition(".")
-        if (kind := getattr(sys.modules.get(module), name, None)) and isinstance(value, kind):
-            return True
-    return False
+    return any((kind := loaded(name)) and isinstance(value, kind) for name in classes)

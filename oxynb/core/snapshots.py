@@ -25,7 +25,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from oxynb.core.images import Image, is_picture
-from oxynb.core.libraries import ARRAYS, TABLES, is_a
+from oxynb.core.libraries import ARRAYS, CELLS, CELLS_TYPES, SEQUENCES, TABLES, is_a
 from oxynb.core.messages import FrozenDict, LLMRequest, Messages, Reply, ToolCall, freeze, masked
 from oxynb.core.secrets import MASK, are_harmless_keys, is_secret_field, redact
 
@@ -44,6 +44,7 @@ _WRITTEN_AS_TEXT = (
     uuid.UUID,
     pathlib.PurePath,
 )
+_HELD = (*TABLES, *ARRAYS, *SEQUENCES, *CELLS, *CELLS_TYPES)
 _MOST_BITS = 10_000  # Python refuses to print very long integers
 _FEW = 100
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
@@ -144,12 +145,6 @@ class Copier:
         self.characters, self.items = MAX_CHARACTERS, MAX_ITEMS
         self.open: set[int] = set()
 
-    def whole(self, value: Any) -> Any:
-        try:
-            return self.copy(value, 0)
-        except Exception:  # as in `snapshot`
-            return _describe(value, self.mask)
-
     def copy(self, value: Any, depth: int) -> Any:
         kind = type(value)
         if kind is str:
@@ -194,7 +189,10 @@ class Copier:
         if isinstance(value, _WRITTEN_AS_TEXT):
             from pydantic_core import to_jsonable_python
 
-            kept = as_object_text(to_jsonable_python(value, fallback=str), value)
+            is_missing = value != value  # pandas' NaT, which pydantic fails on
+            kept = as_object_text(
+                str(value) if is_missing else to_jsonable_python(value, fallback=str), value
+            )
             shown = redact(str(kept)) if self.mask else kept
             return kept if shown == kept else StandIn(shown)
         if kind is bytes and len(value) <= MAX_CHARACTERS:
@@ -219,6 +217,9 @@ class Copier:
 
     def other(self, value: Any, depth: int) -> Any:
         return _describe(value, self.mask)
+
+    def other_key(self, key: Any, depth: int) -> Any:
+        return _describe(key, self.mask)
 
     def room_for(self, count: int) -> int:
         room = count if count <= self.items else min(count, max(0, min(self.items, 100)))
@@ -245,7 +246,7 @@ class Copier:
                     key = self.text(key)
             elif type(key) is not int:
                 plain = isinstance(key, (str, numbers.Integral))
-                key = self.copy(key, depth) if plain else _describe(key, self.mask)
+                key = self.copy(key, depth) if plain else self.other_key(key, depth)
             if type(key) is StandIn and key in copied:  # two that read alike once they are masked
                 key = StandIn(f"{key} {len(copied) + 1}")
             copied[key] = self.copy(item, depth)
@@ -261,11 +262,18 @@ class _ResultCopier(Copier):
         super().__init__(mask)
         self.cells = MAX_CELLS
 
+    def other_key(self, key: Any, depth: int) -> Any:
+        is_kept = isinstance(key, _WRITTEN_AS_TEXT) or is_a(key, *CELLS)
+        return self.copy(key, depth) if is_kept else _describe(key, self.mask)
+
     def other(self, value: Any, depth: int) -> Any:
         with contextlib.suppress(Exception):  # then the stand-in is all that there is
             if is_picture(value):  # to be shown. A fork could not make the figure from it.
-                return ObjectFields(url=Image(value).url)
-            if is_a(value, *TABLES, *ARRAYS) and (cells := math.prod(value.shape)) <= self.cells:
+                return ObjectFields(url=StandIn(Image(value).url))
+            if (
+                is_a(value, *_HELD)
+                and (cells := math.prod(getattr(value, "shape", ()))) <= self.cells
+            ):
                 self.cells -= cells
                 held = Held(_describe(value, self.mask))
                 held.original = copy.deepcopy(value)

@@ -7,10 +7,11 @@ import csv
 import io
 import json
 import math
+import sys
 from collections.abc import Callable
 from typing import Any
 
-from oxynb.core.libraries import is_a
+from oxynb.core.libraries import is_a, loaded
 
 
 def table_text(table: Any, limit: int) -> str:
@@ -36,7 +37,9 @@ def _csv(table: Any, rows: int) -> str:
         is_telling = any(index.names) or not (
             is_a(index, "pandas.RangeIndex") and (index.start, index.step) == (0, 1)
         )
-        text: str = table.head(rows).to_csv(index=is_telling, lineterminator="\n")
+        # A cell may hold an array.
+        with loaded("numpy.printoptions")(threshold=sys.maxsize, floatmode="unique"):
+            text: str = table.head(rows).to_csv(index=is_telling, lineterminator="\n")
         return text.removesuffix("\n")
     names = getattr(table, "column_names", None) or table.columns
     start = table.slice(0, rows)

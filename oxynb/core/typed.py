@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import inspect
 import sys
 import threading
-import typing
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -14,6 +12,7 @@ from typing import Any
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
+from oxynb.core.annotations import checkable
 from oxynb.core.errors import InvalidValue
 from oxynb.core.snapshots import snapshot
 from oxynb.core.values import NotKept, excerpt, plain, revive
@@ -46,17 +45,6 @@ def _typing_typeddicts() -> Iterator[None]:
             yield
         finally:
             _generate_schema._SUPPORTS_TYPEDDICT = before
-
-
-def checkable(annotation: Any) -> Any:
-    """`Any` for none, or for one with a Protocol in it, which `isinstance` refuses."""
-    is_protocol = getattr(annotation, "_is_protocol", False) is True
-    if annotation is inspect.Parameter.empty or (
-        is_protocol and not annotation._is_runtime_protocol
-    ):
-        return Any
-    parts = typing.get_args(annotation)
-    return annotation if all(checkable(part) is part for part in parts) else Any
 
 
 class Declared:

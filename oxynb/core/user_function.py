@@ -33,7 +33,8 @@ class UserFunction:
     def __init__(self, function: Callable[..., Any], *, main_thread: bool = False) -> None:
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise InvalidValue(
-                "This function yields. Return its result, and show progress with ctx.stream."
+                f"The function {getattr(function, '__name__', '')} yields. Return its result, and "
+                "show progress with ctx.stream."
             )
         self._function, self._main_thread = function, main_thread
         self._tied = "", False  # the run in which that was last looked into, and the finding
@@ -79,7 +80,7 @@ def signature_of(function: Callable[..., Any], name: str) -> inspect.Signature:
         signature = inspect.signature(function, eval_str=True)
         inner, fixed = unwrapped(function)
         hints = _hints(inner)
-    except NameError as error:
+    except (NameError, SyntaxError) as error:
         raise InvalidValue(
             f"An annotation of {name!r} cannot be read: {error}. Define or import that type first."
         ) from None

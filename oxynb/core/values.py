@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from oxynb.core.errors import InvalidValue, OxyError
+from oxynb.core.images import from_url
 from oxynb.core.json_writer import json_writer
 from oxynb.core.messages import LLMRequest, Messages, Reply, ToolCall
 from oxynb.core.secrets import MASK
@@ -37,6 +38,8 @@ def revive(kept: Any, *, as_data: bool = False) -> Any:
     if isinstance(kept, Held):
         return copy.deepcopy(kept.original)
     if isinstance(kept, StandIn):
+        if kept.startswith("data:image/"):
+            raise NotKept("only a picture of it was recorded")
         raise NotKept(f"only a stand-in was recorded ({excerpt(kept, 60)})")
     if isinstance(kept, Reply):
         if MASK in kept:
@@ -55,6 +58,8 @@ def revive(kept: Any, *, as_data: bool = False) -> Any:
         if isinstance(kept, ObjectFields):
             if kept.rebuild is not None:
                 return kept.rebuild(fields)
+            if fields.keys() == {"url"} and str(fields["url"]).startswith("data:image/"):
+                return from_url(fields["url"])
             if not as_data:
                 raise NotKept("it was stored as fields, and no declared type can revive it")
         return fields

@@ -68,7 +68,7 @@ def _system(cell: Cell) -> Iterator[MAS]:
         action="append",
         default=[],
         metavar="SCOPE.KEY=VALUE",
-        help="start with this value, such as request.user=ada: JSON, a variable, or text",
+        help="start with this value, such as request.user=ada: JSON, or else text",
     ),
     *_WATCHING,
     body="optional",
@@ -107,7 +107,10 @@ def _scopes(cell: Cell) -> dict[str, dict[str, Any]]:
                 "--scope takes app, session or request, then a key and a value, as in "
                 "--scope request.user=ada."
             )
-        scopes.setdefault(match[1], {})[match[2]] = _value(cell, match[3], None)
+        scope, key, value = match.groups()
+        with contextlib.suppress(ValueError):
+            value = json.loads(value)
+        scopes.setdefault(scope, {})[key] = value
     return scopes
 
 

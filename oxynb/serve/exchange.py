@@ -91,7 +91,7 @@ class Exchange:
         while not (self.ended.is_set() and self._events.empty()):
             piece = ""
             for event in await self._events.get():
-                if event.node is not turn:
+                if event.node is not turn or not event.text:
                     piece, said, turn = piece + "\n\n" * bool(said), "", event.node
                 text = printable(event.text if said else event.text.lstrip())
                 piece, said = piece + text, said + text

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import datetime
 import decimal
@@ -13,7 +14,7 @@ import sys
 import types
 import typing
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +57,9 @@ class Speller:
 
     def call(self, maker: Callable[..., Any], /, *args: Any, **kwargs: Any) -> str:
         """A call, without the arguments that only repeat a default."""
-        parameters = inspect.signature(maker).parameters
+        parameters: Mapping[str, inspect.Parameter] = {}
+        with contextlib.suppress(ValueError):  # a built-in, such as partial, may have no signature
+            parameters = inspect.signature(maker).parameters
         named = {k: v for k, v in kwargs.items() if not _is_default(v, parameters.get(k))}
         while args and _is_default(
             args[-1], dict(enumerate(parameters.values())).get(len(args) - 1)

@@ -72,7 +72,7 @@ def _is_simple(parameter: Parameter) -> bool:
 def _field(parameter: Parameter) -> Any:
     from pydantic.fields import FieldInfo
 
-    from oxynb.core.typed import checkable
+    from oxynb.core.annotations import checkable
 
     annotation = checkable(parameter.annotation)
     if isinstance(parameter.default, FieldInfo):

@@ -16,12 +16,12 @@ _EMBEDDED = re.compile(r"data:image/(?:png|jpeg|gif|webp);base64,[A-Za-z0-9+/=]*
 
 def is_embedded(url: Any) -> bool:
     """Any other address would have the page make a request."""
-    return type(url) is str and _EMBEDDED.fullmatch(url) is not None
+    return isinstance(url, str) and _EMBEDDED.fullmatch(url) is not None
 
 
 def pictures_in(kept: Any) -> Iterator[str]:
     if isinstance(kept, ObjectFields) and is_embedded(kept.get("url")):
-        yield kept["url"]
+        yield str(kept["url"])
     elif isinstance(kept, (dict, list, tuple)):
         for item in kept.values() if isinstance(kept, dict) else kept:
             if isinstance(item, (dict, list, tuple)):

@@ -1,6 +1,7 @@
 """What a model reads when a tool returns what notebooks are full of."""
 
 import collections
+import datetime
 import fractions
 import io
 import itertools
@@ -48,6 +49,11 @@ class Page:
         return "text " * 1_000 + "end"
 
 
+class Broken:
+    def __str__(self):
+        raise KeyError
+
+
 class Stock:
     def __iter__(self):
         return iter(["tea", "rice"])
@@ -81,6 +87,15 @@ def rows_of_sqlite():
         (lambda: collections.deque(range(900)), json.dumps([*range(900)])),
         (lambda: dict.fromkeys(range(900), 1).values(), json.dumps([1] * 900)),
         (lambda: fractions.Fraction(1, 3), "1/3"),
+        (
+            lambda: [{"at": pd.NaT}, pd.DataFrame({"a": [1 / 3]})],
+            f'[{{"at": "NaT"}}, "a\\n{1 / 3}"]',
+        ),
+        (
+            lambda: {datetime.date(2024, 1, 2): 1, pd.Period("2024-01"): 2},
+            '{"2024-01-02": 1, "2024-01": 2}',
+        ),
+        (lambda: [Broken(), 1], '["[a Broken that could not be read: KeyError]", 1]'),
         (rows_of_sqlite, '[{"a": 1}, {"a": 2}]'),
         (Page, str(Page())),
         (Stock, '["tea", "rice"]'),
@@ -115,6 +130,7 @@ def test_code_that_calls_a_tool_gets_the_real_object():
         Figure,
         lambda: pd.Series([1, 2]).plot(),
         lambda: pyplot.subplots(1, 2)[1],
+        lambda: pyplot.plot([1, 2]),
         lambda: PIL.Image.new("CMYK", (2, 2)),
         lambda: {"mean": 2, "chart": Figure()},
     ],
@@ -146,6 +162,30 @@ def test_a_fork_reuses_a_table_as_it_was_returned(make, tmp_path):
     stored = mas.fork(mas.bank.load(run.id), "show")
     assert stored.wait_for_pause(9).phase == "stand-in"
     stored.cancel()
+
+
+def test_a_fork_reuses_other_pandas_values_and_a_stored_chart(tmp_path):
+    frame = pd.DataFrame({"city": ["Oslo", None], "day": pd.to_datetime(["2024-01-02", None])})
+    parts = [frame.city.unique(), frame.columns, frame.dtypes.to_dict(), frame.to_dict("records")]
+    parts += [pd.NA, frame.groupby("day").size().to_dict()]
+    for result, is_stored in ((parts, False), (Figure(), True)):
+        model = ScriptedLLM("default", [ToolCall("t"), "one", "two"])
+        tool = Tool(lambda result=result: result, name="t")
+        mas = MAS(model, tool, Agent("a", uses=["t"]), bank=Bank(tmp_path))
+        run = mas.run("a", "?")
+        fork = mas.fork(mas.bank.load(run.id) if is_stored else run, "default#2").wait(20)
+        assert (fork.output, fork.node("t").reused) == ("two", True)
+
+
+def test_a_person_supplies_a_table_as_json():
+    def load() -> pd.DataFrame:
+        return pd.DataFrame({"a": [1]})
+
+    mas = MAS(Tool(load))
+    run = mas.run("load")
+    assert mas.fork(run, 0, output='[{"a": 5}]').wait().output.a.sum() == 5
+    with pytest.raises(ValueError, match="give JSON"):
+        mas.fork(run, 0, output=str(load()))
 
 
 def test_the_last_run_of_a_notebook_is_forked_from_memory(tmp_path):

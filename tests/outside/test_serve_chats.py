@@ -13,7 +13,7 @@ from oxynb import MAS, Agent, FunctionLLM, OpenAILLM, Tool, ToolCall, Workflow
 from oxynb.serve import create_app
 from tests.outside.support import ask_a2a, ask_mcp
 from tests.outside.test_serve import TOKEN, running
-from tests.support.model_server import ModelServer, whole
+from tests.support.model_server import ModelServer, delta, events, whole
 
 TOOLS = [{"type": "function", "function": {"name": "search", "parameters": {}}}]
 failures = []
@@ -122,6 +122,14 @@ def test_an_answer_that_was_cut_off_says_so(client, upstream):
     upstream.responses += [whole("length", content="Half")] * 2
     assert say(client, "?", model="brief").finish_reason == "length"
     assert client.responses.create(model="brief", input="?").status == "incomplete"
+
+
+def test_after_a_retry_the_answer_streams_once_more_and_apart(client, upstream):
+    broken = events(delta(content="Hello "), done=False)
+    upstream.responses += [broken, events(delta(content="Hello there"), delta("stop"))]
+    with client.responses.stream(model="brief", input="?") as stream:
+        text = "".join(event.delta for event in stream if event.type.endswith("text.delta"))
+    assert text == "Hello \n\nHello there"
 
 
 @pytest.mark.parametrize("api", ["chat", "responses"])

@@ -75,16 +75,27 @@ OSLO = {"city": "Oslo"}
         (typing.LiteralString, "a", "a"),
         (Callable[[int], int] | None, None, None),
         (Named | None, None, None),
-        (npt.NDArray[np.float64] | None, None, None),
-        (pd.DataFrame | None, None, None),
+        (npt.NDArray[np.float64] | None, [1.5], np.array([1.5])),
+        (pd.DataFrame | None, [{"a": 1}], pd.DataFrame({"a": [1]})),
+        (np.float64, 1.5, np.float64(1.5)),
+        (pd.Timestamp, "2024-01-02", pd.Timestamp(2024, 1, 2)),
     ],
 )
 def test_any_annotation_that_python_resolves_works(annotation, given, got):
     def check(value):
-        return value == got
+        return repr(value) == repr(got)
 
     check.__annotations__ = {"value": annotation, "return": Iterable[annotation]}
     assert told(Tool(check), {"value": given}) == "true"
+
+
+def test_a_partial_is_exported(tmp_path):
+    cells = [
+        "%load_ext oxynb\nimport functools, oxynb\ndef scale(x: int, k: int):\n    return x * k",
+        "oxynb.current().add(oxynb.Tool(functools.partial(scale, k=3)))\n%oxy export p.py",
+        "import p\np.mas.run('scale', 2).output",
+    ]
+    assert text_of(execute(cells, tmp_path)[-1]) == "6"
 
 
 def test_a_typeddict_is_an_answers_type_too():

@@ -31,7 +31,8 @@ export function ChatPage({ name }: { name: string }): JSX.Element {
   const send = async (): Promise<void> => {
     if (busy || !text.trim()) return;
     setSending(true);
-    if (await attempt(() => client.ask("say", { text }))) setText("");
+    if (await attempt(() => client.ask("say", { text })))
+      setText((now) => (now === text ? "" : now));
     reload();
     setSending(false);
   };
@@ -93,6 +94,9 @@ function Exchange({ said, open, onOpen }: ExchangeProps): JSX.Element {
       {head && (
         <div class="oxy-bubble">
           <Result store={store} head={head} />
+          {head.warnings.map((warning) => (
+            <p class="oxy-notice">{warning}</p>
+          ))}
           <div class="oxy-line">
             <button
               type="button"
