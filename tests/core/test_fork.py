@@ -3,7 +3,6 @@ import contextlib
 import datetime
 import itertools
 
-import pandas as pd
 import pytest
 from pydantic import BaseModel
 
@@ -170,7 +169,7 @@ def test_a_stand_in_is_not_reused_and_the_fork_asks(fork, choice):
         await ctx.call("add", a=1, b=1)
         return len(frame)
 
-    mas = with_flow(main, Tool(lambda: pd.DataFrame({"a": [1, 2]}), name="load"), add)
+    mas = with_flow(main, Tool(lambda: bytearray(2), name="load"), add)
     branch = fork(mas, fork.original(mas), "add", wait=False)
     node = branch.wait_for_pause(5)
     assert (node.name, node.phase) == ("load", "stand-in")
