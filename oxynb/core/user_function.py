@@ -90,7 +90,7 @@ def signature_of(function: Callable[..., Any], name: str) -> inspect.Signature:
         ) from None
     free = (p for p in signature.parameters.values() if p.name not in fixed)
     return signature.replace(
-        parameters=[p.replace(annotation=hints.get(p.name, p.annotation)) for p in free],
+        parameters=[p.replace(annotation=hints[p.name]) if p.name in hints else p for p in free],
         return_annotation=hints.get("return", signature.return_annotation),
     )
 
@@ -108,6 +108,8 @@ def unwrapped(function: Any) -> tuple[Any, set[str]]:
 
 def _hints(function: Any) -> dict[str, Any]:
     """Unlike a signature, these resolve a name in quotes inside another type."""
+    if getattr(function, "__signature__", None):  # one that is stated outranks the annotations
+        return {}
     is_object = not (inspect.isroutine(function) or inspect.isclass(function))
     with contextlib.suppress(TypeError, SyntaxError):  # an annotation may be anything
         return typing.get_type_hints(

@@ -60,7 +60,9 @@ def test_unusual_signatures_work():
         {"z": 9},
     )
     assert mas.run("rows", pd.DataFrame({"a": [1, 2]})).output == 2
-    assert mas["rows"].parameters["properties"] == {"frame": {}}
+    assert mas["rows"].parameters["properties"] == {
+        "frame": {"type": "array", "items": {"type": "object"}}
+    }
     assert (mas.run("Later", "hi").output, mas.run("add", 1).output) == ("hi", 2)
 
 

@@ -257,5 +257,7 @@ def test_an_http_endpoint_as_a_tool(sites):
     assert run.output == ["/items/..%2Fa%3Fb?v=1&from=2", "", "canary-header"]
     assert run.nodes[0].output[2] == "[redacted]"
     assert "cannot be '..'" in get("t", id="..", **{"from": 1}).error
+    typed = HttpTool("t", url, params={"arguments": int}).parameters["properties"]
+    assert typed["arguments"] == {"type": "integer"}
     post = HttpTool("t", url, method="post", params={"n": int})
     assert (post.confirm, json.loads(caller(post)("t", id="x", n=1).output[1])) == (True, {"n": 1})
