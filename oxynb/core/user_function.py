@@ -61,6 +61,8 @@ class UserFunction:
                 result = await threads.on_cells_loop(result, there)
             else:
                 result = await result
+            if type(result) is types.CoroutineType:  # its last `await` was forgotten
+                result = await result
             return settled(result) if settle else result
         except Exception as error:
             is_own = not isinstance(error, OxyError) and len(error.args) == 1

@@ -15,7 +15,7 @@ from oxynb import MAS, OxyError, Redact, Reply, Tool, ToolCall, Usage
 from oxynb.core import secrets, threads
 from oxynb.core.for_model import in_full
 from oxynb.core.run import new_run_id
-from oxynb.core.snapshots import _Copier, is_flat, snapshot
+from oxynb.core.snapshots import Copier, is_flat, snapshot
 from oxynb.core.values import as_text
 from oxynb.tools.arguments import Arguments
 
@@ -42,7 +42,7 @@ def test_a_flat_dict_is_copied_as_any_other_is(mask):
     for _ in range(2000):
         fields = {dice.choice(NAMES): dice.choice(VALUES) for _ in range(dice.randrange(3))}
         flat += is_flat(fields, mask=mask)
-        long_way = _Copier(mask).copy(fields, 0)
+        long_way = Copier(mask).copy(fields, 0)
         kept = snapshot(fields, mask=mask)
         assert kept is not fields and typed(kept) == typed(long_way)
         if not mask:
@@ -52,7 +52,7 @@ def test_a_flat_dict_is_copied_as_any_other_is(mask):
 
 def test_a_picture_in_a_flat_dict_reads_as_one_in_any_other():
     picture = {"url": "data:image/png;base64,AAAA"}
-    assert (in_full(picture), in_full([picture])) == ('"(a picture)"', '["(a picture)"]')
+    assert (in_full(picture), in_full([picture])) == ("(a picture)", '["(a picture)"]')
 
 
 def test_a_key_of_a_dict_is_masked_from_the_moment_that_it_is_a_secret():
