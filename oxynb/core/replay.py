@@ -196,7 +196,7 @@ class Replay:
             if fate is Fate.CHOSEN:
                 return await self._run_chosen(frame, record, input, proceed)
             if fate is Fate.LIVE or newly_denied:
-                return await proceed(frame, input)
+                return await self._run_live(frame, record, input, proceed)
             if fate is Fate.ABANDON:
                 await self._await_cancellation(frame, record)
                 return await proceed(frame, input)
@@ -206,6 +206,14 @@ class Replay:
         finally:
             self._visits.pop(frame, None)
             self._give_up(record)
+
+    async def _run_live(self, frame: Frame, record: Node, input: Any, proceed: Proceed) -> Any:
+        try:
+            return await proceed(frame, input)
+        finally:
+            # It was unfinished at the chosen node. Ending sooner could change the way there.
+            if record.opened < self._plan.horizon < (record.closed or 0):
+                await self._turnstile.take(record.closed)
 
     async def _run_chosen(self, frame: Frame, record: Node, input: Any, proceed: Proceed) -> Any:
         self._reached = frame.retried = True

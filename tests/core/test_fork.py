@@ -311,3 +311,25 @@ def test_a_call_that_changed_its_input_in_place_is_not_reused(fork):
     assert "in place" in branch.wait_for_pause(5).notes[0]
     branch.resume()
     assert branch.wait(5).output == [1]
+
+
+def test_a_call_that_lost_a_race_does_not_win_it_before_the_fork_is_reached(fork):
+    delays = [60, 0]
+
+    async def hare():
+        await asyncio.sleep(delays.pop(0))
+        return "hare"
+
+    async def main(ctx, input):
+        async def tortoise():
+            await asyncio.sleep(0.02)
+            return await ctx.call("add", a=1, b=1)
+
+        racers = [asyncio.create_task(each) for each in (ctx.call("hare"), tortoise())]
+        await asyncio.wait(racers, return_when=asyncio.FIRST_COMPLETED)
+        return racers[1].result()
+
+    mas = with_flow(main, hare, add)
+    run = fork.original(mas)
+    assert (run.output, run.node("hare").status) == (2, "cancelled")
+    assert fork(mas, run, "add", output=5).output == 5
