@@ -27,6 +27,7 @@ class Lookup(Oxy):
 
     kind = "tool"
     fatal = True
+    repeatable = True
 
     def __init__(self, agent: str, source: Consulted, count: int) -> None:
         self.collection = source if isinstance(source, str) else source.name

@@ -36,6 +36,12 @@ _FLAGS = (
     "cached",
     "extends",
     "mutates",
+    "shares",
+    "outlived",
+    "finished_late",
+    "strand",
+    "branch",
+    "unreplayed",
 )
 _flags_of = operator.attrgetter(*_FLAGS)
 _FAILURE = ("type", "message", "traceback", "where", "component", "fatal")

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from oxynb.core.execution import Execution
 
 StepKind = Literal["into", "over", "out"]
+QUESTIONS = ("approval", "answer", "repeat")
 
 
 class _Unset:
@@ -201,7 +202,7 @@ class Debugger:
         if not self.pauses and not self.stepping:
             raise self._not_paused()
         # A question to a person is never answered wholesale.
-        plain = [p for p in self.pauses.values() if p.phase not in ("approval", "answer")]
+        plain = [p for p in self.pauses.values() if p.phase not in QUESTIONS]
         if self.pauses and not plain:
             self.decide(self.find(None))
         self.stepping = False

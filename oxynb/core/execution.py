@@ -12,13 +12,15 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from oxynb.core import path, threads
+from oxynb.core import path, strands, threads
 from oxynb.core.breakpoints import Breakpoint
 from oxynb.core.debugger import Debugger
 from oxynb.core.definitions import Definitions
 from oxynb.core.errors import LimitError
 from oxynb.core.events import Event, EventType, Feed
+from oxynb.core.fork_remarks import shares_with_a_scope
 from oxynb.core.frame import Frame
+from oxynb.core.gather import branch_in
 from oxynb.core.namespace import Namespace
 from oxynb.core.node import ACTIVE, Node, Status
 from oxynb.core.oxy import Oxy
@@ -83,6 +85,7 @@ class Execution:
 
     async def _main(self, input: Any) -> None:
         run = self.run
+        strands.begin(self.next_tick)
         with contextlib.suppress(asyncio.CancelledError):
             await self.call(None, run.name, input)
         assert self.root is not None and self.task is not None
@@ -92,6 +95,8 @@ class Execution:
             if node.status in ACTIVE:  # it ignored its cancellation
                 self.close_node(node, "cancelled")
         root = self.root.node
+        if self.replay is not None:
+            self.replay.finished(self.root)
         run._conclude("failed" if root.status == "denied" else root.status, self.root)
         self.emit("ended", root)
         for feed in self.feeds:
@@ -162,6 +167,9 @@ class Execution:
         else:
             caller.children[frame] = asyncio.current_task(self.loop)  # type: ignore[assignment]
             caller.is_leaf = False
+            if strand := strands.current():
+                frame.strand, node.strand = strand, strand[len(caller.strand) :]
+                node.branch = branch_in(caller)
         self.emit("opened", node)
         return frame
 
@@ -178,6 +186,7 @@ class Execution:
             del frame.parent.children[frame]
         if frame.borrowed:
             frame.settle_scopes()
+            node.shares = node.shares or shares_with_a_scope(frame)
             for store, key in list(frame.borrowed):
                 store.release(key, frame)
         if node.closed is not None:
@@ -187,6 +196,8 @@ class Execution:
             if frame.said:
                 frame.join_conversation()
             node.output, node.streamed = snapshot(frame.output, is_result=True), ""
+        else:
+            frame.keep_late_output()
         self.close_node(node, status)
 
     def close_node(self, node: Node, status: Status) -> None:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from oxynb.core import threads
 from oxynb.core.errors import CallError
 from oxynb.core.messages import Messages
-from oxynb.core.node import Change, Delay, Node
+from oxynb.core.node import Change, Delay, Node, Strand
 from oxynb.core.scopes import CONVERSATION, Scope, Store
 from oxynb.core.secrets import redact, shown_key, split_unfinished
 from oxynb.core.snapshots import StandIn, snapshot
@@ -47,6 +47,8 @@ class Frame:
     is_part = False  # of its caller
     is_for_a_model = False  # its result goes to one, and not to someone's code
     used_thread = False
+    strand: Strand = ()  # from the run's first task to this call's
+    late_output: tuple[Any, ...] = ()  # a snapshot, if its thread finished after it was stopped
     person_is_editing = False
     _own_scope: Store | None = None
     _unsent = ""
@@ -89,6 +91,10 @@ class Frame:
             raise CallError(self.node.error) from self.exception
         return self.output
 
+    def keep_late_output(self) -> None:
+        if self.late_output and self.node.status != "done":
+            self.node.output, self.node.finished_late = self.late_output[0], True
+
     def store(self, name: str) -> Store:
         if name != "node":
             return self.execution.stores[self._qualified(name)]
@@ -104,7 +110,7 @@ class Frame:
         return Scope(self.store(name), self)
 
     def record(self, scope: str, action: Any, path: tuple[Any, ...], value: Any) -> None:
-        if self.node.closed is None:
+        if self.node.closed is None or self.node.outlived:
             tick = self.execution.next_tick()
             if (key := shown_key(path[0])) is not path[0]:
                 # Without the key, a fork cannot make this change again, and a stand-in tells it so.

@@ -16,12 +16,15 @@ T = TypeVar("T")
 _branch = contextvars.ContextVar[tuple[Frame | None, str]]("oxynb_branch", default=(None, ""))
 
 
+def branch_in(frame: Frame) -> str:
+    owner, branch = _branch.get()
+    return branch if owner is frame else ""
+
+
 async def gather(frame: Frame, calls: Sequence[Awaitable[T]]) -> list[T]:
     if len(calls) == 1:
         return [await calls[0]]
-    owner, branch = _branch.get()
-    if owner is not frame:
-        branch = ""
+    branch = branch_in(frame)
     frame.gathers[branch] = count = frame.gathers.get(branch, 0) + 1
     name = f"{branch}{count}"
 
@@ -34,7 +37,11 @@ async def gather(frame: Frame, calls: Sequence[Awaitable[T]]) -> list[T]:
     try:
         outputs = await asyncio.gather(*tasks)
     except BaseException as error:
-        await cancel_and_wait({task for task in tasks if not task.done()})
+        try:
+            if frame.execution.replay is not None and isinstance(error, Exception):
+                await frame.execution.replay.await_reuse(frame, name)
+        finally:
+            await cancel_and_wait({task for task in tasks if not task.done()})
         for call in calls:
             if inspect.iscoroutine(call) and inspect.getcoroutinestate(call) == "CORO_CREATED":
                 call.close()  # cancelled before its turn; Python would warn of it

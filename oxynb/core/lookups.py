@@ -19,6 +19,7 @@ class ExampleLookup(Oxy):
 
     kind = "tool"
     fatal = True
+    repeatable = True
 
     def __init__(self, agent: str, source: ExampleSource) -> None:
         if not isinstance(source, ExampleSource):

@@ -18,6 +18,7 @@ from oxynb.core.definitions import Definitions
 from oxynb.core.errors import InvalidValue, NotFound, OxyError
 from oxynb.core.events import Event, Feed, feed_for, warn
 from oxynb.core.execution import Execution
+from oxynb.core.fork_point import ForkPoint
 from oxynb.core.oxy import Aspect, Oxy, whole_number
 from oxynb.core.registry import Registry
 from oxynb.core.replay import Replay
@@ -238,18 +239,18 @@ class MAS(Registry):
             raise NotFound(f"To fork a run of {run.name!r}, first run the cells that define it.")
         definitions.check(run.name)
         chosen = None if node is None else run.node(node)
-        replay = Replay(run, chosen, input, output, definitions)
+        point = ForkPoint(run, chosen, input, output, definitions)
         branch = Run(new_run_id(), run.name, run.session)
         branch.forked_from, branch._family = run.id, run._family
-        branch.forked_at, branch._fork_reason = chosen.id if chosen else None, str(replay)
+        branch.forked_at, branch._fork_reason = chosen.id if chosen else None, str(point)
         is_restart = run.session not in self._sessions
         session = self._session(None if is_restart and chosen else run.session)
         today = self._shared_stores(definitions, session)
         if "request" in run._starting_scopes:
             today["request"] = Store("request", dict(run._request_values))
         stores = private_stores(run, branch, today)
-        root_input = replay.root_input()
-        execution = self._execution(branch, definitions, stores, breakpoints, replay)
+        root_input = point.root_input()
+        execution = self._execution(branch, definitions, stores, breakpoints, Replay(point))
         if chosen is None and run.session is not None:
             execution.on_recorded = lambda: self._rejoin(branch, session, scopes=is_restart)
         return self._launch(execution, root_input)

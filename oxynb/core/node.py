@@ -9,7 +9,8 @@ from oxynb.core.errors import Failure
 from oxynb.core.messages import NO_USAGE, Usage
 
 Status = Literal["running", "paused", "done", "failed", "cancelled", "interrupted", "denied"]
-Phase = Literal["before", "after", "error", "stand-in", "approval", "answer"]
+Phase = Literal["before", "after", "error", "stand-in", "repeat", "approval", "answer"]
+Strand = tuple[int, ...]  # see strands.py
 
 ACTIVE = ("running", "paused")
 FINISHED = ("done", "failed", "denied")  # it came to an end of its own
@@ -59,6 +60,9 @@ class Node:
     cached: bool = False
     extends: bool = False  # it added components or permissions, so a fork must run it again
     mutates: bool = False  # it changed its caller's value in place, which a fork cannot repeat
+    shares: bool = False  # its output is also in a scope, and a fork makes two copies of it
+    outlived: bool = False  # a tool whose work went on after it was stopped
+    finished_late: bool = False  # that work came to an end, and `output` is its result
     phase: Phase | None = None  # where it is paused
     streamed: str = ""
     notes: tuple[str, ...] = ()
@@ -70,6 +74,9 @@ class Node:
     opened: int = 0
     closed: int | None = None
     marks: dict[str, int] = field(default_factory=dict)  # where its gathers split and joined
+    strand: Strand = ()  # the tasks that lay between its caller's and its own
+    branch: str = ""  # its place in its caller's gathers
+    unreplayed: tuple[str, ...] = ()  # of a fork's root: tools whose records it never came to
 
     @property
     def id(self) -> str:
@@ -85,7 +92,10 @@ class Node:
 
     @property
     def _labels(self) -> list[str]:
-        return [name for name in ("edited", "reused", "cached", "practice") if getattr(self, name)]
+        names = [name for name in ("edited", "reused", "cached", "practice") if getattr(self, name)]
+        if self.outlived and self.status not in (*ACTIVE, "done"):
+            return ["finished late" if self.finished_late else "may have taken effect", *names]
+        return names
 
     def __repr__(self) -> str:
         marks = self._labels

@@ -45,6 +45,12 @@ class Options(TypedDict, total=False):
     aspects: Iterable[Aspect]
 
 
+class ToolOptions(Options, total=False):
+    """The settings that every tool takes."""
+
+    repeatable: bool
+
+
 class Recipe(NamedTuple):
     """The call that made a component, from which it is exported."""
 
@@ -85,8 +91,10 @@ class Oxy:
     practice: ClassVar[bool] = False
     members: tuple[Oxy, ...] = ()  # components that are defined along with it
     system: System | None = None  # a MAS that is mounted as this component
+    repeatable = False  # of a tool: running it again is harmless
     model: str | None = None
     server: str | None = None  # with `model`, what its tokens are priced by
+    _why_uncached = ""  # if a person would expect it to be cached, and it has no cache key
     _made: tuple[Any, ...] | None = None  # the parts of its recipe, which few are asked for
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -287,6 +295,6 @@ def changed_settings(oxy: Oxy) -> Iterator[tuple[str, Any]]:
 
 def _is_setting(kind: type, name: str) -> bool:
     bases = (base for base in kind.__mro__ if issubclass(base, Oxy) and base is not Oxy)
-    return name in Options.__annotations__ or any(
+    return name in ToolOptions.__annotations__ or any(
         name in inspect.signature(base).parameters for base in bases
     )

@@ -86,8 +86,8 @@ async def call(
             if frame.children:
                 await frame.cancel_children()
     except BaseException as error:  # even a tool's sys.exit() ends only that call
-        if isinstance(error, GeneratorExit):
-            raise
+        if isinstance(error, GeneratorExit) and not _is_running(frame):
+            raise  # Python is closing a task that was dropped
         if _is_cancellation(error):
             execution.close(frame, "cancelled")
             raise
@@ -112,6 +112,11 @@ async def call(
 def _is_worth_keeping(frame: Frame) -> bool:
     worked = frame.used_thread or time.time() - frame.node.started > WORTH_KEEPING_SECONDS
     return worked and frame.is_leaf and not frame.node.reused
+
+
+def _is_running(frame: Frame) -> bool:
+    task = frame.parent.children.get(frame) if frame.parent else frame.execution.task
+    return threads.on_loop() and asyncio.current_task() is task
 
 
 def _is_cancellation(error: BaseException) -> bool:
@@ -193,7 +198,14 @@ async def _under_breakpoints(frame: Frame, given: Any, *, as_given: bool = False
 
 def _cached(frame: Frame, input: Any) -> Awaitable[Any]:
     cache = frame.execution.cache
-    if cache is None or (key := frame.oxy.cache_key(input)) is None:
+    if cache is None:
+        return _budgeted(frame, input)
+    if (key := frame.oxy.cache_key(input)) is None:
+        if why := frame.oxy._why_uncached:
+            remark = f"The replies of {frame.node.name!r} are not cached, since {why}"
+            if cache.strict:
+                raise OxyError(remark)
+            warn(frame.execution.run, remark)
         return _budgeted(frame, input)
     return _from_cache(frame, input, cache, key)
 

@@ -5,150 +5,88 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import itertools
-from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any
 
-from oxynb.core import threads
-from oxynb.core.debugger import UNSET, checked_input, take_input
-from oxynb.core.errors import CallError, Denied, InvalidValue, OxyError
-from oxynb.core.events import warn
+from oxynb.core import fork_remarks, reuse, threads
+from oxynb.core.debugger import UNSET, Decision, take_input
+from oxynb.core.errors import CallError, Denied
+from oxynb.core.fork_point import Diverged, ForkPoint
 from oxynb.core.frame import Frame
-from oxynb.core.node import FINISHED, Change, Node
-from oxynb.core.oxy import Oxy
-from oxynb.core.plan import Fate, Plan
+from oxynb.core.matching import ANY_BRANCH, Records, Visit
+from oxynb.core.node import FINISHED, Node
+from oxynb.core.plan import Fate
+from oxynb.core.repeats import ask_for_result, ask_to_repeat, has_effects
 from oxynb.core.snapshots import snapshot
 from oxynb.core.turnstile import Turnstile
 from oxynb.core.values import NotKept, as_text, excerpt, restore, revive
 
-if TYPE_CHECKING:
-    from oxynb.core.run import Run
-
 Proceed = Callable[[Frame, Any], Awaitable[Any]]
-_COPIED: tuple[str, ...] = ("given", "input", "usage", "notes", "input_edited", "output_edited")
-_COPIED += ("model", "server", "practice", "prompts")
-
-
-class Diverged(OxyError):
-    """A fork never came to the node that it was to start from."""
-
-
-@dataclass(slots=True)
-class _Visit:
-    """A recorded call that is running again, and what of its record is still unclaimed."""
-
-    record: Node
-    calls: dict[str, dict[str, deque[Node]]] = field(default_factory=dict)  # by name, then input
-    changes: deque[int] = field(default_factory=deque)
-    diverged: bool = False
 
 
 class Replay:
-    def __init__(
-        self, run: Run, chosen: Node | None, input: Any, output: Any, today: Mapping[str, Oxy]
-    ) -> None:
-        if not run.nodes:
-            raise InvalidValue("That run has made no call yet, so there is nothing to fork.")
-        if input is not UNSET and output is not UNSET:
-            raise InvalidValue("Give a fork input= or output=, not both.")
-        if chosen is None and (input is not UNSET or output is not UNSET):
-            raise InvalidValue("Say which node to edit: mas.fork(run, node, ...).")
-        # A name inside a mounted system may mean another component than it does outside.
-        self._plan = Plan(run.nodes, chosen)
-        above = (today.get(run.nodes[number].name) for number in self._plan.ancestors)
-        mounted = any(each is not None and each.system is not None for each in above)
-        oxy = today.get(chosen.name) if chosen and not mounted else None
-        if chosen and oxy and chosen.kind == "step" != oxy.kind:  # only its namesake
-            oxy = None
-        self._output_is_checked = oxy is not None
-        if chosen and oxy and output is not UNSET:
-            output = oxy.carry_over(oxy.validate_output(output), chosen.output)
-        if chosen and oxy and input is not UNSET:
-            with contextlib.suppress(NotKept):  # then it is checked when the real value is at hand
-                checked_input(oxy, input, chosen.input, revive(chosen.input, as_data=True))
-        self._original_input, self._input, self._output = run._input, input, output
+    def __init__(self, point: ForkPoint) -> None:
+        self.point, self._plan = point, point.plan
         self._turnstile = Turnstile(self._plan.all_ticks(), self._plan.patience)
         self._late_ticks = itertools.count(max(self._plan.all_ticks(), default=0) + 1)
-        self._visits: dict[Frame, _Visit] = {}
-        self._reached = chosen is None
+        self._visits: dict[Frame, Visit] = {}
+        self._strays: dict[Frame, Visit] = {}  # calls that should have had a record, and have none
+        self._wanted: set[Frame] = set()  # the chosen call, and those that come after it
+        self._spare: dict[Frame, Records] = {}  # by job: the tools that it ran after the horizon
+        self._settled: set[int] = set()  # the records that were reused, or that a person saw to
+        self._debts = list(self._plan.nodes[0].unreplayed)
+        self._reached = self._plan.chosen is None
         self._divergence = ""
-        self._untyped_input = False
-
-    def __str__(self) -> str:
-        if (chosen := self._plan.chosen) is None:
-            return "carried on"
-        for what, value in (("input", self._input), ("output", self._output)):
-            if value is not UNSET:
-                shown = "" if chosen.kind == "llm" else excerpt(as_text(snapshot(value)), 60)
-                return f"{chosen.name}: {what} {shown or 'edited'}"
-        return f"{chosen.name}: run again"
-
-    def root_input(self) -> Any:
-        root = self._plan.nodes[0]
-        try:
-            with contextlib.suppress(NotKept):
-                return revive(root.given)
-            if self._original_input is UNSET:
-                self._untyped_input = True
-            return revive(root.given, as_data=True)
-        except NotKept as error:
-            if self._original_input is not UNSET:
-                return self._original_input
-            if self._plan.chosen is root and self._input is not UNSET:
-                return None
-            raise InvalidValue(
-                f"The run's own input cannot be given again: {error}. "
-                "Fork from node 0, with input=."
-            ) from None
 
     async def answer(self, frame: Frame, input: Any, proceed: Proceed) -> Any:
-        if frame.parent is not None:
-            record = self._match(frame, frame.parent)
-            if record is None:
-                return await proceed(frame, input)
-            return await self._follow(frame, record, input, proceed)
+        if frame.parent is None:
+            return await self._answer_root(frame, input, proceed)
+        try:
+            if record := self._match(frame, frame.parent):
+                return await self._follow(frame, record, input, proceed)
+            return await self._run(frame, None, input, proceed)
+        finally:
+            self._strays.pop(frame, None)
+            self._wanted.discard(frame)
+
+    async def _answer_root(self, frame: Frame, input: Any, proceed: Proceed) -> Any:
         try:
             output = await self._follow(frame, self._plan.nodes[0], input, proceed)
-        except Exception as error:
-            self._check_reached(f"it failed first ({error})")
-            self._explain_repeat(frame.execution.run)
+        except BaseException as error:
+            frame.node.unreplayed = self._unreplayed()
+            if isinstance(error, Exception):
+                self._check_reached(f"it failed first ({error})")
+                if self._plan.chosen is None:
+                    fork_remarks.tell_of_replayed_failure(frame.execution.run)
             raise
         self._check_reached("it ended first")
         return output
 
-    def _explain_repeat(self, run: Run) -> None:
-        replayed = [node for node in run.nodes if node.reused and node.status == "failed"]
-        if self._plan.chosen is None and replayed:
-            name = replayed[-1].name
-            warn(
-                run,
-                f"The failure of {name!r} was handled, so it is replayed. Fork there to run it.",
-            )
+    def _unreplayed(self) -> tuple[str, ...]:
+        """The tools whose results this fork ended too soon to take over."""
+        tools = self._plan.tools_run(self._plan.nodes[0])
+        left = (t.name for t in tools if self._plan.is_owed(t) and t.number not in self._settled)
+        return (*self._debts, *left)
 
     def _check_reached(self, otherwise: str) -> None:
-        if not self._reached and (chosen := self._plan.chosen):
-            advice = "Fork from an earlier node."
-            if self._untyped_input:
-                advice = "Its stored input comes back as plain data unless `input` is annotated."
-            raise Diverged(
-                f"The fork never reached node {chosen.number} ({chosen.name!r}): "
-                f"{self._divergence or otherwise}. {advice}"
-            )
+        if not self._reached:
+            raise self.point.never_reached(self._divergence or otherwise)
 
     def _match(self, frame: Frame, caller: Frame) -> Node | None:
-        visit = self._visits.get(caller)
+        visit, node = self._visits.get(caller), frame.node
         if visit is None:
             return None
-        node, key = frame.node, frame.oxy.replay_key
-        recorded = self._plan.children[visit.record.number]
-        if node.name not in visit.calls:
-            by_input = visit.calls.setdefault(node.name, {})
-            for record in recorded:
-                if record.name == node.name:
-                    by_input.setdefault(key(record.given), deque()).append(record)
-        if equal := visit.calls[node.name].get(key(node.given)):
-            return equal.popleft()
+        if visit.chosen.precede(node):
+            self._wanted.add(frame)
+            return None
+        if record := visit.claim(frame):
+            return record
+        if self._plan.chosen and self._reached and visit.record.number in self._plan.by_clock:
+            self._wanted.add(frame)
+        elif expected := visit.expected(node):
+            self._strays[frame] = visit
+            if self._plan.fates[expected.number] is not Fate.LIVE or expected.outlived:
+                fork_remarks.tell_of_mismatch(frame, expected)
         if not visit.diverged:
             visit.diverged = True
             self._give_up(visit.record)
@@ -159,9 +97,11 @@ class Replay:
                 )
         return None
 
-    def _give_up(self, record: Node) -> None:
-        subtree = self._plan.subtree(record)
-        self._turnstile.give_up([tick for node in subtree for tick in self._plan.ticks(node)])
+    def _give_up(self, record: Node, *, but: int | None = None) -> None:
+        ticks = (tick for node in self._plan.subtree(record) for tick in self._plan.ticks(node))
+        self._turnstile.give_up(tick for tick in ticks if tick != but)
+
+    # What the rest of the run asks for.
 
     def scope_changed(self, frame: Frame) -> None:
         visit = self._visits.get(frame)
@@ -172,12 +112,17 @@ class Replay:
         if visit := self._visits.get(frame):
             await self._turnstile.take(visit.record.marks.get(name))
 
+    async def await_reuse(self, frame: Frame, gather: str) -> None:
+        """Before a gather cancels its calls: let those that are reused take over their records."""
+        if (visit := self._visits.get(frame)) and (last := visit.last_reused_tick(gather)):
+            await self._turnstile.take(last + 0.5)
+
     async def changes_to(self, frame: Frame, key: str) -> AsyncIterator[Any]:
         """What this call put under a key of its own scope the first time, each at its moment."""
         if (visit := self._visits.get(frame)) is None:
             return
         # An earlier attempt of the call has had those that are no longer listed.
-        to_come = {tick for tick in visit.changes if tick < self._plan.horizon}
+        to_come = {tick for tick in visit.changes if tick < self._plan.last_tick(visit.record)}
         for change in visit.record.changes:
             if change.tick in to_come and (change.scope, change.path[0]) == ("node", key):
                 await self._turnstile.take(change.tick)
@@ -187,10 +132,20 @@ class Replay:
         """Wait until all that is replayed has happened."""
         await self._turnstile.take(next(self._late_ticks))
 
+    def finished(self, frame: Frame) -> None:
+        if self.point.is_unedited:
+            fork_remarks.tell_if_unexplained(frame.execution.run, self._plan.nodes)
+
+    # Each fate.
+
     async def _follow(self, frame: Frame, record: Node, input: Any, proceed: Proceed) -> Any:
-        fate = self._plan.fates[record.number]
+        plan = self._plan
+        fate = plan.fates[record.number]
         # Today's permissions come first, but a value that a person supplies runs nothing.
         newly_denied = isinstance(frame.refusal, Denied) and record.status != "denied"
+        if plan.is_beside_in_team(record):
+            later = [tool for tool in plan.tools_run(record) if tool.number in plan.dependent]
+            self._spare[frame] = Records(tool for tool in later if tool.status == "done")
         try:
             await self._turnstile.take(record.opened)
             if fate is Fate.CHOSEN:
@@ -199,54 +154,110 @@ class Replay:
                 return await self._run_live(frame, record, input, proceed)
             if fate is Fate.ABANDON:
                 await self._await_cancellation(frame, record)
-                return await proceed(frame, input)
-            if fate is Fate.REUSE and record.status in FINISHED:
-                return await self._reuse(frame, record, input, proceed)
-            return await self._enter(frame, record, input, proceed)
+                return await self._run(frame, record, input, proceed)
+            is_late = record.number in plan.late
+            if fate is Fate.REUSE and (record.status in FINISHED or is_late):
+                return await self._reuse(frame, record, input, proceed, is_late=is_late)
+            return await self._run(frame, record, input, proceed)
         finally:
             self._visits.pop(frame, None)
+            self._spare.pop(frame, None)
             self._give_up(record)
+            if frame.parent and (visit := self._visits.get(frame.parent)):
+                if plan.leads_to_chosen(record):
+                    visit.chosen.add(frame.node, frame.execution.tick())
+                elif fate in (Fate.LIVE, Fate.ENTER) and record.status != "done":
+                    visit.redone.add(frame.node, frame.execution.tick())
 
     async def _run_live(self, frame: Frame, record: Node, input: Any, proceed: Proceed) -> Any:
+        if record.number in self._plan.dependent:
+            self._wanted.add(frame)
         try:
-            return await proceed(frame, input)
+            return await self._run(frame, record, input, proceed)
         finally:
             # It was unfinished at the chosen node. Ending sooner could change the way there.
             if record.opened < self._plan.horizon < (record.closed or 0):
                 await self._turnstile.take(record.closed)
 
+    async def _run(self, frame: Frame, record: Node | None, input: Any, proceed: Proceed) -> Any:
+        """Run a call, unless it is a tool that would repeat its effect."""
+        decision: Decision | None = Decision()
+        if has_effects(frame):
+            if spare := self._spare_record(frame):
+                return await self._reuse(frame, spare, input, proceed)
+            decision = await self._leave_to_run(frame, record, input)
+        if decision is None:
+            assert record is not None
+            return await self._reuse(frame, record, input, proceed, is_late=True)
+        return await self._as_decided(frame, record, decision, input, proceed)
+
+    async def _as_decided(
+        self, frame: Frame, record: Node | None, decision: Decision, input: Any, proceed: Proceed
+    ) -> Any:
+        if decision.ends_call:
+            return decision.result()
+        fate = record and self._plan.fates[record.number]
+        if record and fate in (Fate.ENTER, Fate.REUSE) and decision.input is UNSET:
+            return await self._enter(frame, record, input, proceed)
+        return await proceed(frame, decision.input_or(input))
+
+    def _spare_record(self, frame: Frame) -> Node | None:
+        spare = next((self._spare[each] for each in frame.lineage() if each in self._spare), None)
+        return spare.claim(frame, ANY_BRANCH) if spare else None
+
+    async def _leave_to_run(self, frame: Frame, record: Node | None, input: Any) -> Decision | None:
+        """Ask a person, if the tool may have run already. None means that its result has come."""
+        name = frame.node.name
+        top = next((f for f in frame.lineage() if f in self._wanted or f in self._strays), None)
+        if top in self._wanted:
+            if not self._plan.by_clock:  # a fork that is bound to fail must change nothing
+                self._check_reached("it went past it")
+            return Decision()
+        earlier = record if record and record.outlived and self._plan.is_owed(record) else None
+        if top is not None and earlier is None:
+            due = self._strays[top].expected(top.node)
+            if due and due.name == top.node.name and self._plan.leads_to_chosen(due):
+                self._check_reached("it went past it")
+            earlier = self._strays[top].claim_owed(top.node, name)
+        if earlier is None and name not in self._debts:
+            if record is not None and record.status not in ("failed", "denied"):
+                fork_remarks.tell_of_running_again(frame, record)
+            return Decision()
+        if record is not None:
+            self._give_up(record)
+        decision = await ask_to_repeat(frame, input, earlier, is_own=earlier is record)
+        if earlier is not None:
+            self._settled.add(earlier.number)
+        elif name in self._debts:
+            self._debts.remove(name)
+        return decision
+
     async def _run_chosen(self, frame: Frame, record: Node, input: Any, proceed: Proceed) -> Any:
         self._reached = frame.retried = True
+        self._wanted.add(frame)
         try:
-            if self._output is not UNSET:
+            if self.point.output is not UNSET:
                 frame.node.input, frame.node.input_edited = record.input, record.input_edited
                 frame.node.output_edited = True
-                if self._output_is_checked:
-                    return self._output
-                return frame.oxy.carry_over(frame.oxy.validate_output(self._output), record.output)
-            self._repeat_edits(frame, record, self._input)
+                return self.point.output_for(frame.oxy)
+            self._repeat_edits(frame, record, self.point.input)
             output = await proceed(frame, input)
-            if frame.edit is not None and self._input is not UNSET:
+            if frame.edit is not None and self.point.input is not UNSET:
                 raise Diverged(f"An aspect answered for {record.name!r}, so its edit was not used.")
             return output
         finally:
             await self._turnstile.take(record.closed)
 
     async def _enter(self, frame: Frame, record: Node, input: Any, proceed: Proceed) -> Any:
-        self._visits[frame] = _Visit(record, changes=deque(c.tick for c in record.changes))
+        self._visits[frame] = Visit(self._plan, record)
         frame.approved = bool(self._plan.children[record.number])  # or it would have made no call
         try:
             self._repeat_edits(frame, record, UNSET)
             output = await proceed(frame, input)
         finally:
-            self._turnstile.give_up(
-                tick
-                for node in self._plan.subtree(record)
-                for tick in self._plan.ticks(node)
-                if tick != record.closed
-            )
+            self._give_up(record, but=record.closed)
             await self._turnstile.take(record.closed)
-        if record.output_edited and record.closed and record.closed < self._plan.horizon:
+        if record.output_edited and record.closed and record.closed < self._plan.last_tick(record):
             frame.node.output_edited = True
             if record.error is not None:
                 raise CallError(record.error)
@@ -258,7 +269,7 @@ class Replay:
         calls = self._plan.children[record.number]
         for change in record.changes:
             if change.by_person and (not calls or change.tick < calls[0].opened):
-                _apply(frame, frame.node, change, revive(change.value, as_data=True))
+                reuse.apply(frame, frame.node, change, revive(change.value, as_data=True))
                 self.scope_changed(frame)
 
         def edit(input: Any) -> Any:
@@ -275,85 +286,38 @@ class Replay:
             frame.edit = edit
 
     async def _await_cancellation(self, frame: Frame, record: Node) -> None:
-        frame.node.reused = True
-        for change in record.changes:
-            await self._turnstile.take(change.tick)
-            with contextlib.suppress(NotKept):
-                _apply(frame, frame.node, change, revive(change.value))
+        records, values = list(self._plan.subtree(record)), {}
+        with contextlib.suppress(NotKept):
+            values = reuse.scope_values(records)
+        reuse.copy_late_work(record, frame)
+        self._settled.update(each.number for each in records)
         self._turnstile.give_up([record.closed])
+        await reuse.play_back(frame, records, values, self._turnstile)
         await asyncio.sleep((record.ended or 0) - self._plan.nodes[0].started + 1)
         frame.node.reused = False
 
-    async def _reuse(self, frame: Frame, record: Node, input: Any, proceed: Proceed) -> Any:
-        records = list(self._plan.subtree(record))
+    async def _reuse(
+        self, frame: Frame, record: Node, input: Any, proceed: Proceed, *, is_late: bool = False
+    ) -> Any:
+        records, has_output = list(self._plan.subtree(record)), is_late or record.status == "done"
         try:
             if record.mutates:
                 raise NotKept("it changed its input in place")
-            output = frame.oxy.revive_output(record.output) if record.status == "done" else None
-            values = {
-                change.tick: revive(change.value)
-                for each in records
-                for change in each.changes
-                if change.scope != "node"
-            }
-        except NotKept as error:
-            return await self._ask_for(frame, record, input, proceed, error)
+            output = frame.oxy.revive_output(record.output) if has_output else None
+            values = reuse.scope_values(records)
+        except NotKept as why:
+            self._give_up(record)
+            decision = await ask_for_result(frame, input, why)
+            self._settled.add(record.number)
+            return await self._as_decided(frame, record, decision, input, proceed)
 
-        execution, copies = frame.execution, {record.number: frame.node}
-        _copy(record, frame.node)
-        moments: list[tuple[int, Node, Change | str | None]] = []
-        for each in records:
-            moments += [(change.tick, each, change) for change in each.changes]
-            moments += [(tick, each, mark) for mark, tick in each.marks.items()]
-            if each is not record:
-                moments += [(tick, each, None) for tick in (each.opened, each.closed) if tick]
-        try:
-            for tick, each, what in sorted(moments, key=lambda moment: moment[0]):
-                await self._turnstile.take(tick)
-                if isinstance(what, Change):
-                    _apply(frame, copies[each.number], what, values.get(tick))
-                elif what is not None:
-                    copies[each.number].marks[what] = execution.tick()
-                elif tick == each.opened:
-                    parent = copies[each.parent_number or 0]
-                    copy = execution.open_node(parent, each.name, each.kind, each.given)
-                    copies[each.number] = copy
-                    _copy(each, copy)
-                    execution.emit("opened", copy)
-                else:
-                    copy = copies[each.number]
-                    copy.output, copy.error = each.output, each.error
-                    execution.close_node(copy, each.status)
-        finally:
-            for copy in copies.values():
-                if copy.closed is None and copy is not frame.node:
-                    execution.close_node(copy, "cancelled")
+        await reuse.play_back(frame, records, values, self._turnstile)
         await self._turnstile.take(record.closed)
-        if record.error is not None:
+        self._settled.update(each.number for each in records)
+        if record.shares:
+            fork_remarks.tell_of_sharing(frame)
+        if record.error is not None and not has_output:
+            reuse.copy_late_work(record, frame)
             frame.was_denied = record.status == "denied"
             raise CallError(record.error)
         return output
-
-    async def _ask_for(
-        self, frame: Frame, record: Node, input: Any, proceed: Proceed, why: NotKept
-    ) -> Any:
-        self._give_up(record)
-        frame.note(f"Its result cannot be reused: {why}. Run it again, or supply an output.")
-        decision = await frame.execution.debugger.pause(frame, "stand-in", input)
-        if decision.ends_call:
-            return decision.result()
-        if decision.input is not UNSET:
-            return await proceed(frame, decision.input)
-        return await self._enter(frame, record, input, proceed)
-
-
-def _copy(record: Node, node: Node) -> None:
-    for name in _COPIED:
-        setattr(node, name, getattr(record, name))
-    node.reused, node.mutates = True, record.mutates
-
-
-def _apply(frame: Frame, node: Node, change: Change, value: Any) -> None:
-    if change.scope != "node" or not node.reused:
-        frame.store(change.scope).apply(change, value)
-    node.changes.append(change._replace(tick=frame.execution.tick()))

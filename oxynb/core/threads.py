@@ -15,12 +15,13 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from typing import Any, TypeVar, TypeVarTuple
 
-from oxynb.core import main_loop
+from oxynb.core import main_loop, strands
 from oxynb.core.errors import OxyError
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
 Job = Callable[[], None]
+Outcome = asyncio.Future[tuple[Any, BaseException | None]]
 
 MAX_BLOCKING_CALLS = 256
 IDLE_SECONDS = 10.0
@@ -107,6 +108,7 @@ def loop() -> asyncio.AbstractEventLoop:
         with _state.lock:
             if _state.loop is None:
                 made = asyncio.new_event_loop()
+                made.set_task_factory(strands.new_task)
                 thread = threading.Thread(target=_serve, args=[made], name="oxynb", daemon=True)
                 thread.start()
                 _state.loop, _state.loop_thread = made, thread.ident
@@ -187,15 +189,22 @@ def _work() -> None:
                 return
 
 
-async def in_thread(function: Callable[[], T], *, main: bool = False) -> T:
-    """Await blocking code. If the wait is cancelled, the code is left to finish unheard."""
-    done: asyncio.Future[tuple[Any, BaseException | None]] = loop().create_future()
+async def in_thread(
+    function: Callable[[], T],
+    *,
+    main: bool = False,
+    if_left: Callable[[Outcome], None] | None = None,
+) -> T:
+    """Await blocking code. If the wait is cancelled once the code has begun, the code is left to
+    finish, and `if_left` gets the future of what it returns or raises."""
+    done: Outcome = loop().create_future()
+    unclaimed = threading.Lock()  # taken by the thread or by the cancellation, whichever is first
     nested = _inside_thread.get()
     context = contextvars.copy_context()
     context.run(_inside_thread.set, True)
 
     def job() -> None:
-        if done.cancelled():
+        if not unclaimed.acquire(blocking=False):
             return
         try:
             outcome: tuple[Any, BaseException | None] = context.run(function), None
@@ -208,7 +217,12 @@ async def in_thread(function: Callable[[], T], *, main: bool = False) -> T:
     # A thread that waits for this call already holds a slot; a second could deadlock.
     async with contextlib.nullcontext() if nested else _state.blocking_slots:
         (_submit_to_main if main else submit)(job)
-        value, error = await done
+        try:
+            value, error = await (asyncio.shield(done) if if_left else done)
+        except asyncio.CancelledError:
+            if not unclaimed.acquire(blocking=False) and if_left:
+                if_left(done)
+            raise
     if error is not None:
         raise error
     return value  # type: ignore[no-any-return]

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-import bisect
-from collections import deque
+import heapq
 from collections.abc import Callable, Iterable
 
 from oxynb.core import threads
@@ -13,14 +12,14 @@ from oxynb.core import threads
 class Turnstile:
     """Each tick waits for the earlier ones. One that nobody comes for is given up in time."""
 
-    def __init__(self, ticks: Iterable[int], patience: Callable[[int], float]) -> None:
-        self._order = deque(sorted(ticks))
+    def __init__(self, ticks: Iterable[float], patience: Callable[[float], float]) -> None:
+        self._order = sorted(ticks)  # and so a heap
         self._pending = set(self._order)
         self._patience = patience
-        self._waiting: dict[int, asyncio.Future[None]] = {}
+        self._waiting: dict[float, asyncio.Future[None]] = {}
         self._timer: asyncio.TimerHandle | None = None
 
-    async def take(self, tick: int | None) -> None:
+    async def take(self, tick: float | None) -> None:
         if tick is None:
             return
         if tick not in self._pending:
@@ -28,8 +27,7 @@ class Turnstile:
                 return
             # Nothing waited for this one, but it must not overtake what came before it.
             self._pending.add(tick)
-            if tick not in self._order:
-                bisect.insort(self._order, tick)
+            heapq.heappush(self._order, tick)
         try:
             if tick != self._order[0]:
                 self._waiting[tick] = turn = threads.loop().create_future()
@@ -40,7 +38,7 @@ class Turnstile:
             self._waiting.pop(tick, None)
             self.give_up([tick])
 
-    def give_up(self, ticks: Iterable[int | None]) -> None:
+    def give_up(self, ticks: Iterable[float | None]) -> None:
         for tick in ticks:
             if tick not in self._waiting:
                 self._pending.discard(tick)
@@ -52,7 +50,7 @@ class Turnstile:
             self._timer.cancel()
             self._timer = None
         while self._order and self._order[0] not in self._pending:
-            self._order.popleft()
+            heapq.heappop(self._order)
         if not self._waiting:
             return
         due = self._order[0]

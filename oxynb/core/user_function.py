@@ -17,6 +17,7 @@ from oxynb.core import threads
 from oxynb.core.context import Context
 from oxynb.core.errors import InvalidValue, OxyError
 from oxynb.core.for_model import settled
+from oxynb.core.late import left_in_thread
 from oxynb.core.main_loop import is_tied_to
 from oxynb.core.values import excerpt
 
@@ -30,13 +31,15 @@ _USE_MAIN_THREAD = (
 class UserFunction:
     """A user's function, sync or async, as something to await."""
 
-    def __init__(self, function: Callable[..., Any], *, main_thread: bool = False) -> None:
+    def __init__(
+        self, function: Callable[..., Any], *, main_thread: bool = False, is_tool: bool = False
+    ) -> None:
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise InvalidValue(
                 f"The function {getattr(function, '__name__', '')} yields. Return its result, and "
                 "show progress with ctx.stream."
             )
-        self._function, self._main_thread = function, main_thread
+        self._function, self._main_thread, self._is_tool = function, main_thread, is_tool
         self._tied = "", False  # the run in which that was last looked into, and the finding
         self._is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
 
@@ -52,7 +55,8 @@ class UserFunction:
                 result = self._function(*args, **kwargs)
             else:
                 ctx._frame.used_thread = True
-                result = await threads.in_thread(call, main=self._main_thread)
+                left = functools.partial(left_in_thread, ctx._frame) if self._is_tool else None
+                result = await threads.in_thread(call, main=self._main_thread, if_left=left)
             # Also from a lambda or a decorator around an async function, or `return ctx.call(...)`.
             if not (self._is_async or type(result) is types.CoroutineType):
                 return result

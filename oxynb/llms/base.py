@@ -41,14 +41,22 @@ class LLM(Oxy):
     kind = "llm"
     fatal = True
     is_small = False  # if so, a step agent puts each step to it as one plain question
+    _why_uncached = (
+        "its class does not say what sets it apart from another model of that name. Give it an "
+        "identity() method that returns, say, the path of its weights."
+    )
 
     async def complete(self, ctx: Context, request: LLMRequest) -> Any:
         """Give text, a `ToolCall`, a list of them, or a `Reply`."""
         raise NotImplementedError(f"{type(self).__name__} must define `async def complete`.")
 
     def identity(self) -> Any:
-        """All that decides its reply besides the request, for the cache."""
+        """All that decides its reply besides the request. Define it to have replies cached."""
         return [type(self).__name__, self.name]
+
+    def _states_identity(self) -> bool:
+        # A name alone would give one model's replies to the next that is defined under it.
+        return type(self).identity is not LLM.identity
 
     async def context_window(self) -> int | None:
         """How many tokens a request and its reply may take together, if that is known."""
@@ -120,6 +128,8 @@ class LLM(Oxy):
         return digest(canonical_json(messages[start:]))
 
     def cache_key(self, input: LLMRequest) -> str | None:
+        if not self._states_identity():
+            return None
         request = [input.messages.digest(), input.tools, input.output_schema, input.settings]
         return digest(canonical_json([self.identity(), *request]))
 

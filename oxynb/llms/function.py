@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 from collections.abc import Callable
 from typing import Any, Unpack
@@ -35,6 +36,7 @@ class FunctionLLM(LLM):
             ) from None
         self.script = script
         self._call = UserFunction(script)
+        self._bound = _bound_values(script)
 
     async def complete(self, ctx: Context, request: LLMRequest) -> Any:
         messages, tools = request.messages.as_list(), list(request.tools)
@@ -43,10 +45,28 @@ class FunctionLLM(LLM):
         return await self._call(ctx, messages, tools)
 
     def identity(self) -> Any:
-        return [*super().identity(), fingerprint(self.script)]
+        stated = [self._owner.identity()] if hasattr(self._owner, "identity") else []
+        return [*super().identity(), fingerprint(self.script), *self._bound, *stated]
+
+    @property
+    def _owner(self) -> Any:
+        return getattr(self.script, "__self__", self.script)
+
+    def _states_identity(self) -> bool:
+        # An object, unlike a function, may hold weights that its code does not show.
+        return inspect.isfunction(self.script) or hasattr(self._owner, "identity")
 
     def details(self) -> dict[str, str]:
         return {"script": getattr(self.script, "__name__", type(self.script).__name__)}
+
+
+def _bound_values(script: Callable[..., Any]) -> list[Any]:
+    """The texts and numbers that a function was made with, as `make_model("v2")` gives one."""
+    values = [*(getattr(script, "__defaults__", None) or ())]
+    for cell in getattr(script, "__closure__", None) or ():
+        with contextlib.suppress(ValueError):  # it has no value yet
+            values.append(cell.cell_contents)
+    return [value for value in values if isinstance(value, (str, int, float))]
 
 
 def _declares_request(signature: inspect.Signature) -> bool:

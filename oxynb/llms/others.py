@@ -15,6 +15,8 @@ from oxynb.llms.base import LLM, ModelError
 
 
 class _Uncached(LLM):
+    _why_uncached = ""
+
     def cache_key(self, input: LLMRequest) -> None:
         return None
 

@@ -13,7 +13,7 @@ from IPython.display import display
 
 from oxynb.core.errors import Failure, InvalidValue, did_you_mean
 from oxynb.core.mas import MAS
-from oxynb.core.oxy import Options, Oxy
+from oxynb.core.oxy import Oxy, ToolOptions
 from oxynb.core.revisions import own_text
 from oxynb.magics.command import Cell, flag
 from oxynb.magics.notebook import current
@@ -23,6 +23,11 @@ from oxynb.views.cards import as_line, component_card
 
 USES = flag("--uses", nargs="+", action="append", metavar="NAME", help="what it may call")
 CONFIRM = flag("--confirm", action=argparse.BooleanOptionalAction, help="ask a person first")
+REPEATABLE = flag(
+    "--repeatable",
+    action=argparse.BooleanOptionalAction,
+    help="running it again is harmless, so a fork need not ask",
+)
 HEADERS = flag(
     "--header-env",
     action="append",
@@ -46,7 +51,7 @@ def given(cell: Cell, *names: str) -> dict[str, Any]:
 
 
 def options(cell: Cell) -> dict[str, Any]:
-    return given(cell, *Options.__annotations__)
+    return given(cell, *ToolOptions.__annotations__)
 
 
 def refuse(cell: Cell, why: str, *flags: str) -> None:

@@ -9,7 +9,7 @@ from oxynb.agents.remote import RemoteAgent
 from oxynb.core.errors import InvalidValue, did_you_mean
 from oxynb.core.oxy import remember_recipe
 from oxynb.magics import cells
-from oxynb.magics.cells import CONFIRM, HEADERS, SHARED, define, given, options
+from oxynb.magics.cells import CONFIRM, HEADERS, REPEATABLE, SHARED, define, given, options
 from oxynb.magics.command import Cell, command, flag, names
 from oxynb.tools import sets
 from oxynb.tools.http import METHODS, HttpTool
@@ -63,6 +63,7 @@ def tools(cell: Cell) -> None:
     flag("--env", nargs="+", action="append", metavar="VARIABLE", help="pass these on to it"),
     HEADERS,
     flag("--only", nargs="+", action="append", metavar="TOOL", help="leave out its other tools"),
+    REPEATABLE,
     *SHARED,
     takes_command=True,
     example="%oxy mcp everything -- npx -y @modelcontextprotocol/server-everything",
@@ -87,6 +88,7 @@ def mcp(cell: Cell) -> None:
     flag("--method", type=str.upper, choices=METHODS, default="GET"),
     flag("--params", nargs="+", default=(), metavar="NAME[:TYPE][?]", help="? makes one optional"),
     HEADERS,
+    REPEATABLE,
     *SHARED,
     example="%oxy http stock http://localhost:8000/items/{id} --params limit:int?",
 )

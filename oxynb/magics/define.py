@@ -16,7 +16,7 @@ from oxynb.flows.mount import Mount
 from oxynb.flows.workflow import Workflow
 from oxynb.kernel.cell import identity
 from oxynb.magics import cells, teams
-from oxynb.magics.cells import SHARED, USES, define, given, options
+from oxynb.magics.cells import REPEATABLE, SHARED, USES, define, given, options
 from oxynb.magics.command import Cell, command, flag, names, variable
 from oxynb.magics.lookup import bank, find_data
 from oxynb.magics.notebook import current
@@ -45,6 +45,7 @@ def _spelt(name: str) -> str:
     flag("name", nargs="?", help="the tool's name, if not the function's"),
     USES,
     flag("--main-thread", action="store_true", help="for objects tied to the notebook's thread"),
+    REPEATABLE,
     *SHARED,
     body="required",
     example='%%oxy tool\ndef add(a: int, b: int) -> int:\n    """Add two numbers."""\n'

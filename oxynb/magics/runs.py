@@ -43,6 +43,7 @@ _WATCHING = (
 
 _WAYS_ON: dict[str | None, tuple[str, str]] = {
     "approval": ("Approve or Reject button", "approve() or .reject()"),
+    "repeat": ("Run it again button", "resume(), which runs it again, or .resume(output=...)"),
     "answer": ("Send button", "resume(output=...)"),
 }
 

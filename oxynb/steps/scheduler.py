@@ -14,7 +14,7 @@ from collections.abc import Coroutine, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from oxynb.core import threads
+from oxynb.core import strands, threads
 from oxynb.core.context import Context
 from oxynb.core.errors import Failure, LimitError
 from oxynb.core.for_model import text_for_model
@@ -78,8 +78,11 @@ class Scheduler:
         self.roster = {**self.roster, oxy.name: describe(oxy)}
         return self.lanes.setdefault(oxy.name, Lane(oxy, agent))
 
-    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        task = threads.loop().create_task(work, context=self._context.copy())
+    def spawn(self, work: Coroutine[Any, Any, None], *, apart: bool = False) -> asyncio.Task[None]:
+        context = self._context.copy()
+        if apart:
+            context.run(strands.split)
+        task = threads.loop().create_task(work, context=context)
         self._running.add(task)
         task.add_done_callback(self._reap)
         return task
@@ -113,7 +116,8 @@ class Scheduler:
             self._hand(step)
         else:
             step.job.called = True
-            self.spawn(self._call(step))
+            # Members that work on their own goals do not wait for each other, and a fork asks.
+            self.spawn(self._call(step), apart=not (step.job.manages or step.job.message))
 
     def _hand(self, step: Step) -> None:
         prepare(step)

@@ -12,7 +12,7 @@ import docstring_parser
 
 from oxynb.core.context import Context
 from oxynb.core.errors import InvalidValue
-from oxynb.core.oxy import Options, Oxy
+from oxynb.core.oxy import Options, Oxy, ToolOptions
 from oxynb.core.snapshots import snapshot
 from oxynb.core.user_function import UserFunction, signature_of, unwrapped
 from oxynb.core.values import plain
@@ -28,6 +28,17 @@ class NamedArguments(Oxy):
     """A tool: its input is a dict of the arguments that `parameters` describes."""
 
     kind = "tool"
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        uses: Iterable[str] = (),
+        repeatable: bool = False,
+        **options: Unpack[Options],
+    ) -> None:
+        super().__init__(name, uses=uses, **options)
+        self.repeatable = repeatable
 
     def from_arguments(self, arguments: Mapping[str, Any]) -> Any:
         return arguments
@@ -56,6 +67,9 @@ class Tool(NamedArguments):
     A parameter annotated `Context` receives the context. A keyword that `functools.partial` binds
     is hidden from the model. With `main_thread=True` the function runs on the notebook's own thread
     or event loop, for objects tied to it such as a sqlite3 connection.
+
+    A tool is assumed to change the world, so a fork asks before it would run one a second time.
+    `repeatable=True` says that running it again is harmless.
     """
 
     def __init__(
@@ -65,7 +79,7 @@ class Tool(NamedArguments):
         name: str | None = None,
         uses: Iterable[str] = (),
         main_thread: bool = False,
-        **options: Unpack[Options],
+        **options: Unpack[ToolOptions],
     ) -> None:
         inner, self._fixed = unwrapped(function)
         inner = getattr(inner, "func", inner)
@@ -77,7 +91,7 @@ class Tool(NamedArguments):
         options.setdefault("description", (self._doc.description or "").strip())
         super().__init__(name, uses=uses, **options)
         self.function = function
-        self._call = UserFunction(function, main_thread=main_thread)
+        self._call = UserFunction(function, main_thread=main_thread, is_tool=True)
 
         every = list(signature.parameters.values())
         named = [p for p in every if p.kind not in (_Kind.VAR_POSITIONAL, _Kind.VAR_KEYWORD)]

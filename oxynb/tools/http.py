@@ -15,9 +15,11 @@ from urllib.parse import quote, urlsplit
 from pydantic_core import to_jsonable_python
 
 from oxynb.core import secrets, threads
+from oxynb.core.context import Context
 from oxynb.core.errors import InvalidValue, OxyError
 from oxynb.core.images import Image, image_type
-from oxynb.core.oxy import Options
+from oxynb.core.late import on_a_server
+from oxynb.core.oxy import ToolOptions
 from oxynb.core.values import excerpt
 from oxynb.tools.decoding import decoded
 from oxynb.tools.function import Tool
@@ -81,7 +83,7 @@ class HttpTool(Tool):
     """`{name}` in the URL is an argument. Those in `params` (name to type; `int | None` for an
     optional one) go into the query for GET and DELETE, and into a JSON body otherwise.
 
-    Any method but GET asks a person first, unless `confirm=False`.
+    Any method but GET asks a person first, unless `confirm=False`. GET is repeatable.
     """
 
     def __init__(
@@ -92,7 +94,7 @@ class HttpTool(Tool):
         method: str = "GET",
         params: Mapping[str, Any] | None = None,
         headers: Mapping[str, str] | None = None,
-        **options: Unpack[Options],
+        **options: Unpack[ToolOptions],
     ) -> None:
         self._url, self._method, self._headers = url, method.upper(), dict(headers or {})
         if not url.startswith(("http://", "https://")) or "{" in urlsplit(url).netloc:
@@ -109,8 +111,13 @@ class HttpTool(Tool):
         request.__signature__ = _signature(types)  # type: ignore[attr-defined]
         options.setdefault("description", f"{self._method} {secrets.redact(url)}")
         options.setdefault("confirm", self._method != "GET")
+        options.setdefault("repeatable", self._method == "GET")
         options.setdefault("timeout", 30)
         super().__init__(request, name=name, **options)
+
+    async def execute(self, ctx: Context, input: Any) -> Any:
+        with on_a_server(ctx._frame):
+            return await super().execute(ctx, input)
 
     async def _request(self, arguments: dict[str, Any]) -> Any:
         import httpx2

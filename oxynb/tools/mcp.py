@@ -17,7 +17,8 @@ from oxynb.core.context import Context
 from oxynb.core.errors import InvalidValue, NotFound, did_you_mean
 from oxynb.core.for_model import text_for_model
 from oxynb.core.images import Image
-from oxynb.core.oxy import Options, Oxy
+from oxynb.core.late import on_a_server
+from oxynb.core.oxy import Oxy, ToolOptions
 from oxynb.core.schemas import first_problem
 from oxynb.core.toolset import Toolset
 from oxynb.core.values import excerpt
@@ -34,8 +35,8 @@ Request = Callable[["Client", dict[str, Any]], Awaitable[Any]]
 class MCP(Toolset):
     """Starts `command`, or connects to `url`, at once. Each member is called `NAME_tool`.
 
-    A tool asks a person first unless its server says that it only reads;
-    `confirm=True` or `False` decides for all. `only` keeps just the tools listed.
+    A tool asks a person first unless its server says that it only reads, which also makes it
+    repeatable. `confirm=` and `repeatable=` decide for all. `only` keeps just the tools listed.
     """
 
     def __init__(
@@ -49,7 +50,7 @@ class MCP(Toolset):
         headers: Mapping[str, str] | None = None,
         only: Iterable[str] | None = None,
         start_timeout: float = 60,
-        **options: Unpack[Options],
+        **options: Unpack[ToolOptions],
     ) -> None:
         extras.require("mcp", "An MCP server")
         if bool(command) == bool(url):
@@ -63,7 +64,7 @@ class MCP(Toolset):
         self._connection = Connection(
             name, list(words), url, sse, env or {}, headers or {}, start_timeout
         )
-        self._options: Options = {"timeout": 120, **options}
+        self._options: ToolOptions = {"timeout": 120, **options}
         importlib.import_module("mcp")  # here, since that would hold up the loop for a second
         try:
             found = threads.run_on_loop(self._connection.request(self._discover), "MCP()")
@@ -87,7 +88,8 @@ class MCP(Toolset):
             name: str, about: str, schema: Any, request: Request, asks: bool = False
         ) -> None:
             name += "_" * (name in found)  # ours yields to the server's own tool of that name
-            options: Options = {"confirm": asks, **self._options, "description": about}
+            usual = ToolOptions(confirm=asks, repeatable=not asks)
+            options: ToolOptions = {**usual, **self._options, "description": about}
             made = _Member(f"{self.name}_{name}", schema, self._connection, request, options)
             found[name] = made
 
@@ -125,7 +127,7 @@ class _Member(NamedArguments):
         schema: Mapping[str, Any],
         connection: Connection,
         request: Request,
-        options: Options,
+        options: ToolOptions,
     ) -> None:
         super().__init__(name, **options)
         self._schema, self._connection, self._request = schema, connection, request
@@ -142,7 +144,8 @@ class _Member(NamedArguments):
         return input
 
     async def execute(self, ctx: Context, input: Any) -> Any:
-        result = await self._connection.request(lambda client: self._request(client, input))
+        with on_a_server(ctx._frame):
+            result = await self._connection.request(lambda client: self._request(client, input))
         if not isinstance(result, _Both):
             return result
         content, data = result

@@ -27,6 +27,7 @@ def facts(oxy: Oxy) -> dict[str, str]:
         "uses": ", ".join(oxy.uses),
         "timeout": f"{oxy.timeout:g} s" if oxy.timeout else "",
         "approval": "asks a person first" * oxy.confirm,
+        "repeatable": "a fork may run it again" * oxy.repeatable,
         "rate": f"{oxy.per_minute:g} a minute" if oxy.per_minute else "",
         "retries": str(oxy.retries or ""),
         "max concurrency": str(oxy.max_concurrency or ""),

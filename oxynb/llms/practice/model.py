@@ -43,6 +43,9 @@ class PracticeLLM(LLM):
         options.setdefault("description", "A few rules that stand in for a language model.")
         super().__init__(name, **options)
 
+    def identity(self) -> Any:
+        return super().identity()  # its rules are fixed, so its name is enough
+
     async def complete(self, ctx: Context, request: LLMRequest) -> str | list[ToolCall]:
         messages = request.messages[:]
         asked = max((i for i, m in enumerate(messages) if m["role"] == "user"), default=0)

@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from oxynb.core.oxy import Options
+from oxynb.core.oxy import ToolOptions
 from oxynb.core.toolset import Toolset
 from oxynb.tools.function import Tool
+
+ONLY_READS = ToolOptions(repeatable=True)
 
 
 def toolset(
     usual_name: str,
     name: str | None,
     description: str,
-    tools: Mapping[Callable[..., Any], Options],
+    tools: Mapping[Callable[..., Any], ToolOptions],
 ) -> Toolset:
     prefix = f"{name}_" if name and name != usual_name else ""
     members = [

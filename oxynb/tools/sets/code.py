@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from oxynb.core.errors import InvalidValue
-from oxynb.core.oxy import Options
+from oxynb.core.oxy import ToolOptions
 from oxynb.core.secrets import names_a_secret
 from oxynb.core.toolset import Toolset
-from oxynb.tools.sets.building import toolset
+from oxynb.tools.sets.building import ONLY_READS, toolset
 
 MOST_OUTPUT = 16_000
 _CUT = "\n[the rest of the output is left out]"
@@ -62,7 +62,7 @@ def shell(
         text = output[:MOST_OUTPUT].decode(errors="replace") + _CUT * (len(output) > MOST_OUTPUT)
         return {"exit_code": code, "output": text}
 
-    options = Options(timeout=timeout, confirm=confirm)
+    options = ToolOptions(timeout=timeout, confirm=confirm)
     return toolset("shell", name, "A shell, not sandboxed.", {run_shell: options})
 
 
@@ -126,5 +126,5 @@ def python(
         "python",
         name,
         "Python with the user's variables, not sandboxed.",
-        {run_python: {"confirm": confirm, "max_concurrency": 1}, list_frames: {}},
+        {run_python: {"confirm": confirm, "max_concurrency": 1}, list_frames: ONLY_READS},
     )

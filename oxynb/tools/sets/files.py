@@ -13,10 +13,10 @@ from pydantic import Field
 
 from oxynb.core.errors import Denied, InvalidValue
 from oxynb.core.images import Image, image_type
-from oxynb.core.oxy import Options
+from oxynb.core.oxy import ToolOptions
 from oxynb.core.toolset import Toolset
 from oxynb.tools.decoding import decoded
-from oxynb.tools.sets.building import toolset
+from oxynb.tools.sets.building import ONLY_READS, toolset
 
 MAX_BYTES = 20_000_000
 MOST_LISTED = 500
@@ -106,14 +106,14 @@ def files(
     place = Path(root).expanduser().resolve()
     if not place.is_dir():
         raise InvalidValue(f"There is no folder {os.fspath(root)!r}. Make it first.")
-    folder, changes = _Folder(place), Options(confirm=confirm)
+    folder, changes = _Folder(place), ToolOptions(confirm=confirm)
     return toolset(
         "files",
         name,
         f"The files in {os.fspath(root)}.",
         {
-            folder.list_files: {},
-            folder.read_file: {},
+            folder.list_files: ONLY_READS,
+            folder.read_file: ONLY_READS,
             folder.write_file: changes,
             folder.move_file: changes,
             folder.delete_file: changes,

@@ -11,7 +11,7 @@ from typing import Any
 
 from oxynb.core.errors import InvalidValue
 from oxynb.core.toolset import Toolset
-from oxynb.tools.sets.building import toolset
+from oxynb.tools.sets.building import ONLY_READS, toolset
 
 LONGEST_EXPRESSION = 500
 MOST_BITS = 9_000
@@ -93,4 +93,4 @@ def calculate(expression: str) -> int | float:
 
 
 def maths(*, name: str | None = None) -> Toolset:
-    return toolset("maths", name, "Arithmetic.", {calculate: {}})
+    return toolset("maths", name, "Arithmetic.", {calculate: ONLY_READS})

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from oxynb.core.errors import InvalidValue, did_you_mean
 from oxynb.core.toolset import Toolset
-from oxynb.tools.sets.building import toolset
+from oxynb.tools.sets.building import ONLY_READS, toolset
 
 LONGEST_RESULT = 10_000_000
 Phrase = Annotated[str, Field(min_length=1)]
@@ -58,7 +58,7 @@ def shift_date(date: datetime.date, days: int) -> str:
 
 def time(*, name: str | None = None) -> Toolset:
     tools = (current_time, convert_timezone, date_difference, shift_date)
-    return toolset("time", name, "Dates and times.", {tool: {} for tool in tools})
+    return toolset("time", name, "Dates and times.", dict.fromkeys(tools, ONLY_READS))
 
 
 def count_text(text: str) -> dict[str, int]:
@@ -81,4 +81,6 @@ def replace_text(text: str, old: Phrase, new: str) -> str:
 
 def text(*, name: str | None = None) -> Toolset:
     tools = (count_text, find_text, replace_text)
-    return toolset("text", name, "Counting, finding and replacing.", {tool: {} for tool in tools})
+    return toolset(
+        "text", name, "Counting, finding and replacing.", dict.fromkeys(tools, ONLY_READS)
+    )

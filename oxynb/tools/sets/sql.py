@@ -12,7 +12,7 @@ from typing import Any
 
 from oxynb.core.errors import Denied, InvalidValue
 from oxynb.core.toolset import Toolset
-from oxynb.tools.sets.building import toolset
+from oxynb.tools.sets.building import ONLY_READS, toolset
 
 MOST_ROWS = 200
 LONGEST_VALUE = 1_000_000
@@ -84,4 +84,4 @@ def sql(path: str | os.PathLike[str], *, name: str | None = None, seconds: float
     database = _Database(file, seconds)
     database.list_tables()  # so that a file of another kind is refused now
     tools = (database.list_tables, database.run_sql)
-    return toolset("sql", name, f"The database {file.name}.", {tool: {} for tool in tools})
+    return toolset("sql", name, f"The database {file.name}.", dict.fromkeys(tools, ONLY_READS))

@@ -10,7 +10,7 @@ from oxynb.core.errors import Denied, InvalidValue
 from oxynb.core.toolset import Toolset
 from oxynb.tools.http import HttpError, exchange
 from oxynb.tools.prose import prose
-from oxynb.tools.sets.building import toolset
+from oxynb.tools.sets.building import ONLY_READS, toolset
 
 MOST_REDIRECTS = 5
 _HOST = re.compile(r"(\*\.)?[\w.-]+(:\d+)?|\[[0-9a-f:]+\](:\d+)?")
@@ -49,4 +49,6 @@ def web(hosts: Iterable[str], *, name: str | None = None, timeout: float = 30) -
         raise HttpError(f"{url} redirects more than {MOST_REDIRECTS} times.")
 
     fetch_page.__doc__ = f"Fetch a web page as text. The hosts allowed: {', '.join(listed)}."
-    return toolset("web", name, fetch_page.__doc__, {fetch_page: {"timeout": timeout}})
+    return toolset(
+        "web", name, fetch_page.__doc__, {fetch_page: {**ONLY_READS, "timeout": timeout}}
+    )

@@ -1,0 +1,56 @@
+"""Asks a person before a fork runs a tool whose effect may be there already."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from typing import Any
+
+from oxynb.core.debugger import Decision
+from oxynb.core.frame import Frame, cancel_and_wait
+from oxynb.core.node import Node
+from oxynb.core.values import NotKept, as_text, excerpt
+
+LOOK_SECONDS = 0.1
+
+
+def has_effects(frame: Frame) -> bool:
+    return frame.oxy.kind == "tool" and not frame.oxy.repeatable and frame.refusal is None
+
+
+async def ask_for_result(frame: Frame, input: Any, why: NotKept) -> Decision:
+    """For a call whose record holds too little to be reused."""
+    if frame.oxy.repeatable:
+        frame.note(f"Its result cannot be reused: {why}. It is repeatable, so it runs again.")
+        return Decision()
+    frame.note(f"Its result cannot be reused: {why}. Run it again, or supply an output.")
+    return await frame.execution.debugger.pause(frame, "stand-in", input)
+
+
+async def ask_to_repeat(
+    frame: Frame, input: Any, earlier: Node | None, *, is_own: bool = False
+) -> Decision | None:
+    """`earlier` is the call that ran before, if its record is at hand.
+
+    If that is this call's own record, the question ends with None when a late result comes.
+    """
+    output, own = None, earlier if is_own else None
+    if earlier is None:
+        frame.note("It ran in a run that this one descends from, and its result is not at hand.")
+    elif own:
+        frame.note("It was stopped in the first run, but may have taken effect.")
+    else:
+        frame.note(f"It ran in the first run, with {excerpt(as_text(earlier.input), 200)}.")
+        with contextlib.suppress(NotKept):
+            if earlier.status == "done" or earlier.finished_late:
+                output = frame.oxy.revive_output(earlier.output)
+    asking = asyncio.ensure_future(frame.execution.debugger.pause(frame, "repeat", input, output))
+    try:
+        while not asking.done():
+            if own and own.finished_late:
+                return None
+            await asyncio.wait([asking], timeout=LOOK_SECONDS if own else None)
+        return asking.result()
+    finally:
+        if not asking.done():
+            await cancel_and_wait({asking})
