@@ -5,7 +5,13 @@ import { RunStore } from "./run/store";
 import type { Incoming, Model } from "./types";
 
 const SILENT_MS = 4000;
+const SLOW_CHANGE_MS = 1000;
 const NEW_WAIT_MS = 3000;
+
+interface Change {
+  message: object;
+  answer: Promise<unknown>;
+}
 
 /** The line to Python, shared by all the views of one widget. */
 export class Client {
@@ -15,6 +21,8 @@ export class Client {
   readonly silent = signal(false);
   /** How many times the cell has begun to wait for a person. */
   readonly waits = signal(0);
+  /** The changes that Python has yet to answer, by what they ask for. */
+  readonly underWay = signal<ReadonlyMap<string, Change>>(new Map());
   private readonly page = Math.random().toString(36).slice(2);
   private readonly waiting = new Map<
     string,
@@ -32,17 +40,46 @@ export class Client {
   }
 
   ask<T>(request: string, parameters: object = {}): Promise<T> {
-    const id = `${this.page}-${this.count++}`;
-    const timer = setTimeout(() => (this.silent.value = true), SILENT_MS);
+    return this.exchange({ id: this.newId(), request, arguments: parameters }, SILENT_MS);
+  }
+
+  /**
+   * Ask for something that must happen once. Asked again before it is answered, it goes under the
+   * same id, and Python answers that without doing it again.
+   */
+  change<T>(request: string, parameters: object = {}): Promise<T> {
+    const what = JSON.stringify([request, parameters]);
+    const earlier = this.underWay.peek().get(what);
+    if (earlier) {
+      this.send(earlier.message);
+      return earlier.answer as Promise<T>;
+    }
+    const message = { id: this.newId(), request, arguments: parameters, changes: true };
+    const answer = this.exchange<T>(message, SLOW_CHANGE_MS).finally(() => {
+      this.underWay.value = new Map([...this.underWay.peek()].filter(([key]) => key !== what));
+    });
+    this.underWay.value = new Map(this.underWay.peek()).set(what, { message, answer });
+    return answer;
+  }
+
+  private newId(): string {
+    return `${this.page}-${this.count++}`;
+  }
+
+  private exchange<T>(
+    message: Record<string, unknown> & { id: string },
+    patience: number,
+  ): Promise<T> {
+    const timer = setTimeout(() => (this.silent.value = true), patience);
     return new Promise((resolve, reject) => {
-      this.waiting.set(id, ({ result, error }) => {
+      this.waiting.set(message.id, ({ result, error }) => {
         clearTimeout(timer);
         this.silent.value = false;
         this.connected.value = true;
         if (error === undefined) resolve(result as T);
         else reject(new Error(error));
       });
-      this.send({ id, request, arguments: parameters });
+      this.send(message);
     });
   }
 
@@ -79,7 +116,7 @@ export class Client {
       if (Date.now() - this.pingedAt > NEW_WAIT_MS) this.waits.value++;
       this.pingedAt = Date.now();
     } else if ("update" in message) this.stores.get(message.update.run.id)?.apply(message.update);
-    else {
+    else if ("id" in message) {
       this.waiting.get(message.id)?.(message);
       this.waiting.delete(message.id);
     }

@@ -72,7 +72,7 @@ export function useRequests(afterwards: () => void): Requests {
   const client = useClient();
   const { problem, attempt } = useAction();
   const act: Requests["act"] = (request, parameters) => () =>
-    void attempt(() => client.ask(request, parameters ?? {}).then(afterwards));
+    void attempt(() => client.change(request, parameters ?? {}).then(afterwards));
   return { problem, act };
 }
 

@@ -1,4 +1,5 @@
 import type { JSX } from "preact";
+import { useClient } from "./client";
 import { ChatPage } from "./pages/ChatPage";
 import { TopologyPage } from "./pages/TopologyPage";
 import { Compare } from "./run/Compare";
@@ -7,11 +8,12 @@ import { widgetOf } from "./shell";
 import type { View } from "./types";
 
 function Page({ view }: { view: Exclude<View, { mode: "bank" }> }): JSX.Element {
+  const client = useClient();
   switch (view.mode) {
     case "run":
-      return <Debugger run={view.run} />;
+      return <Debugger run={view.run} onOpen={(run) => void client.ask("opened", { run })} />;
     case "chat":
-      return <ChatPage name={view.name} />;
+      return <ChatPage name={view.name} session={view.session} />;
     case "topology":
       return <TopologyPage />;
     case "compare":

@@ -1,5 +1,6 @@
 import type { ComponentChildren, JSX } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
+import { useClick } from "./clicks";
 import { classes } from "./format";
 import type { Failure, Status } from "./types";
 
@@ -52,25 +53,31 @@ interface ButtonProps {
   title?: string;
   /** The key that does the same. */
   hint?: string;
+  /** A double click counts twice. */
+  repeats?: boolean;
 }
 
 // aria-disabled, since a disabled button would drop the keyboard's focus between two steps.
-export const Button = (props: ButtonProps): JSX.Element => (
-  <button
-    type="button"
-    class={classes("oxy-button", props.primary && "oxy-primary", props.iconOnly && "oxy-square")}
-    aria-label={props.iconOnly ? props.label : undefined}
-    aria-pressed={props.pressed}
-    aria-disabled={props.disabled}
-    aria-keyshortcuts={props.hint}
-    title={props.title ?? (props.iconOnly ? props.label : undefined)}
-    onClick={() => props.disabled || props.onClick()}
-  >
-    {props.icon && <Icon name={props.icon} />}
-    {!props.iconOnly && props.label}
-    {props.hint && <kbd aria-hidden="true">{props.hint}</kbd>}
-  </button>
-);
+export function Button(props: ButtonProps): JSX.Element {
+  const [onClick, busy] = useClick(() => props.disabled || props.onClick(), props.repeats);
+  return (
+    <button
+      type="button"
+      class={classes("oxy-button", props.primary && "oxy-primary", props.iconOnly && "oxy-square")}
+      aria-label={props.iconOnly ? props.label : undefined}
+      aria-pressed={props.pressed}
+      aria-disabled={props.disabled}
+      aria-busy={busy || undefined}
+      aria-keyshortcuts={props.hint}
+      title={props.title ?? (props.iconOnly ? props.label : undefined)}
+      onClick={onClick}
+    >
+      {props.icon && <Icon name={props.icon} />}
+      {!props.iconOnly && props.label}
+      {props.hint && <kbd aria-hidden="true">{props.hint}</kbd>}
+    </button>
+  );
+}
 
 interface ChoiceProps<T> {
   label: string;
@@ -151,7 +158,10 @@ const PRACTICE = "A few rules, not a language model. %oxy llm default --local ru
 export const Marks = ({ marks }: { marks: string[] }): JSX.Element => (
   <>
     {marks.map((mark) => (
-      <span class={`oxy-mark oxy-mark-${mark}`} title={mark === "practice" ? PRACTICE : undefined}>
+      <span
+        class={`oxy-mark oxy-mark-${mark.replaceAll(" ", "-")}`}
+        title={mark === "practice" ? PRACTICE : undefined}
+      >
         {mark === "practice" ? "practice model" : mark}
       </span>
     ))}

@@ -2,6 +2,7 @@ import { type JSX, render } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import { Client, ClientContext } from "./client";
 import { keepFocusWithin } from "./focus";
+import { keepPictureCurrent } from "./picture";
 import type { Model, View } from "./types";
 
 type PageOf<V> = (props: { view: V }) => JSX.Element | null;
@@ -41,7 +42,9 @@ function App({
       </ClientContext.Provider>
       {client.silent.value && (
         <p class="oxy-notice" role="status">
-          The kernel is not answering. It is busy with another cell, or has been restarted.
+          {client.underWay.value.size
+            ? "Waiting for the kernel. What you asked for is done once, when the kernel is free."
+            : "The kernel is not answering. It is busy with another cell, or has been restarted."}
         </p>
       )}
     </div>
@@ -56,6 +59,7 @@ export const widgetOf =
     return {
       initialize({ model }: { model: Model }): void {
         client = new Client(model);
+        keepPictureCurrent(client);
       },
       render({ model, el }: { model: Model; el: HTMLElement }): () => void {
         el.classList.add(`oxy-in-${kind}`); // where its styles apply

@@ -2,7 +2,7 @@
 
 export type Status =
   "running" | "paused" | "done" | "failed" | "cancelled" | "interrupted" | "denied";
-export type Phase = "before" | "after" | "error" | "stand-in" | "approval" | "answer";
+export type Phase = "before" | "after" | "error" | "stand-in" | "repeat" | "approval" | "answer";
 
 /** Anything that is drawn as a card in a tree. */
 export interface Item {
@@ -50,6 +50,8 @@ export interface RunHead {
   practice: boolean;
   forkedFrom: string | null;
   paused: number[];
+  /** By node: when it, or a call that it waits for, was paused. */
+  heldSince: Record<number, number>;
   warnings: string[];
   breakpoints: string[];
   answer: string | null;
@@ -71,6 +73,8 @@ export interface Field {
   json: boolean;
   options: string[] | null;
   required: boolean;
+  /** Whether an empty text is meant as a value, and not as leaving the argument out. */
+  given: boolean;
   hint: string;
   help: string;
   default: string;
@@ -147,7 +151,7 @@ export type View = { key: string } & (
   | { mode: "run"; run: string }
   | { mode: "bank" }
   | { mode: "topology" }
-  | { mode: "chat"; name: string }
+  | { mode: "chat"; name: string; session: string }
   | { mode: "compare"; left: string; right: string }
 );
 
@@ -159,4 +163,7 @@ export interface Model {
 }
 
 export type Incoming =
-  { update: Update } | { ping: true } | { id: string; result?: unknown; error?: string };
+  | { update: Update }
+  | { ping: true }
+  | { picture: number }
+  | { id: string; result?: unknown; error?: string };

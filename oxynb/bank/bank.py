@@ -99,6 +99,13 @@ class Bank:
             query = catalog.newest_first(connection, filters).limit(limit)
             return self._listed(connection, query.offset(whole_number(offset, 0, "offset")))
 
+    def _turns(self, name: str, session: str, limit: int) -> list[Run]:
+        """A component's last runs in a session, oldest first, with no fork but a carry-on."""
+        own = (_runs.c.session == session) & _runs.c.forked_at.is_(None)
+        with self._database.reading() as connection:
+            query = catalog.newest_first(connection, {"name": name}).where(own)
+            return self._listed(connection, query.limit(limit))[::-1]
+
     def count(self, **filters: Unpack[Filters]) -> int:
         with self._database.reading() as connection:
             where = catalog.conditions(connection, filters)

@@ -14,6 +14,7 @@ KINDS = ("agent", "llm", "tool", "flow", "step")
 When = Literal["before", "after", "error"]
 _WHEN = ("before", "after", "error")
 _CONDITION = re.compile(r"\s+if\s+")
+_QUOTED = re.compile(r"([\"'])(.+)\1", re.DOTALL)
 
 # The names of calls that no MAS defines. The package that makes those calls fills this in.
 BUILT_IN_NAMES: set[str] = set()
@@ -54,6 +55,8 @@ class Breakpoint:
             raise InvalidValue(f"A breakpoint is text such as 'add:after', not {spec!r}.")
         elif spec in names:
             point = cls(spec)
+        elif quoted := _QUOTED.fullmatch(spec.strip()):  # as it is typed after --break
+            return cls.read(quoted[2], names)
         else:
             place, *condition = _CONDITION.split(spec.strip(), maxsplit=1)
             target, colon, when = place.rpartition(":")

@@ -6,7 +6,7 @@ import asyncio
 import time
 import weakref
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -65,6 +65,7 @@ class Pause:
     input: Any
     output: Any
     decided: asyncio.Future[Decision]
+    since: float = field(default_factory=time.time)
 
 
 def checked_input(oxy: Oxy, edited: Any, shown: Any, real: Any) -> Any:
@@ -218,12 +219,18 @@ class Debugger:
             raise self._not_paused()
         if len(self.pauses) > 1:
             waiting = ", ".join(f"{n} ({p.frame.node.name})" for n, p in self.pauses.items())
-            raise OxyError(f"Several calls are paused: {waiting}. Choose one with node=.")
+            raise OxyError._advising(
+                f"Several calls are paused: {waiting}.",
+                python="Choose one with node=.",
+                widget="Select one, and answer it by itself.",
+            )
         return next(iter(self.pauses.values()))
 
     def _not_paused(self) -> OxyError:
         status = self._execution.run.status
-        return OxyError(f"The run is {status}, not paused. run.wait_for_pause() waits for a pause.")
+        return OxyError._advising(
+            f"The run is {status}, not paused.", python="run.wait_for_pause() waits for a pause."
+        )
 
     def decide(
         self,
@@ -245,7 +252,11 @@ class Debugger:
         is_listed = not frame.is_part or frame.namespace.definitions.get(node.name) is frame.oxy
         oxy = namespace.definitions[node.name] if again and is_listed else frame.oxy
         if pause.phase == "answer" and output is UNSET and error is None:
-            raise InvalidValue(f"{node.name!r} waits for your answer: run.resume(output=...).")
+            raise InvalidValue._advising(
+                f"{node.name!r} waits for your answer.",
+                python="Give it with run.resume(output=...).",
+                widget="Write it, then press Send.",
+            )
         if input is not UNSET:
             decision.input = checked_input(oxy, input, node.input, pause.input)
         elif output is not UNSET:

@@ -8,7 +8,7 @@ import traceback as tracebacks
 import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from oxynb.core.secrets import redact
 
@@ -24,6 +24,14 @@ name_source: Callable[[str], str] = str
 
 class OxyError(Exception):
     """The base of oxynb's errors. The message names the cause and the fix."""
+
+    _in_a_widget = ""  # the message for someone who pressed a button, where the fix differs
+
+    @classmethod
+    def _advising(cls, cause: str, *, python: str, widget: str = "") -> Self:
+        error = cls(f"{cause} {python}")
+        error._in_a_widget = f"{cause} {widget}".strip()
+        return error
 
 
 class NotFound(OxyError, LookupError):

@@ -79,9 +79,10 @@ class ForkPoint:
                 return self._original_input
             if self.plan.chosen is root and self.input is not UNSET:
                 return None
-            raise InvalidValue(
-                f"The run's own input cannot be given again: {error}. "
-                "Fork from node 0, with input=."
+            raise InvalidValue._advising(
+                f"The run's own input cannot be given again: {error}.",
+                python="Fork from node 0, with input=.",
+                widget="Fork at its first call, and type the input there.",
             ) from None
 
     def never_reached(self, why: str) -> Diverged:

@@ -48,6 +48,8 @@ class Frame:
     is_for_a_model = False  # its result goes to one, and not to someone's code
     used_thread = False
     strand: Strand = ()  # from the run's first task to this call's
+    in_hand: tuple[Any, ...] = ()  # its own result, while that is on its way to the caller
+    is_answered = False  # by a fork, with what is in hand
     late_output: tuple[Any, ...] = ()  # a snapshot, if its thread finished after it was stopped
     person_is_editing = False
     _own_scope: Store | None = None

@@ -29,6 +29,14 @@ def on_a_server(frame: Frame) -> Iterator[None]:
         raise
 
 
+def keep_result_in_hand(frame: Frame) -> None:
+    """For a call that is cancelled after its work is done, as at a pause on its result."""
+    if frame.in_hand and frame.oxy.kind == "tool" and not frame.oxy.repeatable:
+        frame.node.outlived = True
+        frame.late_output = (snapshot(frame.in_hand[0], is_result=True),)
+        frame.note("It had finished when it was stopped, so it did take effect.")
+
+
 def left_in_thread(frame: Frame, thread: threads.Outcome) -> None:
     _left_running(frame, "its thread went on")
     if frame.node.outlived:

@@ -153,6 +153,10 @@ class MAS(Registry):
             raise InvalidValue(f"cache= takes True, a Bank or a Cache, not {cache!r}.")
         self._cache: Cache | None = found
 
+    def running(self) -> list[Run]:
+        """Its runs that are going on or paused in this process, oldest first."""
+        return [run for run in list(Run._going_on.values()) if run._mas is self]
+
     def subscribe(self, subscriber: Callable[[Event], object]) -> Callable[[], None]:
         """Hear the events of later runs, on another thread. Returns a function that ends that."""
         feed = feed_for(subscriber)

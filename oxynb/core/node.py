@@ -76,7 +76,7 @@ class Node:
     marks: dict[str, int] = field(default_factory=dict)  # where its gathers split and joined
     strand: Strand = ()  # the tasks that lay between its caller's and its own
     branch: str = ""  # its place in its caller's gathers
-    unreplayed: tuple[str, ...] = ()  # of a fork's root: tools whose records it never came to
+    unreplayed: tuple[str, ...] = ()  # of a fork's root: the tool calls that it never came to
 
     @property
     def id(self) -> str:
@@ -94,7 +94,7 @@ class Node:
     def _labels(self) -> list[str]:
         names = [name for name in ("edited", "reused", "cached", "practice") if getattr(self, name)]
         if self.outlived and self.status not in (*ACTIVE, "done"):
-            return ["finished late" if self.finished_late else "may have taken effect", *names]
+            return ["took effect" if self.finished_late else "may have taken effect", *names]
         return names
 
     def __repr__(self) -> str:

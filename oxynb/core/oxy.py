@@ -94,6 +94,7 @@ class Oxy:
     repeatable = False  # of a tool: running it again is harmless
     model: str | None = None
     server: str | None = None  # with `model`, what its tokens are priced by
+    _gives_text = False  # so that a person who supplies its output need not write JSON
     _why_uncached = ""  # if a person would expect it to be cached, and it has no cache key
     _made: tuple[Any, ...] | None = None  # the parts of its recipe, which few are asked for
 

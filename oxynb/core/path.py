@@ -22,6 +22,7 @@ from oxynb.core.debugger import Decision
 from oxynb.core.errors import Denied, Failure, InvalidValue, OxyError, is_final
 from oxynb.core.events import report, warn
 from oxynb.core.frame import Frame
+from oxynb.core.late import keep_result_in_hand
 from oxynb.core.messages import CAVEAT, NO_USAGE
 from oxynb.core.namespace import at_stage
 from oxynb.core.oxy import Aspect, Call, Oxy, Undefined
@@ -89,6 +90,7 @@ async def call(
         if isinstance(error, GeneratorExit) and not _is_running(frame):
             raise  # Python is closing a task that was dropped
         if _is_cancellation(error):
+            keep_result_in_hand(frame)
             execution.close(frame, "cancelled")
             raise
         frame.exception = error
@@ -152,6 +154,8 @@ async def _through(aspects: tuple[Aspect, ...], frame: Frame, input: Any, then: 
 async def _under_breakpoints(frame: Frame, given: Any, *, as_given: bool = False) -> Any:
     debugger, node = frame.execution.debugger, frame.node
     input, first_try, approved = given, True, frame.approved
+    if frame.is_answered:
+        return frame.in_hand[0]
     while True:
         decision: Decision | None = None
         try:
@@ -174,6 +178,7 @@ async def _under_breakpoints(frame: Frame, given: Any, *, as_given: bool = False
                 input = decision.input_or(input)
             if decision is None or not decision.ends_call:
                 output = await _cached(frame, input)
+                frame.in_hand = (output,)
         except Exception as error:
             stoppable = debugger.armed and not isinstance(error, Denied)
             if not (stoppable and debugger.stops_at(frame, "error", input, error=error)):

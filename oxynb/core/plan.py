@@ -33,6 +33,8 @@ class Plan:
         for node in self.nodes[1:]:
             self.children[node.parent_number or 0].append(node)
         self.horizon = chosen.closed if chosen and chosen.closed else math.inf
+        if chosen and JOINED in chosen.marks:  # its team hears from it while it works
+            self.horizon = chosen.marks[JOINED]
         self.ancestors = self._above([chosen] if chosen else [])
         way = [*(self.nodes[number] for number in self.ancestors), *filter(None, [chosen])]
         self._way = {node.parent_number: Ends([node]) for node in way}  # by caller

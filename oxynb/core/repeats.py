@@ -8,14 +8,20 @@ from typing import Any
 
 from oxynb.core.debugger import Decision
 from oxynb.core.frame import Frame, cancel_and_wait
+from oxynb.core.messages import canonical_json, digest
 from oxynb.core.node import Node
-from oxynb.core.values import NotKept, as_text, excerpt
+from oxynb.core.values import NotKept, as_text, excerpt, plain
 
 LOOK_SECONDS = 0.1
 
 
 def has_effects(frame: Frame) -> bool:
     return frame.oxy.kind == "tool" and not frame.oxy.repeatable and frame.refusal is None
+
+
+def debt_of(node: Node) -> str:
+    """Names a tool's call from one fork to the next."""
+    return digest(canonical_json([node.name, plain(node.given)]))
 
 
 async def ask_for_result(frame: Frame, input: Any, why: NotKept) -> Decision:
@@ -51,6 +57,9 @@ async def ask_to_repeat(
                 return None
             await asyncio.wait([asking], timeout=LOOK_SECONDS if own else None)
         return asking.result()
+    except asyncio.CancelledError:
+        frame.node.outlived = True  # so that a fork of this fork asks too
+        raise
     finally:
         if not asking.done():
             await cancel_and_wait({asking})

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import itertools
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
@@ -16,7 +15,7 @@ from oxynb.core.frame import Frame
 from oxynb.core.matching import ANY_BRANCH, Records, Visit
 from oxynb.core.node import FINISHED, Node
 from oxynb.core.plan import Fate
-from oxynb.core.repeats import ask_for_result, ask_to_repeat, has_effects
+from oxynb.core.repeats import ask_for_result, ask_to_repeat, debt_of, has_effects
 from oxynb.core.snapshots import snapshot
 from oxynb.core.turnstile import Turnstile
 from oxynb.core.values import NotKept, as_text, excerpt, restore, revive
@@ -28,7 +27,7 @@ class Replay:
     def __init__(self, point: ForkPoint) -> None:
         self.point, self._plan = point, point.plan
         self._turnstile = Turnstile(self._plan.all_ticks(), self._plan.patience)
-        self._late_ticks = itertools.count(max(self._plan.all_ticks(), default=0) + 1)
+        self._last_tick = max(self._plan.all_ticks(), default=0)
         self._visits: dict[Frame, Visit] = {}
         self._strays: dict[Frame, Visit] = {}  # calls that should have had a record, and have none
         self._wanted: set[Frame] = set()  # the chosen call, and those that come after it
@@ -65,8 +64,8 @@ class Replay:
     def _unreplayed(self) -> tuple[str, ...]:
         """The tools whose results this fork ended too soon to take over."""
         tools = self._plan.tools_run(self._plan.nodes[0])
-        left = (t.name for t in tools if self._plan.is_owed(t) and t.number not in self._settled)
-        return (*self._debts, *left)
+        left = (t for t in tools if self._plan.is_owed(t) and t.number not in self._settled)
+        return (*self._debts, *map(debt_of, left))
 
     def _check_reached(self, otherwise: str) -> None:
         if not self._reached:
@@ -115,7 +114,7 @@ class Replay:
     async def await_reuse(self, frame: Frame, gather: str) -> None:
         """Before a gather cancels its calls: let those that are reused take over their records."""
         if (visit := self._visits.get(frame)) and (last := visit.last_reused_tick(gather)):
-            await self._turnstile.take(last + 0.5)
+            await self._turnstile.pass_after(last)
 
     async def changes_to(self, frame: Frame, key: str) -> AsyncIterator[Any]:
         """What this call put under a key of its own scope the first time, each at its moment."""
@@ -130,7 +129,7 @@ class Replay:
 
     async def caught_up(self) -> None:
         """Wait until all that is replayed has happened."""
-        await self._turnstile.take(next(self._late_ticks))
+        await self._turnstile.pass_after(self._last_tick)
 
     def finished(self, frame: Frame) -> None:
         if self.point.is_unedited:
@@ -159,6 +158,12 @@ class Replay:
             if fate is Fate.REUSE and (record.status in FINISHED or is_late):
                 return await self._reuse(frame, record, input, proceed, is_late=is_late)
             return await self._run(frame, record, input, proceed)
+        except asyncio.CancelledError:
+            if record.kind == "tool" and plan.is_owed(record) and not frame.node.outlived:
+                # A later fork of this fork must know that it has run.
+                reuse.copy_work(record, frame)
+                self._settled.add(record.number)
+            raise
         finally:
             self._visits.pop(frame, None)
             self._spare.pop(frame, None)
@@ -207,7 +212,6 @@ class Replay:
 
     async def _leave_to_run(self, frame: Frame, record: Node | None, input: Any) -> Decision | None:
         """Ask a person, if the tool may have run already. None means that its result has come."""
-        name = frame.node.name
         top = next((f for f in frame.lineage() if f in self._wanted or f in self._strays), None)
         if top in self._wanted:
             if not self._plan.by_clock:  # a fork that is bound to fail must change nothing
@@ -218,8 +222,9 @@ class Replay:
             due = self._strays[top].expected(top.node)
             if due and due.name == top.node.name and self._plan.leads_to_chosen(due):
                 self._check_reached("it went past it")
-            earlier = self._strays[top].claim_owed(top.node, name)
-        if earlier is None and name not in self._debts:
+            earlier = self._strays[top].claim_owed(top.node, frame.node.name)
+        debt = debt_of(frame.node) if self._debts else ""
+        if earlier is None and debt not in self._debts:
             if record is not None and record.status not in ("failed", "denied"):
                 fork_remarks.tell_of_running_again(frame, record)
             return Decision()
@@ -228,8 +233,8 @@ class Replay:
         decision = await ask_to_repeat(frame, input, earlier, is_own=earlier is record)
         if earlier is not None:
             self._settled.add(earlier.number)
-        elif name in self._debts:
-            self._debts.remove(name)
+        elif debt in self._debts:
+            self._debts.remove(debt)
         return decision
 
     async def _run_chosen(self, frame: Frame, record: Node, input: Any, proceed: Proceed) -> Any:
@@ -289,7 +294,6 @@ class Replay:
         records, values = list(self._plan.subtree(record)), {}
         with contextlib.suppress(NotKept):
             values = reuse.scope_values(records)
-        reuse.copy_late_work(record, frame)
         self._settled.update(each.number for each in records)
         self._turnstile.give_up([record.closed])
         await reuse.play_back(frame, records, values, self._turnstile)
@@ -317,7 +321,10 @@ class Replay:
         if record.shares:
             fork_remarks.tell_of_sharing(frame)
         if record.error is not None and not has_output:
-            reuse.copy_late_work(record, frame)
+            reuse.copy_work(record, frame)
             frame.was_denied = record.status == "denied"
             raise CallError(record.error)
+        if is_late:  # no aspect has seen this result yet
+            frame.is_answered, frame.in_hand = True, (output,)
+            return await proceed(frame, input)
         return output

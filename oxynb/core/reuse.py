@@ -72,9 +72,11 @@ def apply(frame: Frame, node: Node, change: Change, value: Any) -> None:
     node.changes.append(change._replace(tick=frame.execution.tick()))
 
 
-def copy_late_work(record: Node, frame: Frame) -> None:
-    frame.node.outlived = record.outlived
-    frame.late_output = (record.output,) if record.finished_late else ()
+def copy_work(record: Node, frame: Frame) -> None:
+    """For a call that does not end well: whether its tool took effect, and with what result."""
+    frame.node.outlived = record.outlived or record.status == "done"
+    if record.finished_late or record.status == "done":
+        frame.late_output = (record.output,)
 
 
 def _copy(record: Node, node: Node) -> None:

@@ -270,7 +270,11 @@ class Run:
         execution = self._execution
         if execution is None or self.status not in ACTIVE:
             state = "going on in another process" if self.status in ACTIVE else self.status
-            raise OxyError(f"The run is {state}. mas.fork(run, node) goes on from any node of it.")
+            raise OxyError._advising(
+                f"The run is {state}.",
+                python="mas.fork(run, node) goes on from any node of it.",
+                widget="To go on from a call, select it and press Fork here.",
+            )
         return execution
 
     def _conclude(self, status: Status, root: Frame) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import heapq
+import math
 from collections.abc import Callable, Iterable
 
 from oxynb.core import threads
@@ -18,6 +19,7 @@ class Turnstile:
         self._patience = patience
         self._waiting: dict[float, asyncio.Future[None]] = {}
         self._timer: asyncio.TimerHandle | None = None
+        self._missed = 0  # in a row. Each makes it likelier that the next will not come either.
 
     async def take(self, tick: float | None) -> None:
         if tick is None:
@@ -28,6 +30,7 @@ class Turnstile:
             # Nothing waited for this one, but it must not overtake what came before it.
             self._pending.add(tick)
             heapq.heappush(self._order, tick)
+        self._missed = 0
         try:
             if tick != self._order[0]:
                 self._waiting[tick] = turn = threads.loop().create_future()
@@ -37,6 +40,13 @@ class Turnstile:
         finally:
             self._waiting.pop(tick, None)
             self.give_up([tick])
+
+    async def pass_after(self, tick: float) -> None:
+        """Wait until this tick, and all before it, have had their turn."""
+        tick += 0.5
+        while tick in self._pending:  # another task waits there
+            tick = math.nextafter(tick, math.inf)
+        await self.take(tick)
 
     def give_up(self, ticks: Iterable[float | None]) -> None:
         for tick in ticks:
@@ -57,4 +67,9 @@ class Turnstile:
         if due in self._waiting:
             threads.resolve(self._waiting[due])
         else:
-            self._timer = threads.loop().call_later(self._patience(due), self.give_up, [due])
+            seconds = self._patience(due) * 0.25**self._missed
+            self._timer = threads.loop().call_later(seconds, self._miss, due)
+
+    def _miss(self, tick: float) -> None:
+        self._missed += 1
+        self.give_up([tick])

@@ -23,6 +23,10 @@ def identity() -> tuple[str, str]:
     return cell, request.get("header", {}).get("msg_id", "")
 
 
+def has_id() -> bool:
+    return bool(_request().get("metadata", {}).get("cellId"))
+
+
 def is_headless() -> bool:
     """Whether the client says that nobody is there to answer, as nbclient and papermill do."""
     return not _request().get("content", {}).get("allow_stdin", False)

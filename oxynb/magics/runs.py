@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import re
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,9 +13,10 @@ from IPython.display import display
 
 from oxynb.core import threads
 from oxynb.core.errors import InvalidValue
-from oxynb.core.mas import MAS, cancelled_on_interrupt
+from oxynb.core.mas import CANCEL_PATIENCE_SECONDS, MAS, cancelled_on_interrupt
 from oxynb.core.run import Run
 from oxynb.core.snapshots import ObjectText, StandIn
+from oxynb.core.values import excerpt
 from oxynb.magics.command import Cell, MagicError, command, flag, identifier, sentence, variable
 from oxynb.magics.lookup import bank, find_run
 from oxynb.magics.notebook import current
@@ -43,7 +45,7 @@ _WATCHING = (
 
 _WAYS_ON: dict[str | None, tuple[str, str]] = {
     "approval": ("Approve or Reject button", "approve() or .reject()"),
-    "repeat": ("Run it again button", "resume(), which runs it again, or .resume(output=...)"),
+    "repeat": ("Run again button", "resume(), which runs it again, or .resume(output=...)"),
     "answer": ("Send button", "resume(output=...)"),
 }
 
@@ -133,8 +135,11 @@ def fork(cell: Cell) -> None:
     args = cell.args
     original = find_run(cell.shell, args.run)
     node = None if args.node is None else original.node(args.node)
+    gives_text = node is not None and node.name in current() and current()[node.name]._gives_text
     edits = {
-        what: _value(cell, text, getattr(node, what, None))
+        what: _value(
+            cell, text, "" if what == "output" and gives_text else getattr(node, what, None)
+        )
         for what in ("input", "output")
         if (text := getattr(args, what)) is not None
     }
@@ -163,8 +168,7 @@ def _watch(cell: Cell, run: Run) -> None:
         has_kernel = hasattr(cell.shell, "kernel")
         shown = show_run(run) if has_kernel else None
         if shown is not None:
-            # Nobody could resume it, once its widget is gone.
-            shown.on_replaced = lambda: run.cancel() if run.paused else None
+            shown.widget.service.adopt(run)
         if cell.args.background:
             return
         threads.wait_until(
@@ -179,7 +183,7 @@ def _watch(cell: Cell, run: Run) -> None:
         if not name:
             cell.shell.user_ns[name := "_run"] = run
         if shown is not None:
-            shown.redraw()
+            shown.widget.redraw()
         button, call = _WAYS_ON.get(paused[0].phase, ("Resume button", "resume()"))
         print(
             f"Paused at {paused[0].name!r}. Go on with {name}.{call} in a cell, "
@@ -189,6 +193,39 @@ def _watch(cell: Cell, run: Run) -> None:
         raise MagicError(run._explain(run.error))
     elif run.status == "cancelled":
         raise MagicError("The run was stopped.")
+
+
+@command("running", example="%oxy running")
+def running(cell: Cell) -> None:
+    """List the runs that are going on or paused, such as those in the background."""
+    for run in (runs := current().running()):
+        asked, seconds = run._summary()["input"], time.time() - run.started
+        print(f"{run.id[:8]}  {run.status:<7}  {seconds:,.0f} s  {run.name}  {excerpt(asked, 60)}")
+    print(
+        "%oxy stop RUN stops one, and %oxy stop all every one." if runs else "No run is going on."
+    )
+
+
+@command(
+    "stop",
+    flag("run", help="a variable, an id from %%oxy running, or all"),
+    example="%oxy stop all",
+)
+def stop(cell: Cell) -> None:
+    """Stop a run that is going on or paused, or all of them."""
+    word, runs = cell.args.run, current().running()
+    if word != "all":
+        named = [run for run in runs if run.id.startswith(word) and word not in cell.shell.user_ns]
+        runs = named if len(named) == 1 else [find_run(cell.shell, word)]
+    going = [run for run in runs if run._execution is not None]
+    for run in going:
+        run.cancel()
+    threads.wait_until(lambda: not any(run._execution for run in going), CANCEL_PATIENCE_SECONDS)
+    for run in runs:
+        now = "is" if run in going else "was already"
+        print(f"Run {run.id[:8]} of {run.name!r} {now} {run.status}.")
+    if not runs:
+        print("No run is going on.")
 
 
 @command("chat", flag("name"), _SESSION, _BREAK, example="%oxy chat calc")

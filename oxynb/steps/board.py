@@ -115,7 +115,11 @@ class Board:
     def _change(self, what: str, **details: Any) -> Any:
         def change(scheduler: Scheduler) -> Any:
             if not self.run.paused:
-                raise OxyError("A queue is edited while the run is paused. Use run.pause() first.")
+                raise OxyError._advising(
+                    "A queue is edited while the run is paused.",
+                    python="Use run.pause() first.",
+                    widget="Press Pause first.",
+                )
             return scheduler.outside.take(what, **details)
 
         return self._act(change)
@@ -125,9 +129,10 @@ class Board:
             if scheduler := Scheduler.live.get(self.node.id):
                 return scheduler.frame.execution.context.copy().run(act, scheduler)
             if otherwise is None:
-                raise OxyError(
-                    f"{self.node.name!r} is no longer at work here. "
-                    "mas.fork(run, node) goes on from any of its steps."
+                raise OxyError._advising(
+                    f"{self.node.name!r} is no longer at work here.",
+                    python="mas.fork(run, node) goes on from any of its steps.",
+                    widget="To go on from one of its steps, select it and press Fork here.",
                 )
             return otherwise()
 

@@ -92,6 +92,7 @@ class Tool(NamedArguments):
         super().__init__(name, uses=uses, **options)
         self.function = function
         self._call = UserFunction(function, main_thread=main_thread, is_tool=True)
+        self._gives_text = signature.return_annotation in (str, str | None)
 
         every = list(signature.parameters.values())
         named = [p for p in every if p.kind not in (_Kind.VAR_POSITIONAL, _Kind.VAR_KEYWORD)]

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Iterable
-from typing import Any
 
 from oxynb.core.breakpoints import Breakpoint
+from oxynb.core.errors import OxyError
 from oxynb.core.mas import MAS
+from oxynb.core.messages import text_of
 from oxynb.core.run import Run
-from oxynb.views import display
-from oxynb.views.requests import request
-from oxynb.views.rows import readable
+from oxynb.core.scopes import CONVERSATION
+from oxynb.core.secrets import redact, shown_key
+from oxynb.views import display, saved
+from oxynb.views.markup import escape, markdown
+from oxynb.views.requests import Json, request
+from oxynb.views.rows import answer_html, readable
 from oxynb.views.service import Service
+
+MOST_EARLIER = 50  # turns from before the chat was opened
 
 
 class Chat(Service):
@@ -27,22 +34,93 @@ class Chat(Service):
         self.session = session or f"chat-{os.urandom(4).hex()}"
         self._breakpoints = Breakpoint.read_all(breakpoints, mas._definitions())
         self.runs_made: list[Run] = []
+        self._turns: list[Run] = []
+        self._recalled: list[tuple[str, str]] = []  # who said what, where no run is at hand
+        self._is_cut = False
+        if session is not None:
+            self._look_back(shown_key(str(session)))
+
+    def _look_back(self, session: str) -> None:
+        said = self._mas._session(session)[CONVERSATION].values.get(self.name, ())
+        remembers = self._mas[self.name].kind == "agent"
+        if self.bank is not None and (said or not remembers):
+            with contextlib.suppress(OxyError):  # the next run's warning tells of a broken bank
+                found = self.bank._turns(self.name, session, MOST_EARLIER + 1)
+                self._is_cut = len(found) > MOST_EARLIER
+                for run in found[-MOST_EARLIER:]:
+                    if remembers and not run.forked_from and not _had_history(run):
+                        # The session was forgotten here, so the agent knows nothing earlier.
+                        self._turns = [turn for turn in self._turns if turn.status != "done"]
+                    self._take(run)
+        if not self._turns:
+            spoken = [m for m in said if m["role"] in ("user", "assistant") and text_of(m)]
+            self._recalled = [(m["role"], redact(text_of(m))) for m in spoken[-2 * MOST_EARLIER :]]
+            self._is_cut = len(spoken) > len(self._recalled)
+
+    def _take(self, run: Run) -> None:
+        """A turn that is carried on takes the place of the one that did not finish."""
+        ids = [turn.id for turn in self._turns]
+        if run.forked_from in ids:
+            self._turns[ids.index(run.forked_from)] = run
+        else:
+            self._turns.append(run)
 
     @request
     def say(self, text: str) -> str:
         run = self._mas.start(self.name, text, session=self.session, breakpoints=self._breakpoints)
         self.runs_made.append(run)
-        return self.watch(run).run.id
+        self._take(run)
+        return self.adopt(run)
 
     @request
-    def history(self) -> list[dict[str, Any]]:
-        return [
-            {"run": self.watch(run).run.id, "text": readable(run.input)} for run in self.runs_made
-        ]
+    def fork(self, run: str, number: int | None, edit: Json) -> str:
+        branch = super().fork(run, number, edit)
+        if number is None and any(turn.id == run for turn in self._turns):
+            self._take(self._run(branch))
+        return branch
+
+    @request
+    def history(self) -> Json:
+        return {
+            "recalled": [
+                {"mine": role == "user", "text": text, "html": markdown(text)}
+                for role, text in self._recalled
+            ],
+            "turns": [{"run": self.watch(run).run.id, "text": _asked(run)} for run in self._turns],
+            "cut": self._is_cut,
+        }
+
+    def picture(self) -> saved.Bundle:
+        session = redact(self.session)
+        way_on = f"To go on: %oxy chat {self.name} --session {session}"
+        parts = [saved.heading(f"Chat with {self.name}", f"Session {session}. {way_on}")]
+        parts += [saved.heading("…", "Earlier turns are not shown.")] * self._is_cut
+        for role, text in self._recalled:
+            parts.append(saved.heading("You" if role == "user" else self.name, *text.splitlines()))
+        for run in list(self._turns):
+            parts += [saved.heading("You", *_asked(run).splitlines()), self._answer(run)]
+        return saved.joined(*parts)
+
+    def _answer(self, run: Run) -> saved.Bundle:
+        who = self.name + " (practice model)" * run.practice
+        if run.status != "done":
+            return saved.heading(who, f"The run is {run.status}. {run.error or ''}".strip())
+        return {
+            "text/plain": f"{who}\n{readable(run.nodes[0].output)}",
+            "text/html": f"<div><b>{escape(who)}</b>{answer_html(run)}</div>",
+        }
 
     def _ipython_display_(self) -> None:
-        fallback = f"A chat with {self.name}. Run the cell to talk."
-        display.show(self, display.text_bundle(fallback), mode="chat", name=self.name)
+        display.show(self, mode="chat", name=self.name, session=redact(self.session))
+
+
+def _asked(run: Run) -> str:
+    # A run that has just been started has no node yet.
+    return readable(run.input) if run.nodes else redact(str(run._input))
+
+
+def _had_history(run: Run) -> bool:
+    return bool(run.nodes and run._starting_scopes.get(CONVERSATION, {}).get(run.name))
 
 
 def chat(
@@ -52,5 +130,5 @@ def chat(
     session: str | None = None,
     breakpoints: Iterable[str | Breakpoint] = (),
 ) -> Chat:
-    """A chat with a component. Display it to talk."""
+    """A chat with a component. Display it to talk. With a `session`, it opens on its turns."""
     return Chat(mas, name, session, breakpoints)

@@ -41,8 +41,12 @@ def for_input(node: Node, oxy: Oxy | None) -> Editor:
     return _any(kept)
 
 
-def for_output(node: Node) -> Editor:
-    has_one = node.status == "done" or node.phase == "after"
+def has_output(node: Node) -> bool:
+    is_offered = node.phase == "repeat" and node.output is not None  # the first run's
+    return node.status == "done" or node.phase == "after" or node.finished_late or is_offered
+
+
+def for_output(node: Node, oxy: Oxy | None) -> Editor:
     if isinstance(node.input, LLMRequest):
         reply = node.output if isinstance(node.output, Reply) else Reply(as_text(node.output or ""))
         return {
@@ -55,9 +59,10 @@ def for_output(node: Node) -> Editor:
             ],
             "tools": [_blank_call(tool["function"]) for tool in node.input.tools],
         }
-    if has_one:
+    if has_output(node):
         return _any(node.output)
-    return {"type": "text" if node.kind in ("agent", "step") else "json", "text": ""}
+    is_text = node.kind in ("agent", "step") or (oxy is not None and oxy._gives_text)
+    return {"type": "text" if is_text else "json", "text": ""}
 
 
 def _any(kept: Any) -> Editor:
@@ -117,7 +122,8 @@ def _form(kept: Mapping[str, Any], schema: Mapping[str, Any]) -> Editor:
                 "text": text,
                 "json": not is_text or part.get("type") in ("integer", "number"),
                 "options": options and [to_json(option) for option in options],
-                "required": name in schema.get("required", ()) or (name in kept and text == ""),
+                "required": name in schema.get("required", ()),
+                "given": name in kept,
                 "hint": str(part.get("type") or ""),
                 "help": declared.get("description", ""),
                 "default": to_json(declared["default"]) if "default" in declared else "",
@@ -145,7 +151,7 @@ def value_of(editor: Editor, node: Node) -> Any:
         return {
             field["name"]: _field_value(field)
             for field in editor["fields"]
-            if field["text"] != "" or (field["required"] and not field["json"])
+            if field["text"] != "" or (not field["json"] and (field["required"] or field["given"]))
         }
     if kind == "reply":
         calls = []

@@ -117,6 +117,12 @@ def tokens(run: Run) -> tuple[int, int]:
     return sum(node.usage.total_tokens for node in counted) - saved, saved
 
 
+def held_since(run: Run) -> dict[int, float]:
+    """When each call that is paused, or waits for one that is, came to a halt."""
+    pauses = list(execution.debugger.pauses.values()) if (execution := run._execution) else []
+    return {frame.node.number: p.since for p in reversed(pauses) for frame in p.frame.lineage()}
+
+
 def run_head(run: Run) -> dict[str, Any]:
     nodes, status = run.nodes, run.status
     spent, saved = tokens(run)
@@ -134,6 +140,7 @@ def run_head(run: Run) -> dict[str, Any]:
         "practice": run.practice,
         "forkedFrom": run.forked_from,
         "paused": [node.number for node in run.paused],
+        "heldSince": held_since(run),
         "warnings": list(run.warnings),
         "answer": answer_html(run) if status == "done" else None,
         "error": failure(nodes[0]) if status == "failed" else None,

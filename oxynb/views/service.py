@@ -11,10 +11,11 @@ from oxynb.core.errors import NotFound, OxyError
 from oxynb.core.mas import MAS
 from oxynb.core.node import ACTIVE, Node
 from oxynb.core.oxy import Oxy
+from oxynb.core.plan import Plan
 from oxynb.core.run import Run
 from oxynb.core.values import as_text, excerpt, plain
 from oxynb.steps.scheduler import FINAL_STATE
-from oxynb.views import editors, reports, rows
+from oxynb.views import editors, reports, rows, saved
 from oxynb.views.board import BoardRequests
 from oxynb.views.bundles import static_file
 from oxynb.views.comparison import compare_runs
@@ -23,8 +24,10 @@ from oxynb.views.watch import Watch
 
 if TYPE_CHECKING:
     from oxynb.bank.bank import Bank
+    from oxynb.bank.labelling.records import Preference
 
 MOST_ENDED_RUNS = 50
+MOST_LISTED = 8
 
 
 class Service(BoardRequests):
@@ -34,11 +37,24 @@ class Service(BoardRequests):
         self.mas = mas
         self.bank = cast("Bank | None", bank)
         self.push: Callable[[Json], None] = lambda update: None
+        self.redraw: Callable[[], None] = lambda: None  # call it when `picture` may have changed
+        self.on_show: Run | None = None  # the run that a person opened last
+        self.own_runs: list[Run] = []  # begun by its cell or its buttons, and stopped with it
         self._watches: dict[str, Watch] = {}
+
+    def picture(self) -> saved.Bundle:
+        """What a saved notebook shows in its place."""
+        raise NotImplementedError
+
+    def adopt(self, run: Run) -> str:
+        self.own_runs = [*(each for each in self.own_runs if each.status in ACTIVE), run]
+        self.watch(run)
+        self.redraw()
+        return run.id
 
     def watch(self, run: Run) -> Watch:
         if run.id not in self._watches:
-            self._watches[run.id] = Watch(run, lambda update: self.push(update))
+            self._watches[run.id] = Watch(run, lambda news: self.push(news), lambda: self.redraw())
         return self._watches[run.id]
 
     def close(self) -> None:
@@ -65,7 +81,7 @@ class Service(BoardRequests):
     def _system(self, run: Run) -> MAS:
         mas = run._mas or self.mas
         if mas is None:
-            raise OxyError("A stored run needs its components. Use mas.fork(run, node) in a cell.")
+            raise OxyError("To fork this run, first run the cells that define its components.")
         return mas
 
     def _component(self, run: Run, node: Node) -> Oxy | None:
@@ -87,16 +103,16 @@ class Service(BoardRequests):
     def node(self, run: str, number: int) -> Json:
         shown = self._run(run)
         node = shown.node(number)
-        scopes = None
+        oxy, scopes = self._component(shown, node), None
         if node.status == "paused":
             with contextlib.suppress(OxyError):  # it has just been resumed
                 scopes = {name: rows.pretty(kept) for name, kept in shown.scopes(node).items()}
         return {
             "number": node.number,
             "phase": node.phase,
-            "input": editors.for_input(node, self._component(shown, node)),
-            "output": editors.for_output(node),
-            "hasOutput": node.status == "done" or node.phase == "after",
+            "input": editors.for_input(node, oxy),
+            "output": editors.for_output(node, oxy),
+            "hasOutput": editors.has_output(node),
             "error": rows.failure(node),
             "model": node.model,
             "tokens": [node.usage.input_tokens, node.usage.output_tokens, *node.usage._parts],
@@ -113,6 +129,11 @@ class Service(BoardRequests):
                 if c.scope != "conversation" and (c.scope, c.path) != ("node", (FINAL_STATE,))
             ],
         }
+
+    @request
+    def opened(self, run: str) -> None:
+        self.on_show = self._run(run)
+        self.redraw()
 
     @request
     def totals(self, run: str) -> list[Json]:
@@ -176,19 +197,39 @@ class Service(BoardRequests):
         values = self._values(watch.run, number, edit)
         mas = self._system(watch.run)
         branch = mas.fork(watch.run, number, breakpoints=watch.fork_breakpoints, **values)
-        return self.watch(branch).run.id
+        self.on_show = branch
+        return self.adopt(branch)
+
+    @request
+    def run_again(self, run: str, number: int) -> Json:
+        """The tools with effects that a fork at this node would not reuse."""
+        shown = self._run(run)
+        plan = Plan(shown.nodes, shown.node(number))
+        tools = [
+            tool
+            for tool in plan.run_again()
+            if tool.number != number and not getattr(self._component(shown, tool), "repeatable", 0)
+        ]
+        calls = [f"{t.name}({excerpt(rows.arguments(t.input), 80)})" for t in tools[:MOST_LISTED]]
+        return {"calls": calls, "more": len(tools) - len(calls)}
 
     @request
     def branches(self, run: str) -> list[Json]:
         shown = self._run(run)
         family: dict[str, Run] = {}
+        verdicts: dict[frozenset[str], Preference] = {}  # the latest on each pair
         if self.bank is not None:
             with contextlib.suppress(OxyError):  # the run's own warning tells of a broken bank
                 family = {each.id: each for each in self.bank.branches(shown)}
+                said = (
+                    verdict for run in family.values() for verdict in self.bank.preferences(run)
+                )
+                verdicts = {frozenset((each.better, each.worse)): each for each in said}
         watched = (watch.run for watch in self._watches.values())
         family |= {each.id: each for each in watched if each._family == shown._family}
         return [
             {**listed(each), "parent": each.forked_from}
+            | {"betterThan": [said.worse for said in verdicts.values() if said.better == each.id]}
             for each in sorted(family.values(), key=lambda each: each.started)
         ]
 

@@ -15,19 +15,24 @@ from oxynb.views.rows import node_row, run_head
 
 # Jupyter drops messages that come faster than a thousand a second.
 BATCH_SECONDS = 0.05
+REDRAW_SECONDS = 1.0  # the live widget hides the picture, and a pause should show there first
 
 
 class Watch:
-    def __init__(self, run: Run, push: Callable[[dict[str, Any]], None]) -> None:
+    def __init__(
+        self, run: Run, push: Callable[[dict[str, Any]], None], redraw: Callable[[], None]
+    ) -> None:
         self.run = run
         self.fork_breakpoints: tuple[Breakpoint, ...] = ()  # set on a run that has ended
-        self._push = push
+        self._push, self._redraw = push, redraw
         self._version = 1
         self._changed_in: dict[int, int] = {}  # by node, with the latest change last
         self._lock = threading.Lock()
         self._feed = Feed(self._deliver, "The run's widget", interval=BATCH_SECONDS)
+        self._slow_feed = Feed(self._picture, "The run's picture", interval=REDRAW_SECONDS)
         with self._lock:
             run._subscribe(self._feed)
+            run._subscribe(self._slow_feed)
             self._heard_of = len(run.nodes)
             self._heard_the_end = run.status not in ACTIVE
 
@@ -45,6 +50,11 @@ class Watch:
             self._heard_of = max(self._heard_of, max(numbers) + 1)
             self._heard_the_end |= any(event.type == "ended" for event in events)
         self._push(self.changes(since))
+
+    def _picture(self, events: list[Event]) -> None:
+        has_ended = self.run.status not in ACTIVE  # a tool's late result comes even then
+        if has_ended or any(event.type in ("paused", "resumed") for event in events):
+            self._redraw()
 
     def changes(self, since: int) -> dict[str, Any]:
         """The run, and its nodes that changed after that version. Version 0 gives them all."""
@@ -67,3 +77,4 @@ class Watch:
 
     def close(self) -> None:
         self.run._unsubscribe(self._feed)
+        self.run._unsubscribe(self._slow_feed)

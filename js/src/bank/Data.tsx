@@ -35,7 +35,7 @@ export function Data({ version }: { version: number }): JSX.Element {
   const ask = (request: string, parameters: object) => () =>
     void attempt(async () => {
       setTold({});
-      setTold({ [request]: await client.ask<string>(request, parameters) });
+      setTold({ [request]: await client.change<string>(request, parameters) });
       reload();
     });
   const outcome = (request: string) => (

@@ -45,7 +45,7 @@ export function Desk({ reviewing, version, onReview, onExport }: Props): JSX.Ele
     busy.current = true;
     root.current!.focus({ preventScroll: true });
     void attempt(async () => {
-      setState(await client.ask<DeskState>(request, { reviewing, ...more }));
+      setState(await client.change<DeskState>(request, { reviewing, ...more }));
       setTurn((turn) => turn + 1);
       setShowsRun(false);
     }).then((worked) => (busy.current &&= worked));

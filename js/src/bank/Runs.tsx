@@ -117,7 +117,7 @@ function Opened({ run, onClose }: { run: StoredRun; onClose: () => void }): JSX.
   const [tags, setTags] = useState(run.tags.join(", "));
   const [deleting, setDeleting] = useState(false);
   const ask = (request: string, more = {}) =>
-    attempt(() => client.ask(request, { run: run.id, ...more }));
+    attempt(() => client.change(request, { run: run.id, ...more }));
   return (
     <>
       <div class="oxy-bar oxy-filters">

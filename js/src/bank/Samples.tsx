@@ -92,7 +92,7 @@ export function Samples({ version, onOpen }: Props): JSX.Element {
                     placeholder="anyone"
                     defaultValue={row.assignee ?? ""}
                     onChange={({ currentTarget: { value: to } }) =>
-                      void attempt(() => client.ask("assign", { sample: row.id, to }))
+                      void attempt(() => client.change("assign", { sample: row.id, to }))
                     }
                   />
                 </td>

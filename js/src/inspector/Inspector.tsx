@@ -25,6 +25,7 @@ const PAUSED: Record<Phase, string> = {
   after: "paused after",
   error: "paused on error",
   "stand-in": "needs a value",
+  repeat: "may run twice",
   approval: "needs approval",
   answer: "needs your reply",
 };
@@ -38,7 +39,7 @@ interface Props {
 /** All about one call, and the place where it is edited or forked. */
 export function Inspector({ store, node, onBranch }: Props): JSX.Element {
   const { number } = node;
-  const version = [node.status, node.phase, node.delays.length, node.preview].join();
+  const version = [node.status, node.phase, node.delays.length, node.preview, node.marks].join();
   const { data: detail, error } = useAsk<Detail>("node", { run: store.id, number }, version);
   const forking = store.forking.value === number && !node.phase;
   const occasion = node.phase ?? (forking ? "fork" : null);
@@ -105,6 +106,7 @@ export function Inspector({ store, node, onBranch }: Props): JSX.Element {
           <p class="oxy-remark">{note}</p>
         ))}
         {detail?.error && <FailureText failure={detail.error} />}
+        {forking && <RunAgain run={store.id} number={number} />}
         {draft ? (
           <Editing draft={draft} onChange={(next) => store.setDraft(number, next)} />
         ) : (
@@ -114,6 +116,21 @@ export function Inspector({ store, node, onBranch }: Props): JSX.Element {
           <Scopes draft={draft} onChange={(next) => store.setDraft(number, next)} />
         )}
       </div>
+    </div>
+  );
+}
+
+/** Before a fork: the tools with effects that it would not reuse. */
+function RunAgain(props: { run: string; number: number }): JSX.Element | null {
+  const { data } = useAsk<{ calls: string[]; more: number }>("run_again", props);
+  if (!data?.calls.length) return null;
+  return (
+    <div class="oxy-notice" role="note">
+      The fork may run these tools again, as they are not reused:
+      {data.calls.map((call) => (
+        <div class="oxy-text oxy-code">{call}</div>
+      ))}
+      {data.more > 0 && `… and ${data.more.toLocaleString("en")} more`}
     </div>
   );
 }
@@ -225,7 +242,8 @@ function Editing(props: { draft: Draft; onChange: (draft: Draft) => void }): JSX
       )}
       {occasion === "fork" && (
         <p class="oxy-soft">
-          Earlier calls are reused. {editsInput ? "This one runs again, edited or not. " : ""}
+          Earlier and parallel calls are reused.{" "}
+          {editsInput ? "This one runs again, edited or not. " : ""}
           What follows runs live.
         </p>
       )}

@@ -9,6 +9,7 @@ export const MODES: Record<Phase | "fork", readonly [Mode, ...Mode[]]> = {
   after: ["Edit output", "Retry", "Fail"],
   error: ["Retry", "Supply output", "Let it fail"],
   "stand-in": ["Edit input", "Supply output"],
+  repeat: ["Edit input", "Supply output"],
   approval: ["Edit input"],
   answer: ["Supply output"],
   fork: ["Edit input", "Supply output"],

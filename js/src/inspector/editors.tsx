@@ -61,6 +61,8 @@ export const Json = (
 
 function Form({ value, onChange }: Props<FormEditor>): JSX.Element {
   if (!value.fields.length) return <p class="oxy-soft">It takes no arguments.</p>;
+  const set = (index: number, patch: Partial<Field>): void =>
+    onChange({ ...value, fields: patched(value.fields, index, patch) });
   return (
     <div class="oxy-pairs">
       {value.fields.map((field, index) => (
@@ -69,12 +71,17 @@ function Form({ value, onChange }: Props<FormEditor>): JSX.Element {
             {field.name} <small>{field.hint}</small>
           </span>
           <div>
-            <FieldInput
-              field={field}
-              onChange={(text) =>
-                onChange({ ...value, fields: patched(value.fields, index, { text }) })
-              }
-            />
+            <FieldInput field={field} onChange={(text) => set(index, { text, given: true })} />
+            {field.given && !field.required && !field.json && field.text === "" && (
+              <button
+                type="button"
+                class="oxy-link"
+                aria-label={`Leave ${field.name} out`}
+                onClick={() => set(index, { given: false })}
+              >
+                Leave it out
+              </button>
+            )}
             {field.help && <small class="oxy-soft">{field.help}</small>}
           </div>
         </>
@@ -86,7 +93,8 @@ function Form({ value, onChange }: Props<FormEditor>): JSX.Element {
 function FieldInput(props: { field: Field; onChange: (text: string) => void }): JSX.Element {
   const { field, onChange } = props;
   const { name, text, options } = field;
-  const placeholder = field.default && `default: ${field.default}`;
+  const isEmptyText = !field.json && (field.given || field.required);
+  const placeholder = isEmptyText ? "empty text" : field.default && `default: ${field.default}`;
   if (options) {
     return (
       <select

@@ -3,7 +3,7 @@ import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useClient } from "../client";
 import { count } from "../format";
 import { useAction, useAsk } from "../hooks";
-import { Button, Marks, Problem, TextArea } from "../parts";
+import { Button, Markdown, Marks, Problem, TextArea } from "../parts";
 import { Result } from "../run/Answer";
 import { Debugger, useRun } from "../run/Debugger";
 
@@ -12,9 +12,17 @@ interface Said {
   text: string;
 }
 
-export function ChatPage({ name }: { name: string }): JSX.Element {
+interface History {
+  /** What the agent remembers of turns whose runs are not at hand. */
+  recalled: { mine: boolean; text: string; html: string }[];
+  turns: Said[];
+  cut: boolean;
+}
+
+export function ChatPage({ name, session }: { name: string; session: string }): JSX.Element {
   const client = useClient();
-  const { data: history = [], reload } = useAsk<Said[]>("history", {});
+  const { data, reload } = useAsk<History>("history", {});
+  const { recalled = [], turns: history = [] } = data ?? {};
   const { problem, attempt } = useAction();
   const [text, setText] = useState("");
   const [sending, setSending] = useState(false);
@@ -26,12 +34,12 @@ export function ChatPage({ name }: { name: string }): JSX.Element {
   const showLatest = (): void => {
     log.current!.scrollTop = log.current!.scrollHeight;
   };
-  useLayoutEffect(showLatest, [history.length, store?.version.value]);
+  useLayoutEffect(showLatest, [data, store?.version.value]);
 
   const send = async (): Promise<void> => {
     if (busy || !text.trim()) return;
     setSending(true);
-    if (await attempt(() => client.ask("say", { text })))
+    if (await attempt(() => client.change("say", { text })))
       setText((now) => (now === text ? "" : now));
     reload();
     setSending(false);
@@ -40,6 +48,13 @@ export function ChatPage({ name }: { name: string }): JSX.Element {
     <>
       <div class="oxy-bar oxy-header">
         <b class="oxy-title">Chat with {name}</b>
+        <span class="oxy-gap" />
+        <span
+          class="oxy-soft oxy-clip"
+          title={`To go on later: %oxy chat ${name} --session ${session}`}
+        >
+          session <code>{session}</code>
+        </span>
       </div>
       <div
         ref={log}
@@ -49,7 +64,17 @@ export function ChatPage({ name }: { name: string }): JSX.Element {
         tabIndex={0}
         onLoadCapture={showLatest}
       >
-        {!history.length && (
+        {data?.cut && <p class="oxy-empty">Earlier turns are not shown.</p>}
+        {recalled.map(({ mine, text, html }) =>
+          mine ? (
+            <div class="oxy-bubble oxy-mine oxy-text">{text}</div>
+          ) : (
+            <div class="oxy-bubble">
+              <Markdown html={html} />
+            </div>
+          ),
+        )}
+        {!history.length && !recalled.length && (
           <p class="oxy-empty">Say something below. Each answer has its graph.</p>
         )}
         {history.map((said) => (
@@ -69,9 +94,16 @@ export function ChatPage({ name }: { name: string }): JSX.Element {
             void send();
           }}
         />
+        {store?.head.value?.live && (
+          <Button
+            icon="cancelled"
+            label="Stop"
+            onClick={() => void attempt(() => store.change("cancel"))}
+          />
+        )}
         <Button primary label="Send" disabled={busy || !text.trim()} onClick={send} />
       </div>
-      {open && <Debugger key={open} run={open} />}
+      {open && <Debugger key={open} run={open} onOpen={reload} />}
     </>
   );
 }

@@ -40,7 +40,7 @@ function Rating({ store }: { store: RunStore }): JSX.Element | null {
   // A click on Good or Bad also saves what has been typed, so that it cannot be lost.
   const save = async (score: number | null): Promise<void> => {
     setSaved(
-      await attempt(() => store.ask("annotate", { score, correction: unsaved ? text : null })),
+      await attempt(() => store.change("annotate", { score, correction: unsaved ? text : null })),
     );
     if (!unsaved) setTyped(null); // Good takes back a saved correction
     reload();
@@ -70,7 +70,7 @@ function Rating({ store }: { store: RunStore }): JSX.Element | null {
           title={`Send ${number ? store.nodes.value[number]?.name : "this run"} to the annotation queue`}
           pressed={queued === number}
           onClick={() =>
-            void attempt(() => store.ask("enqueue", { number }).then(() => setQueued(number)))
+            void attempt(() => store.change("enqueue", { number }).then(() => setQueued(number)))
           }
         />
       </div>

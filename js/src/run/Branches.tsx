@@ -11,6 +11,7 @@ const LANE = 16;
 
 interface Branch extends Listed {
   parent: string | null;
+  betterThan: string[];
 }
 
 /** Each branch, followed by its own forks. */
@@ -33,8 +34,8 @@ interface Props {
 }
 
 export function Branches({ run, status, onOpen }: Props): JSX.Element {
-  const { data = [], error } = useAsk<Branch[]>("branches", { run }, status);
   const [other, setOther] = useState<string | null>(null);
+  const { data = [], error } = useAsk<Branch[]>("branches", { run }, `${status} ${other}`);
   const rows = inOrder(data);
   if (other) {
     const [left, right] = data.map(({ id }) => id).filter((id) => id === run || id === other);
@@ -73,6 +74,14 @@ export function Branches({ run, status, onOpen }: Props): JSX.Element {
                 </div>
                 <div class="oxy-clip oxy-soft">{unmarked(branch.output)}</div>
               </div>
+              {branch.betterThan.length > 0 && (
+                <span
+                  class="oxy-mark oxy-mark-preferred"
+                  title={`Judged better than ${branch.betterThan.map(shortId).join(", ")}`}
+                >
+                  preferred
+                </span>
+              )}
               <StatusWord status={branch.status} />
               <span class="oxy-branch-actions">
                 {branch.id === run ? (

@@ -52,7 +52,7 @@ export function Compare({ left, right }: { left: string; right: string }): JSX.E
   if (!data) return <Problem text={error} />;
   const prefer = (better: string): void => {
     const worse = better === left ? right : left;
-    void attempt(() => client.ask("prefer", { better, worse })).then(reload);
+    void attempt(() => client.change("prefer", { better, worse })).then(reload);
   };
   return (
     <div class="oxy-compare">

@@ -28,7 +28,13 @@ export function useRun(run: string): RunStore {
 }
 
 /** A run, and from there any branch of it. */
-export function Debugger({ run }: { run: string }): JSX.Element {
+export function Debugger({
+  run,
+  onOpen,
+}: {
+  run: string;
+  onOpen?: (run: string) => void;
+}): JSX.Element {
   const [wanted, setWanted] = useState(run);
   const [chosenTab, setTab] = useState<(typeof TABS)[number]>();
   const [editsBreakpoints, setEditsBreakpoints] = useState(false);
@@ -52,6 +58,7 @@ export function Debugger({ run }: { run: string }): JSX.Element {
   const open = (id: string): void => {
     setPrevious(store);
     setWanted(id);
+    onOpen?.(id);
     setTab(tab === "Graph" ? tab : undefined);
   };
   const { tree } = store;

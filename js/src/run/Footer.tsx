@@ -10,6 +10,7 @@ const MOST_LISTED = 6;
 const HINT = "Click a call to see it. The dot at its left sets a breakpoint.";
 const ASKS: Record<string, string> = {
   approval: "will not run unless you approve. You can edit it first.",
+  repeat: "may have had its effect already. Run it again, or supply its output.",
   answer: "waits for you to play the model: answer, or call a tool.",
 };
 

@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { count, duration, shortId } from "../format";
 import { Button, Marks, StatusWord } from "../parts";
-import type { RunHead } from "../types";
+import type { NodeRow, RunHead } from "../types";
 import type { RunStore } from "./store";
 
 const ARMING_MS = 500;
@@ -60,6 +60,12 @@ export function Header({ store, head, onBranch }: Props): JSX.Element {
   );
 }
 
+function wayOn(store: RunStore, node: NodeRow): string {
+  if (node.phase === "answer") return "Send";
+  if (store.repeats(node)) return "Run again";
+  return store.retries(node) ? "Retry" : "Resume";
+}
+
 function Controls({ store, head }: { store: RunStore; head: RunHead }): JSX.Element {
   const node = store.current;
   const fails = node && store.drafts.value.get(node.number)?.mode === "Fail";
@@ -79,7 +85,7 @@ function Controls({ store, head }: { store: RunStore; head: RunHead }): JSX.Elem
           <Button
             primary
             icon="resume"
-            label={node.phase === "answer" ? "Send" : store.retries(node) ? "Retry" : "Resume"}
+            label={wayOn(store, node)}
             title="Go on, with any edit (Ctrl+Enter in a field)"
             onClick={() => void store.resume("continue")}
           />
@@ -98,7 +104,7 @@ function Controls({ store, head }: { store: RunStore; head: RunHead }): JSX.Elem
             iconOnly
             icon={how}
             label={`Step ${how}`}
-            disabled={!node || store.retries(node) || fails}
+            disabled={!node || store.retries(node) || store.repeats(node) || fails}
             onClick={() => void store.resume(how)}
           />
         ))}

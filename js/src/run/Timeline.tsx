@@ -62,7 +62,11 @@ export function Timeline({ store, head, shortcuts }: Props): JSX.Element {
             const node = place && asAt(place.item, store.scrubbed.value);
             if (!node) return null;
             const until = node.ended ?? end;
-            const idle = node.delays.reduce((sum, [, from, to]) => sum + to - from, 0);
+            const held = head.heldSince[node.number];
+            const delays: NodeRow["delays"] = held
+              ? [...node.delays, ["paused", held, until]]
+              : node.delays;
+            const idle = delays.reduce((sum, [, from, to]) => sum + to - from, 0);
             return (
               <div
                 key={node.number}
@@ -84,11 +88,8 @@ export function Timeline({ store, head, shortcuts }: Props): JSX.Element {
                   <span>{ownName(node, place.parent?.item)}</span>
                 </span>
                 <span class="oxy-track">
-                  <i
-                    class={`oxy-span oxy-${node.status === "paused" ? "paused" : "working"}`}
-                    style={span(node.started, until)}
-                  />
-                  {node.delays.map(([reason, from, to]) => (
+                  <i class="oxy-span oxy-working" style={span(node.started, until)} />
+                  {delays.map(([reason, from, to]) => (
                     <i
                       class={`oxy-span oxy-${reason}`}
                       title={`${reason} ${duration(to - from)}`}
@@ -97,7 +98,11 @@ export function Timeline({ store, head, shortcuts }: Props): JSX.Element {
                   ))}
                 </span>
                 <span class="oxy-lane-time">
-                  {node.ended === null ? node.status : duration(until - node.started - idle)}
+                  {node.ended === null
+                    ? held
+                      ? "paused"
+                      : node.status
+                    : duration(until - node.started - idle)}
                 </span>
               </div>
             );

@@ -87,6 +87,7 @@ export class RunStore {
       const before = this.head.peek();
       this.head.value = latest.run;
       this.version.value = latest.version;
+      if (before && before.status !== latest.run.status) this.problem.value = "";
       this.attendTo(latest.run, before);
     });
   }
@@ -108,10 +109,14 @@ export class RunStore {
     return this.client.ask<T>(request, { run: this.id, ...parameters });
   }
 
+  change<T>(request: string, parameters: object = {}): Promise<T> {
+    return this.client.change<T>(request, { run: this.id, ...parameters });
+  }
+
   /** Make a request for its effect, and show why if it is refused. */
   async act<T>(request: string, parameters: object = {}): Promise<{ result: T } | undefined> {
     try {
-      const result = await this.ask<T>(request, parameters);
+      const result = await this.change<T>(request, parameters);
       this.problem.value = "";
       void this.refresh();
       return { result };
@@ -139,6 +144,11 @@ export class RunStore {
   retries(node: NodeRow): boolean {
     const mode = this.drafts.value.get(node.number)?.mode;
     return mode ? mode === "Retry" : node.phase === "error";
+  }
+
+  /** Whether going on runs a tool that may have had its effect already. */
+  repeats(node: NodeRow): boolean {
+    return node.phase === "repeat" && this.drafts.value.get(node.number)?.mode !== "Supply output";
   }
 
   /** Let a paused call go on, with its edits. Resolves to whether they were accepted. */

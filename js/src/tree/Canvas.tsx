@@ -133,7 +133,7 @@ export function Canvas<T extends Item>(props: Props<T>): JSX.Element {
                 "oxy-card",
                 `oxy-kind-${item.kind}`,
                 item.status && `oxy-is-${item.status}`,
-                ...item.marks.map((mark) => `oxy-was-${mark}`),
+                ...item.marks.map((mark) => `oxy-was-${mark.replaceAll(" ", "-")}`),
                 state.matches.value.has(item.number) && "oxy-match",
               )}
               style={{ left: `${left(place)}px`, top: `${top(place)}px`, width: `${cardWidth}px` }}

@@ -31,11 +31,18 @@ export function Zoom<T extends Item>(props: { state: TreeState<T>; live?: boolea
     <span class="oxy-group">
       <Button
         iconOnly
+        repeats
         icon="minus"
         label="Zoom out"
         onClick={() => state.zoomTo(zoom.value / 1.2)}
       />
-      <Button iconOnly icon="plus" label="Zoom in" onClick={() => state.zoomTo(zoom.value * 1.2)} />
+      <Button
+        iconOnly
+        repeats
+        icon="plus"
+        label="Zoom in"
+        onClick={() => state.zoomTo(zoom.value * 1.2)}
+      />
       <Button iconOnly icon="fit" label="Fit" onClick={() => state.fitRequests.value++} />
       {props.live && (
         <Button

@@ -67,7 +67,9 @@ class Samples:
         rival = None if against is None else Trace(self._bank.load(against))
         chosen = trace.run.node(0 if node is None else node)
         if chosen.status in ACTIVE:
-            raise InvalidValue(f"{chosen.name!r} has not ended yet. run.wait() waits for it.")
+            raise InvalidValue._advising(
+                f"{chosen.name!r} has not ended yet.", python="run.wait() waits for it."
+            )
         name = template or (PAIR_TEMPLATE if rival else DEFAULT_TEMPLATE)
         with self._database.writing() as connection:
             if find_template(connection, name).compares != bool(rival) or (rival and chosen.number):

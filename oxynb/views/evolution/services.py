@@ -12,6 +12,7 @@ from oxynb.core.values import as_text, excerpt
 from oxynb.evolve.proposal import Proposal
 from oxynb.evolve.report import Difference, Report, Row
 from oxynb.evolve.versions import Versions, word_changes
+from oxynb.views import saved
 from oxynb.views.requests import Json, request
 from oxynb.views.service import Embedding
 from oxynb.views.watch import Watch
@@ -58,6 +59,25 @@ def _page(rows: Sequence[tuple[Row | None, Row]], offset: int) -> Json:
     return {"rows": shown, "total": len(rows), "size": PAGE, "more": len(rows) > offset + PAGE}
 
 
+def _saved_page(which: str, page: Json) -> saved.Bundle:
+    lines = [
+        [
+            row["input"],
+            row["expected"],
+            row["before"] and row["before"]["output"],
+            row["output"],
+            score,
+        ]
+        for row in page["rows"]
+        for score in [f"{row['score']:.2g}"]
+    ]
+    heads = ["Input", "Expected", "Before", "Output", "Score"]
+    if not any(row["before"] for row in page["rows"]):
+        heads, *lines = (line[:2] + line[3:] for line in (heads, *lines))
+    title = saved.heading(f"{which.capitalize()}: {len(lines)} of {page['total']:,}")
+    return saved.joined(title, saved.table(heads, lines)) if lines else saved.joined()
+
+
 class _Reports(Embedding):
     """Its rows open in the debugger, also where their runs are in no bank."""
 
@@ -76,7 +96,14 @@ class _Reports(Embedding):
 class ReportService(_Reports):
     def __init__(self, report: Report) -> None:
         super().__init__(report._mas, report._mas and report._mas.bank)
-        self._report = report
+        self._report, self._page = report, ("wrong" if report.score < 1 else "all", 0)
+
+    def picture(self) -> saved.Bundle:
+        said, counts = str(self._report), self._report.confusion or {}
+        heads = ["Expected ↓, given →", *next(iter(counts.values()), ())]
+        confusion = saved.table(heads, ([label, *row.values()] for label, row in counts.items()))
+        rows = _saved_page(self._page[0], self._rows(*self._page))
+        return saved.joined(saved.heading(*said.splitlines()), confusion, rows, plain=said)
 
     def reports(self) -> list[Report]:
         return [self._report]
@@ -87,6 +114,11 @@ class ReportService(_Reports):
 
     @request
     def rows(self, which: str, offset: int) -> Json:
+        self._page = which, offset
+        self.redraw()
+        return self._rows(which, offset)
+
+    def _rows(self, which: str, offset: int) -> Json:
         rows = self._report.failures if which == "failed" else self._report.rows
         rows = (
             sorted((r for r in rows if r.score < 1), key=lambda r: r.score)
@@ -101,6 +133,14 @@ class DifferenceService(_Reports):
         mas = subject._mas if isinstance(subject, Proposal) else subject.after._mas
         super().__init__(mas, mas and mas.bank)
         self._subject = subject
+
+    def picture(self) -> saved.Bundle:
+        if (found := self._difference()) is None:
+            return saved.joined()
+        scores = f"Before: {found.before.score:.1%}. After: {found.after.score:.1%}."
+        pages = (_saved_page(which, self.rows(which, 0)) for which in ("fixed", "broke"))
+        head = saved.heading(str(found), scores, *found.after._remarks())
+        return saved.joined(head, *pages, plain=str(found))
 
     def _difference(self) -> Difference | None:
         return self._subject.difference if isinstance(self._subject, Proposal) else self._subject
@@ -127,6 +167,14 @@ class ProposalService(DifferenceService):
     def __init__(self, proposal: Proposal, *, running: bool = False) -> None:
         super().__init__(proposal)
         self._proposal, self.running = proposal, running
+
+    def picture(self) -> saved.Bundle:
+        if self.running:
+            return saved.text("Optimising…")
+        shown = self._proposal
+        promoted = [f"Candidate {shown.accepted.number} was promoted."] if shown.accepted else []
+        said = "\n".join([repr(shown), *promoted])
+        return saved.joined(saved.text(said), super().picture(), plain=said)
 
     @request
     def proposal(self) -> Json:
@@ -155,10 +203,12 @@ class ProposalService(DifferenceService):
     @request
     def accept(self, number: int) -> None:
         self._proposal.accept(number)
+        self.redraw()
 
     @request
     def roll_back(self) -> None:
         self._proposal.roll_back()
+        self.redraw()
 
 
 def _change(target: Target, before: str, after: str) -> Json:
@@ -184,6 +234,16 @@ class VersionsService(_Reports):
     def __init__(self, versions: Versions) -> None:
         super().__init__(versions._mas, versions._bank)
         self._versions = versions
+
+    def picture(self) -> saved.Bundle:
+        active = self._versions.active
+        lines = (
+            [f"v{each.number}", each.origin, "runs now" * (each == active), excerpt(each.text, 300)]
+            for each in self._versions
+        )
+        table = saved.table(["Version", "From", "", "Text"], lines)
+        title = saved.heading(str(self._versions.target))
+        return saved.joined(title, table, plain=repr(self._versions))
 
     @request
     def versions(self) -> Json:
@@ -214,7 +274,9 @@ class VersionsService(_Reports):
     @request
     def promote(self, number: int) -> None:
         self._versions.promote(number)
+        self.redraw()
 
     @request
     def roll_back(self) -> None:
         self._versions.roll_back()
+        self.redraw()

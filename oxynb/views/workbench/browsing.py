@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
 from typing import Any, cast
 
 import sqlalchemy as sa
@@ -9,6 +10,7 @@ import sqlalchemy as sa
 from oxynb.bank import catalog, tables
 from oxynb.bank.sql import count
 from oxynb.bank.stored import StoredRun
+from oxynb.views import saved
 from oxynb.views.requests import Json, request
 from oxynb.views.service import Embedding, listed
 
@@ -19,6 +21,15 @@ MOST_CHOICES = 200
 
 class Browsing(Embedding):
     script = "bank"
+    _seen: saved.Bundle
+
+    def picture(self) -> saved.Bundle:
+        return self._seen
+
+    def _saw(self, *parts: saved.Bundle, plain: str | None = None) -> None:
+        """The page that a person has just been sent is the one to save."""
+        self._seen = saved.joined(*parts, plain=plain)
+        self.redraw()
 
     @request
     def runs(self, offset: int, filters: Any) -> Json:
@@ -38,6 +49,24 @@ class Browsing(Embedding):
             | {"tags": tags.get(run.id, [])}
             for run in page
         ]
+        none = (
+            "The bank holds no such runs."
+            if any(filters.values())
+            else "The bank holds no runs yet."
+        )
+        chosen = [f"{key}: {value}" for key, value in filters.items() if value not in (None, "")]
+        lines = (
+            [row["name"], row["id"][:8], status, row["input"], row["output"], row["score"]]
+            for row in rows
+            for status in [
+                f"{row['status']} (practice model)" if row["practice"] else row["status"]
+            ]
+        )
+        self._saw(
+            saved.heading(f"OxyBank: {len(page)} of {total:,} runs" if page else none, *chosen),
+            saved.table(["Name", "Run", "Status", "Input", "Output", "Rating"], lines),
+            plain="\n".join(map(catalog.run_line, page)) or none,
+        )
         paging = {"size": PAGE, "more": len(found) > PAGE}
         return {
             "runs": rows,
@@ -56,7 +85,13 @@ class Browsing(Embedding):
 
     @request
     def overview(self, filters: Any) -> list[Json]:
-        return self._bank().overview(**filters)
+        found, sums = self._bank().overview(**filters), defaultdict[str, Counter[str]](Counter)
+        for each in found:
+            sums[each["name"]].update({key: each[key] for key in ("runs", "errors", "tokens")})
+        lines = ([name, *(f"{n:,}" for n in own.values())] for name, own in sums.items())
+        heads = ["Name", "Runs", "Errors", "Tokens"]
+        self._saw(saved.heading("OxyBank: overview"), saved.table(heads, lines))
+        return found
 
     @request
     def set_tags(self, run: str, text: str) -> None:

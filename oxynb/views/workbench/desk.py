@@ -11,6 +11,7 @@ from oxynb.bank.bank import Bank
 from oxynb.bank.people import me
 from oxynb.core.errors import NotFound, OxyError
 from oxynb.core.mas import MAS
+from oxynb.views import saved
 from oxynb.views.requests import Json, request
 from oxynb.views.workbench.browsing import Browsing
 from oxynb.views.workbench.sample_card import sample_card
@@ -44,6 +45,10 @@ class Desk(Browsing):
             with contextlib.suppress(OxyError):
                 self._samples._hold(self._holder, None)
 
+    def _counted(self) -> saved.Bundle:
+        counts = self._samples.counts(**self._which).items()
+        return saved.heading("Samples: " + ", ".join(f"{n:,} {status}" for status, n in counts))
+
     @request
     def current(self, reviewing: bool) -> Json:
         blind, sample = self._again and not reviewing, None
@@ -60,8 +65,11 @@ class Desk(Browsing):
             holder=self._holder,
             **self._which,
         )
+        card = sample and sample_card(self._bank(), sample, blind=blind)
+        lines = [[card["name"], card["request"], card["answerText"]]] if card else []
+        self._saw(self._counted(), saved.table(["Next", "Request", "Answer"], lines))
         return {
-            "sample": sample and sample_card(self._bank(), sample, blind=blind),
+            "sample": card,
             "counts": self._samples.counts(**self._which),
             "author": self._author,
             "done": len(self._done[reviewing]),

@@ -6,7 +6,7 @@ from oxynb.bank.data.store import versions
 from oxynb.bank.knowledge.collection import collections
 from oxynb.bank.training.exporting import FORMATS
 from oxynb.core.values import excerpt
-from oxynb.views import rows
+from oxynb.views import rows, saved
 from oxynb.views.requests import Json, request
 from oxynb.views.workbench.browsing import PAGE
 from oxynb.views.workbench.desk import Desk
@@ -24,6 +24,11 @@ class Workbench(Desk):
             | {"byModel": each.model_labelled}
             for each in found[:PAGE]
         ]
+        keys = ("name", "status", "input", "output", "said")
+        lines = ([row[key] for key in keys] for row in listed)
+        head = self._counted()
+        table = saved.table(["Name", "Status", "Input", "Output", "Annotation"], lines)
+        self._saw(head, table, plain=head["text/plain"])
         return {"samples": listed, "size": PAGE, "more": len(found) > PAGE}
 
     @request
@@ -38,12 +43,15 @@ class Workbench(Desk):
     @request
     def shelves(self) -> Json:
         bank = self._bank()
+        datasets = versions(bank)
+        lines = ([f"{d['name']}@{d['version']}", d["length"], d["origin"]] for d in datasets)
+        self._saw(self._counted(), saved.table(["Dataset", "Items", "From"], lines))
         return {
             "location": bank.location,
             "bytes": bank._database.size(),
             "approved": self._samples.counts(name=self._which["name"])["approved"],
             "formats": FORMATS,
-            "datasets": versions(bank),
+            "datasets": datasets,
             "collections": collections(bank),
             "rules": {rule.id: str(rule) for rule in self._samples.rules()},
         }
