@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 from urllib.parse import urlsplit
 
-from oxynb.core import extras, secrets, threads
+from oxynb.core import credentials, extras, secrets, threads
 from oxynb.core.context import Context
 from oxynb.core.errors import InvalidValue, OxyError
 from oxynb.core.for_model import text_for_model
@@ -44,7 +44,7 @@ class RemoteAgent(Oxy):
         options.setdefault("timeout", 600)
         super().__init__(name, **options)
         self._url, self._headers = url.rstrip("/"), dict(headers or {})
-        secrets.register_headers(self._headers)
+        credentials.register(self._headers, url=self._url)
         self._card = threads.run_on_loop(self._read_card(), "RemoteAgent()")
         self.description = self.description or self._card.description
 
@@ -57,7 +57,8 @@ class RemoteAgent(Oxy):
             async with httpx.AsyncClient(headers=self._headers, timeout=timeout) as http:
                 yield http
         except (A2AError, httpx.HTTPError) as error:
-            raise RemoteError(f"The A2A agent at {self._url} cannot be used: {error}") from None
+            message = f"The A2A agent at {self._url} cannot be used: {error}"
+            raise RemoteError(secrets.redact(message)) from None
 
     async def _read_card(self) -> AgentCard:
         from a2a.client import A2ACardResolver
@@ -104,7 +105,7 @@ class RemoteAgent(Oxy):
 
     def details(self) -> dict[str, str]:
         skills = ", ".join(skill.name for skill in self._card.skills)
-        return {"server": self._url, "skills": skills}
+        return {"server": secrets.redact(self._url), "skills": skills}
 
 
 class _Task:

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from oxynb.bank.database import BUSY_SECONDS, Database
 from oxynb.bank.tables import metadata
+from oxynb.core import credentials
 from oxynb.core.errors import InvalidValue
 from oxynb.core.extras import require
 
@@ -25,6 +26,7 @@ _SETTINGS = (
 class Postgres(Database):
     def __init__(self, url: str) -> None:
         super().__init__()
+        credentials.register(url=url)
         try:
             given = sa.make_url(url)
             if "@" in f"{given.host}{given.database}":

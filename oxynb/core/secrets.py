@@ -71,12 +71,6 @@ def register(secret: str | None) -> None:
         _harmless, _harmless_keys = set(), set()  # new, so that no search under way adds to them
 
 
-def register_headers(headers: Mapping[str, str]) -> None:
-    for name, value in headers.items():
-        if any(word in name.lower() for word in ("auth", "key", "token", "secret", "cookie")):
-            register(value.rpartition(" ")[2])
-
-
 def register_environment() -> None:
     global _environment
     # The dict behind os.environ can be compared without decoding every variable.

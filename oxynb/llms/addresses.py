@@ -7,6 +7,7 @@ import os
 from typing import NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
+from oxynb.core import credentials
 from oxynb.core.errors import InvalidValue
 from oxynb.llms.providers import PROVIDERS, Provider, provider_at, provider_named
 
@@ -68,6 +69,7 @@ def _address(maker: str, name: str | None, given: str | None) -> Address:
         raise InvalidValue(
             "A base URL must start with http:// or https://, as in http://localhost:11434/v1."
         )
+    credentials.register(url=url)
     url, _, query = url.partition("?")
     variable = (PROVIDERS[maker] if redirected else provider).key_variable
     return Address(provider, url.rstrip("/"), dict(parse_qsl(query)), variable, not redirected)

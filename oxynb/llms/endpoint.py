@@ -9,9 +9,8 @@ import json
 import os
 from collections.abc import AsyncGenerator, Mapping
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
 
-from oxynb.core import secrets, threads
+from oxynb.core import credentials, secrets, threads
 from oxynb.llms import faults
 from oxynb.llms.addresses import Address
 from oxynb.llms.base import ModelError
@@ -61,13 +60,13 @@ class Endpoint:
         key_variable: str | None,
         headers: Mapping[str, str] | None,
     ) -> None:
+        credentials.check_key_variable(key_variable)
         self._sdk, self._address, self.provider = sdk, address, address.provider
         self._key, self.key_variable = key and key.strip(), key_variable or address.key_variable
         self._needs_key = bool(key_variable or (address.key_variable and address.needs_key))
         self._headers = dict(headers or {})
         secrets.register(self._key)
-        secrets.register(urlsplit(address.url).password)
-        secrets.register_headers({**address.query, **self._headers})
+        credentials.register(self._headers)
         self.server = secrets.redact(address.url)
         self._client: tuple[str, Any] | None = None
         self._connecting = asyncio.Lock()

@@ -9,6 +9,7 @@ import time
 from collections.abc import Mapping
 from typing import Any, Literal
 
+from oxynb.core.secrets import redact
 from oxynb.core.values import excerpt
 from oxynb.llms import server_windows
 from oxynb.llms.base import ModelError
@@ -88,7 +89,7 @@ def error_text(body: Any) -> str:
         if not inner:
             break
         body = inner
-    return excerpt(str(body), 500)
+    return excerpt(redact(str(body)), 500)  # masked first, or the cut could leave half a key
 
 
 def _wait(headers: Mapping[str, str], body: str) -> float | None:

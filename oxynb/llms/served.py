@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from oxynb.core import credentials
 from oxynb.core.answers import wrapped
 from oxynb.core.context import Context
 from oxynb.core.errors import InvalidValue
@@ -79,6 +80,9 @@ class ServedLLM(LLM):
         super().__init__(name, **{"timeout": 600, "retries": 2, **options})
         if tool_mode not in TOOL_MODES:
             raise InvalidValue(f"tool_mode is one of {', '.join(TOOL_MODES)}, not {tool_mode!r}.")
+        for fields in (settings, settings.get("extra_body") or {}):
+            given = (fields.get("extra_headers"), fields.get("extra_query"))
+            credentials.register(*given, {"api_key": fields.get("api_key")})
         self.endpoint, self.api = endpoint, api
         self.model, self.server = model, endpoint.server
         self.stream, self.tool_mode, self.settings = stream, tool_mode, settings

@@ -11,6 +11,7 @@ from typing import Any
 
 from IPython.display import display
 
+from oxynb.core.credentials import is_variable_name
 from oxynb.core.errors import Failure, InvalidValue, did_you_mean
 from oxynb.core.mas import MAS
 from oxynb.core.oxy import Oxy, ToolOptions
@@ -62,7 +63,7 @@ def refuse(cell: Cell, why: str, *flags: str) -> None:
 
 def from_environment(variable: str) -> str:
     if variable not in os.environ:
-        shown = variable if variable.isidentifier() and variable.isupper() else "of that name"
+        shown = variable if variable.isupper() and is_variable_name(variable) else "of that name"
         raise InvalidValue(
             f"There is no environment variable {shown}. Set it, then run this again."
         )

@@ -8,7 +8,6 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from oxynb.core import secrets
 from oxynb.core.errors import InvalidValue
 from oxynb.core.oxy import Oxy
 from oxynb.core.registry import DEFAULT_MODEL
@@ -104,12 +103,7 @@ def _local(cell: Cell) -> LocalLLM:
 
 
 def _on_server(cell: Cell) -> ServedLLM:
-    args, named = cell.args, cell.args.api_key_env
-    if named and (not named.isidentifier() or secrets.redact(named) != named):
-        raise InvalidValue(
-            "--api-key-env takes the name of an environment variable, such as MY_API_KEY. "
-            "If that was the key itself, remove it from the cell."
-        )
+    args = cell.args
     settings: dict[str, Any] = {
         **given(cell, "model", "provider", "base_url", "api_key_env", "tool_mode", "recover_calls"),
         **given(cell, "temperature", "max_tokens"),

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from oxynb.core import extras, secrets
+from oxynb.core import credentials, extras, secrets
 from oxynb.core.errors import InvalidValue
 from oxynb.core.events import Event
 from oxynb.core.node import ACTIVE
@@ -88,7 +89,8 @@ def _provider_for(endpoint: str | None, headers: Mapping[str, str] | None) -> Tr
         raise InvalidValue("The collector's URL must start with http:// or https://.")
     elif not urlsplit(endpoint).path.strip("/"):
         endpoint = f"{endpoint.rstrip('/')}/v1/traces"
-    secrets.register_headers(headers or {})
+    credentials.register(headers, url=endpoint)
+    logging.getLogger(OTLPSpanExporter.__module__).addFilter(_mask)
     resource = Resource.create()
     if str(resource.attributes["service.name"]).startswith("unknown_service"):
         resource = resource.merge(Resource({"service.name": "oxynb"}))
@@ -96,3 +98,9 @@ def _provider_for(endpoint: str | None, headers: Mapping[str, str] | None) -> Tr
     exporter = OTLPSpanExporter(endpoint, headers=dict(headers) if headers else None)
     provider.add_span_processor(BatchSpanProcessor(exporter, max_queue_size=MOST_QUEUED))
     return provider
+
+
+def _mask(record: logging.LogRecord) -> bool:
+    """The SDK warns of a failed export, and quotes the URL or the collector's answer."""
+    record.msg, record.args = secrets.redact(record.getMessage()), None
+    return True

@@ -14,7 +14,7 @@ from urllib.parse import quote, urlsplit
 
 from pydantic_core import to_jsonable_python
 
-from oxynb.core import secrets, threads
+from oxynb.core import credentials, secrets, threads
 from oxynb.core.context import Context
 from oxynb.core.errors import InvalidValue, OxyError
 from oxynb.core.images import Image, image_type
@@ -67,7 +67,8 @@ async def exchange(method: str, url: Any, **request: Any) -> Answer:
         raise HttpError(f"Cannot reach {url}: {error or type(error).__name__}") from None
     text = decoded(bytes(content), response.charset_encoding)
     if response.is_error:
-        raise HttpError(f"{url} answered {response.status_code}: {excerpt(text or '', 300)}")
+        said = excerpt(secrets.redact(text or ""), 300)
+        raise HttpError(f"{url} answered {response.status_code}: {said}")
     if image_type(bytes(content[:12])):
         return Answer(Image(bytes(content)))
     kind = response.headers.get("content-type", "")
@@ -101,7 +102,7 @@ class HttpTool(Tool):
             raise InvalidValue(f"The URL of {name!r} must start with http(s):// and a fixed host.")
         if self._method not in METHODS:
             raise InvalidValue(f"The method is one of {', '.join(METHODS)}, not {method!r}.")
-        secrets.register_headers(self._headers)
+        credentials.register(self._headers, url=url)
         self._in_url = _PLACEHOLDER.findall(url)
 
         async def request(**arguments: Any) -> Any:
@@ -142,7 +143,7 @@ class HttpTool(Tool):
         return answer.value
 
     def details(self) -> dict[str, str]:
-        return {**super().details(), "request": f"{self._method} {self._url}"}
+        return {**super().details(), "request": f"{self._method} {secrets.redact(self._url)}"}
 
 
 def _signature(types: Mapping[str, Any]) -> inspect.Signature:

@@ -12,7 +12,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Unpack
 from urllib.parse import urlsplit
 
-from oxynb.core import extras, secrets, threads
+from oxynb.core import credentials, extras, secrets, threads
 from oxynb.core.context import Context
 from oxynb.core.errors import InvalidValue, NotFound, did_you_mean
 from oxynb.core.for_model import text_for_model
@@ -58,11 +58,11 @@ class MCP(Toolset):
         if url and not url.startswith(("http://", "https://")):
             raise InvalidValue(f"The URL of {name!r} must start with http:// or https://.")
         super().__init__(name, (), description=options.pop("description", ""))
-        secrets.register_headers({**(headers or {}), **(env or {})})
-        words = shlex.split(command) if isinstance(command, str) else map(str, command or ())
+        words = shlex.split(command) if isinstance(command, str) else [*map(str, command or ())]
+        credentials.register(headers, env, url=url, command=words)
         sse = transport == "sse" or (not transport and urlsplit(url or "").path.endswith("/sse"))
         self._connection = Connection(
-            name, list(words), url, sse, env or {}, headers or {}, start_timeout
+            name, words, url, sse, env or {}, headers or {}, start_timeout
         )
         self._options: ToolOptions = {"timeout": 120, **options}
         importlib.import_module("mcp")  # here, since that would hold up the loop for a second
@@ -116,8 +116,8 @@ class MCP(Toolset):
         self._connection.close()
 
     def details(self) -> dict[str, str]:
-        connection = self._connection
-        return {"server": connection.url or shlex.join(connection.command), **super().details()}
+        server = self._connection.url or shlex.join(self._connection.command)
+        return {"server": secrets.redact(server), **super().details()}
 
 
 class _Member(NamedArguments):

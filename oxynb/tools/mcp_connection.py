@@ -16,6 +16,7 @@ from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 from oxynb.core import threads
 from oxynb.core.errors import OxyError
+from oxynb.core.secrets import redact
 
 if TYPE_CHECKING:
     from mcp import Client
@@ -29,6 +30,9 @@ _open: set[Connection] = set()
 
 class MCPError(OxyError):
     """An MCP server could not be used, or reported a failure."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(redact(message))  # MCP() raises it outside any run, which would mask it
 
 
 @dataclass(eq=False)
@@ -145,8 +149,9 @@ class _Link:
             except Exception as error:
                 self._error = error
             finally:
-                stderr.seek(max(0, stderr.seek(0, os.SEEK_END) - STDERR_TAIL))
-                self._stderr = stderr.read().decode(errors="replace").strip()
+                # More is read than is kept, so that the cut leaves no half of a key unmasked.
+                stderr.seek(max(0, stderr.seek(0, os.SEEK_END) - 10 * STDERR_TAIL))
+                self._stderr = redact(stderr.read().decode(errors="replace"))[-STDERR_TAIL:].strip()
                 self._client = None
                 self._settled.set()
                 _open.discard(self._settings)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from oxynb.core import secrets
+from oxynb.core import credentials, secrets
 from oxynb.core.errors import InvalidValue, OxyError
 from oxynb.core.extras import require
 from oxynb.llms.addresses import openai_address
@@ -38,6 +38,8 @@ class Embedder:
             require("embed", "A local embedder")
         elif not base_url.startswith(("http://", "https://")):
             raise InvalidValue("A base URL must start with http:// or https://.")
+        credentials.check_key_variable(api_key_env)
+        credentials.register(url=base_url)
         self.model, self.base_url, self.api_key_env = model, base_url, api_key_env
         self._batch = BATCH
 

@@ -6,6 +6,7 @@ import json
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from typing import Any, TypeVar
 
+from oxynb.core.secrets import redact
 from oxynb.core.values import excerpt, to_json
 from oxynb.llms.base import ModelError
 
@@ -49,7 +50,7 @@ def _parse(data: bytes | bytearray, url: str) -> Json:
     except (ValueError, RecursionError):
         payload = None
     if not isinstance(payload, dict):
-        what = "a web page" if text.lstrip().startswith("<") else repr(excerpt(text, 100))
+        what = "a web page" if text.lstrip().startswith("<") else repr(excerpt(redact(text), 100))
         raise ModelError(
             f"{url} answered with {what}, not a model's reply. "
             "Check the base URL, which usually ends in /v1."
@@ -60,7 +61,7 @@ def _parse(data: bytes | bytearray, url: str) -> Json:
 def _wrong_shape(name: str, value: Any, wanted: str) -> ModelError:
     return ModelError(
         f"The server's reply has the wrong shape: its {name!r} should be {wanted}, but is "
-        f"{excerpt(to_json(value), 80)}. Check the base URL, and the --api that it speaks."
+        f"{excerpt(redact(to_json(value)), 80)}. Check the base URL, and the --api that it speaks."
     )
 
 
