@@ -52,7 +52,7 @@ def register(*named: object, url: str | None = None, command: Sequence[str] = ()
 def is_secret(name: str, value: str) -> bool:
     """Whether an environment variable of that name and value would hold a key."""
     found = (len(each) >= secrets.SHORTEST for each in _in_value(name, value))
-    return (_is_secret_name(name) and not _is_path(value)) or any(found)
+    return _is_secret_name(name) or any(found)
 
 
 def is_variable_name(text: str) -> bool:

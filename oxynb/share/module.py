@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import ast
 import inspect
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -19,12 +19,15 @@ from oxynb.share.files import write_generated
 from oxynb.share.history import HISTORY
 from oxynb.share.layout import bracketed, import_block, quoted
 from oxynb.share.notebook_speller import NotebookSpeller
+from oxynb.share.ordering import arrange
 from oxynb.share.secrecy import without_secrets
 from oxynb.share.spelling import CannotSpell, Speller
-from oxynb.share.statement import DEFINITIONS
+from oxynb.share.statement import DEFINITIONS, Statement
+from oxynb.share.surroundings import carry_set_up, name_library_calls, others_app_keys
 from oxynb.views.markup import PRACTICE_LABEL
 
 _DOCSTRING = '"""Agents exported from a notebook. `oxynb run` and `oxynb serve` take this file."""'
+_MAGIC = re.compile(r"get_ipython\(\)\.run_line_magic\('(\w+)', .(.*).\)")
 
 
 def export(mas: MAS, path: str | os.PathLike[str], *, force: bool = False) -> list[str]:
@@ -52,22 +55,23 @@ def export(mas: MAS, path: str | os.PathLike[str], *, force: bool = False) -> li
 class _Module:
     def __init__(self, mas: MAS) -> None:
         self._mas = mas
-        self._spell = NotebookSpeller(mas, vars(sys.modules["__main__"]), HISTORY)
+        variables = vars(sys.modules["__main__"])
+        self._spell = NotebookSpeller(mas, variables, HISTORY)
+        self._others_keys = others_app_keys(mas, self._spell.slice, variables)
+        self._withheld: set[str] = set()
         self.gaps: list[str] = []
 
     def source(self) -> str:
         # From the bottom up, since each part adds to what those above it must hold.
         system = "\n".join([self._system(), *self._later_changes()])
-        code = self._code()
-        bank = self._bank()
-        body = "\n\n\n".join(filter(None, [bank, *code, system]))
+        body = "\n\n\n".join([*self._code(), system])
         if (masked := secrets.redact(body)) != body:
             lines = (line for line in masked.splitlines() if secrets.MASK in line)
             self.gaps += [f"The secret in `{excerpt(line, 80)}`." for line in lines]
         refusal = bracketed("raise NotImplementedError(", map(quoted, self.gaps), ")")
         gaps = f"# Fill in what could not be carried, then delete this.\n{refusal}"
         top = [_DOCSTRING, import_block(self._spell.imports), gaps * bool(self.gaps)]
-        space = "\n" * (2 if bank else 3)
+        space = "\n" * (3 if body.startswith(("def ", "async def ", "class ", "@")) else 2)
         return "\n\n".join(filter(None, top)) + f"{space}{masked}\n\n"
 
     def remarks(self) -> Iterator[str]:
@@ -77,11 +81,20 @@ class _Module:
         if spell.environment:
             names = ", ".join(sorted(spell.environment))
             yield f"In place of secrets, it reads these from the environment: {names}."
-        for statement, name in spell.slice.left_out.items():
-            line = excerpt(secrets.redact(without_secrets(statement.text, Speller().secret)), 60)
-            yield f"Left out `{line}`. If that sets {name} up, add it."
+        if names := ", ".join(sorted(self._withheld - spell.environment.keys())):
+            yield f"Left out secrets. Set these in the environment where it runs: {names}."
+        left_out = {_shown(statement): name for statement, name in spell.slice.left_out.items()}
+        for line, name in left_out.items():
+            yield f"Left out {line}. If that sets {name} up, add it."
+        if acting := [*filter(spell.slice.may_act_outside, spell.slice.chosen())]:
+            yield f"Each time that it loads, it runs {', '.join(map(_shown, acting))}."
         if changed := ", ".join(sorted(spell.slice.moved_on)):
             yield f"These start as they were first set, and not as they are now: {changed}."
+        if changed := ", ".join(sorted(spell.slice.open_to_runs(spell.used))):
+            yield f"These start as the cells set them, without what runs did to them: {changed}."
+        if keys := ", ".join(map(repr, self._others_keys)):
+            keys = excerpt(secrets.redact(keys), 200)
+            yield f"It reads these keys of mas.app from the bank, since no cell set them: {keys}."
         if spell.shares_variables:
             yield "Its Python tool sees the module's variables, not all of the notebook's."
         if mas._feeds:
@@ -121,19 +134,22 @@ class _Module:
                 what = f"The {name} of {oxy.name!r}"
                 yield f"mas[{quoted(oxy.name)}].{name} = {self._or_gap(what, spell, value, name)}"
         for key, value in self._mas.app.items():
+            if key in self._others_keys:
+                continue
             what = f"mas.app[{key!r}]"
             held = self._or_gap(what, spell, key), self._or_gap(what, spell, value, str(key))
             yield bracketed("mas.app.setdefault(", held, ")")
 
     def _code(self) -> list[str]:
-        """The notebook's own statements in blocks, with its imports moved to the top."""
+        """The notebook's own statements, and the bank's, in blocks."""
         spell, blocks, was_simple = self._spell, list[str](), False
+        bank = self._bank()
+        self._withheld = carry_set_up(spell.slice, spell.environment)
         statements = spell.slice.statements
         spell.imports |= {s.text for s in statements if s.text.startswith("from __future__ ")}
-        for each in spell.slice.chosen():
-            if isinstance(each.tree, (ast.Import, ast.ImportFrom)):
-                spell.imports.add(each.text)
-                continue
+        arranged, spell.imports = arrange(spell.slice, spell.imports, bank)
+        name_library_calls(spell.slice, {*spell.imports, *(each.text for each in arranged)})
+        for each in arranged:
             text = without_secrets(each.text, spell.secret)
             is_simple = not isinstance(each.tree, DEFINITIONS)
             blocks.append(f"{blocks.pop()}\n{text}" if is_simple and was_simple else text)
@@ -146,3 +162,9 @@ class _Module:
             return ""
         made = self._or_gap("The bank", spell.definition, bank, spell.bank_name)
         return f"{spell.bank_name} = {made}"
+
+
+def _shown(statement: Statement) -> str:
+    text = secrets.redact(without_secrets(statement.text, Speller().secret))
+    as_typed = _MAGIC.sub(r"%\1 \2", text)
+    return f"`{excerpt(as_typed, 60)}`"

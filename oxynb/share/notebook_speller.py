@@ -31,6 +31,7 @@ class NotebookSpeller(Speller):
         self._own = {"mas": mas} | ({self.bank_name: mas.bank} if mas.bank is not None else {})
         self._renamed: dict[FunctionType, str] = {}
         self.shares_variables = False  # with a component, as the Python tool has them
+        self.used: set[str] = set()  # the variables that components hold or call
         self.slice = Slice(history.statements(), variables, self.definition, self._own)
 
     def is_free(self, name: str, value: Any) -> bool:
@@ -80,6 +81,7 @@ class NotebookSpeller(Speller):
         for name in sorted(holders, key=lambda name: name != getattr(value, "__name__", None)):
             if any(name in each.binds for each in self.slice.statements):
                 self.slice.need(name)
+                self.used.add(name)
                 return name
         return None
 
@@ -98,7 +100,8 @@ class NotebookSpeller(Speller):
         return self._lambda(value) if value.__name__ == "<lambda>" else self._shadowed(value)
 
     def _expression(self, source: str) -> str:
-        self.slice.need_names_of(Statement(source, -1, NOW))
+        self.slice.need_names_of(statement := Statement(source, -1, NOW))
+        self.used |= statement.reads.keys()
         return without_secrets(source, self.secret)
 
     def _lambda(self, function: FunctionType) -> str | None:

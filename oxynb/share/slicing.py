@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import ast
-import builtins
 import contextlib
 import math
+import re
 import types
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from oxynb.core.secrets import redact
 from oxynb.core.values import excerpt
+from oxynb.share.changes import PROCESS, Changes
+from oxynb.share.repeating import Repeats
 from oxynb.share.spelling import CannotSpell
-from oxynb.share.statement import Statement
+from oxynb.share.statement import Imports, Statement, is_builtin
 
 NOW = math.inf
-_DATA = (dict, list, set)
 
 
 class Slice:
@@ -33,20 +35,51 @@ class Slice:
         self._chosen: dict[Statement, None] = {}
         self._done: set[tuple[str, float]] = set()
         self._written: set[str] = set()
-        self.left_out: dict[Statement, str] = {}  # calls that may have changed a variable
-        self.moved_on: set[str] = set()  # variables that were changed from inside a function
+        self._left_out: dict[Statement, str] = {}  # each with what it may have changed
+        self.moved_on: set[str] = set()  # variables that no longer hold their first value
+        self._unchecked: set[str] = set()  # variables of which that cannot be told
+        self.imports = imports = Imports(statements, variables)
+        self._changer, repeats = (
+            Changes(variables, imports),
+            Repeats(statements, variables, imports),
+        )
+        self.changes = {each: self._changer.follow(each) for each in statements}
+        self._risks = {each: repeats.follow(each, self.changes[each]) for each in statements}
+
+    @property
+    def left_out(self) -> dict[Statement, str]:
+        return {each: name for each, name in self._left_out.items() if each not in self._chosen}
+
+    def open_to_runs(self, used: Iterable[str]) -> set[str]:
+        """The variables that runs may have changed through these names, without our seeing it."""
+        return self._unchecked & {each for name in used for each in self._changer.by_using(name)}
+
+    def may_act_outside(self, statement: Statement) -> bool:
+        return statement in self._risks.get(statement, ())
+
+    def sets_up(self, statement: Statement) -> bool:
+        """Whether it sets up the process, as `load_dotenv()` does."""
+        return PROCESS in self.changes.get(statement, ())
 
     def chosen(self) -> list[Statement]:
         """In the order that they ran, without the repeats that running a cell again leaves."""
         kept: list[Statement] = []
         latest: dict[str, str] = {}
         for each in sorted(self._chosen, key=lambda each: each.place):
-            is_repeat = each.binds and all(latest.get(name) == each.text for name in each.binds)
+            made = each.binds or self._setting(each)
+            is_repeat = made and all(latest.get(name) == each.text for name in made)
             if not is_repeat or any(map(each.reads.get, each.binds)):
                 kept.append(each)
-            latest |= dict.fromkeys(each.assigns_into | each.calls_on, "")
-            latest |= dict.fromkeys(each.binds, each.text)
+            latest |= dict.fromkeys(self.changes.get(each, ()), "")
+            latest |= dict.fromkeys(made, each.text)
         return kept
+
+    def _setting(self, statement: Statement) -> set[str]:
+        """What it sets in the process, if doing that twice is the same as doing it once."""
+        is_fixed = all(self.imports.origin(ast.Name(name)) for name in statement.reads)
+        if self.sets_up(statement) and is_fixed and not re.search(r"seed|\+=", statement.text):
+            return {re.split(r"[(=]", statement.text)[0]}
+        return set()
 
     def need(self, name: str, at: float = NOW) -> None:
         """Carry a variable as it stood at that place. Raises `CannotSpell`."""
@@ -62,14 +95,24 @@ class Slice:
     def take(self, statement: Statement, at: float = NOW) -> None:
         """Carry a statement whose results are used at that place."""
         if statement.needs_a_notebook:
-            raise CannotSpell(f"`{excerpt(statement.text, 60)}`, which works only in a notebook")
+            raise CannotSpell(f"{_quoted(statement)}, which works only in a notebook")
         self.need_names_of(statement, at)
         self._chosen[statement] = None
+
+    def take_if_harmless(self, change: Statement, name: str, at: float = NOW) -> None:
+        """What acts outside may only have been tried, and a module must not do it again."""
+        if all(risk is not change and risk in self._chosen for risk in self._risks[change]):
+            self.take(change, at)
+        else:
+            self.leave_out(change, name)
+
+    def leave_out(self, statement: Statement, name: str) -> None:
+        self._left_out.setdefault(statement, name)
 
     def need_names_of(self, statement: Statement, at: float = NOW) -> None:
         for name, at_once in statement.reads.items():
             if at_once and name == "mas" and statement.place < NOW:
-                raise CannotSpell(f"`{excerpt(statement.text, 60)}`, which uses mas too early")
+                raise CannotSpell(f"{_quoted(statement)}, which uses mas too early")
             if at_once or (at < NOW and self._binder(name, at)):
                 self.need(name, statement.place if at_once else at)
             if not at_once:
@@ -85,10 +128,10 @@ class Slice:
             if value is not self._provided[name]:
                 raise CannotSpell(f"the variable {name}, whose name the module needs")
             return None
-        if binder is None and name not in self._variables:
-            if not hasattr(builtins, name):
-                raise CannotSpell(f"{name}, which is not defined")
+        if binder is None and is_builtin(name, self._variables):
             return None
+        if binder is None and name not in self._variables:
+            raise CannotSpell(f"{name}, which is not defined")
         if binder is None:
             return self._write(name, -1)
         if isinstance(binder.tree, (ast.Import, ast.ImportFrom)):
@@ -97,17 +140,24 @@ class Slice:
         if is_current and hasattr(type(value), "_source"):
             return self._write(name, binder.place)
         self.take(binder, at)
-        later = [each for each in self.statements if binder.place < each.place < at]
-        changes = [each for each in later if name in each.assigns_into | each.calls_on]
+        changes = self._changes_to(name, binder, at)
         for change in changes:
-            # A call in a later cell is more often a trial, such as mail.send(), than a setting up.
-            if change.cell == binder.cell or name in change.assigns_into or type(value) in _DATA:
-                self.take(change, at)
+            # An unknown method in a later cell is more often a look, such as model.score().
+            if self.changes[change][name] or change.cell == binder.cell:
+                self.take_if_harmless(change, name, at)
             else:
-                self.left_out[change] = name
-        if is_current and not changes and _has_moved_on(binder, value):
-            self.moved_on.add(name)
+                self.leave_out(change, name)
+        if is_current and at == NOW:
+            is_changed = any(each in self._chosen for each in changes)
+            if (moved_on := None if is_changed else _has_moved_on(binder, value)) is None:
+                self._unchecked.add(name)
+            elif moved_on:
+                self.moved_on.add(name)
         return None
+
+    def _changes_to(self, name: str, binder: Statement, at: float) -> list[Statement]:
+        later = (each for each in self.statements if binder.place < each.place < at)
+        return [each for each in later if name in self.changes[each]]
 
     def _take_import(self, name: str, binder: Statement, at: float) -> None:
         self.take(binder)
@@ -117,8 +167,8 @@ class Slice:
             )
             if each.place < at and is_sibling and name in each.binds:
                 self.take(each)  # `import a.b` and `import a.c` both bind a
-            elif binder.place < each.place < at and name in each.assigns_into:
-                self.left_out[each] = name
+            elif each.place < at and self.changes[each].get(name):  # an import resets nothing
+                self.take_if_harmless(each, name, at)
 
     def _write(self, name: str, place: float) -> None:
         if name in self._written:
@@ -137,10 +187,15 @@ class Slice:
             self._chosen[Statement(text, -1, place)] = None
 
 
-def _has_moved_on(binder: Statement, value: Any) -> bool:
+def _quoted(statement: Statement) -> str:
+    return f"`{excerpt(redact(statement.text), 60)}`"
+
+
+def _has_moved_on(binder: Statement, value: Any) -> bool | None:
+    """None if that cannot be told."""
     match binder.tree:
         case ast.Assign(targets=[ast.Name()], value=made) | ast.AnnAssign(value=ast.expr() as made):
             with contextlib.suppress(ValueError, TypeError):  # it is no literal
                 first = ast.literal_eval(made)
                 return type(first) is not type(value) or bool(first != value)
-    return False
+    return None

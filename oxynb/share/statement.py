@@ -1,13 +1,16 @@
-"""Which names a statement binds, changes and uses."""
+"""Which names a statement binds and uses."""
 
 from __future__ import annotations
 
 import ast
+import builtins
+import inspect
 import re
 import symtable
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _NOTEBOOKS_MAS = re.compile(r"\boxynb\.current\(|^from oxynb import current\b")
@@ -49,9 +52,7 @@ class Statement:
             found[name] = found.get(name, False) or at_once
         # Of the names that it binds itself, as a loop does, only some build on an earlier value.
         # Since Python 3.12 a comprehension's variables pass for global ones.
-        loops = (
-            node.target for node in _executed(self.tree) if isinstance(node, ast.comprehension)
-        )
+        loops = (node.target for node in executed(self.tree) if isinstance(node, ast.comprehension))
         own = self.binds | {
             n.id for each in loops for n in ast.walk(each) if isinstance(n, ast.Name)
         }
@@ -59,26 +60,45 @@ class Statement:
         return others | dict.fromkeys(own & self._own_names[1], True)
 
     @cached_property
-    def assigns_into(self) -> set[str]:
-        """As `prices["tea"] = 3` does into `prices`."""
-        parts = (n for n in _executed(self.tree) if isinstance(n, (ast.Attribute, ast.Subscript)))
-        return {_owner(part) for part in parts if not isinstance(part.ctx, ast.Load)}
-
-    @cached_property
-    def calls_on(self) -> set[str]:
-        """As `prices.clear()` does on `prices`, for its effect."""
-        values = (node.value for node in _executed(self.tree) if isinstance(node, ast.Expr))
-        calls = (value.func for value in values if isinstance(value, ast.Call))
-        methods = {_owner(callee) for callee in calls if isinstance(callee, ast.Attribute)}
-        decorators = getattr(self.tree, "decorator_list", ())  # such as @registry.add
-        return methods | {_owner(each) for each in decorators if "." in ast.unparse(each)}
-
-    @property
     def needs_a_notebook(self) -> bool:
         waits = (ast.Await, ast.AsyncFor, ast.AsyncWith)
-        if any(isinstance(node, waits) for node in _executed(self.tree)):
+        if any(isinstance(node, waits) for node in executed(self.tree)):
             return True
         return "get_ipython" in self.reads or bool(_NOTEBOOKS_MAS.search(self.text))
+
+
+class Imports:
+    """What a dotted name in the notebook's code stands for."""
+
+    def __init__(self, statements: Iterable[Statement], variables: Mapping[str, Any]) -> None:
+        self._variables = variables
+        self._origins: dict[str, str] = {}
+        for node in (node for each in statements for node in ast.walk(each.tree)):
+            if isinstance(node, ast.ImportFrom):
+                self._origins |= {a.asname or a.name: f"{node.module}.{a.name}" for a in node.names}
+            for alias in node.names if isinstance(node, ast.Import) else ():
+                package = alias.name.partition(".")[0]
+                self._origins[alias.asname or package] = alias.name if alias.asname else package
+
+    def origin(self, node: ast.AST) -> str:
+        """Such as numpy.random.seed for `np.random.seed`. Empty if it is not from an import."""
+        if isinstance(node, ast.Attribute):
+            return (owner := self.origin(node.value)) and f"{owner}.{node.attr}"
+        return self._origins.get(node.id, "") if isinstance(node, ast.Name) else ""
+
+    def value(self, node: ast.AST) -> Any:
+        """What it holds now, found without running any of the user's code; or None."""
+        if isinstance(node, ast.Attribute):
+            return inspect.getattr_static(self.value(node.value), node.attr, None)
+        return self._variables.get(node.id) if isinstance(node, ast.Name) else None
+
+
+def is_builtin(name: str, variables: Mapping[str, Any]) -> bool:
+    """IPython has a wrapper of its own in the variable `open`."""
+    if not hasattr(builtins, name):
+        return False
+    wrapped = getattr(variables.get(name), "__wrapped__", None)
+    return name not in variables or wrapped is getattr(builtins, name)
 
 
 def _globals_in(table: symtable.SymbolTable, at_once: bool) -> Iterator[tuple[str, bool]]:
@@ -107,12 +127,12 @@ def _quoted_types(tree: ast.AST) -> Iterator[str]:
             yield from within(annotation)
 
 
-def _executed(node: ast.AST) -> Iterator[ast.AST]:
+def executed(node: ast.AST) -> Iterator[ast.AST]:
     """Its parts, but not those inside a definition."""
     if not isinstance(node, (*DEFINITIONS, ast.Lambda)):
         yield node
         for child in ast.iter_child_nodes(node):
-            yield from _executed(child)
+            yield from executed(child)
 
 
 def _bindings(tree: ast.stmt) -> tuple[set[str], set[str]]:
@@ -143,9 +163,3 @@ def _bindings(tree: ast.stmt) -> tuple[set[str], set[str]]:
 
     visit(tree, bound)
     return bound, read
-
-
-def _owner(node: ast.AST) -> str:
-    while isinstance(node, (ast.Attribute, ast.Subscript, ast.Call)):
-        node = node.func if isinstance(node, ast.Call) else node.value
-    return node.id if isinstance(node, ast.Name) else ""

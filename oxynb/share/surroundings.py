@@ -1,0 +1,79 @@
+"""What a notebook set up around its components: the process, libraries, and `mas.app`."""
+
+from __future__ import annotations
+
+import ast
+import os
+from collections.abc import Container, Iterable, Iterator, Mapping
+from typing import Any
+
+from oxynb.core import credentials
+from oxynb.core.mas import MAS
+from oxynb.share.changes import CHANGING_METHODS, PROCESS
+from oxynb.share.ordering import library_of
+from oxynb.share.slicing import Slice
+from oxynb.share.spelling import CannotSpell
+from oxynb.share.statement import Statement, executed
+
+
+def carry_set_up(slice: Slice, read_as_secrets: Container[str]) -> set[str]:
+    """Gives the environment variables whose set-up is left out because it holds a secret."""
+    withheld: set[str] = set()
+    for statement in filter(slice.sets_up, slice.statements):
+        names = {name[1:] for name in slice.changes[statement] if name.startswith("$")}
+        if any(name in read_as_secrets or _is_secret(name, statement) for name in names):
+            withheld |= names
+            continue
+        try:
+            slice.take_if_harmless(statement, PROCESS)
+        except CannotSpell:  # no component is known to need it, so the module may still load
+            slice.leave_out(statement, PROCESS)
+    return withheld
+
+
+def _is_secret(variable: str, statement: Statement) -> bool:
+    typed = {*_texts(statement)} - {variable}  # it may have been set again since
+    values = [os.environ.get(variable, ""), *typed]
+    return any(credentials.is_secret(variable, value) for value in values)
+
+
+def name_library_calls(slice: Slice, lines: Iterable[str]) -> None:
+    """Such as `shop.configure(…)`, where one of the module's lines imports shop."""
+    packages = set(map(library_of, lines)) - {""}
+    for statement in filter(slice.may_act_outside, slice.statements):
+        for node in executed(statement.tree):
+            if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
+                package = slice.imports.origin(node.value.func).partition(".")[0]
+                if package in packages:
+                    slice.leave_out(statement, package)
+
+
+def others_app_keys(mas: MAS, slice: Slice, variables: Mapping[str, Any]) -> dict[Any, None]:
+    """The keys of `mas.app` that the bank holds, and that this notebook's cells did not set."""
+    named: list[Any] = []
+    for statement in slice.statements:
+        if any(map(_writes_to_app, executed(statement.tree))):
+            named += _texts(statement)
+            for value in map(variables.get, statement.reads):  # as in mas.app.update(settings)
+                named += value if isinstance(value, (dict, list, tuple, set)) else [value]
+    own = {key for key in named if isinstance(key, (str, int))}
+    stored = MAS(bank=mas.bank).app
+    return {key: None for key in mas.app if key in stored and key not in own}
+
+
+def _writes_to_app(node: ast.AST) -> bool:
+    match node:
+        case ast.Subscript(ctx=ast.Store()):
+            return any(getattr(part, "attr", "") == "app" for part in ast.walk(node.value))
+        case ast.Call(func=ast.Attribute(value=holder, attr=method)):
+            is_app = any(getattr(part, "attr", "") == "app" for part in ast.walk(holder))
+            return is_app and CHANGING_METHODS.fullmatch(method) is not None
+    return False
+
+
+def _texts(statement: Statement) -> Iterator[str]:
+    """Its strings, and the names of its keyword arguments."""
+    for node in ast.walk(statement.tree):
+        match node:
+            case ast.Constant(value=str(text)) | ast.keyword(arg=str(text)):
+                yield text
