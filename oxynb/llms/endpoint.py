@@ -11,6 +11,7 @@ from collections.abc import AsyncGenerator, Mapping
 from typing import Any, NamedTuple
 
 from oxynb.core import credentials, secrets, threads
+from oxynb.core.errors import InvalidValue
 from oxynb.llms import faults
 from oxynb.llms.addresses import Address
 from oxynb.llms.base import ModelError
@@ -70,6 +71,13 @@ class Endpoint:
         self.server = secrets.redact(address.url)
         self._client: tuple[str, Any] | None = None
         self._connecting = asyncio.Lock()
+
+    def also_send(self, headers: Mapping[str, str] | None, query: Mapping[str, str] | None) -> None:
+        if not all(isinstance(each or {}, Mapping) for each in (headers, query)):
+            raise InvalidValue('extra_headers and extra_query each take a dict: {"Name": "value"}.')
+        credentials.register(headers, query)
+        self._headers |= headers or {}
+        self._address = self._address._replace(query={**self._address.query, **(query or {})})
 
     @property
     def key_source(self) -> str:

@@ -80,9 +80,11 @@ class ServedLLM(LLM):
         super().__init__(name, **{"timeout": 600, "retries": 2, **options})
         if tool_mode not in TOOL_MODES:
             raise InvalidValue(f"tool_mode is one of {', '.join(TOOL_MODES)}, not {tool_mode!r}.")
-        for fields in (settings, settings.get("extra_body") or {}):
-            given = (fields.get("extra_headers"), fields.get("extra_query"))
-            credentials.register(*given, {"api_key": fields.get("api_key")})
+        if "extra_body" in settings:
+            settings["extra_body"] = dict(settings["extra_body"] or {})
+        for fields in (settings, settings.get("extra_body", {})):  # as the SDKs name them
+            endpoint.also_send(fields.pop("extra_headers", None), fields.pop("extra_query", None))
+            credentials.register({"api_key": fields.get("api_key")})
         self.endpoint, self.api = endpoint, api
         self.model, self.server = model, endpoint.server
         self.stream, self.tool_mode, self.settings = stream, tool_mode, settings
