@@ -36,12 +36,12 @@ _FLAGS = (
     "cached",
     "extends",
     "mutates",
-    "shares",
     "outlived",
     "finished_late",
-    "strand",
-    "branch",
-    "unreplayed",
+    "_shares",
+    "_strand",
+    "_branch",
+    "_unreplayed",
 )
 _flags_of = operator.attrgetter(*_FLAGS)
 _FAILURE = ("type", "message", "traceback", "where", "component", "fatal")

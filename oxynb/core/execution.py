@@ -168,8 +168,8 @@ class Execution:
             caller.children[frame] = asyncio.current_task(self.loop)  # type: ignore[assignment]
             caller.is_leaf = False
             if strand := strands.current():
-                frame.strand, node.strand = strand, strand[len(caller.strand) :]
-                node.branch = branch_in(caller)
+                frame.strand, node._strand = strand, strand[len(caller.strand) :]
+                node._branch = branch_in(caller)
         self.emit("opened", node)
         return frame
 
@@ -186,7 +186,7 @@ class Execution:
             del frame.parent.children[frame]
         if frame.borrowed:
             frame.settle_scopes()
-            node.shares = node.shares or shares_with_a_scope(frame)
+            node._shares = node._shares or shares_with_a_scope(frame)
             for store, key in list(frame.borrowed):
                 store.release(key, frame)
         if node.closed is not None:

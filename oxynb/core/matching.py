@@ -32,7 +32,7 @@ class Records:
             table = self._by_input[node.name] = {}
             for record in self._by_name[node.name]:
                 input = key(record.given)
-                for branch in (record.branch, ANY_BRANCH):
+                for branch in (record._branch, ANY_BRANCH):
                     table.setdefault((input, branch), deque()).append(record)
         input = key(node.given)
         for branch in branches:
@@ -54,9 +54,9 @@ class Visit:
         self._branches: dict[str | None, deque[Node]] = {}
         for call in calls:
             if call.number not in plan.dependent:
-                for branch in (call.branch, ANY_BRANCH):
+                for branch in (call._branch, ANY_BRANCH):
                     self._branches.setdefault(branch, deque()).append(call)
-        self._knows_branches = any(call.branch for call in calls)  # older records do not
+        self._knows_branches = any(call._branch for call in calls)  # older records do not
         self._owed: dict[str | None, dict[str, deque[tuple[Node, Node]]]] = {}
         self.changes = deque(change.tick for change in record.changes)
         self.diverged = False
@@ -64,14 +64,14 @@ class Visit:
         self.redone = Ends()  # its calls that had not ended well, and have now run again
 
     def claim(self, frame: Frame) -> Node | None:
-        return self._calls.claim(frame, frame.node.branch, self._branch_of(frame.node))
+        return self._calls.claim(frame, frame.node._branch, self._branch_of(frame.node))
 
     def _branch_of(self, node: Node) -> str | None:
         """Its branch of a gather, unless the code has changed so that there is no telling."""
         if self._knows_branches and (
-            node.branch.rstrip("/") in self.record.marks or self.redone.precede(node)
+            node._branch.rstrip("/") in self.record.marks or self.redone.precede(node)
         ):
-            return node.branch
+            return node._branch
         return ANY_BRANCH
 
     def expected(self, node: Node) -> Node | None:
@@ -100,6 +100,6 @@ class Visit:
     def last_reused_tick(self, gather: str) -> int | None:
         """When the last call of a gather ended that the fork answers from the record."""
         plan, calls = self._plan, self._plan.children[self.record.number]
-        inside = (c for c in calls if c.branch.startswith(f"{gather}."))
+        inside = (c for c in calls if c._branch.startswith(f"{gather}."))
         reused = (n for c in inside for n in plan.subtree(c) if plan.fates[n.number] is Fate.REUSE)
         return max((node.closed or 0 for node in reused), default=None)

@@ -60,9 +60,6 @@ class Node:
     cached: bool = False
     extends: bool = False  # it added components or permissions, so a fork must run it again
     mutates: bool = False  # it changed its caller's value in place, which a fork cannot repeat
-    shares: bool = False  # its output is also in a scope, and a fork makes two copies of it
-    outlived: bool = False  # a tool whose work went on after it was stopped
-    finished_late: bool = False  # that work came to an end, and `output` is its result
     phase: Phase | None = None  # where it is paused
     streamed: str = ""
     notes: tuple[str, ...] = ()
@@ -74,9 +71,12 @@ class Node:
     opened: int = 0
     closed: int | None = None
     marks: dict[str, int] = field(default_factory=dict)  # where its gathers split and joined
-    strand: Strand = ()  # the tasks that lay between its caller's and its own
-    branch: str = ""  # its place in its caller's gathers
-    unreplayed: tuple[str, ...] = ()  # of a fork's root: the tool calls that it never came to
+    outlived: bool = False  # a tool whose work went on after it was stopped
+    finished_late: bool = False  # that work came to an end, and `output` is its result
+    _shares: bool = False  # its output is also in a scope, and a fork makes two copies of it
+    _strand: Strand = ()  # the tasks that lay between its caller's and its own
+    _branch: str = ""  # its place in its caller's gathers
+    _unreplayed: tuple[str, ...] = ()  # of a fork's root: the tool calls that it never came to
 
     @property
     def id(self) -> str:

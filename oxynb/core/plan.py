@@ -182,7 +182,7 @@ class Plan:
         """Whether this is the job of a member that was given its goal before the chosen node."""
         is_member = JOINED in job.marks and job.parent_number in self.ancestors
         is_member = is_member and job.number in self.by_clock
-        return is_member and bool(job.strand) and job.strand[-1] < self.horizon
+        return is_member and bool(job._strand) and job._strand[-1] < self.horizon
 
     def run_again(self) -> list[Node]:
         """The tools that ran in the original, and that the fork is to run as they come."""

@@ -33,7 +33,7 @@ class Replay:
         self._wanted: set[Frame] = set()  # the chosen call, and those that come after it
         self._spare: dict[Frame, Records] = {}  # by job: the tools that it ran after the horizon
         self._settled: set[int] = set()  # the records that were reused, or that a person saw to
-        self._debts = list(self._plan.nodes[0].unreplayed)
+        self._debts = list(self._plan.nodes[0]._unreplayed)
         self._reached = self._plan.chosen is None
         self._divergence = ""
 
@@ -52,7 +52,7 @@ class Replay:
         try:
             output = await self._follow(frame, self._plan.nodes[0], input, proceed)
         except BaseException as error:
-            frame.node.unreplayed = self._unreplayed()
+            frame.node._unreplayed = self._unreplayed()
             if isinstance(error, Exception):
                 self._check_reached(f"it failed first ({error})")
                 if self._plan.chosen is None:
@@ -318,7 +318,7 @@ class Replay:
         await reuse.play_back(frame, records, values, self._turnstile)
         await self._turnstile.take(record.closed)
         self._settled.update(each.number for each in records)
-        if record.shares:
+        if record._shares:
             fork_remarks.tell_of_sharing(frame)
         if record.error is not None and not has_output:
             reuse.copy_work(record, frame)

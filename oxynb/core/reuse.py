@@ -11,7 +11,7 @@ from oxynb.core.turnstile import Turnstile
 from oxynb.core.values import revive
 
 _COPIED: tuple[str, ...] = ("given", "input", "usage", "notes", "input_edited", "output_edited")
-_COPIED += ("model", "server", "practice", "prompts", "mutates", "shares")
+_COPIED += ("model", "server", "practice", "prompts", "mutates", "_shares")
 _OPEN, _CLOSE, _SPLIT = object(), object(), object()
 
 
@@ -33,7 +33,7 @@ async def play_back(
         moments |= {change.tick: (each, change) for change in each.changes}
         moments |= {tick: (each, mark) for mark, tick in each.marks.items()}
     for each in below:
-        moments |= dict.fromkeys(each.strand, (each, _SPLIT))
+        moments |= dict.fromkeys(each._strand, (each, _SPLIT))
         moments[each.opened] = each, _OPEN
         if each.closed:
             moments[each.closed] = each, _CLOSE
@@ -51,7 +51,7 @@ async def play_back(
             elif what is _OPEN:
                 parent = copies[each.parent_number or 0]
                 copy = execution.open_node(parent, each.name, each.kind, each.given)
-                copy.strand, copy.branch = tuple(splits[at] for at in each.strand), each.branch
+                copy._strand, copy._branch = tuple(splits[at] for at in each._strand), each._branch
                 copies[each.number] = copy
                 _copy(each, copy)
                 execution.emit("opened", copy)

@@ -44,8 +44,8 @@ def new_task(loop: asyncio.AbstractEventLoop, work: Any, **options: Any) -> asyn
 
 def partings(node: Node) -> Iterator[tuple[Strand, int]]:
     """Each strand that a call came from, with the last tick at which it could hear from it."""
-    for depth, tick in enumerate((*node.strand, node.opened)):
-        yield node.strand[:depth], tick
+    for depth, tick in enumerate((*node._strand, node.opened)):
+        yield node._strand[:depth], tick
 
 
 class Ends:
