@@ -45,7 +45,7 @@ def tell_of_sharing(frame: Frame) -> None:
 def tell_of_mismatch(frame: Frame, expected: Node) -> None:
     node = frame.node
     was = f"{expected.name!r} with {excerpt(as_text(expected.given), 120)}"
-    frame.note(f"It has no record, so it is not reused. The first run called {was} here.")
+    frame.note(f"The first run called {was} here.")
     warn(
         frame.execution.run,
         f"A call to {node.name!r} does not match the first run, so it is not reused. The usual "

@@ -93,9 +93,14 @@ class Node:
     @property
     def _labels(self) -> list[str]:
         names = [name for name in ("edited", "reused", "cached", "practice") if getattr(self, name)]
-        if self.outlived and self.status not in (*ACTIVE, "done"):
-            return ["took effect" if self.finished_late else "may have taken effect", *names]
-        return names
+        return [*names, self._effect] if self._effect else names
+
+    @property
+    def _effect(self) -> str:
+        """Of a tool that did not end well: what became of its work."""
+        if not self.outlived or self.status in (*ACTIVE, "done"):
+            return ""
+        return "took effect" if self.finished_late else "may have taken effect"
 
     def __repr__(self) -> str:
         marks = self._labels

@@ -46,7 +46,8 @@ async def ask_to_repeat(
     elif own:
         frame.note("It was stopped in the first run, but may have taken effect.")
     else:
-        frame.note(f"It ran in the first run, with {excerpt(as_text(earlier.input), 200)}.")
+        if not frame.node.notes:  # or they tell of that call already
+            frame.note(f"It ran in the first run, with {excerpt(as_text(earlier.input), 200)}.")
         with contextlib.suppress(NotKept):
             if earlier.status == "done" or earlier.finished_late:
                 output = frame.oxy.revive_output(earlier.output)

@@ -163,7 +163,7 @@ def _calls(run: Run, most: int | None = None) -> Graph:
             node.kind,
             rows.preview(node),
             node.status,
-            tuple(node._labels),
+            tuple(label for label in node._labels if label != node._effect),
         )
         for node, depth in walk
     ]

@@ -62,7 +62,7 @@ def _card(card: Card, name: str, x: int, y: int) -> str:
         f'<rect {box} class="oxy-card{edited}"{dashed}/>{sign}'
         + _text(left, y + 18, _fit(name, 22 - len(label) * 3 // 4), more='font-weight="600"')
         + _text(x + WIDTH - 8, y + 18, label, "soft", 'font-size="10" text-anchor="end"')
-        + _text(x + 10, y + 35, _fit(card.detail, 31), "soft", 'font-size="11"')
+        + _text(x + 10, y + 35, _fit(card.detail, 28), "soft", 'font-size="11"')
     )
 
 

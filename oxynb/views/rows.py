@@ -37,6 +37,8 @@ def arguments(kept: Any) -> str:
 
 
 def preview(node: Node) -> str:
+    if node._effect:
+        return node._effect
     if node.error is not None:
         return excerpt(node.error, 80)
     if node.kind == "step" and isinstance(node.input, dict):

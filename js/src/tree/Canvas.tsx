@@ -166,8 +166,7 @@ function Card(props: { item: Item; name: string; hidden?: number }): JSX.Element
   const { item, name, hidden } = props;
   // In a hierarchy every card is an agent, and the names need the room.
   const kind = name === item.name ? item.kind : "";
-  const effect = item.marks.find((mark) => mark.endsWith("effect"));
-  const unusual = effect ?? (item.status && item.status !== "done" ? item.status : undefined);
+  const unusual = item.status && item.status !== "done" ? item.status : undefined;
   return (
     <>
       <span class="oxy-spoken">{spoken(item)}</span>

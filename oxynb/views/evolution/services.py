@@ -74,7 +74,8 @@ def _saved_page(which: str, page: Json) -> saved.Bundle:
     heads = ["Input", "Expected", "Before", "Output", "Score"]
     if not any(row["before"] for row in page["rows"]):
         heads, *lines = (line[:2] + line[3:] for line in (heads, *lines))
-    title = saved.heading(f"{which.capitalize()}: {len(lines)} of {page['total']:,}")
+    part = f", of which {len(lines)} are shown" * (len(lines) < page["total"])
+    title = saved.heading(f"{which.capitalize()}: {page['total']:,}{part}")
     return saved.joined(title, saved.table(heads, lines)) if lines else saved.joined()
 
 

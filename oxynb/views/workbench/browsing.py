@@ -63,7 +63,7 @@ class Browsing(Embedding):
             ]
         )
         self._saw(
-            saved.heading(f"OxyBank: {len(page)} of {total:,} runs" if page else none, *chosen),
+            saved.heading(f"OxyBank: {total:,} runs, {len(page)} shown" if page else none, *chosen),
             saved.table(["Name", "Run", "Status", "Input", "Output", "Rating"], lines),
             plain="\n".join(map(catalog.run_line, page)) or none,
         )
