@@ -95,7 +95,7 @@ def test_an_untouched_editor_gives_back_its_value():
     for node in run.nodes:
         editor = editors.for_input(node, mas[node.name])
         assert repr(through_the_page(editor, node)) == repr(node.input)
-        assert repr(through_the_page(editors.for_output(node), node)) == repr(node.output)
+        assert repr(through_the_page(editors.for_output(node, None), node)) == repr(node.output)
 
 
 @pytest.mark.parametrize("dropped", [2, 3])
