@@ -204,7 +204,8 @@ class Agent(Oxy):
         model = component(ctx, self.llm)
         window = await model.context_window() if isinstance(model, LLM) else None
         budget = min(self.max_history, window // 2 if window else self.max_history)
-        return History(summary.added_to(prompt), earlier, request, budget), passages
+        prompt = summary.added_to(prompt)
+        return History(prompt, earlier, request, budget, summarised=True), passages
 
     def _to_offer(self, tools: list[Any], history: History) -> tuple[Mapping[str, Any], ...]:
         if self.top_tools is None or len(tools) <= self.top_tools:

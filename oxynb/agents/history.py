@@ -25,22 +25,52 @@ def assistant_turn(reply: Reply, calls: Sequence[FrozenDict] = ()) -> FrozenDict
     return FrozenDict(message)
 
 
+def _first_to_keep(earlier: Messages, room: int) -> int:
+    """Where the end of a conversation that fits in so many tokens begins.
+
+    It is rounded up, so that it stays put for many turns and then moves by about a quarter. It
+    follows from the conversation alone, so a fork or another kernel finds the same place.
+    """
+    length = first = len(earlier)
+    while first and (room := room - estimate([earlier[first - 1]])) >= 0:
+        first -= 1
+    if not first:
+        return 0
+    step = 1
+    while 2 * step <= (length - first) // 3:
+        step *= 2
+    rounded = math.ceil(first / step) * step
+    return next((at for at in range(rounded, length) if earlier[at]["role"] == "user"), length)
+
+
 class History:
     """The prompt, the user's request and the latest round always stay. The rest go oldest first."""
 
-    def __init__(self, prompt: str, earlier: Messages, request: FrozenDict, budget: int) -> None:
+    def __init__(
+        self,
+        prompt: str,
+        earlier: Messages,
+        request: FrozenDict,
+        budget: int,
+        *,
+        summarised: bool = False,
+    ) -> None:
         self.own = [request]  # this call's turns, untrimmed
-        heard = earlier.as_list()
         system = [FrozenDict(role="system", content=prompt)] if prompt else []
-        self.messages = Messages(first := [*system, *heard, request])
-        self.budget, self._size = budget, estimate(first)
+        heard, self._size = earlier.as_list(), estimate([*system, request])
+        # A summary remembers where it has got to, so it needs no rule to find that place again.
+        first = _first_to_keep(earlier, budget - self._size) if heard and not summarised else 0
+        self._left_out, heard = heard[:first], heard[first:]
+        self.messages = Messages([*system, *heard, request])
+        self.budget, self._size = budget, self._size + estimate(heard)
         self._ids = {m["tool_call_id"] for m in heard if m.get("tool_call_id") is not None}
         self._rounds: dict[tuple[str, str, str], int | None] = {}  # in which each call was first
 
     def unique_id(self, call_id: str) -> str:
-        if not call_id or call_id in self._ids:
+        number = len(self._ids)
+        while not call_id or call_id in self._ids:
             # Counted, not random, so that the same run sends the same requests again.
-            call_id = f"call_{len(self.messages)}_{len(self._ids)}"
+            call_id, number = f"call_{len(self.messages)}_{number}", number + 1
         self._ids.add(call_id)
         return call_id
 
@@ -60,14 +90,15 @@ class History:
 
     def trim(self) -> Sequence[Message]:
         """Bring it within the budget, if it can be. Returns the messages that were dropped."""
+        left_out, self._left_out = self._left_out, []
         if self._size <= self.budget:
-            return ()
+            return left_out
         excess = math.ceil(self._size - self.budget * TRIM_TO)
         kept, dropped = without_oldest(self.messages[:], excess, self.own[0])
         if dropped:
             self.messages = Messages(kept)
             self._size -= estimate(dropped)
-        return dropped
+        return [*left_out, *dropped]
 
     def set_prompt(self, prompt: str) -> None:
         turns = self.messages[self.messages[0]["role"] == "system" :]
