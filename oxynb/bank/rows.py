@@ -76,17 +76,15 @@ def listing(run: Run, summary: Mapping[str, Any], encoder: Encoder) -> Listing:
 
 
 def searchable(run: Run) -> list[str]:
-    """What a search finds a run by. A model's input only repeats what other nodes hold."""
+    """What a search finds a run by. Of a model's input, all but the last message is old news."""
     values: list[Any] = []
     for node in list(run.nodes):
-        if node.kind != "llm":
-            values += node.name, node.input, node.output
-        elif node.number == 0 and isinstance(node.input, LLMRequest):
-            values += node.name, *map(text_of, node.input.messages[-1:]), node.output
-        else:
-            values += node.name, node.output
-        if node.error is not None:
-            values.append(node.error)
+        asked = node.input
+        if isinstance(asked, LLMRequest):
+            last = asked.messages[-1:]
+            # A tool's result is in that tool's own node.
+            asked = [text_of(each) for each in last if each["role"] != "tool" or not node.number]
+        values += node.name, asked, node.output, node.error, node.streamed
     return texts_in(values, [])
 
 

@@ -13,7 +13,8 @@ from collections.abc import Iterable
 from typing import Any
 
 LONGEST_TERM = 40
-MOST_CHARACTERS = 200_000  # of one run
+MOST_CHARACTERS = 200_000  # of one run, that are searched in full
+LATER_START, LATER_CHARACTERS = 2_000, 50_000  # of each text past those, and of all such texts
 
 _UNSPACED = (
     "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Thai, Japanese, Chinese, Korean
@@ -53,13 +54,14 @@ def _stem(word: str) -> str:
 
 
 def distinct_terms(texts: Iterable[str]) -> str:
-    kept, room = list(dict.fromkeys(texts)), MOST_CHARACTERS
-    if len(whole := " ".join(kept)) > room // 2:  # no one text may take all the room
-        for index, text in enumerate(kept):
-            kept[index] = text[: room // 2]
-            room -= len(kept[index])
-        whole = " ".join(kept)
-    return " ".join(dict.fromkeys(terms(whole)))
+    """Past the limit a text still gives its start, so that a long input does not hide an answer."""
+    kept, used = [], 0
+    for text in dict.fromkeys(texts):
+        if used >= MOST_CHARACTERS + LATER_CHARACTERS:
+            break
+        kept.append(text[: max(MOST_CHARACTERS - used, LATER_START)])
+        used += len(kept[-1])
+    return " ".join(dict.fromkeys(terms(" ".join(kept))))
 
 
 def texts_in(values: Iterable[Any], found: list[str]) -> list[str]:
@@ -71,6 +73,7 @@ def texts_in(values: Iterable[Any], found: list[str]) -> list[str]:
         elif isinstance(item, (int, float)):
             found.append(str(item))
         elif isinstance(item, dict):
+            texts_in(item, found)
             texts_in(item.values(), found)
         elif isinstance(item, (list, tuple, set)):
             texts_in(item, found)
