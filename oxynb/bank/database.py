@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import abc
 import contextlib
+import os
 import sqlite3
 import threading
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -34,7 +35,10 @@ class Database(abc.ABC):
 
     def __init__(self) -> None:
         self._engine: sa.Engine | None = None
-        self._opened_as: Hashable = None
+        self._opened_by = 0  # a process's id
+        self._opened_as: int | None = None
+        self.openings = 0  # what was written before the latest may be there no longer
+        self.was_replaced = False  # until someone has told the user
         self._lock = threading.Lock()
 
     @contextlib.contextmanager
@@ -74,8 +78,8 @@ class Database(abc.ABC):
     def _connect(self) -> sa.Engine: ...
 
     @abc.abstractmethod
-    def _identity(self) -> Hashable:
-        """Changes when the open connections are of no more use."""
+    def _identity(self) -> int | None:
+        """Changes when the database has been deleted, or another put in its place."""
 
     @abc.abstractmethod
     def _begin_reading(self, connection: sa.Connection) -> None: ...
@@ -86,15 +90,20 @@ class Database(abc.ABC):
     @abc.abstractmethod
     def _advice(self, cause: str) -> str: ...
 
-    @abc.abstractmethod
-    def _drop_engine(self) -> None: ...
+    def _drop_engine(self) -> None:
+        if self._engine is not None:
+            self._engine.dispose(close=self._opened_by == os.getpid())  # not a parent's
+        self._engine = None
 
     def _open(self, *, write: bool) -> sa.Engine:
         with self._lock:
-            if self._engine is None or self._identity() != self._opened_as:
+            is_another = self.openings > 0 and self._identity() != self._opened_as
+            if self._engine is None or is_another or self._opened_by != os.getpid():
                 self._drop_engine()
                 self._engine = self._connect()
-                self._opened_as = self._identity()
+                self._opened_by, self._opened_as = os.getpid(), self._identity()
+                self.openings += 1
+                self.was_replaced |= is_another
             return self._engine
 
     @contextlib.contextmanager
@@ -113,6 +122,7 @@ class Database(abc.ABC):
 
                 with _migrating, self._locked(engine) as connection:
                     if not self._is_current(connection):  # another process may have been first
+                        self._allow_any_time(connection)
                         upgrade(connection)
         except BaseException:
             engine.dispose()
@@ -132,6 +142,9 @@ class Database(abc.ABC):
                 "and is left as it is. Upgrade oxynb to open it."
             )
         return bool(revision == REVISIONS[-1])
+
+    def _allow_any_time(self, connection: sa.Connection) -> None:  # noqa: B027
+        """For work that takes as long as the bank is large."""
 
     def _table_names(self, connection: sa.Connection) -> list[str]:
         return sa.inspect(connection).get_table_names()

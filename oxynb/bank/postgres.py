@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+import math
 from typing import Any
 
 import sqlalchemy as sa
@@ -15,6 +15,8 @@ from oxynb.core.extras import require
 
 SCHEMA = "oxybank"
 CONNECT_SECONDS = 5
+STATEMENT_SECONDS = BUSY_SECONDS + 10  # it may first wait its turn
+_NO_SUCH_TABLE = "42P01"
 _WRITERS_LOCK = int.from_bytes(b"oxybank")
 _SETTINGS = (
     f"SET search_path = {SCHEMA}; SET lock_timeout = '{BUSY_SECONDS:.0f}s'; "
@@ -40,6 +42,7 @@ class Postgres(Database):
         self.location = f"{shown}/{given.database or ''}"
         query = {"connect_timeout": str(CONNECT_SECONDS), "client_encoding": "utf8", **given.query}
         self._url = given.set(drivername="postgresql+psycopg", query=query)
+        self._losses = 0  # how often its tables were found to be gone
 
     def size(self) -> int:
         query = "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables"
@@ -51,25 +54,33 @@ class Postgres(Database):
         tables = ", ".join([*metadata.tables, "run_words", "chunk_words"])
         with self._explained(), self._open(write=True).connect() as connection:
             connection.execution_options(isolation_level="AUTOCOMMIT")
+            self._allow_any_time(connection)
             connection.exec_driver_sql(f"VACUUM (FULL, ANALYZE) {tables}")
 
     def damage(self) -> None:
         """The server looks after its own files."""
 
     def _identity(self) -> int:
-        return os.getpid()
+        return self._losses
 
-    def _drop_engine(self) -> None:
-        if self._engine is not None:
-            self._engine.dispose(close=self._opened_as == os.getpid())
-        self._engine = None
+    def _notice_loss(self, failed: sa.engine.ExceptionContext) -> None:
+        if getattr(failed.original_exception, "sqlstate", None) == _NO_SUCH_TABLE:
+            self._losses += 1
 
     def _connect(self) -> sa.Engine:
         require("postgres", "A bank on PostgreSQL")
+        from oxynb.bank.deadlines import limit_waits
+
         # A whole class shares the server's hundred connections, so each process keeps one.
         engine = sa.create_engine(self._url, pool_size=1, max_overflow=8, pool_pre_ping=True)
+        limit_waits(engine, ping=CONNECT_SECONDS, statement=STATEMENT_SECONDS)
         sa.event.listen(engine, "connect", _configure, insert=True)
+        sa.event.listen(engine, "handle_error", self._notice_loss)
         return self._up_to_date(engine)
+
+    def _allow_any_time(self, connection: sa.Connection) -> None:
+        driver: Any = connection.connection.dbapi_connection
+        driver.patience = math.inf  # until it goes back to the pool
 
     def _table_names(self, connection: sa.Connection) -> list[str]:
         return sa.inspect(connection).get_table_names(SCHEMA)
@@ -85,13 +96,15 @@ class Postgres(Database):
             return "Check the user's name and the password."
         if "database" in cause and "does not exist" in cause:
             return "Create it first, with createdb."
+        if "relation" in cause and "does not exist" in cause:
+            return "Its tables have been dropped, and are made anew when it is next used."
         if "permission denied" in cause:
             return f"Its owner must grant you the schema {SCHEMA} and its tables."
         if "lock timeout" in cause:
             return f"Another program has held it for over {BUSY_SECONDS:.0f} s. Try again."
         if "space" in cause:
             return "Free some disk space on the server."
-        return "Check that the server is running, and that the URL is right."
+        return "Check that the server is running and can be reached, and that the URL is right."
 
 
 def _configure(connection: Any, _: object) -> None:

@@ -30,7 +30,7 @@ class SQLite(Database):
         self.location = str(self.file)
         self._owns_folder, self._borrowed = owns_folder, borrowed
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
-        self._pid, self._uses_best_journal = 0, False
+        self._uses_best_journal = False
 
     def size(self) -> int:
         with self.reading() as connection:
@@ -55,18 +55,17 @@ class SQLite(Database):
             connection.exec_driver_sql("PRAGMA journal_mode=DELETE")
         self.close()
 
-    def _identity(self) -> tuple[int, int] | None:
+    def _identity(self) -> int | None:
         try:
-            return os.getpid(), self.file.stat().st_ino
+            return self.file.stat().st_ino
         except OSError:
             return None
 
     def _drop_engine(self) -> None:
-        if self._engine is not None:
-            self._engine.dispose(close=self._pid == os.getpid())
+        super()._drop_engine()
         if self._scratch is not None:
             self._scratch.cleanup()
-        self._engine, self._scratch, self._uses_best_journal = None, None, False
+        self._scratch, self._uses_best_journal = None, False
 
     def _open(self, *, write: bool) -> sa.Engine:
         engine = super()._open(write=write)
@@ -79,7 +78,7 @@ class SQLite(Database):
         return engine
 
     def _connect(self) -> sa.Engine:
-        folder, self._pid = self.file.parent, os.getpid()
+        folder = self.file.parent
         folder.mkdir(parents=True, exist_ok=True)
         # A folder that holds other things, such as a project's root, is not ours to hide.
         if self._owns_folder and not any(folder.iterdir()):
