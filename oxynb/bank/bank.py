@@ -336,6 +336,7 @@ class Bank:
 
     def close(self) -> None:
         """Let go of the database. The bank opens again if it is used."""
+        self._writer.catch_up()
         self._database.close()
 
     def _listed(self, connection: sa.Connection, query: sa.Select[Any]) -> list[Run]:

@@ -6,8 +6,10 @@ What JSON lacks is written as {"$": tag, "v": value}. Nothing here runs code fro
 from __future__ import annotations
 
 import functools
+import itertools
 import json
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from oxynb.core.json_writer import json_writer
@@ -27,9 +29,24 @@ LONG_TEXT = 1_000
 SHARED_DIGITS = 6  # of a name's 32
 
 Blob = tuple[str, str | None, str]  # digest, parent, body
+Fetched = dict[str, tuple[str | None, str]]
 
 _compact = json_writer(ensure_ascii=False, separators=(",", ":"), default=str)
 _quoted = json.encoder.encode_basestring
+# No text of the user's can look like these, since the quotes in it are escaped.
+_REFERENCE = re.compile(r'"\$":"(?:blob|messages|request)","v":\[?"([0-9a-f]{32})"')
+_VALUE_REFERENCE = re.compile(r'"\$":"blob","v":"([0-9a-f]{32})"')
+
+
+class Json(str):
+    """A value that is encoded already."""
+
+    __slots__ = ()
+
+
+def references(text: str) -> list[str]:
+    """The blobs that an encoded value names."""
+    return _REFERENCE.findall(text)
 
 
 def dumps(data: Any) -> str:
@@ -65,9 +82,25 @@ class Encoder:
         self._blobs: list[Blob] = []
 
     def text(self, kept: Any) -> str:
-        text = self._json(kept)
+        text = str(self._json(kept))
         self.written += len(text)
         return text if text.isascii() else _storable(text)
+
+    def json(self, kept: Any) -> Json:
+        return Json(self._json(kept))
+
+    def joined(self, parts: list[Json]) -> Json:
+        """The list, or the dict, that these are the parts of."""
+        return Json(_tagged("joined", self._json(parts)))
+
+    def history(self, messages: Iterable[FrozenDict], after: str) -> Json:
+        """These messages, going on from the blob of an earlier one."""
+        for message in messages:
+            after = self._message(after, message)
+        return Json(_tagged("messages", f'"{after}"'))
+
+    def blob(self, value: Json) -> Json:
+        return Json(self._shared(value))
 
     def take_blobs(self) -> list[Blob]:
         """The rows that what was encoded since the last call refers to."""
@@ -100,7 +133,7 @@ class Encoder:
             return _tagged(tag, self._json(str(kept)))
         if kind is Messages:
             return _tagged("messages", self._chain(kept))
-        return _compact(kept)
+        return kept if kind is Json else _compact(kept)
 
     def _object(self, kept: dict[Any, Any]) -> str:
         members = []
@@ -131,7 +164,7 @@ class Encoder:
         return _tagged("reply", f"[{parts}]{counts}")
 
     def _shared(self, text: str) -> str:
-        body = _storable(text)
+        body = _storable(str(text))
         name = digest(f"value:{body}")
         self._keep((name, None, body))
         return _tagged("blob", f'"{name}"')
@@ -199,9 +232,9 @@ def _blobs_of(offer: _Offer, inline: bool) -> tuple[str, list[Blob]]:
 
 
 class Decoder:
-    """`fetch` gives a blob and all those before it, by digest, as (parent, body)."""
+    """`fetch` gives some blobs and all those before them, by digest, as (parent, body)."""
 
-    def __init__(self, fetch: Callable[[str], dict[str, tuple[str | None, str]]]) -> None:
+    def __init__(self, fetch: Callable[[Collection[str]], Fetched]) -> None:
         self.fetch = fetch
         self._values: dict[str, Any] = {}
         self._histories: dict[str, Messages] = {"": Messages()}
@@ -215,8 +248,7 @@ class Decoder:
             return data
         tag, value = data["$"], data["v"]
         if tag == "blob":
-            if value not in self._values:
-                self._values[value] = self._read(self.fetch(value)[value][1])
+            self._load([value])
             return self._values[value]
         if tag == "reply":
             text, calls, tokens_in, tokens_out, *more = value
@@ -230,9 +262,17 @@ class Decoder:
             return LLMRequest(history, tuple(freeze(tools)), freeze(schema), freeze(settings))
         return _SIMPLE[tag](value)
 
+    def _load(self, names: Iterable[str]) -> None:
+        """With one fetch for each level of a value that is in parts."""
+        if new := {name for name in names if name not in self._values}:
+            found = self.fetch(new)
+            bodies = {name: found[name][1] for name in new}
+            self._load(_VALUE_REFERENCE.findall(" ".join(bodies.values())))
+            self._values |= {name: self._read(body) for name, body in bodies.items()}
+
     def _history(self, head: str) -> Messages:
         if head not in self._histories:
-            rows, names, name = self.fetch(head), [], head
+            rows, names, name = self.fetch([head]), [], head
             while name not in self._histories:
                 names.append(name)
                 name = rows[name][0] or ""
@@ -247,11 +287,18 @@ def decode_inline(text: str | None) -> Any:
     return Decoder(lambda _: {}).value(text)
 
 
+def _joined(parts: list[Any]) -> Any:
+    if isinstance(parts[0], dict):
+        return {key: item for part in parts for key, item in part.items()}
+    return list(itertools.chain.from_iterable(parts))
+
+
 _SIMPLE: dict[str, Callable[[Any], Any]] = {
     "stand-in": StandIn,
     "text": ObjectText,
     "float": lambda text: as_object_text(text, float(text)),
     "fields": ObjectFields,
+    "joined": _joined,
     "dict": dict,
     "tuple": tuple,
     "set": set,

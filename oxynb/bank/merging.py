@@ -9,7 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from oxynb.bank import tables
+from oxynb.bank import blobs, tables
 from oxynb.bank.database import Database
 from oxynb.bank.files import replacing
 from oxynb.bank.fulltext import WordIndex, chunk_words, run_words
@@ -39,6 +39,8 @@ def merge(source: Database, target: Database, *, settings: bool) -> int:
         for table, query in _copied_as_they_are(theirs, ours, settings).items():
             for batch in _rows(theirs, query):
                 insert_new(ours, table, batch)
+        blobs.note_scopes(ours)
+        blobs.sweep(ours)  # those of the scopes that were left out
         _copy_words(theirs, ours, run_words, _runs.c.place)
         _copy_words(theirs, ours, chunk_words, _chunks.c.number)
         _renumber(
@@ -63,6 +65,9 @@ def _copied_as_they_are(
     # Nobody here has their samples open.
     lasting = (column for column in _samples.c if column.name not in ("holder", "held_until"))
     queries[_samples] = sa.select(*lasting)
+    # What scopes use is noted afterwards, from the rows that are then here.
+    holder = tables.uses.c.holder
+    queries[tables.uses] = tables.uses.select().where(~holder.startswith(blobs.SCOPE))
     if not settings:
         rivals = _rival_collections(theirs, ours)
         queries[_chunks] = _chunks.select().where(_chunks.c.collection.not_in(rivals))

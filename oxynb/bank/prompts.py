@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -16,6 +16,7 @@ from oxynb.bank.people import me, signed
 from oxynb.bank.sql import insert_new, scalars
 from oxynb.core.definitions import Definitions
 from oxynb.core.errors import caution
+from oxynb.core.execution import Execution
 from oxynb.core.messages import digest
 from oxynb.core.oxy import Oxy
 from oxynb.core.revisions import Promoted, Target, own_text
@@ -94,15 +95,14 @@ class PromptStore:
         self._read_at, self._stale_at = -1, 0.0
         bank._writer.followers.append(self._follow)
 
-    def _follow(self, connection: sa.Connection, ended: Collection[Run]) -> None:
+    def _follow(self, connection: sa.Connection, ended: Mapping[Run, Execution]) -> None:
         keys, rows = dict[tuple[Target, str], str](), list[tuple[str, str]]()
-        for run in ended:
-            if execution := run._execution:
-                names = {node.name for node in run.nodes}
-                for used in texts_of(execution.namespace.definitions, names):
-                    if used not in keys:
-                        keys[used] = register(connection, *used, DEFINED)
-                    rows.append((run.id, keys[used]))
+        for run, execution in ended.items():
+            names = {node.name for node in run.nodes}
+            for used in texts_of(execution.namespace.definitions, names):
+                if used not in keys:
+                    keys[used] = register(connection, *used, DEFINED)
+                rows.append((run.id, keys[used]))
         insert_new(connection, _used, rows)
 
     def add(

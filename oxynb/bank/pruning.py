@@ -3,40 +3,33 @@
 from __future__ import annotations
 
 import itertools
-import re
 import time
 from collections.abc import Collection
 from typing import Any
 
 import sqlalchemy as sa
 
-from oxynb.bank import rows, tables
+from oxynb.bank import blobs, rows, tables
 from oxynb.bank.database import Database
 from oxynb.bank.fulltext import run_words
 from oxynb.bank.labelling.settling import settle
+from oxynb.bank.lasting import delete_scopes
 from oxynb.bank.sql import batches, delete_in
 from oxynb.bank.stored import LISTED
 from oxynb.core.errors import InvalidValue
 from oxynb.core.node import ACTIVE
 
-_DIGEST = re.compile(r'"([0-9a-f]{32})"')
-_runs, _samples, _sightings, _blobs = tables.runs, tables.samples, tables.sightings, tables.blobs
+_runs, _samples, _sightings = tables.runs, tables.samples, tables.sightings
 _OF_A_RUN = (
     _runs.c.id,
     *(tables.preferences.c[side] for side in ("better", "worse")),
     *(table.c.run_id for table in (tables.nodes, tables.annotations, tables.tags, _sightings)),
     *(table.c.run_id for table in (tables.rewards, tables.run_prompts)),
 )
-_ENCODED = (
-    *(tables.nodes.c[name] for name in ("input", "output", "details")),
-    _runs.c.scopes,
-    tables.scopes.c.entry,
-    _samples.c.content,
-)
 
 
 def delete_runs(connection: sa.Connection, ids: Collection[str]) -> None:
-    touched: set[str] = set()
+    touched, gone = set[str](), list(ids)
     for batch in batches(ids):
         touched.update(
             connection.scalars(sa.select(_sightings.c.sample).where(_sightings.c.run_id.in_(batch)))
@@ -51,31 +44,14 @@ def delete_runs(connection: sa.Connection, ids: Collection[str]) -> None:
     for sample in touched:
         other = connection.execute(_sightings.select().where(_sightings.c.sample == sample)).first()
         if other is None:
+            gone.append(sample)
             for column in (_samples.c.id, tables.annotations.c.sample, tables.reviews.c.sample):
                 delete_in(connection, column, [sample])
         else:  # an equal call, in a run that stays, stands for it from now on
             moved = _samples.update().where(_samples.c.id == sample)
             connection.execute(moved.values(run_id=other.run_id, node=other.node))
             settle(connection, sample)
-    _delete_unused_blobs(connection)
-
-
-def _delete_unused_blobs(connection: sa.Connection) -> None:
-    streamed = {"yield_per": 1000}
-    waiting: set[str] = set()
-    for column in _ENCODED:
-        query = sa.select(column).where(column.contains('"$":'))
-        for text in connection.scalars(query, execution_options=streamed):
-            waiting.update(_DIGEST.findall(text))
-    referring = sa.case((_blobs.c.body.contains('"$":'), _blobs.c.body))
-    links = sa.select(_blobs.c.digest, _blobs.c.parent, referring)
-    unused = {
-        digest: [parent, *_DIGEST.findall(body or "")]
-        for digest, parent, body in connection.execute(links, execution_options=streamed)
-    }
-    while waiting:
-        waiting.update(unused.pop(waiting.pop(), ()))
-    delete_in(connection, _blobs.c.digest, unused)
+    blobs.delete_unused(connection, blobs.release(connection, gone))
 
 
 def _prunable(connection: sa.Connection, annotated: bool) -> Any:
@@ -108,7 +84,7 @@ def _by_age(database: Database, days: float, annotated: bool) -> int:
     with database.writing() as connection:
         old = _prunable(connection, annotated).where(_runs.c.started < before)
         ids = connection.scalars(old).all()
-        connection.execute(tables.scopes.delete().where(*_idle_sessions(before)))
+        delete_scopes(connection, *_idle_sessions(before))
         delete_runs(connection, ids)
     return len(ids)
 

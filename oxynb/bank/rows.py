@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import psutil
 
+from oxynb.bank import parts
 from oxynb.bank.codec import Encoder, dumps
 from oxynb.bank.words import texts_in
 from oxynb.core.errors import Failure
@@ -24,6 +25,7 @@ N = TypeVar("N", bound=Node)
 HEARTBEAT_SECONDS = 15.0
 PLACE_BITS = 12
 NODE_CHARACTERS = 40  # in a row, besides its values
+NODE_VALUES = slice(-3, None)  # the columns of its row that are encoded
 _EPOCH = 1.6e9
 _HOST = socket.gethostname()
 _FLAGS = (
@@ -153,7 +155,10 @@ def node_row(node: Node, encoder: Encoder) -> tuple[Any, ...]:
     if node.marks:
         details["marks"] = dict(node.marks)
     if node.changes:
-        details["changes"] = [list(change) for change in list(node.changes)]
+        details["changes"] = [
+            list(change._replace(value=parts.encode(change.value, encoder).json))
+            for change in list(node.changes)
+        ]
     return (
         node.run_id,
         node.number,

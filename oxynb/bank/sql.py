@@ -63,6 +63,18 @@ def scalars(connection: sa.Connection, query: str) -> list[Any]:
     return [row[0] for row in (driver.execute if driver else connection.exec_driver_sql)(query)]
 
 
+def among(connection: sa.Connection, statement: str, values: Iterable[Any]) -> list[Any]:
+    """Run a statement whose one `?` stands for a list of values, and return any rows."""
+    driver, found = sqlite_of(connection), list[Any]()
+    for batch in batches(values):
+        spelled = statement.replace("?", ",".join(["?" if driver else "%s"] * len(batch)))
+        if driver:
+            found += driver.execute(spelled, batch)
+        elif (result := connection.exec_driver_sql(spelled, tuple(batch))).returns_rows:
+            found += result
+    return found
+
+
 def _replaced(table: sa.Table) -> list[str]:
     return [c.name for c in table.columns if not c.primary_key and not c.info.get("derived")]
 

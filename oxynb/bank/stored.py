@@ -3,24 +3,25 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
 
 from oxynb.bank import rows, tables
-from oxynb.bank.codec import Decoder
+from oxynb.bank.codec import Decoder, Fetched
 from oxynb.bank.database import BankError, Database
+from oxynb.bank.sql import batches
 from oxynb.core.node import Node
 from oxynb.core.run import Run
 
 LARGE = 100_000  # characters. A value that holds such a blob is read when it is asked for.
 
 _blobs = tables.blobs
-_links = sa.select(_blobs.c.digest, _blobs.c.parent)
-_head = _links.where(_blobs.c.digest == sa.bindparam("head")).cte(recursive=True)
-_names = _head.union(_links.where(_blobs.c.digest == _head.c.parent))
+_links = sa.select(_blobs.c.digest, _blobs.c.previous)
+_head = _links.where(_blobs.c.digest.in_(sa.bindparam("heads"))).cte(recursive=True)
+_names = _head.union(_links.where(_blobs.c.digest == _head.c.previous))
 _body = sa.case((sa.func.length(_blobs.c.body) <= sa.bindparam("most"), _blobs.c.body))
 _CHAIN = _links.add_columns(_body).join(_names, _names.c.digest == _blobs.c.digest)
 
@@ -32,8 +33,10 @@ class _TooLarge(Exception):
 
 
 def decoder_on(connection: sa.Connection, most: int = 2**31 - 1) -> Decoder:
-    def fetch(head: str) -> dict[str, tuple[str | None, str]]:
-        found = connection.execute(_CHAIN, {"head": head, "most": most}).all()
+    def fetch(heads: Collection[str]) -> Fetched:
+        found: list[Any] = []
+        for batch in batches(heads):
+            found += connection.execute(_CHAIN, {"heads": batch, "most": most})
         if any(body is None for _, _, body in found):
             raise _TooLarge
         return {digest: (parent, body) for digest, parent, body in found}
@@ -128,10 +131,10 @@ class StoredRun(Run):
         self._starting_scopes = whole.value(run["scopes"]) or {}
 
     def _read_large(self, text: str) -> Any:
-        def fetch(head: str) -> dict[str, tuple[str | None, str]]:
+        def fetch(heads: Collection[str]) -> Fetched:
             assert self._database is not None
             with self._database.reading() as connection:
-                return decoder_on(connection).fetch(head)
+                return decoder_on(connection).fetch(heads)
 
         self._large = self._large or Decoder(fetch)  # one, so that its nodes share each value
         try:

@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-REVISIONS = ("0001", "0002")  # every format that this release opens, oldest first
+REVISIONS = ("0001", "0002", "0003")  # every format that this release opens, oldest first
 VERSION_TABLE = "oxybank_version"
 
 _ESCAPE = "\x1b"
@@ -79,8 +79,16 @@ blobs = sa.Table(
     "blobs",
     metadata,
     sa.Column("digest", sa.Text, primary_key=True),
-    sa.Column("parent", sa.Text),  # for a message, the one before it
+    sa.Column("previous", sa.Text, index=True),  # for a message, the one before it
     sa.Column("body", sa.Text, nullable=False),
+)
+
+uses = sa.Table(
+    "uses",
+    metadata,
+    sa.Column("holder", sa.Text, primary_key=True),  # a run, a sample, a scope's key or a blob
+    sa.Column("digest", sa.Text, primary_key=True, index=True),
+    sqlite_with_rowid=False,
 )
 
 annotations = sa.Table(
@@ -159,7 +167,7 @@ samples = sa.Table(
     sa.Column("id", sa.Text, primary_key=True),  # a digest, so equal samples are one
     sa.Column("run_id", sa.Text, nullable=False, index=True),
     sa.Column("node", sa.Integer, nullable=False),
-    sa.Column("against", sa.Text),  # the run that is B, where this one is A
+    sa.Column("against", sa.Text, index=True),  # the run that is B, where this one is A
     sa.Column("name", AnyText, nullable=False),
     sa.Column("kind", sa.Text, nullable=False),
     sa.Column("template", AnyText, nullable=False),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import contextvars
+import weakref
 from collections.abc import Iterable, Iterator
 
 import sqlalchemy as sa
@@ -18,6 +19,7 @@ LONGEST_TAG = 100
 EVALUATION, JUDGING = "evaluation", "judging"
 
 _tags = contextvars.ContextVar[tuple[str, ...]]("oxynb_tags", default=())
+_given = weakref.WeakKeyDictionary[Run, tuple[str, ...]]()  # for a run that is saved after its end
 
 
 def checked_tags(tags: Iterable[str]) -> list[str]:
@@ -38,8 +40,9 @@ def tagged(*tags: str) -> Iterator[None]:
 
 
 def tags_given(run: Run) -> tuple[str, ...]:
-    execution = run._execution
-    return execution.context.get(_tags, ()) if execution else ()
+    if (execution := run._execution) and (tags := execution.context.get(_tags)):
+        _given[run] = tags
+    return _given.get(run, ())
 
 
 def is_internal(run: Run) -> bool:

@@ -9,18 +9,26 @@ import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
 
-from oxynb.bank import rows, tables
-from oxynb.bank.codec import Encoder
+from oxynb.bank import blobs, rows, tables
+from oxynb.bank.codec import Encoder, references
 from oxynb.bank.database import BankError
 from oxynb.bank.fulltext import run_words
 from oxynb.bank.labelling.sampling import take_sample
 from oxynb.bank.labelling.settling import rescore_runs, settle
 from oxynb.bank.postgres import SCHEMA
+from oxynb.bank.sql import insert_new
 from oxynb.bank.stored import read_run
 from oxynb.bank.trace import Trace
-from oxynb.bank.words import distinct_terms
+from oxynb.bank.words import MOST_CHARACTERS, distinct_terms
 
 _runs, _annotations = tables.runs, tables.annotations
+# The columns of encoded values, each with the column that names their holder.
+_ENCODED = (
+    *((tables.nodes.c.run_id, tables.nodes.c[name]) for name in ("input", "output", "details")),
+    (_runs.c.id, _runs.c.scopes),
+    (tables.samples.c.id, tables.samples.c.content),
+    (tables.blobs.c.digest, tables.blobs.c.body),
+)
 
 
 def upgrade(connection: sa.Connection) -> None:
@@ -30,7 +38,29 @@ def upgrade(connection: sa.Connection) -> None:
     folder = Path(__file__).with_name("migrations")
     config.set_main_option("script_location", str(folder).replace("%", "%%"))
     command.upgrade(config, "head")
+    _note_uses(connection)
+    _index_long_runs(connection)
     catch_up(connection)
+
+
+def _note_uses(connection: sa.Connection) -> None:
+    """Formats 1 and 2 did not record who uses each blob."""
+    for holder, column in _ENCODED:
+        query = sa.select(holder, column).where(column.contains('"$":'))
+        for found in connection.execute(query, execution_options={"yield_per": 1000}).partitions():
+            uses = [(who, name) for who, text in found for name in references(text)]
+            insert_new(connection, tables.uses, uses)
+    blobs.note_scopes(connection)
+    blobs.sweep(connection)
+
+
+def _index_long_runs(connection: sa.Connection) -> None:
+    """Format 2 indexed only half as much of a long text."""
+    long = sa.select(_runs.c.id, _runs.c.place).where(_runs.c.size > MOST_CHARACTERS // 2)
+    for run_id, place in connection.execute(long).all():
+        with contextlib.suppress(BankError):
+            texts = rows.searchable(read_run(connection, run_id))
+            run_words.put(connection, {place: distinct_terms(texts)})
 
 
 def catch_up(connection: sa.Connection) -> None:

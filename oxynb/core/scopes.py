@@ -6,22 +6,28 @@ with its last snapshot, whenever a call that read it gives way to another.
 
 from __future__ import annotations
 
+import itertools
+import operator
 import threading
 from collections.abc import Iterator, Mapping, MutableMapping
 from typing import TYPE_CHECKING, Any
 
 from oxynb.core import threads
 from oxynb.core.errors import InvalidValue
+from oxynb.core.incremental import snapshot_after
 from oxynb.core.messages import Messages
 from oxynb.core.node import Change
 from oxynb.core.secrets import alias, is_alias, shown_key
 from oxynb.core.snapshots import StandIn, snapshot
+from oxynb.core.values import NotKept, revive
 
 if TYPE_CHECKING:
     from oxynb.core.frame import Frame
 
 SCOPES = ("app", "session", "request", "node")
 CONVERSATION = "conversation"  # kept like a scope, so that it is recorded and forked like one
+
+ABSENT: Any = object()  # the value of a key that is not there
 
 ScopeValues = Mapping[str, Mapping[Any, Any]]
 
@@ -56,11 +62,34 @@ class Store:
         real = {alias(key): key for key in list(self.values) if isinstance(key, (str, tuple))}
         return {real.get(key, key): item for key, item in shown.items()}
 
-    def keep(self, key: Any) -> Any:
-        # Through a dict, so that a key named like a secret masks its value.
-        (kept,) = snapshot({key: self.values[key]}).values()
+    def keep(self, key: Any, *, in_place: bool = False) -> Any:
+        value = self.values[key]
+        kept = snapshot_after(self.recorded.get(key), value) if in_place else None
+        if kept is None:
+            # Through a dict, so that a key named like a secret masks its value.
+            (kept,) = snapshot({key: value}).values()
         self.recorded[key] = kept
         return kept
+
+    def replace(self, key: Any, old: Any, new: Any) -> bool:
+        """Take another process's snapshot, unless the value here is in use, or is not `old`."""
+        with _lock:
+            value = self.values.get(key, ABSENT)
+            # A conversation never changes in place, but differs from a snapshot that is masked.
+            is_old = (
+                self.recorded.get(key) is old if type(value) is Messages else _equal(value, old)
+            )
+            if key in self.readers or not is_old:
+                return False
+            try:
+                if new is not ABSENT:
+                    self.values[key], self.recorded[key] = revive(new), new
+                    return True
+            except NotKept:
+                self.lost.append(key)
+            self.values.pop(key, None)
+            self.recorded.pop(key, None)
+            return True
 
     def settle(self, key: Any, suspect: Frame | None = None) -> None:
         """Record any in-place change to a value, against the call that must have made it."""
@@ -73,9 +102,9 @@ class Store:
             known, before = key in self.recorded, self.recorded.get(key)
             if known and _equal(self.values[key], before):
                 return
-            after = self.keep(key)
+            after = self.keep(key, in_place=True)
             if known and author is not None:
-                for action, path, value in _differences(before, after, (key,)):
+                for action, path, value in differences(before, after, (key,)):
                     author.record(self.name, action, path, value)
 
     def lend(self, key: Any, frame: Frame) -> None:
@@ -109,7 +138,7 @@ class Store:
             else:
                 holder[last] += value
             if change.path[0] in self.values:
-                self.keep(change.path[0])
+                self.keep(change.path[0], in_place=bool(outer) or change.action == "extend")
 
 
 class Stores(dict[str, Store]):
@@ -194,19 +223,17 @@ def _equal(value: Any, kept: Any) -> bool:
         return False
 
 
-def _differences(before: Any, after: Any, path: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
+def differences(before: Any, after: Any, path: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
     """The smallest changes, so that those of parallel calls can be replayed apart."""
     kind = type(before) if type(before) is type(after) else None
     if kind and before == after:
         return
-    if kind is dict and not any(isinstance(key, StandIn) for key in after):
+    if kind is dict and StandIn not in map(type, after):
         for key in before.keys() - after.keys():
             yield "delete", (*path, key), None
-        for key, item in after.items():
-            if key in before:
-                yield from _differences(before[key], item, (*path, key))
-            else:
-                yield "set", (*path, key), item
+        earlier = map(before.get, after, itertools.repeat(ABSENT))
+        for key in itertools.compress(after, map(operator.is_not, earlier, after.values())):
+            yield from differences(before.get(key, ABSENT), after[key], (*path, key))
     elif kind is list and after[: len(before)] == before:
         yield "extend", path, after[len(before) :]
     elif kind is set and before < after:

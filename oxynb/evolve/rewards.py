@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextvars
 import time
+import weakref
 from collections.abc import Callable, Collection
 from concurrent.futures import Future
 from typing import Any
@@ -77,6 +78,7 @@ class Reward:
         self._own = (_rewards.c.name == name, _rewards.c.scorer == scorer.name)
         self._context, self._room = contextvars.copy_context(), asyncio.Semaphore(AT_ONCE)
         self._pending: set[Future[None]] = set()
+        self._seen = weakref.WeakSet[Run]()  # a run comes again if its commit fails
         self._has_warned = False
         self._bank._writer.followers = [*self._bank._writer.followers, self]
 
@@ -107,7 +109,9 @@ class Reward:
 
     def __call__(self, connection: sa.Connection, ended: Collection[Run]) -> None:
         for run in ended:
-            if run._mas is self._mas and not is_internal(run) and any(map(self._takes, run.nodes)):
+            is_ours = run._mas is self._mas and not is_internal(run)
+            if is_ours and run not in self._seen and any(map(self._takes, run.nodes)):
+                self._seen.add(run)
                 self._submit(run)
 
     def _takes(self, node: Node) -> bool:

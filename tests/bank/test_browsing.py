@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from oxynb import MAS, Context, OxyError, Tool
+from oxynb import MAS, Context, FunctionLLM, OxyError, Tool, Workflow
 from tests.bank.test_bank import sql, stored_text
 from tests.support.parts import calculator
 
@@ -93,6 +93,22 @@ def test_search_reaches_inner_calls_and_runs_that_are_still_going(bank):
     assert bank.count(text="4000 pelican") == 1
     sql(bank, "UPDATE runs SET status = 'running', host = 'elsewhere', heartbeat = 0")
     assert (bank.count(status="interrupted"), bank.count(status="running")) == (1, 0)
+
+
+def test_search_covers_a_long_input_and_still_finds_the_answer(bank):
+    mas = MAS(Workflow("read", lambda ctx, input: {"verdict": "heron"}), bank=bank)
+    mas.run("read", f"{'word ' * 39_990} pelican {'word ' * 20_000} stork")
+    found = [bank.count(text=word) for word in ("pelican", "heron", "verdict", "stork")]
+    assert found == [1, 1, 1, 0]
+
+
+def test_search_finds_what_a_flow_asked_a_model(bank):
+    async def ask(ctx, input):
+        return await ctx.call("default", "Describe a pelican.")
+
+    model = FunctionLLM("default", lambda messages, tools: "A bird.")
+    MAS(model, Workflow("ask", ask, uses=["default"]), bank=bank).run("ask")
+    assert bank.count(text="pelican") == 1
 
 
 def test_the_overview_and_the_dataframe_add_up(bank):

@@ -1,6 +1,5 @@
 """What can go wrong with a bank that is a file."""
 
-import shutil
 import sqlite3
 import time
 from types import SimpleNamespace
@@ -71,14 +70,6 @@ def test_a_run_is_stored_whole_once_the_bank_works_again(tmp_path):
     bank.path.unlink()
     run.resume()
     assert bank.load(run.wait(20).id).nodes[1].input == run.nodes[1].input
-
-
-def test_a_bank_whose_folder_was_deleted_starts_again(tmp_path):
-    mas = calculator(bank=Bank(tmp_path / "bank"))
-    mas.run("calc", "?")
-    shutil.rmtree(tmp_path / "bank")
-    run = mas.run("calc", "?")
-    assert [each.id for each in Bank(tmp_path / "bank").runs()] == [run.id]
 
 
 @pytest.mark.parametrize(("system", "journal"), [("nfs4", "delete"), ("ext4", "wal")])

@@ -5,10 +5,15 @@ import sqlite3
 from pathlib import Path
 
 import pytest
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
 
-from oxynb import Bank, prompts
+from oxynb import MAS, Bank, Workflow, prompts
 from oxynb.bank import tables
+from oxynb.bank.postgres import SCHEMA
 from oxynb.evolve.cases import input_of
+from tests.bank.test_bank import sql
 from tests.evolve.systems import router
 from tests.support.parts import calculator
 
@@ -17,6 +22,34 @@ def fixture_bank(folder, revision):
     with contextlib.closing(sqlite3.connect(folder / "old.sqlite")) as connection:
         connection.executescript(Path(__file__).with_name(f"format_{revision}.sql").read_text())
     return folder / "old.sqlite"
+
+
+def on_postgres(file, revision, url):
+    """The same rows, in the tables that the release of that format made there."""
+    engine = sa.create_engine(url.replace("postgresql:", "postgresql+psycopg:"))
+    with engine.begin() as connection, contextlib.closing(sqlite3.connect(file)) as source:
+        connection.exec_driver_sql(f"CREATE SCHEMA {SCHEMA}; SET search_path = {SCHEMA}")
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", "oxynb.bank:migrations")
+        command.upgrade(config, revision)
+        (made := sa.MetaData()).reflect(connection, only=lambda name, _: "version" not in name)
+        for table in made.tables.values():
+            names = [column.name for column in table.columns if not column.computed]
+            query = f"SELECT {', '.join(f'[{name}]' for name in names)} FROM {table.name}"
+            for row in source.execute(query):
+                connection.execute(table.insert(), dict(zip(names, row, strict=True)))
+    engine.dispose()
+
+
+@pytest.fixture
+def old_bank(tmp_path, place, open_bank, revision):
+    file = fixture_bank(tmp_path, revision)
+    if place.startswith("postgresql"):
+        on_postgres(file, revision, place)
+    else:
+        Path(place).mkdir()
+        file.rename(Path(place, "bank.sqlite"))
+    return open_bank()
 
 
 def check_whole(bank, revision):
@@ -34,8 +67,43 @@ def check_whole(bank, revision):
 
 
 @pytest.mark.parametrize("revision", tables.REVISIONS)
-def test_a_bank_of_each_format_opens_whole(tmp_path, revision):
-    check_whole(Bank(fixture_bank(tmp_path, revision)), revision)
+def test_a_bank_of_each_format_opens_whole(old_bank, revision):
+    check_whole(old_bank, revision)
+
+
+@pytest.mark.parametrize("revision", tables.REVISIONS)
+def test_deleting_from_a_bank_of_each_format_spares_what_the_rest_needs(
+    old_bank, revision, monkeypatch
+):
+    monkeypatch.setenv("OXYBANK_AUTHOR", "fixture")
+    for run in old_bank.runs()[::-1]:
+        old_bank.delete(run)
+        old_bank.check(runs=True)
+        old_bank.samples.list()
+    mas = calculator(bank=old_bank)
+    run = mas.run("calc", "?", session="s")
+    assert len(run.nodes[1].input.messages) == (2 if revision == "0001" else 6)
+    old_bank.prune(days=0, annotated=True)
+    assert sql(old_bank, "SELECT * FROM blobs") == sql(old_bank, "SELECT * FROM uses") == []
+
+
+@pytest.mark.parametrize("revision", tables.REVISIONS[2:])
+def test_a_scope_that_was_written_in_parts_opens_whole(old_bank, revision, monkeypatch):
+    monkeypatch.setenv("OXYBANK_AUTHOR", "fixture")
+    lines = [f"line {n} {'of the diary ' * 4}" for n in range(22)]
+    mas = MAS(Workflow("diary", lambda ctx, input: dict(ctx.session)), bank=old_bank)
+    whole = {"lines": lines, "by number": dict(enumerate(lines))}
+    assert mas.run("diary", session="diary").output == whole
+    earlier = old_bank.runs(name="diary")[1]
+    assert mas.fork(earlier, 0).wait(20).output["lines"] == lines[:-1]
+
+
+def test_migrating_indexes_the_rest_of_a_long_text(tmp_path):
+    with contextlib.closing(sqlite3.connect(file := fixture_bank(tmp_path, "0002"))) as old, old:
+        text = f'"{"word " * 30_000} heron"'
+        old.execute("UPDATE nodes SET input = ? WHERE name = 'calc'", [text])
+        old.execute("UPDATE runs SET size = ? WHERE name = 'calc'", [len(text)])
+    assert Bank(file).count(text="heron") == 2
 
 
 @pytest.mark.parametrize("revision", tables.REVISIONS)

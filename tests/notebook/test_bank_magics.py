@@ -59,3 +59,14 @@ def test_each_says_what_it_did_and_none_shows_a_traceback(shown):
     texts = [text_of(cell) for cell in shown]
     wrong = [(step, text) for step, text in zip(STEPS, texts, strict=True) if step[1] not in text]
     assert wrong == [] and "Traceback" not in "".join(texts)
+
+
+def test_an_agent_that_a_cell_defines_keeps_its_conversation_over_a_restart(tmp_path):
+    parrot = (
+        "FunctionLLM('default', lambda said, tools: '+'.join(m['content'] for m in said[1::2]))"
+    )
+    start = ["%load_ext oxynb", f"from oxynb import *\ncurrent().add({parrot})"]
+    start.append("%%oxy agent talk\nBe brief.")
+    execute([*start, "%oxy run talk one --session s"], tmp_path)
+    cells = execute([*start, "%oxy run talk two --session s -o run", "run.output"], tmp_path)
+    assert text_of(cells[-1]) == "'one+two'"

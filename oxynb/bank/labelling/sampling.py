@@ -8,6 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from oxynb.bank import tables
+from oxynb.bank.blobs import Deposit
 from oxynb.bank.codec import Encoder, decode_inline
 from oxynb.bank.labelling.records import Sample
 from oxynb.bank.labelling.settling import settle
@@ -64,6 +65,7 @@ def take_sample(
     if error is None and node.status not in ("done", *ACTIVE):
         error = f"It was {node.status}."
     stands_alone = not trace.heard(node) or len(terms(as_text(node.input), query=True)) >= 5
+    content = encoder.text([node.input, node.output, error, stands_alone])
     row = {
         "id": name,
         "run_id": node.run_id,
@@ -72,13 +74,16 @@ def take_sample(
         "name": node.name,
         "kind": node.kind,
         "template": template,
-        "content": encoder.text([node.input, node.output, error, stands_alone]),
+        "content": content,
         "failed": error is not None,
         "created": now,
     }
     unsettled = {"status": "pending", "verdict": "{}", "priority": 0.0, "updated": now}
-    insert_new(connection, _samples, [row | unsettled])
-    insert_new(connection, tables.blobs, encoder.take_blobs())
+    if not connection.scalar(sa.select(_samples.c.id).where(_samples.c.id == name)):
+        insert_new(connection, _samples, [row | unsettled])
+        deposit = Deposit()
+        deposit.add(name, [content], encoder.take_blobs())
+        deposit.write(connection)
     insert_new(
         connection, _sightings, [{"run_id": node.run_id, "node": node.number, "sample": name}]
     )
