@@ -1,4 +1,5 @@
 import type { JSX } from "preact";
+import { useEffect } from "preact/hooks";
 import { Button } from "./parts";
 
 interface SelectProps {
@@ -49,6 +50,15 @@ export const Pager = ({ page, offset, onTurn, words }: PagerProps): JSX.Element 
     />
   </span>
 );
+
+/** Go back when the page's last row has gone. */
+export function usePageThatExists(
+  rows: number | undefined,
+  offset: number,
+  back: () => void,
+): void {
+  useEffect(() => void (rows === 0 && offset > 0 && back()), [rows, offset]);
+}
 
 export const Heads = ({ titles }: { titles: string[] }): JSX.Element => (
   <thead>

@@ -93,7 +93,7 @@ class Bank:
     def runs(
         self, limit: int | None = None, *, offset: int = 0, **filters: Unpack[Filters]
     ) -> list[Run]:
-        """Newest first. Filters: name, status, tag, min_score, max_score, since, until, text."""
+        """Newest first, by name, status, tag, session, min_score, max_score, since, until, text."""
         limit = None if limit is None else whole_number(limit, 0, "limit")
         with self._database.reading() as connection:
             query = catalog.newest_first(connection, filters).limit(limit)
@@ -101,9 +101,9 @@ class Bank:
 
     def _turns(self, name: str, session: str, limit: int) -> list[Run]:
         """A component's last runs in a session, oldest first, with no fork but a carry-on."""
-        own = (_runs.c.session == session) & _runs.c.forked_at.is_(None)
         with self._database.reading() as connection:
-            query = catalog.newest_first(connection, {"name": name}).where(own)
+            query = catalog.newest_first(connection, {"name": name, "session": session})
+            query = query.where(_runs.c.forked_at.is_(None))
             return self._listed(connection, query.limit(limit))[::-1]
 
     def count(self, **filters: Unpack[Filters]) -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import json
+import re
 from typing import Any, TypedDict, get_args
 
 import sqlalchemy as sa
@@ -15,6 +16,7 @@ from oxynb.bank.words import terms
 from oxynb.core.errors import InvalidValue, did_you_mean
 from oxynb.core.node import ACTIVE, Status
 from oxynb.core.run import Run
+from oxynb.core.secrets import shown_key
 
 Moment = float | str | datetime.date
 STATUSES = tuple(status for status in get_args(Status) if status != "denied")
@@ -41,6 +43,7 @@ class Filters(TypedDict, total=False):
     since: Moment | None
     until: Moment | None
     text: str | None
+    session: str | None
 
 
 def conditions(connection: sa.Connection, filters: Filters) -> list[sa.ColumnElement[bool]]:
@@ -62,16 +65,27 @@ def _condition(connection: sa.Connection, key: str, value: Any) -> sa.ColumnElem
     if key == "tag":
         tags = tables.tags
         return _runs.c.id.in_(sa.select(tags.c.run_id).where(tags.c.tag == str(value)))
+    if key == "session":
+        return _runs.c.session == shown_key(str(value))
     if key == "text":
-        if not (wanted := list(dict.fromkeys(terms(str(value), query=True)))[:MOST_TERMS]):
-            return sa.false()
-        return _runs.c.place.in_(run_words.matching(connection, wanted, prefixes=True))
+        return _is_found_by(connection, str(value).strip())
     if key in ("since", "until"):
         place = max(-(2**62), min(rows.place_of(_seconds(value, key)), 2**62))
         return _runs.c.place >= place if key == "since" else _runs.c.place < place
     if not isinstance(value, (int, float)):
         raise InvalidValue(f"{key} is a number, not {value!r}.")
     return _runs.c.score >= value if key == "min_score" else _runs.c.score <= value
+
+
+def _is_found_by(connection: sa.Connection, text: str) -> sa.ColumnElement[bool]:
+    """By its words, its session, or the start of its id."""
+    named = [_condition(connection, "session", text)]
+    if re.fullmatch(r"[0-9a-f]{8,16}", text):  # as long as the lists show it, or whole
+        named.append(_runs.c.id.between(text, f"{text}z"))
+    found = [sa.select(_runs.c.place).where(each).correlate(None) for each in named]
+    if wanted := list(dict.fromkeys(terms(text, query=True)))[:MOST_TERMS]:
+        found.append(run_words.matching(connection, wanted, prefixes=True))
+    return _runs.c.place.in_(sa.union_all(*found))
 
 
 def _has_status(connection: sa.Connection, status: str) -> sa.ColumnElement[bool]:

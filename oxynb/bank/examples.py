@@ -115,7 +115,7 @@ def _state(source: Any, bank: Bank, agent: str) -> Any:
         return source.digest
     if not _is_approved(source):
         return bank.location, bank.datasets().get(source)
-    summary = sa.select(sa.func.count(), sa.func.max(_samples.c.updated)).where(*_approved(agent))
+    summary = sa.select(sa.func.count(), sa.func.sum(_samples.c.updated)).where(*_approved(agent))
     with bank._database.reading() as connection:
         return bank.location, *connection.execute(summary).one()
 

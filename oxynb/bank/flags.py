@@ -20,7 +20,8 @@ FILTER_FLAGS = _flags(
     max_score={"type": float, "metavar": "N"},
     since={"metavar": "DATE", "help": "such as 2027-03-01"},
     until={"metavar": "DATE"},
-    text={"metavar": "WORDS", "help": "in any call of the run"},
+    text={"metavar": "WORDS", "help": "in any call of the run; or its id"},
+    session={"metavar": "ID"},
 )
 EXPORT_FLAGS = _flags(
     format={"help": "export: sft, dpo, kto, openai-sft, openai-dpo, csv or bank"},

@@ -51,7 +51,8 @@ def merge(source: Database, target: Database, *, settings: bool) -> int:
         for sample in theirs.scalars(sa.select(_samples.c.id)).all():
             settle(ours, sample)
         scored = sa.select(_runs.c.id).where(_runs.c.score.is_not(None))
-        rescore_runs(ours, theirs.scalars(scored).all())
+        judged = sa.union(scored, sa.select(tables.annotations.c.run_id))  # or that was undone
+        rescore_runs(ours, theirs.scalars(judged).all())
         return count(ours, sa.select(_runs.c.id)) - before
 
 

@@ -34,7 +34,7 @@ runs = sa.Table(
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("name", AnyText, nullable=False),
     sa.Column("status", sa.Text, nullable=False),
-    sa.Column("session", AnyText),
+    sa.Column("session", AnyText, index=True),
     sa.Column("started", sa.Double, nullable=False, index=True),
     sa.Column("ended", sa.Double),
     sa.Column("summary", sa.Text, nullable=False),  # JSON: what a list of runs shows
@@ -107,6 +107,7 @@ annotations = sa.Table(
     sa.Column("fields", sa.Text),  # JSON: the answers to its template
     sa.Column("by_model", sa.Boolean),
     sa.Column("needs_review", sa.Boolean),
+    sa.Column("seen", sa.Text),  # the sample's version that its author began from
 )
 
 preferences = sa.Table(
@@ -202,6 +203,7 @@ reviews = sa.Table(
     sa.Column("undoes", sa.Text, index=True),  # an annotation or a review
     sa.Column("author", AnyText, nullable=False),
     sa.Column("created", sa.Double, nullable=False),
+    sa.Column("seen", sa.Text),  # the sample's version that it judges
 )
 
 rewards = sa.Table(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 from alembic import command
@@ -14,7 +15,9 @@ from oxynb.bank.codec import Encoder, references
 from oxynb.bank.database import BankError
 from oxynb.bank.fulltext import run_words
 from oxynb.bank.labelling.sampling import take_sample
-from oxynb.bank.labelling.settling import rescore_runs, settle
+from oxynb.bank.labelling.settling import history, rescore_runs, settle
+from oxynb.bank.labelling.templates import all_templates
+from oxynb.bank.labelling.verdict import Verdict
 from oxynb.bank.postgres import SCHEMA
 from oxynb.bank.sql import insert_new
 from oxynb.bank.stored import read_run
@@ -40,7 +43,27 @@ def upgrade(connection: sa.Connection) -> None:
     command.upgrade(config, "head")
     _note_uses(connection)
     _index_long_runs(connection)
+    _tie_reviews(connection)
     catch_up(connection)
+
+
+def _tie_reviews(connection: sa.Connection) -> None:
+    """Each review of format 2 goes to the annotation that was current when it was made."""
+    reviews, samples, templates = tables.reviews, tables.samples, all_templates(connection)
+    judged = samples.c.id.in_(sa.union(*(sa.select(t.c.sample) for t in (reviews, _annotations))))
+    for sample in connection.execute(
+        sa.select(samples.c.id, samples.c.template).where(judged)
+    ).all():
+        events: list[Any] = [dict(event) for event in history(connection, sample.id)]
+        needs_review = sample.template in templates and templates[sample.template].review
+        for index, event in enumerate(events):
+            if event.get("status") and event["seen"] is None:
+                version = Verdict(events[:index]).version
+                # With nothing to review, its annotation has been deleted, or it was a slip.
+                event["seen"] = "none" if needs_review and not version else version
+                this = reviews.update().where(reviews.c.id == event["id"])
+                connection.execute(this.values(seen=event["seen"]))
+        settle(connection, sample.id)
 
 
 def _note_uses(connection: sa.Connection) -> None:

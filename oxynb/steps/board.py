@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from oxynb.core import threads
@@ -21,7 +21,10 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class BoardStep:
-    """`status` is "queued", or that of its node. A message has a `sender`, and a `source` step."""
+    """`status` is "queued", or that of its node. A message has a `sender`, and a `source` step.
+
+    `changed` is "added", "edited" or "moved" if a person did that to it in the queue.
+    """
 
     id: str
     executor: str
@@ -33,6 +36,7 @@ class BoardStep:
     message: str = ""
     sender: str = ""
     source: str = ""
+    changed: str = ""
 
     @property
     def result(self) -> Any:
@@ -79,10 +83,11 @@ class Board:
     @property
     def lanes(self) -> dict[str, BoardLane]:
         """The agents by name, as they stand now."""
-        state, begun = self._state()["lanes"], self._begun()
+        state, begun = self._state(), self._begun()
+        lanes, changed = state["lanes"], state.get("changed", {})
         return {
-            name: _lane(state.get(name, {}), begun.get(name, []), self.is_live)
-            for name in state | begun
+            name: _lane(lanes.get(name, {}), begun.get(name, []), changed, self.is_live)
+            for name in lanes | begun
         }
 
     def __getitem__(self, agent: str) -> BoardLane:
@@ -181,13 +186,16 @@ def _step(fields: Mapping[str, Any], status: str, node: Node | None = None) -> B
     return BoardStep(**known, status=status, node=node)
 
 
-def _lane(state: Mapping[str, Any], begun: list[BoardStep], is_live: bool) -> BoardLane:
+def _lane(
+    state: Mapping[str, Any], begun: list[BoardStep], changed: Mapping[str, str], is_live: bool
+) -> BoardLane:
     current, ids = state.get("current"), {step.id for step in begun}
     if is_live and current and current["id"] not in ids:  # its agent's call has yet to reach it
         begun = [*begun, _step(current, "running")]
+    queued = [_step(step, "queued") for step in state.get("queue", ()) if step["id"] not in ids]
     return BoardLane(
-        begun,
-        [_step(step, "queued") for step in state.get("queue", ()) if step["id"] not in ids],
+        [replace(step, changed=changed.get(step.id, "")) for step in begun],
+        [replace(step, changed=changed.get(step.id, "")) for step in queued],
         state.get("waits_for", []),
         state.get("notes", []),
         state.get("executors", []),

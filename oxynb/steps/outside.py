@@ -25,6 +25,7 @@ PERSON = "a person"
 class Outside:
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
+        self.changed: dict[str, str] = {}  # by step: what a person did to it
 
     def take(self, what: str, **details: Any) -> Any:
         """Whatever is refused is refused before anything changes."""
@@ -56,7 +57,11 @@ class Outside:
 
     def _message(self, agent: str, text: str) -> None:
         message = Message("note", PERSON, _text(text, "A message"))
-        self._scheduler.post.deliver(self._lane(agent), message, ())
+        self._scheduler.post.deliver(self._lane(agent), message, ()).for_person = True
+
+    def _note(self, step: Step, change: str) -> None:
+        step.by_person = step.job.for_person = True
+        self.changed.setdefault(step.id, change)
 
     def _insert(self, agent: str, executor: str, intention: str, index: int) -> str:
         lane = self._lane(agent)
@@ -70,7 +75,8 @@ class Outside:
             raise InvalidValue(f"{agent!r} has no goal just now. Send it a message instead.")
         _check_executor(job, executor)
         intention = _text(intention, "An intention")
-        lane.queue.insert(index, step := Step(job, executor, intention, by_person=True))
+        lane.queue.insert(index, step := Step(job, executor, intention))
+        self._note(step, "added")
         self._scheduler.touch(lane)
         return step.id
 
@@ -88,6 +94,8 @@ class Outside:
                 job.goal = intention
             if found.arguments is not None:  # they were written for the old intention
                 found.executor, found.arguments = "instruction", None
+        if (executor, intention) != (None, None):
+            self._note(found, "edited")
 
     def _move(self, step: str, index: int) -> None:
         found = self._queued(step)
@@ -95,7 +103,7 @@ class Outside:
         _check_index(index, len(queue) - 1)
         queue.remove(found)
         queue.insert(index, found)
-        found.by_person = True
+        self._note(found, "moved")
 
     def _delete(self, step: str) -> None:
         found = self._queued(step)

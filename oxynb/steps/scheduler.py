@@ -192,12 +192,14 @@ class Scheduler:
             del job.lane.jobs[job]
             if job.on_end:
                 job.on_end(job, output, failure)
+            self.tasks.conclude()
 
     def state(self) -> dict[str, Any]:
         """What the nodes of the steps do not tell."""
         return {
             "stages": [stage for task in self.tasks.all for stage in task.describe()],
             "lanes": {name: self._describe(lane) for name, lane in self.lanes.items()},
+            "changed": dict(self.outside.changed),
         }
 
     def _describe(self, lane: Lane) -> dict[str, Any]:

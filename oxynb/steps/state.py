@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from oxynb.core.context import Context
 from oxynb.core.errors import Failure
+from oxynb.core.events import warn
 from oxynb.core.for_model import text_for_model
 from oxynb.core.images import Image
 from oxynb.core.oxy import Oxy
@@ -74,6 +75,7 @@ class Job:
     pictures: tuple[Image, ...] = ()
     message: Message | None = None
     manages: bool = False
+    for_person: bool = False  # a person sent its message, or queued one of its steps
     opening: Step | None = None
     called: bool = False
     ctx: Context | None = None  # once the call has begun
@@ -96,7 +98,8 @@ class Job:
 
     def conclude(self, outcome: str | Exception) -> None:
         """End, unless a step that a person queued would be lost. Then it concludes later."""
-        if not any(step.job is self and step.by_person for step in self.lane.queue):
+        ends_all = not (self.scheduler.rules.manager or self.message)  # its agent works alone
+        if not any(step.by_person and (ends_all or step.job is self) for step in self.lane.queue):
             self.end(outcome)
 
     def end(self, outcome: str | Exception) -> None:
@@ -107,6 +110,10 @@ class Job:
     def withdraw(self) -> None:
         """Take its steps off the queue, and give up its wait."""
         lane = self.lane
+        for step in lane.queue:
+            if step.job is self and step.by_person:
+                lost = f"Your step for {lane.name}, {step.intention!r}, did not run"
+                warn(self.scheduler.ctx.run, f"{lost}, since the work that it was part of ended.")
         lane.queue[:] = [step for step in lane.queue if step.job is not self]
         if lane.wait and lane.wait.job is self:
             lane.unlock()

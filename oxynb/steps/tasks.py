@@ -79,7 +79,8 @@ class Task:
             stage.status = "done" if len(stage.reports) == len(stage.goals) else "failed"
             for lane in scheduler.lanes.values():
                 for job in [job for job in lane.jobs if job.place == stage.place]:
-                    scheduler.close(job, "", _ENDED)
+                    if not (job.for_person and job.message):
+                        scheduler.close(job, "", _ENDED)
 
     def _assign(self, stage: Stage, name: str) -> None:
         scheduler, goal = self.job.scheduler, stage.goals[name]
@@ -142,14 +143,19 @@ class Tasks:
         scheduler.assign(job)
 
     def _end(self, job: Job, text: str, failure: Failure | None) -> None:
-        task, outcome = self[job.place], self._scheduler.outcome
+        task = self[job.place]
         task.finish_stage()
         if failure is not None:
             self._scheduler.fail(CallError(failure))
             return
         task.result = text
+
+    def conclude(self) -> None:
+        """End the team once each task has its result, and all that a person asked for is done."""
+        outcome, lanes = self._scheduler.outcome, self._scheduler.lanes.values()
         results = [each.result for each in self.all if each.result is not None]
-        if len(results) == len(self.all) and not outcome.done():
+        is_done = bool(results) and len(results) == len(self.all) and not outcome.done()
+        if is_done and not any(job.for_person for lane in lanes for job in lane.jobs):
             outcome.set_result(results)
 
     def create_agent(self, job: Job, name: str, prompt: str, uses: list[str]) -> None:

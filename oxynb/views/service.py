@@ -256,11 +256,12 @@ class Service(BoardRequests):
             return None
         said = self.bank.annotations(self._run(run))
         said = [each for each in said if each.node_id is None and not each.model_labelled]
-        score, correction = None, ""
-        for each in said:
-            score = score if each.score is None else each.score
-            if each.correction is not None or (each.score or 0) > 0.5:
-                correction = "" if each.correction is None else as_text(each.correction)
+        score = next((each.score for each in reversed(said) if each.score is not None), None)
+        correction = ""
+        if said and said[-1].sample_id:  # as it stands, and so not one that was rejected
+            sample = self.bank.samples.get(said[-1].sample_id)
+            if sample.correction is not None and sample.status in ("annotated", "approved"):
+                correction = as_text(sample.correction)
         return {"score": score, "correction": correction}
 
     @request

@@ -9,11 +9,13 @@ CREATE TABLE annotations (
 	score DOUBLE, 
 	label TEXT, 
 	correction TEXT, 
-	comment TEXT, sample TEXT, fields TEXT, by_model BOOLEAN, needs_review BOOLEAN, 
+	comment TEXT, sample TEXT, fields TEXT, by_model BOOLEAN, needs_review BOOLEAN, seen TEXT, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "annotations" VALUES('a9905d526d4dcfef','ebd77b3dcf164ba1',NULL,'fixture',1.7982129315033206939e+09,1.0,NULL,'"five"',NULL,'57f56cbcae14a83091989103e1c6021e','null',0,0);
-INSERT INTO "annotations" VALUES('fa77867a2e8083de','3a5c972f275434bd',NULL,'fixture',1.79821293157571053498e+09,NULL,'loans','null',NULL,'f0d9c42e4fd87b62ca4e081c9371336c','{"team":"loans"}',0,1);
+INSERT INTO "annotations" VALUES('a9905d526d4dcfef','ebd77b3dcf164ba1',NULL,'fixture',1.7982129315033206939e+09,1.0,NULL,'"five"',NULL,'57f56cbcae14a83091989103e1c6021e','null',0,0,NULL);
+INSERT INTO "annotations" VALUES('fa77867a2e8083de','3a5c972f275434bd',NULL,'fixture',1.79821293157571053498e+09,NULL,'loans','null',NULL,'f0d9c42e4fd87b62ca4e081c9371336c','{"team":"loans"}',0,1,NULL);
+INSERT INTO "annotations" VALUES('11a9c534b19cb8f5','6bb106ba58297735',NULL,'first',1.79854317201172447205e+09,0.0,NULL,'"one"',NULL,'27f22c0b9b2b055a6347efab43103b3f','{"rating":1,"correction":"one"}',0,0,'');
+INSERT INTO "annotations" VALUES('dd9afd4ee29a20f7','6bb106ba58297735',NULL,'second',1798543172.02539,0.25,NULL,'"two"',NULL,'27f22c0b9b2b055a6347efab43103b3f','{"rating":2,"correction":"two"}',0,0,'');
 CREATE TABLE attachments (
 	digest TEXT NOT NULL, 
 	content BLOB NOT NULL, 
@@ -201,12 +203,12 @@ CREATE TABLE reviews (
 	status TEXT, 
 	undoes TEXT, 
 	author TEXT NOT NULL, 
-	created DOUBLE NOT NULL, 
+	created DOUBLE NOT NULL, seen TEXT, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "reviews" VALUES('c7cc44ce21518522','f0d9c42e4fd87b62ca4e081c9371336c','rejected',NULL,'fixture',1.79821293159054684633e+09);
-INSERT INTO "reviews" VALUES('bfdc2a155db3deef','f0d9c42e4fd87b62ca4e081c9371336c',NULL,'c7cc44ce21518522','fixture',1.798212931599470377e+09);
-INSERT INTO "reviews" VALUES('01e332c4aff8d947','f0d9c42e4fd87b62ca4e081c9371336c','approved',NULL,'fixture',1.79821293160233592984e+09);
+INSERT INTO "reviews" VALUES('c7cc44ce21518522','f0d9c42e4fd87b62ca4e081c9371336c','rejected',NULL,'fixture',1.79821293159054684633e+09,'fa77867a2e8083de');
+INSERT INTO "reviews" VALUES('bfdc2a155db3deef','f0d9c42e4fd87b62ca4e081c9371336c',NULL,'c7cc44ce21518522','fixture',1.798212931599470377e+09,NULL);
+INSERT INTO "reviews" VALUES('01e332c4aff8d947','f0d9c42e4fd87b62ca4e081c9371336c','approved',NULL,'fixture',1.79821293160233592984e+09,'fa77867a2e8083de');
 CREATE TABLE rewards (
 	run_id TEXT NOT NULL, 
 	node INTEGER NOT NULL, 
@@ -299,7 +301,7 @@ INSERT INTO "runs" VALUES('3a5c972f275434bd','router','done',NULL,1.798212931540
 INSERT INTO "runs" VALUES('7b73dfdf6113bf25','router','done',NULL,1.79821293184110665317e+09,1798212931.8436,'{"input":"my card","output":"cards","calls":2,"tokens":10,"practice":false,"fork":""}','{"app":{"seen":{"ids":{"$":"tuple","v":[1,2]}}}}','7b73dfdf6113bf25',NULL,NULL,'fixture',1,1.79821293184369587897e+09,811880168821174666,10,541,0,0,NULL);
 INSERT INTO "runs" VALUES('a14e768a74c96989','router','done',NULL,1.79821293187073588367e+09,1.79821293187563633914e+09,'{"input":"my card","output":"cards","calls":2,"tokens":10,"practice":false,"fork":""}','{"app":{"seen":{"ids":{"$":"tuple","v":[1,2]}}}}','a14e768a74c96989',NULL,NULL,'fixture',1,1.79821293188118672373e+09,811880168942536578,10,548,0,0,NULL);
 INSERT INTO "runs" VALUES('7eacb2ef7f39ca47','diary','done','diary',1.79854237315159940719e+09,1.79854237315573263164e+09,'{"input":"[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20]","output":"null","calls":1,"tokens":0,"practice":false,"fork":""}','{"app":{"seen":{"ids":{"$":"tuple","v":[1,2]}}}}','7eacb2ef7f39ca47',NULL,NULL,'fixture',13865,1.79854237316017889977e+09,813229560428952407,0,5449,0,0,NULL);
-INSERT INTO "runs" VALUES('6bb106ba58297735','diary','done','diary',1.79854237316707777976e+09,1.79854237316781306269e+09,'{"input":"[21]","output":"null","calls":1,"tokens":0,"practice":false,"fork":""}','{"app":{"seen":{"ids":{"$":"tuple","v":[1,2]}}},"session":{"lines":{"$":"joined","v":[{"$":"blob","v":"346e3810dd8fea754aba2f87a3fc1eba"},{"$":"joined","v":[{"$":"blob","v":"d72418407722bd610a3360717cc8978a"},["line 20 of the diary of the diary of the diary of the diary "]]}]},"by number":{"$":"joined","v":[{"$":"blob","v":"020d35550644b911ff466e18dab4fb71"},{"$":"joined","v":[{"$":"blob","v":"3dfb9681ad584307b15baee3e165737f"},{"$":"dict","v":[[20,"line 20 of the diary of the diary of the diary of the diary "]]}]}]}}}','6bb106ba58297735',NULL,NULL,'fixture',13865,1.79854237316842985152e+09,813229560492351552,0,4740,0,0,NULL);
+INSERT INTO "runs" VALUES('6bb106ba58297735','diary','done','diary',1.79854237316707777976e+09,1.79854237316781306269e+09,'{"input":"[21]","output":"null","calls":1,"tokens":0,"practice":false,"fork":""}','{"app":{"seen":{"ids":{"$":"tuple","v":[1,2]}}},"session":{"lines":{"$":"joined","v":[{"$":"blob","v":"346e3810dd8fea754aba2f87a3fc1eba"},{"$":"joined","v":[{"$":"blob","v":"d72418407722bd610a3360717cc8978a"},["line 20 of the diary of the diary of the diary of the diary "]]}]},"by number":{"$":"joined","v":[{"$":"blob","v":"020d35550644b911ff466e18dab4fb71"},{"$":"joined","v":[{"$":"blob","v":"3dfb9681ad584307b15baee3e165737f"},{"$":"dict","v":[[20,"line 20 of the diary of the diary of the diary of the diary "]]}]}]}}}','6bb106ba58297735',NULL,NULL,'fixture',13865,1.79854237316842985152e+09,813229560492351552,0,4740,0,0,0.25);
 CREATE TABLE samples (
 	id TEXT NOT NULL, 
 	run_id TEXT NOT NULL, 
@@ -320,8 +322,9 @@ CREATE TABLE samples (
 	updated DOUBLE NOT NULL, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "samples" VALUES('57f56cbcae14a83091989103e1c6021e','ebd77b3dcf164ba1',0,NULL,'calc','agent','quality','["2 + 3?","5",null,true]',0,1.79821293148911404615e+09,NULL,NULL,NULL,'approved','{"score":1.0,"correction":"five","fields":{},"author":"fixture","model_labelled":false}',1.0,1.7982129315033206939e+09);
-INSERT INTO "samples" VALUES('f0d9c42e4fd87b62ca4e081c9371336c','3a5c972f275434bd',0,NULL,'router','agent','triage','["my loan","loans",null,true]',0,1.79821293155220866205e+09,NULL,NULL,NULL,'approved','{"label":"loans","fields":{"team":"loans"},"author":"fixture","model_labelled":false}',0.5,1.79821293160233592984e+09);
+INSERT INTO "samples" VALUES('57f56cbcae14a83091989103e1c6021e','ebd77b3dcf164ba1',0,NULL,'calc','agent','quality','["2 + 3?","5",null,true]',0,1.79821293148911404615e+09,NULL,NULL,NULL,'approved','{"score":1.0,"correction":"five","fields":{},"author":"fixture","model_labelled":false,"version":"a9905d526d4dcfef","conflict":false}',1.0,1.7982129315033206939e+09);
+INSERT INTO "samples" VALUES('f0d9c42e4fd87b62ca4e081c9371336c','3a5c972f275434bd',0,NULL,'router','agent','triage','["my loan","loans",null,true]',0,1.79821293155220866205e+09,NULL,NULL,NULL,'approved','{"label":"loans","fields":{"team":"loans"},"author":"fixture","model_labelled":false,"version":"fa77867a2e8083de","conflict":false}',0.5,1.79821293160233592984e+09);
+INSERT INTO "samples" VALUES('27f22c0b9b2b055a6347efab43103b3f','6bb106ba58297735',0,NULL,'diary','flow','quality','[[21],null,null,true]',0,1.79854317200233054154e+09,NULL,NULL,NULL,'annotated','{"score":0.25,"correction":"two","fields":{"rating":2,"correction":"two"},"author":"second","model_labelled":false,"version":"11a9c534b19cb8f5 dd9afd4ee29a20f7","conflict":true}',0.25,1798543172.02539);
 CREATE TABLE scopes (
 	owner TEXT NOT NULL, 
 	session TEXT NOT NULL, 
@@ -343,6 +346,7 @@ CREATE TABLE sightings (
 );
 INSERT INTO "sightings" VALUES('ebd77b3dcf164ba1',0,'57f56cbcae14a83091989103e1c6021e');
 INSERT INTO "sightings" VALUES('3a5c972f275434bd',0,'f0d9c42e4fd87b62ca4e081c9371336c');
+INSERT INTO "sightings" VALUES('6bb106ba58297735',0,'27f22c0b9b2b055a6347efab43103b3f');
 CREATE TABLE tags (
 	run_id TEXT NOT NULL, 
 	tag TEXT NOT NULL, 
@@ -404,6 +408,7 @@ CREATE INDEX ix_runs_family ON runs (family);
 CREATE INDEX ix_annotations_run_id ON annotations (run_id);
 CREATE INDEX ix_preferences_better ON preferences (better);
 CREATE INDEX ix_preferences_worse ON preferences (worse);
+CREATE INDEX ix_runs_session ON runs (session);
 CREATE INDEX ix_runs_place ON runs (place);
 CREATE INDEX ix_runs_score ON runs (score);
 CREATE INDEX ix_annotations_sample ON annotations (sample);

@@ -80,9 +80,8 @@ def test_a_person_edits_a_queue_and_answers_and_the_result_follows(notebook, the
     widget.button("Later").click()
     expect(step(widget, "queued").nth(1)).to_contain_text("500")
     widget.textbox("Intention").fill("Add 500 and 6")
-    widget.button("Save").click()
-    expect(step(widget, "queued add Add 500 and 6")).to_be_visible()
-    widget.button("Resume").click()
+    widget.button("Resume").click()  # which saves what is still in the form
+    expect(step(widget, "Add 500 and 6").first).to_contain_text("added")
 
     expect(widget.group("Inbox")).to_contain_text("how many boxes")
     expect(widget.root.get_by_role("rowheader", name="clerk")).to_contain_text("waits for buyer")
@@ -94,9 +93,12 @@ def test_a_person_edits_a_queue_and_answers_and_the_result_follows(notebook, the
     keys.press("Control+Enter")
     expect(step(widget, "done summary Answer the message")).to_be_visible()
     expect(widget.button("Message analyst")).to_be_focused()
-    widget.textbox("Your reply").fill("14")
+    widget.button("Message clerk").click()
+    widget.button("Reply as buyer").click()
+    expect(widget.textbox("Your reply")).to_be_focused()
+    keys.type("14")
     look("inbox")
-    widget.button("Send").click()
+    widget.button("Send reply").click()
 
     for part in ("add gives 30. add gives 506. buyer says 14.", "analyst: multiply gives 42."):
         expect(widget.answer).to_contain_text(part)

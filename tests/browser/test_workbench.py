@@ -9,6 +9,10 @@ from tests.support.bank_tour import SUPPORT_DESK
 ORDERS = 'for n in range(1, {}): mas.run("support", f"Order {{n}}?")'
 
 
+def wait_for_keys(widget):
+    expect(widget.root.locator(".oxy-desk[data-ready=true]")).to_be_visible()
+
+
 def test_20_samples_are_labelled_by_keyboard_through_a_reload_then_reviewed_and_exported(notebook):
     template = "%%oxy template strict --review\nrating: rating 1-5\ncorrection?: answer"
     collect = f"%oxy collect support --template strict\n{ORDERS.format(21)}"
@@ -18,6 +22,7 @@ def test_20_samples_are_labelled_by_keyboard_through_a_reload_then_reviewed_and_
 
     def at(order):
         expect(widget.group("Request")).to_have_text(f"RequestOrder {order}?")
+        wait_for_keys(widget)
 
     def tab_to_the_desk():
         widget.button("Refresh").focus()
@@ -30,14 +35,11 @@ def test_20_samples_are_labelled_by_keyboard_through_a_reload_then_reviewed_and_
     for order, rating in ratings.items():
         at(order)
         if order == 3:  # a slip, taken back
-            keys.press("5")
+            keys.type("5\n")
             at(4)
             keys.press("u")
             at(3)
-        if order == 5:  # its letters are shortcuts of the desk's and of the notebook's
-            keys.press("c")
-            keys.type("dd again, 2 units")
-            keys.press("Escape")
+            expect(widget.button("5")).to_have_attribute("aria-pressed", "true")
         if order == 11:
             nb.save()
             nb.page.reload()
@@ -46,6 +48,9 @@ def test_20_samples_are_labelled_by_keyboard_through_a_reload_then_reviewed_and_
             expect(widget.root.get_by_role("status").first).to_have_text("10 of 20 done")
             tab_to_the_desk()
         keys.press(str(rating))
+        if order == 5:  # its letters are shortcuts of the desk's and of the notebook's
+            keys.type("dd again, 2 units")
+        keys.press("Enter")
     expect(widget.root).to_contain_text("Nothing is left to annotate.")
     said = {each.input: each.fields["rating"] for each in bank.samples.list("annotated")}
     assert said == {f"Order {order}?": rating for order, rating in ratings.items()}
@@ -97,6 +102,17 @@ def test_runs_are_found_opened_queued_tagged_and_deleted(notebook):
     expect(widget.root).to_contain_text("No run matches.")
     assert (bank.count(), bank.samples.list()) == (14, [])
 
+    bank.delete(bank.runs()[0])
+    widget.searchbox("Search the runs").fill(bank.runs()[5].id[:8])
+    expect(rows).to_have_text([re.compile(bank.runs()[5].id[:8])])
+    widget.searchbox("Search the runs").fill("")
+    widget.button("Older").click()
+    expect(widget.root).to_contain_text("13 to 13 of 13")
+    rows.click()
+    widget.button("Delete").click()
+    widget.button("Delete for good").click()
+    expect(widget.root).to_contain_text("1 to 12 of 12")
+
 
 def test_a_form_of_several_fields_and_a_corrected_call(notebook):
     template = (
@@ -107,14 +123,16 @@ def test_a_form_of_several_fields_and_a_corrected_call(notebook):
     nb.run_all()
     widget, keys = nb.widget(3), nb.page.keyboard
     widget.group("Annotate by keyboard").focus()
+    wait_for_keys(widget)
     keys.press("c")
     widget.textbox("Arguments").fill("{broken")
-    for key in ("Escape", "2", "1", "Enter", "2"):
+    for key in ("Escape", "2", "1", "Enter", "2", "Enter"):
         keys.press(key)
     expect(widget.alert).to_contain_text("not a JSON object")
     widget.textbox("Arguments").fill('{"order": 9}')
     keys.press("Enter")
     expect(widget.group("Request")).to_contain_text("Order 2?")
+    wait_for_keys(widget)
     keys.press("n")
     expect(widget.root).to_contain_text("You skipped 1 sample")
     (sample,) = Bank(nb.folder / ".oxybank").samples.list("approved")

@@ -10,6 +10,7 @@ export function Context({ sample }: { sample: Sample }): JSX.Element {
     ...(sample.practice ? ["practice"] : []),
     ...(sample.count > 1 ? [`${sample.count} equal calls`] : []),
     ...(sample.status === "pending" ? [] : [sample.status]),
+    ...(sample.conflict ? ["conflict"] : []),
   ];
   return (
     <div class="oxy-context oxy-stack" role="group" aria-label="The sample" tabIndex={0}>

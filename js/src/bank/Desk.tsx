@@ -1,15 +1,20 @@
+import { useSignal } from "@preact/signals";
 import type { JSX } from "preact";
-import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { useClient } from "../client";
 import { EmbeddedDebugger } from "../embedded";
 import { count } from "../format";
 import { useAction } from "../hooks";
 import { Button, Problem } from "../parts";
 import { Context } from "./Context";
-import { Form, useForm } from "./Form";
+import { Form } from "./Form";
+import { FormState, type Next } from "./formState";
+import { useReadiness } from "./readiness";
 import type { DeskState, SampleStatus } from "./types";
 
 const RENEW_MS = 60_000; // a sample is held for five minutes
+
+type Action = Parameters<typeof Button>[0];
 
 interface Props {
   reviewing: boolean;
@@ -21,50 +26,94 @@ interface Props {
 /** One sample at a time, driven from the keyboard. */
 export function Desk({ reviewing, version, onReview, onExport }: Props): JSX.Element {
   const client = useClient();
-  const [state, setState] = useState<DeskState>();
-  const [turn, setTurn] = useState(0);
+  const [{ state, form }, setShown] = useState<{ state?: DeskState; form?: FormState }>({});
   const [showsRun, setShowsRun] = useState(false);
+  const [notice, setNotice] = useState("");
   const { problem, attempt } = useAction();
   const root = useRef<HTMLDivElement>(null);
-  const busy = useRef(false);
-  const sample = state?.sample ?? null;
-  const form = useForm(sample, turn);
+  const busy = useSignal(false);
+  const keys = useReadiness();
+  const sample = form?.sample;
 
-  const load = () => attempt(() => client.ask<DeskState>("current", { reviewing }).then(setState));
-  useEffect(() => void load(), [version]);
+  const show = (state: DeskState): void => {
+    const { sample, author, undone } = state;
+    // A reviewer judges the annotation as it is now, so a draft of another version is set aside.
+    const key = ["oxy-draft", author, sample?.id, reviewing && sample?.version].join();
+    setShown({ state, form: sample ? new FormState(sample, key, undone) : undefined });
+    setNotice(state.notice);
+    keys.shown();
+  };
+  const load = (): Promise<void> => client.ask<DeskState>("current", { reviewing }).then(show);
+  useEffect(() => void attempt(load), [version]);
   useEffect(() => {
-    const renew = (): unknown => root.current?.matches(":focus-within") && !busy.current && load();
+    const renew = (): void => {
+      if (root.current?.matches(":focus-within") && !busy.peek())
+        void client.ask<string>("renew").then(setNotice, () => {});
+    };
     const timer = setInterval(renew, RENEW_MS);
     return () => clearInterval(timer);
   }, []);
-  // A key that comes before the next sample is on show was not meant for it.
-  useLayoutEffect(() => void (busy.current = false), [turn]);
 
-  const act = (request: string, more: object = {}): void => {
-    if (busy.current) return;
-    busy.current = true;
+  const act = (request: string, more: object = {}, onSaved?: () => void): void => {
+    if (busy.peek()) return;
+    busy.value = true;
+    keys.hold();
     root.current!.focus({ preventScroll: true });
     void attempt(async () => {
-      setState(await client.change<DeskState>(request, { reviewing, ...more }));
-      setTurn((turn) => turn + 1);
+      const next = await client.change<DeskState>(request, { reviewing, ...more });
+      onSaved?.();
       setShowsRun(false);
-    }).then((worked) => (busy.current &&= worked));
+      show(next);
+    }).then(async (worked) => {
+      // The sample may have changed meanwhile. What was typed comes back as its draft.
+      if (!worked) await load().catch(keys.shown);
+      busy.value = false;
+    });
   };
-  const decide = (status: SampleStatus | null, fields: object | null = null): void => {
-    if (sample) act("decide", { sample: sample.id, status, fields });
+  const decide = (status: SampleStatus | null, saves = false): void => {
+    if (!form) return;
+    const more = { sample: form.sample.id, seen: saves ? form.seen : form.sample.version, status };
+    act("decide", { ...more, fields: saves ? form.answers() : null }, () => saves && form.forget());
   };
-  const save = (): void =>
+  const save = (): void => (reviewing ? decide("approved", form?.isChanged()) : decide(null, true));
+  const goTo = (letter: string): boolean => {
+    const question = root.current!.querySelector(`[data-key="${CSS.escape(letter)}"]`);
+    const field = (): HTMLElement | null => question?.querySelector("textarea, input") ?? null;
+    if (field()) field()!.focus();
+    else {
+      question?.querySelector("button")?.click(); // a call has no field until it is corrected
+      setTimeout(() => field()?.focus());
+    }
+    return !!question;
+  };
+  const afterPick = (next: Next): void => {
+    if (next === "save" && !reviewing) save();
+    if (next === "correct")
+      root.current!.querySelector<HTMLElement>('[data-key="C"] textarea')?.focus();
+  };
+
+  const isJudged = !!sample?.version;
+  const actions: Action[] = [
     reviewing
-      ? decide("approved", form.isChanged() ? form.answers() : null)
-      : decide(null, form.answers());
-  const actions = [
-    {
-      label: reviewing ? "Approve" : "Save",
-      hint: reviewing ? "A" : "Enter",
-      primary: true,
-      onClick: save,
-    },
-    ...(reviewing ? [{ label: "Reject", hint: "R", onClick: () => decide("rejected") }] : []),
+      ? {
+          label: "Approve",
+          hint: "A",
+          primary: true,
+          onClick: save,
+          disabled: !isJudged && !form?.isChanged(),
+        }
+      : { label: "Save", hint: "Enter", primary: true, onClick: save },
+    ...(reviewing
+      ? [
+          { label: "Reject", hint: "R", onClick: () => decide("rejected"), disabled: !isJudged },
+          {
+            label: "Requeue",
+            hint: "Q",
+            title: "Put it back in the queue, to be annotated",
+            onClick: () => decide("pending"),
+          },
+        ]
+      : []),
     { label: "Next", hint: "N", title: "Skip it for now", onClick: () => decide(null) },
     {
       label: "Ignore",
@@ -73,8 +122,13 @@ export function Desk({ reviewing, version, onReview, onExport }: Props): JSX.Ele
       onClick: () => decide("ignored"),
     },
     { label: "Graph", hint: "G", pressed: showsRun, onClick: () => setShowsRun(!showsRun) },
-  ].map((action) => ({ ...action, disabled: !sample }));
-  const undo = { label: "Undo", hint: "U", disabled: !state?.done, onClick: () => act("undo") };
+  ].map((action: Action) => ({ ...action, disabled: action.disabled || !sample }));
+  const undo: Action = {
+    label: "Undo",
+    hint: "U",
+    disabled: !state?.done,
+    onClick: () => act("undo"),
+  };
 
   const onKeyDown = (event: KeyboardEvent): void => {
     const target = event.target as HTMLElement;
@@ -83,23 +137,22 @@ export function Desk({ reviewing, version, onReview, onExport }: Props): JSX.Ele
     if (target.matches("input, textarea, select")) {
       if (event.key !== "Escape" && (event.key !== "Enter" || event.shiftKey)) return;
       root.current!.focus({ preventScroll: true });
-      if (event.key === "Enter" && form.isComplete()) save();
-    } else if (event.ctrlKey || event.metaKey) return;
+      if (event.key === "Enter" && form?.isComplete()) save();
+    } else if (event.ctrlKey || event.metaKey || (event.key.length > 1 && event.key !== "Enter"))
+      return;
+    else if (event.key === "Enter" && target !== root.current)
+      return; // it presses that button
+    else if (!keys.isReady()) keys.missed();
     else if (event.key === "Enter") {
-      if (target !== root.current) return; // it presses the button that has the focus
-      if (form.isComplete()) save();
-      else form.advance();
-    } else if (/^\d$/.test(event.key)) {
-      if (!busy.current && form.press(event.key) && !reviewing) save();
-    } else {
+      if (form?.isComplete()) save();
+      else form?.advance();
+    } else if (/^\d$/.test(event.key)) afterPick(form?.press(event.key) ?? "stay");
+    else {
       const key = event.key.toUpperCase();
       const action = [...actions, undo].find((each) => each.hint === key && !each.disabled);
-      const field = root.current!.querySelector<HTMLElement>(
-        `[data-key="${CSS.escape(key)}"] :is(textarea, input)`,
-      );
-      if (!action && !field) return;
-      if (action) action.onClick();
-      else field!.focus();
+      if (!action && !goTo(key)) return;
+      // Beside a form that is half filled in, such a letter is more likely part of a word.
+      if (action && (action.primary || !form?.isChanged())) action.onClick();
     }
     event.preventDefault();
   };
@@ -118,6 +171,7 @@ export function Desk({ reviewing, version, onReview, onExport }: Props): JSX.Ele
         role="group"
         aria-label={reviewing ? "Review by keyboard" : "Annotate by keyboard"}
         data-sample={sample?.id}
+        data-ready={keys.isReady()}
         onKeyDown={onKeyDown}
       >
         <div class="oxy-bar">
@@ -130,13 +184,14 @@ export function Desk({ reviewing, version, onReview, onExport }: Props): JSX.Ele
               : `${finished} of ${finished + left} ${reviewing ? "reviewed" : "done"}`}
           </span>
           <span class="oxy-gap" />
+          {keys.isTyping && <span class="oxy-facts">Keys work again when you stop typing ·</span>}
           <span class="oxy-soft oxy-unfocused">Click here to use the keys ·</span>
           <span class="oxy-soft oxy-clip">as {state.author}</span>
         </div>
-        {sample ? (
-          <div class="oxy-sample" key={`${sample.id} ${turn}`}>
-            <Context sample={sample} />
-            <Form sample={sample} form={form} onDone={() => reviewing || save()} />
+        {form ? (
+          <div class="oxy-sample" key={form.sample.id}>
+            <Context sample={form.sample} />
+            <Form form={form} locked={busy.value} onPick={afterPick} />
           </div>
         ) : (
           <div class="oxy-empty oxy-stack oxy-finished">
@@ -153,6 +208,11 @@ export function Desk({ reviewing, version, onReview, onExport }: Props): JSX.Ele
               )}
             </span>
           </div>
+        )}
+        {notice && (
+          <p class="oxy-notice" role="note">
+            {notice}
+          </p>
         )}
         <Problem text={problem} />
         <div class="oxy-bar oxy-foot">

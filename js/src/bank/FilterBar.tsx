@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import { useAsk } from "../hooks";
 import { Select } from "../listing";
+import { Button } from "../parts";
 import type { Filters } from "./types";
 
 const STATUSES = ["done", "failed", "cancelled", "interrupted", "running", "paused"];
@@ -45,6 +46,14 @@ export function FilterBar({ filters, onChange, version }: Props): JSX.Element {
   return (
     <div class="oxy-bar oxy-filters" role="search">
       {input("text", "Search the runs", "search")}
+      {filters.session && (
+        <Button
+          icon="failed"
+          label={`Session ${filters.session}`}
+          title="Show all sessions"
+          onClick={() => onChange({ ...filters, session: "" })}
+        />
+      )}
       {select("name", "Component", facets?.names)}
       {select("status", "Status", STATUSES)}
       {select("tag", "Tag", facets?.tags)}

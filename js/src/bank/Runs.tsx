@@ -4,7 +4,7 @@ import { useClient } from "../client";
 import { EmbeddedDebugger } from "../embedded";
 import { moment, shortId, unmarked } from "../format";
 import { useAction, useAsk } from "../hooks";
-import { Heads, Pager } from "../listing";
+import { Heads, Pager, usePageThatExists } from "../listing";
 import { Button, Marks, Problem, StatusWord } from "../parts";
 import type { Filters, StoredRun } from "./types";
 
@@ -33,13 +33,16 @@ export function Runs({ filters, filterBar, version }: Props): JSX.Element {
   // The last page stays until the next has come, so that the list does not blink while typing.
   const last = useRef<Page | undefined>(undefined);
   const page = (last.current = data ?? last.current);
+  usePageThatExists(data?.runs.length, offset, () =>
+    setPlace({ filters, offset: offset - data!.size }),
+  );
   if (open) return <Opened run={open} onClose={() => setOpen(null)} />;
   const isFiltered = Object.values(filters).some((value) => value !== "");
   return (
     <>
       {filterBar}
       <Problem text={error} />
-      {page?.runs.length === 0 && (
+      {page?.total === 0 && (
         <p class="oxy-empty">
           {isFiltered ? "No run matches." : "No runs yet. %%oxy run puts each one here."}
         </p>

@@ -3,7 +3,7 @@ import { useState } from "preact/hooks";
 import { useClient } from "../client";
 import { unmarked } from "../format";
 import { useAction, useAsk } from "../hooks";
-import { Heads, Pager } from "../listing";
+import { Heads, Pager, usePageThatExists } from "../listing";
 import { Button, Marks, Problem } from "../parts";
 import { type Counts, SAMPLE_STATUSES, type SampleStatus } from "./types";
 
@@ -17,6 +17,7 @@ interface Row {
   output: string;
   said: string;
   byModel: boolean;
+  conflict: boolean;
 }
 
 interface Agreement {
@@ -42,6 +43,9 @@ export function Samples({ version, onOpen }: Props): JSX.Element {
     version,
   );
   const { data: tally } = useAsk<{ counts: Counts; agreement: Agreement[] }>("tally", {}, version);
+  usePageThatExists(page && page.samples.length, which.offset, () =>
+    setWhich({ ...which, offset: which.offset - page!.size }),
+  );
   const { problem, attempt } = useAction();
   return (
     <>
@@ -83,7 +87,9 @@ export function Samples({ version, onOpen }: Props): JSX.Element {
                 </td>
                 <td>
                   <div class="oxy-clip">{row.said}</div>
-                  <Marks marks={row.byModel ? ["model-labelled"] : []} />
+                  <Marks
+                    marks={row.conflict ? ["conflict"] : row.byModel ? ["model-labelled"] : []}
+                  />
                 </td>
                 <td onClick={(event) => event.stopPropagation()}>
                   <input

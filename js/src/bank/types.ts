@@ -1,7 +1,7 @@
 import type { Listed, Status } from "../types";
 
 export type Filters = Partial<
-  Record<"name" | "status" | "tag" | "since" | "until" | "text", string>
+  Record<"name" | "status" | "tag" | "since" | "until" | "text" | "session", string>
 > &
   Partial<Record<"min_score" | "max_score", number>>;
 
@@ -17,6 +17,8 @@ export interface CallDraft {
   arguments: string;
 }
 export type Answer = Option | Option[] | CallDraft | null;
+/** By the field's name. */
+export type Answers = Record<string, Answer>;
 
 export interface Field {
   name: string;
@@ -32,6 +34,8 @@ export interface Sample {
   run: string;
   name: string;
   status: SampleStatus;
+  version: string;
+  conflict: boolean;
   count: number;
   template: string;
   instructions: string;
@@ -47,7 +51,7 @@ export interface Sample {
   route: string | null;
   tools: string[];
   fields: Field[];
-  said: { author: string; byModel: boolean; text: string }[];
+  said: { author: string; byModel: boolean; text: string; answers: Answers }[];
 }
 
 export interface DeskState {
@@ -57,4 +61,7 @@ export interface DeskState {
   done: number;
   skipped: number;
   again: boolean;
+  notice: string;
+  /** After an undo: what the form held when it was saved. */
+  undone?: Answers | null;
 }

@@ -26,8 +26,8 @@ export function Board({ store, head, inspector }: Props): JSX.Element {
   const [form, setForm] = useState<Form>();
   const pane = useRef<HTMLDivElement>(null);
   const selected = store.tree.selected.value;
-  // A call that pauses takes the selection, which must not cost a message that is half written.
-  useEffect(() => setForm((form) => (form?.what === "send" ? form : undefined)), [selected]);
+  // A call that pauses takes the selection, which must not cost what is half written.
+  useEffect(() => void (store.unsaved || setForm(undefined)), [selected]);
   const nodes = store.nodes.value;
   const isSelected = ({ node }: Step): boolean =>
     node !== null && (node === selected || node === nodes[selected ?? 0]?.parent);
@@ -42,7 +42,9 @@ export function Board({ store, head, inspector }: Props): JSX.Element {
     const asking = head.paused.find((n) => nodes[n]?.parent === step.node);
     const node = step.node === null ? null : (asking ?? step.node);
     const status = node !== step.node ? "paused" : step.status;
-    const marks = nodes[step.node ?? -1]?.marks ?? [];
+    const marks = [...new Set([step.changed, ...(nodes[step.node ?? -1]?.marks ?? [])])].filter(
+      Boolean,
+    );
     const choose = (): void => {
       if (node !== null) store.tree.select(node);
       setForm(status === "queued" ? { what: "edit", agent: lane.name, step: step.id } : undefined);
@@ -75,6 +77,25 @@ export function Board({ store, head, inspector }: Props): JSX.Element {
     </button>
   );
 
+  // A person's own lane offers the reply that is awaited, and not a message to themselves.
+  const messageOrReply = (lane: Lane): JSX.Element => {
+    const asked = head.paused.find(
+      (n) => nodes[n]?.phase === "answer" && nodes[n].name === lane.name,
+    );
+    if (asked === undefined)
+      return opener("Message", `Message ${lane.name}`, { what: "send", agent: lane.name });
+    const reply = (): void => {
+      setForm(undefined);
+      store.tree.select(asked);
+      store.replyRequests.value++;
+    };
+    return (
+      <button type="button" class="oxy-link" aria-label={`Reply as ${lane.name}`} onClick={reply}>
+        Reply
+      </button>
+    );
+  };
+
   const laneHead = (lane: Lane): JSX.Element => (
     <th scope="row">
       <div class="oxy-clip" title={lane.name}>
@@ -92,7 +113,7 @@ export function Board({ store, head, inspector }: Props): JSX.Element {
           ))}
         </details>
       )}
-      {data!.live && opener("Message", `Message ${lane.name}`, { what: "send", agent: lane.name })}
+      {data!.live && messageOrReply(lane)}
       {editable &&
         lane.executors.length > 0 &&
         opener("Add step", `Add step for ${lane.name}`, { what: "insert", agent: lane.name })}
@@ -157,6 +178,7 @@ export function Board({ store, head, inspector }: Props): JSX.Element {
           form={form!}
           lane={formLane}
           editable={editable}
+          store={store}
           act={(what, details) => store.act("edit_board", { number: data.number, what, details })}
           onClose={() => setForm(undefined)}
         />

@@ -1,12 +1,14 @@
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { Button, Section, TextArea } from "../parts";
+import type { RunStore } from "../run/store";
 import type { Form, Lane } from "./types";
 
 interface Props {
   form: Form;
   lane: Lane;
   editable: boolean;
+  store: RunStore;
   /** Resolves to nothing if the edit was refused. */
   act: (what: string, details: object) => Promise<unknown>;
   onClose: () => void;
@@ -18,7 +20,7 @@ const WORDS = {
   edit: ["Queued step of", "Save"],
 } as const;
 
-export function StepForm({ form, lane, editable, act, onClose }: Props): JSX.Element {
+export function StepForm({ form, lane, editable, store, act, onClose }: Props): JSX.Element {
   const { what, agent, step } = form;
   const queue = lane.steps.filter(({ status }) => status === "queued");
   const index = queue.findIndex(({ id }) => id === step);
@@ -39,8 +41,10 @@ export function StepForm({ form, lane, editable, act, onClose }: Props): JSX.Ele
     opener?.focus({ preventScroll: true });
     onClose();
   };
-  const finish = async (what: string, details: object): Promise<void> => {
-    if (await act(what, details)) close();
+  const finish = async (what: string, details: object): Promise<boolean> => {
+    const worked = !!(await act(what, details));
+    if (worked) close();
+    return worked;
   };
   // Only what was changed is sent, since the text on show may have had a secret masked.
   const changed = (now: string, before?: string): string | null => (now === before ? null : now);
@@ -54,6 +58,12 @@ export function StepForm({ form, lane, editable, act, onClose }: Props): JSX.Ele
     },
   };
   const submit = (): void => void finish(what, details[what]);
+  const isEdited =
+    text !== (original?.intention ?? "") || (!!original && executor !== original.executor);
+  useLayoutEffect(() => {
+    store.unsaved = isEdited ? () => finish(what, details[what]) : undefined;
+    return () => void (store.unsaved = undefined);
+  });
   const onKeyDown = (event: KeyboardEvent): void => {
     if (event.key === "Escape") close();
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) submit();

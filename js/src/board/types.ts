@@ -14,6 +14,8 @@ export interface Step {
   message: string;
   sender: string;
   source: string;
+  /** What a person did to it in the queue. */
+  changed: "" | "added" | "edited" | "moved";
 }
 
 export interface Lane {

@@ -55,6 +55,14 @@ export function Inspector({ store, node, onBranch }: Props): JSX.Element {
     if (forking && ready) body.current!.querySelector<HTMLElement>("[aria-checked=true]")?.focus();
   }, [forking, ready]);
 
+  const replies = store.replyRequests.value;
+  useEffect(() => {
+    if (replies && ready && node.phase === "answer") {
+      body.current!.querySelector("textarea")?.focus();
+      store.replyRequests.value = 0;
+    }
+  }, [replies, ready]);
+
   const fork = async (): Promise<void> => {
     const made = await store.act<string>("fork", { number, edit: editOf(draft!) });
     if (!made) return;
@@ -108,7 +116,11 @@ export function Inspector({ store, node, onBranch }: Props): JSX.Element {
         {detail?.error && <FailureText failure={detail.error} />}
         {forking && <RunAgain run={store.id} number={number} />}
         {draft ? (
-          <Editing draft={draft} onChange={(next) => store.setDraft(number, next)} />
+          <Editing
+            draft={draft}
+            onChange={(next) => store.setDraft(number, next)}
+            onSend={() => void store.resume("continue", node)}
+          />
         ) : (
           detail && <Reading detail={detail} streamed={node.streamed || detail.streamed} />
         )}
@@ -177,7 +189,11 @@ function Reading({ detail, streamed }: { detail: Detail; streamed: string }): JS
   );
 }
 
-function Editing(props: { draft: Draft; onChange: (draft: Draft) => void }): JSX.Element {
+function Editing(props: {
+  draft: Draft;
+  onChange: (draft: Draft) => void;
+  onSend: () => void;
+}): JSX.Element {
   const { draft } = props;
   const { mode, occasion } = draft;
   const set = (patch: Partial<Draft>): void => props.onChange({ ...draft, ...patch });
@@ -194,6 +210,10 @@ function Editing(props: { draft: Draft; onChange: (draft: Draft) => void }): JSX
             onChange={(output) => set({ output })}
           />
         </Section>
+        <div class="oxy-line">
+          <span class="oxy-gap" />
+          <Button primary label="Send reply" onClick={props.onSend} />
+        </div>
       </>
     );
   }

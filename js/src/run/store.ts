@@ -19,6 +19,10 @@ export class RunStore {
   /** Where the scrubber stands on the run's logical clock; null at the end. */
   readonly scrubbed = signal<number | null>(null);
   readonly problem = signal("");
+  /** Counts the times that a person asked to be taken to the reply box. */
+  readonly replyRequests = signal(0);
+  /** Sends what is written in the board's form, if anything is. Resolves to whether it worked. */
+  unsaved: (() => Promise<boolean>) | undefined;
   private readonly undrawn: Update[] = [];
   private heardVersion = 0;
   private heardAt = 0;
@@ -151,9 +155,15 @@ export class RunStore {
     return node.phase === "repeat" && this.drafts.value.get(node.number)?.mode !== "Supply output";
   }
 
+  private async saveForm(): Promise<boolean> {
+    const worked = await this.unsaved!();
+    if (worked) this.unsaved = undefined;
+    return worked;
+  }
+
   /** Let a paused call go on, with its edits. Resolves to whether they were accepted. */
   async resume(how: "continue" | "into" | "over" | "out", node = this.current): Promise<boolean> {
-    if (!node) return false;
+    if (!node || (this.unsaved && !(await this.saveForm()))) return false;
     const { number } = node;
     const draft = this.drafts.value.get(number);
     for (const [scope, text] of Object.entries(draft?.scopes ?? {})) {
@@ -172,6 +182,7 @@ export class RunStore {
 
   async resumeAll(): Promise<void> {
     const { paused, breakpoints } = this.head.value!;
+    if (this.unsaved && !(await this.saveForm())) return;
     if (!breakpoints.length && !this.drafts.value.size)
       return void (await this.act("resume", { number: null, how: "continue", edit: {} }));
     // Each by its number, so that a call which meets a breakpoint meanwhile is not swept along.

@@ -27,11 +27,18 @@ export class TreeState<T extends Item> {
       const query = this.query.value.trim().toLowerCase();
       if (!query) return new Set<number>();
       const all = items.value;
-      const has = (text = ""): boolean => text.toLowerCase().includes(query);
-      const found = (item: T): boolean =>
-        has(query.includes(">") ? item.name : ownName(item, all[item.parent ?? -1])) ||
-        has(item.preview) ||
-        has(item.status);
+      const words = query.split(/[\s>]+/).filter(Boolean);
+      // The words may lie anywhere along a name's path, but one must be the item's own. Otherwise
+      // all that lies below a match would match too.
+      const found = (item: T): boolean => {
+        const own = [ownName(item, all[item.parent ?? -1]), item.preview, item.status ?? ""];
+        const [near, whole] = [own, [item.name, ...own]].map((texts) =>
+          texts.join(" ").toLowerCase(),
+        );
+        return (
+          words.every((word) => whole!.includes(word)) && words.some((word) => near!.includes(word))
+        );
+      };
       return new Set(all.filter(found).map((item) => item.number));
     });
     this.matchesBelow = computed(() => {

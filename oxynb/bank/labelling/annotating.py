@@ -10,10 +10,11 @@ import sqlalchemy as sa
 
 from oxynb.bank import tables
 from oxynb.bank.codec import Encoder
-from oxynb.bank.labelling.corrections import checked_correction
+from oxynb.bank.labelling.corrections import changes_nothing, checked_correction
 from oxynb.bank.labelling.records import Annotation, annotation_from
 from oxynb.bank.labelling.settling import history, rescore_runs, settle
 from oxynb.bank.labelling.templates import find_template
+from oxynb.bank.labelling.verdict import Verdict
 from oxynb.bank.people import signed
 from oxynb.bank.trace import Trace
 from oxynb.core.errors import InvalidValue, caution
@@ -25,11 +26,19 @@ _samples = tables.samples
 
 
 def add_event(
-    connection: sa.Connection, table: sa.Table, sample: str, author: str | None, **values: Any
+    connection: sa.Connection,
+    table: sa.Table,
+    sample: str,
+    author: str | None,
+    seen: str | None = None,
+    **values: Any,
 ) -> dict[str, Any]:
-    row = {**signed(author), "sample": sample, **values}
+    """With no `seen`, its author is taken to have seen the sample as it stands."""
+    events = history(connection, sample)
+    seen = Verdict(events).version if seen is None else seen
+    row = {**signed(author), "sample": sample, "seen": seen, **values}
     # It comes after all that its author could have seen, whatever this machine's clock says.
-    for last in history(connection, sample)[-1:]:
+    for last in events[-1:]:
         row["created"] = max(row["created"], last["created"] + 1e-5)
     connection.execute(table.insert(), row)
     settle(connection, sample)
@@ -46,6 +55,7 @@ def add_annotation(
     *,
     of_whole_run: bool,
     by_model: bool = False,
+    seen: str | None = None,
 ) -> Annotation:
     """`said` may hold a score, a label, a correction, a comment, and a template's fields."""
     own = sa.select(_samples.c.template).where(_samples.c.id == sample)
@@ -64,12 +74,20 @@ def add_annotation(
         caution(
             f"Scores go from 0 to 1, so {score} counts as {'bad' if score < 0 else 'no verdict'}."
         )
+    correction = snapshot(checked_correction(correction, trace, node))
+    is_bad = score is not None and score < 0.5
+    if is_bad and seen is not None and changes_nothing(correction, trace, node):
+        raise InvalidValue(
+            "You rated this as bad, but the correction is the same as the original. "
+            "Change the correction, or remove it."
+        )
     encoder = Encoder(inline=True)
     row = add_event(
         connection,
         tables.annotations,
         sample,
         author,
+        seen,
         run_id=node.run_id,
         node=None if of_whole_run else node.number,
         score=None if score is None else float(score),
@@ -77,7 +95,7 @@ def add_annotation(
             name: redact(str(given[name])) if name in given else None
             for name in ("label", "comment")
         },
-        correction=encoder.text(snapshot(checked_correction(correction, trace, node))),
+        correction=encoder.text(correction),
         fields=encoder.text(snapshot(given.get("fields") or None)),
         by_model=by_model,
         needs_review=template.review,

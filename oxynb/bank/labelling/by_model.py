@@ -42,8 +42,14 @@ def annotate_all(
             if not done and len(failures) == PATIENCE:
                 break
             continue
-        if approve is not None and sample.status == "annotated" and approve(sample):
-            sample = bank.samples.review(sample, "approved", author=f"{me()}'s rule")
+        if (
+            approve is not None
+            and sample.status == "annotated"
+            and sample.model_labelled
+            and approve(sample)
+        ):
+            rule = f"{me()}'s rule"
+            sample = bank.samples.review(sample, "approved", author=rule, seen=sample.version)
         done.append(sample)
     if failures and not done:
         raise OxyError(f"{annotator!r} could annotate no sample. {failures[0]}")

@@ -6,6 +6,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from oxynb.bank.labelling.records import is_same_answer
 from oxynb.bank.labelling.templates import as_call
 from oxynb.bank.trace import Trace
 from oxynb.core.answers import answer_text
@@ -41,6 +42,14 @@ def checked_correction(correction: Any, trace: Trace, node: Node) -> Any:
             return choice if isinstance(correction, str) else correction
     _check(json.loads(answer_text(correction, schema)), schema, "answer")
     return correction
+
+
+def changes_nothing(correction: Any, trace: Trace, node: Node) -> bool:
+    if isinstance(correction, Reply) and correction.tool_calls:
+        made = trace.first_call(node)
+        own = [(call.name, plain(call.arguments)) for call in correction.tool_calls]
+        return made is not None and own == [(made.name, plain(made.arguments))]
+    return is_same_answer(correction, node.output)
 
 
 def _check(value: Any, schema: Mapping[str, Any], what: str) -> None:

@@ -47,6 +47,11 @@ def annotation_from(row: Row) -> Annotation:
     )
 
 
+def is_same_answer(correction: Any, output: Any) -> bool:
+    texts = {as_text(each).strip() for each in (output, uncited(output))}
+    return correction is not None and as_text(correction).strip() in texts
+
+
 @dataclass(frozen=True)
 class Preference:
     """Someone found one run better than another."""
@@ -82,6 +87,14 @@ class Sample:
     fields: dict[str, Any] = field(default_factory=dict)
     author: str | None = None
     model_labelled: bool = False
+    version: str = ""  # changes whenever its verdict does; empty until it is annotated
+    conflict: bool = False  # two annotations differ, and the later was made without the other
+
+    def __post_init__(self) -> None:
+        # Taught as the right answer, this would undo the bad score.
+        is_bad = self.score is not None and self.score < 0.5
+        if is_bad and is_same_answer(self.correction, self.output):
+            object.__setattr__(self, "correction", None)
 
     @property
     def good(self) -> bool | None:

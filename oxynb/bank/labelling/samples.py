@@ -16,8 +16,9 @@ from oxynb.bank.labelling.by_model import annotate_all
 from oxynb.bank.labelling.records import Annotation, Sample, SampleStatus, annotation_from
 from oxynb.bank.labelling.rules import Rule, Rules, checked_rate, collect_past, stored_rules
 from oxynb.bank.labelling.sampling import SAMPLES, read_samples, take_sample
-from oxynb.bank.labelling.settling import BY_PERSON, STANDS, history, rescore_runs, standing
+from oxynb.bank.labelling.settling import BY_PERSON, STANDS, history, rescore_runs
 from oxynb.bank.labelling.templates import DEFAULT_TEMPLATE, PAIR_TEMPLATE, find_template
+from oxynb.bank.labelling.verdict import standing
 from oxynb.bank.people import me
 from oxynb.bank.sql import delete_in, upsert
 from oxynb.bank.trace import Trace
@@ -190,38 +191,60 @@ class Samples:
         tells apart two windows of one author.
         """
         author, now = author or me(), time.time()
-        holder = holder or author
+        holder = _holder(author, holder)
         where = [
             *narrowed(None if again else status, name, template),
             _samples.c.id.not_in([*skip]),
-            _samples.c.holder.is_(None)
-            | (_samples.c.holder == holder)
-            | (_samples.c.held_until < now),
         ]
+        choices = (
+            _samples.c.holder == holder,  # first, so that a reload shows the same
+            _samples.c.holder.is_(None) | (_samples.c.held_until < now),
+            # Another window of this author's may be gone, as after a restart.
+            _samples.c.holder.startswith(_holder(author, None), autoescape=True),
+        )
         said = sa.exists().where(_annotations.c.sample == _samples.c.id, STANDS)
         if again:
             where += [said, ~said.where(BY_PERSON, _annotations.c.author == author)]
         elif status == "pending":
             where.append(_samples.c.assignee.is_(None) | (_samples.c.assignee == author))
         with self._database.writing() as connection:
-            # The one that it holds already comes first, so a reload shows the same.
-            found = read_samples(connection, _QUEUE.where(*where, _samples.c.holder == holder))
-            found = found or read_samples(connection, _QUEUE.where(*where).limit(1))
+            queries = (_QUEUE.where(*where, choice).limit(1) for choice in choices)
+            found = next(filter(None, (read_samples(connection, each) for each in queries)), [])
             _hold(connection, holder, found[0].id if found else None)
         return found[0] if found else None
 
-    def _hold(self, holder: str, sample: str | None) -> None:
+    def _hold(self, author: str, window: str, sample: str | None) -> str | None:
+        """Hold this one, or none. If another person has it open, it stays theirs: returns who."""
+        is_held = (_samples.c.id == sample, _samples.c.held_until >= time.time())
         with self._database.writing() as connection:
-            _hold(connection, holder, sample)
+            holder = connection.scalar(sa.select(_samples.c.holder).where(*is_held))
+            other = str(holder).partition("\n")[0] if holder else author
+            _hold(connection, _holder(author, window), sample if other == author else None)
+        return None if other == author else other
 
     def annotate(
-        self, sample: Sample | str, fields: Mapping[str, Any], *, author: str | None = None
+        self,
+        sample: Sample | str,
+        fields: Mapping[str, Any],
+        *,
+        author: str | None = None,
+        seen: str | None = None,
     ) -> Sample:
-        """Fill in its template."""
-        return self._annotate(self.get(sample), fields, author, by_model=False)
+        """Fill in its template.
+
+        `seen` is the sample's `version` when its form was opened. If someone has said otherwise
+        since, both annotations are kept, and the sample waits for review as a `conflict`.
+        """
+        return self._annotate(self.get(sample), fields, author, by_model=False, seen=seen)
 
     def _annotate(
-        self, sample: Sample, fields: Mapping[str, Any], author: str | None, *, by_model: bool
+        self,
+        sample: Sample,
+        fields: Mapping[str, Any],
+        author: str | None,
+        *,
+        by_model: bool,
+        seen: str | None = None,
     ) -> Sample:
         trace = Trace(self._bank.load(sample.run_id))
         node, said = trace.run.node(sample.node_id), {"fields": fields}
@@ -236,19 +259,34 @@ class Samples:
                 author,
                 of_whole_run=whole,
                 by_model=by_model,
+                seen=seen,
             )
             return _one(connection, sample)
 
-    def review(self, sample: Sample | str, status: str, *, author: str | None = None) -> Sample:
-        """Make it "approved", "rejected" or "ignored", or send it back as "pending"."""
+    def review(
+        self,
+        sample: Sample | str,
+        status: str,
+        *,
+        author: str | None = None,
+        seen: str | None = None,
+    ) -> Sample:
+        """Make it "approved", "rejected" or "ignored", or send it back as "pending".
+
+        `seen` is the `version` that the reviewer looked at. If it has changed since, this raises.
+        """
         if status not in STATUSES or status == "annotated":
             raise InvalidValue(
                 f"A review is approved, rejected, ignored or pending, not {status!r}."
             )
         with self._database.writing() as connection:
-            add_event(
-                connection, tables.reviews, _one(connection, sample).id, author, status=status
-            )
+            now = _one(connection, sample)
+            if seen not in (None, now.version):
+                raise InvalidValue(
+                    f"Its annotation has changed since you opened it, so it was not made {status}. "
+                    "Look at it again."
+                )
+            add_event(connection, tables.reviews, now.id, author, status=status)
             return _one(connection, sample)
 
     def undo(self, sample: Sample | str, *, author: str | None = None) -> Sample:
@@ -301,6 +339,10 @@ def _one(connection: sa.Connection, sample: Sample | str) -> Sample:
     if len(found) != 1:
         raise NotFound(f"The bank has no sample {start!r}. bank.samples.list() gives them.")
     return found[0]
+
+
+def _holder(author: str, window: str | None) -> str:
+    return f"{author}\n{window or ''}"
 
 
 def _hold(connection: sa.Connection, holder: str, sample: str | None) -> None:

@@ -1,23 +1,21 @@
 """A sample's status and verdict follow from its annotations and reviews, which are only added to.
 
-So undoing is one more record, and two banks merge with no conflict.
+So undoing is one more record, and two banks merge by taking all the records of both.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
 
 import sqlalchemy as sa
 
 from oxynb.bank import tables
 from oxynb.bank.codec import Encoder
-from oxynb.bank.labelling.records import annotation_from
+from oxynb.bank.labelling.verdict import Verdict
 from oxynb.bank.sql import Row, batches
 
 _samples, _annotations, _reviews = tables.samples, tables.annotations, tables.reviews
 _rewards, _sightings, _runs = tables.rewards, tables.sightings, tables.runs
-_SAID = ("score", "label", "correction", "comment")
 _FAILED, _UNSCORED = -1e9, 0.75  # places in the queue, among the scores
 
 STANDS = ~sa.exists().where(_reviews.c.undoes == _annotations.c.id)
@@ -34,47 +32,18 @@ def history(connection: sa.Connection, sample: str) -> list[Row]:
     return sorted(found, key=lambda row: (row["created"], row["id"]))
 
 
-def standing(events: list[Row]) -> list[Row]:
-    undone = {event.get("undoes") for event in events}
-    return [event for event in events if event["id"] not in undone and not event.get("undoes")]
-
-
-def _fold(events: list[Row]) -> tuple[str, dict[str, Any]]:
-    status, verdict = "pending", dict[str, Any]()
-    for event in standing(events):
-        if "status" in event:
-            status = event["status"]
-            continue
-        said = annotation_from(event)
-        new = {name: value for name in _SAID if (value := getattr(said, name)) is not None}
-        own = {"fields": said.fields, "author": said.author, "model_labelled": said.model_labelled}
-        if said.model_labelled:
-            # A model never replaces what a person said, or decided.
-            if status == "pending" or (status == "annotated" and verdict.get("model_labelled")):
-                status, verdict = "annotated", new | own
-        elif verdict and new.keys() == {"comment"} and said.fields.keys() <= {"comment"}:
-            verdict |= new
-        else:
-            # A filled-in form stands alone, and so does another person's view.
-            adds = verdict.get("author") == said.author and not said.fields
-            adds = adds and not verdict.get("model_labelled")
-            adds = adds and (said.score or 0) <= 0.5  # "good" takes back an earlier correction
-            verdict = (verdict if adds else {}) | new | own
-            status = "annotated" if event["needs_review"] else "approved"
-    return status, verdict
-
-
 def settle(connection: sa.Connection, sample: str) -> None:
     events = history(connection, sample)
-    status, verdict = _fold(events)
+    verdict = Verdict(events)
+    said = verdict.said | {"version": verdict.version, "conflict": verdict.conflict}
     seen = (_rewards.c.run_id == _sightings.c.run_id) & (_rewards.c.node == _sightings.c.node)
     reward = sa.select(sa.func.min(_rewards.c.score)).join(_sightings, seen)
-    score = verdict.get("score")
+    score = said.get("score")
     if score is None:
         score = connection.scalar(reward.where(_sightings.c.sample == sample))
     values = {
-        "status": status,
-        "verdict": Encoder(inline=True).text(verdict),
+        "status": verdict.status,
+        "verdict": Encoder(inline=True).text(said),
         "priority": sa.case(
             (_samples.c.failed, _FAILED), else_=_UNSCORED if score is None else score
         ),

@@ -5,16 +5,27 @@ from __future__ import annotations
 import contextlib
 import os
 from collections import defaultdict
-from typing import Any
+from typing import Any, NamedTuple
 
 from oxynb.bank.bank import Bank
 from oxynb.bank.people import me
-from oxynb.core.errors import NotFound, OxyError
+from oxynb.core.errors import InvalidValue, NotFound, OxyError
 from oxynb.core.mas import MAS
 from oxynb.views import saved
 from oxynb.views.requests import Json, request
 from oxynb.views.workbench.browsing import Browsing
 from oxynb.views.workbench.sample_card import sample_card
+
+CONFLICT = (
+    "Someone annotated the last sample while you had it open, and you differ. "
+    "Both annotations are kept, and wait under Review."
+)
+
+
+class _Decision(NamedTuple):
+    sample: str
+    records: int  # that it added, and that undoing it takes back
+    fields: Json | None
 
 
 class Desk(Browsing):
@@ -34,16 +45,16 @@ class Desk(Browsing):
         self._samples, self._author, self._again = bank.samples, author or me(), again
         self._which: dict[str, Any] = {"name": name, "template": template}
         self._holder = os.urandom(8).hex()
-        self._chosen: str | None = None  # shown out of turn: undone, or picked from the list
+        self._on_show: str | None = None  # it stays until it is decided, whatever others do
         self._skipped = defaultdict[bool, set[str]](set)
-        self._done = defaultdict[bool, list[tuple[str, int]]](list)  # with its number of records
+        self._done = defaultdict[bool, list[_Decision]](list)
         self._holds = False
 
     def close(self) -> None:
         super().close()
         if self._holds:
             with contextlib.suppress(OxyError):
-                self._samples._hold(self._holder, None)
+                self._samples._hold(self._author, self._holder, None)
 
     def _counted(self) -> saved.Bundle:
         counts = self._samples.counts(**self._which).items()
@@ -51,12 +62,11 @@ class Desk(Browsing):
 
     @request
     def current(self, reviewing: bool) -> Json:
-        blind, sample = self._again and not reviewing, None
+        blind, sample, notice = self._again and not reviewing, None, ""
         self._holds = True
-        if self._chosen is not None:
+        if self._on_show is not None:
             with contextlib.suppress(NotFound):
-                sample = self._samples.get(self._chosen)
-                self._samples._hold(self._holder, sample.id)
+                sample, notice = self._samples.get(self._on_show), self.renew()
         sample = sample or self._samples.next(
             "annotated" if reviewing else "pending",
             author=self._author,
@@ -65,7 +75,8 @@ class Desk(Browsing):
             holder=self._holder,
             **self._which,
         )
-        card = sample and sample_card(self._bank(), sample, blind=blind)
+        self._on_show = sample.id if sample else None
+        card = sample_card(self._bank(), sample, blind=blind) if sample else None
         lines = [[card["name"], card["request"], card["answerText"]]] if card else []
         self._saw(self._counted(), saved.table(["Next", "Request", "Answer"], lines))
         return {
@@ -75,35 +86,53 @@ class Desk(Browsing):
             "done": len(self._done[reviewing]),
             "skipped": len(self._skipped[reviewing]),
             "again": blind,
+            "notice": notice,
         }
 
     @request
-    def choose(self, sample: str | None) -> None:
-        self._chosen = sample
+    def renew(self) -> str:
+        """Go on holding the sample on show, or else say who does."""
+        other = self._samples._hold(self._author, self._holder, self._on_show)
+        return f"{other} has this sample open. If you both save, both are kept." if other else ""
 
     @request
-    def decide(self, reviewing: bool, sample: str, fields: Json | None, status: str | None) -> Json:
+    def choose(self, sample: str | None) -> None:
+        self._on_show = sample
+
+    @request
+    def decide(
+        self, reviewing: bool, sample: str, seen: str, fields: Json | None, status: str | None
+    ) -> Json:
         """Save the form, or a review, or both. With neither, the sample is skipped."""
+        records, notice = 0, ""
         if fields is not None:
-            reached = self._samples.annotate(sample, fields, author=self._author).status
-            status = None if reached == status else status
+            now = self._samples.annotate(sample, fields, author=self._author, seen=seen)
+            records, seen = 1, now.version
+            notice = CONFLICT if now.conflict else ""
+            status = None if now.conflict or now.status == status else status
+        elif status in ("approved", "rejected") and not seen:
+            raise InvalidValue(f"Nobody has annotated this, so nothing can be {status}.")
         if status is not None:
-            self._samples.review(sample, status, author=self._author)
-        if records := (fields is not None) + (status is not None):
-            self._done[reviewing].append((sample, records))
+            self._samples.review(sample, status, author=self._author, seen=seen)
+            records += 1
+        if records:
+            self._done[reviewing].append(_Decision(sample, records, fields))
         # A comment alone leaves a sample pending, and it should not come straight back.
         if not records or (not reviewing and self._samples.get(sample).status == "pending"):
             self._skipped[reviewing].add(sample)
-        self._chosen = None
-        return self.current(reviewing)
+        self._on_show = None
+        state = self.current(reviewing)
+        return {**state, "notice": notice or state["notice"]}
 
     @request
     def undo(self, reviewing: bool) -> Json:
-        if self._done[reviewing]:
-            self._chosen, records = self._done[reviewing].pop()
-            for _ in range(records):
-                self._samples.undo(self._chosen, author=self._author)
-        return self.current(reviewing)
+        """Its form comes back as it was saved, to be put right."""
+        if not self._done[reviewing]:
+            return self.current(reviewing)
+        self._on_show, records, fields = self._done[reviewing].pop()
+        for _ in range(records):
+            self._samples.undo(self._on_show, author=self._author)
+        return {**self.current(reviewing), "undone": fields}
 
     @request
     def revisit(self, reviewing: bool) -> Json:

@@ -43,7 +43,7 @@ def _as_draft(call: ToolCall | None) -> Json | None:
     return None if call is None else {"name": call.name, "arguments": rows.pretty(call.arguments)}
 
 
-def _filled(field: Field, sample: Sample) -> Any:
+def _filled(field: Field, sample: Annotation | Sample) -> Any:
     """What the form starts with. An annotation that used no form is fitted to it."""
     value = sample.fields.get(field.name)
     if not sample.fields:
@@ -76,11 +76,14 @@ def sample_card(bank: Bank, sample: Sample, *, blind: bool) -> Json:
         each for each in trace.children[node.number] if each.kind != "llm" and not sample.against
     ]
     rival = bank.load(sample.against).nodes[0] if sample.against else None
+    answer = as_text(node.output) if node.status == "done" else ""
     return {
         "id": sample.id,
         "run": sample.run_id,
         "name": sample.name,
         "status": sample.status,
+        "version": sample.version,
+        "conflict": sample.conflict and not blind,
         "count": sample.count,
         "template": template.name,
         "instructions": template.instructions,
@@ -100,7 +103,7 @@ def sample_card(bank: Bank, sample: Sample, *, blind: bool) -> Json:
             for each in ([node] if node.kind == "tool" else steps[:MOST_STEPS])
         ],
         "answers": [_answer(each) for each in (node, rival) if each],
-        "answerText": as_text(node.output)[:LONGEST] if node.status == "done" else "",
+        "answerText": answer if len(answer) <= LONGEST else "",
         "call": _as_draft(call),
         "route": trace.routes(node)[1],
         "tools": [function["name"] for function in trace.offered(node)],
@@ -111,6 +114,7 @@ def sample_card(bank: Bank, sample: Sample, *, blind: bool) -> Json:
         ],
         "said": [
             {"author": each.author, "byModel": each.model_labelled, "text": summary(each)}
+            | {"answers": {field.name: _filled(field, each) for field in template.fields}}
             for each in ([] if blind else bank.samples.annotations(sample))
         ],
     }

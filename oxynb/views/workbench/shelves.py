@@ -19,6 +19,7 @@ class Workbench(Desk):
         found = self._samples.list(status, limit=PAGE + 1, offset=offset, **self._which)
         listed = [
             {name: getattr(each, name) for name in ("id", "name", "status", "count", "assignee")}
+            | {"conflict": each.conflict}
             | {"input": excerpt(rows.readable(each.input), 200), "said": summary(each)}
             | {"output": excerpt(each.error or rows.readable(each.output), 200)}
             | {"byModel": each.model_labelled}

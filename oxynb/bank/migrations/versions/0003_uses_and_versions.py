@@ -1,4 +1,7 @@
-"""Format 3: who uses each blob. Long lists and dicts in scopes are written in parts from now on."""
+"""Format 3: who uses each blob, and what each annotator and reviewer saw.
+
+Long lists and dicts in scopes are written in parts from now on.
+"""
 
 import sqlalchemy as sa
 from alembic import op
@@ -18,3 +21,6 @@ def upgrade() -> None:
     op.execute("ALTER TABLE blobs RENAME COLUMN parent TO previous")
     op.create_index("ix_blobs_previous", "blobs", ["previous"])
     op.create_index("ix_samples_against", "samples", ["against"])
+    op.create_index("ix_runs_session", "runs", ["session"])
+    for table in ("annotations", "reviews"):
+        op.add_column(table, *columns(seen=[sa.Text]))
