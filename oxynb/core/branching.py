@@ -9,11 +9,33 @@ from typing import Any, Literal
 
 from oxynb.core.errors import OxyError
 from oxynb.core.events import warn
-from oxynb.core.node import Change
+from oxynb.core.node import ACTIVE, Change
 from oxynb.core.run import Run
 from oxynb.core.scopes import CONVERSATION, Store
 from oxynb.core.secrets import is_alias
 from oxynb.core.values import NotKept, revive
+
+
+def latest_attempt(run: Run, bank: Any) -> Run:
+    """The last run that carried this one on. Going on from there repeats nothing that it did."""
+    stored: list[Run] = []
+    if run.status != "done" and hasattr(bank, "branches"):
+        with contextlib.suppress(OxyError):  # the run's own warning tells of a broken bank
+            stored = bank.branches(run)
+    while run.status != "done":
+        known = (*stored, *list(Run._going_on.values()), *filter(None, [run._carried_on]))
+        later = [each for each in known if each.forked_from == run.id and not each.forked_at]
+        if not later:
+            break
+        # Of a run and its stored copy, the run itself is the last here, and holds more.
+        run = max(reversed(later), key=lambda each: each.started)
+        if run.status in ACTIVE:
+            raise OxyError._advising(
+                f"Run {run.id[:8]} carries that one on already, and is {run.status}.",
+                python="Wait for it, or stop it first.",
+                widget="Open it under Branches.",
+            )
+    return run
 
 
 def private_stores(original: Run, branch: Run, today: Mapping[str, Store]) -> dict[str, Store]:

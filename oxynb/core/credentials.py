@@ -36,7 +36,7 @@ _WORD = re.compile(
 _CONSONANTS = re.compile(r"[b-df-hj-np-tv-xz]{6}", re.IGNORECASE)
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d(?:T[\d:.]+Z?)?|-?\d{1,3}\.\d+")  # or a coordinate
 _MOST_DIGITS = 10
-_URL = re.compile(r"([\w+]+)://(?:([^/?#]*)@)?[^/?#]*([^?#]*)\??([^#]*)")
+_URL = re.compile(r"([\w+]+)://(?:([^/?#]*)@)?[^/?#]*([^?#]*)[?#]?(.*)")
 _PLACEHOLDER = re.compile(r"\{[\w-]+\}")
 
 
@@ -47,6 +47,19 @@ def register(*named: object, url: str | None = None, command: Sequence[str] = ()
         found += _in_settings(values) if isinstance(values, Mapping) else ()
     for secret in found:
         secrets.register(secret)
+
+
+def register_fields(body: object, name: str = "") -> None:
+    """Most of a request's body is harmless, so only what is named and shaped like a key counts."""
+    if isinstance(body, Mapping):
+        for key, value in body.items():
+            register_fields(value, str(key))
+    elif isinstance(body, (list, tuple)):
+        for value in body:
+            register_fields(value, name)
+    elif isinstance(body, str) and _is_secret_name(name):
+        for word in _odd_words(body):
+            secrets.register(word)
 
 
 def is_secret(name: str, value: str) -> bool:
@@ -123,7 +136,7 @@ def _in_url(text: str) -> Iterator[str]:
         yield from _in_login(login)
     elif password not in (user, path[1:]):  # a database's name and its user's are shown anyway
         yield from _in_encoded("password", password)
-    for parameter in query.split("&"):
+    for parameter in re.split("[&#]", query):
         name, _, value = parameter.partition("=")
         yield from _in_encoded(unquote(name), value or name)
 

@@ -6,7 +6,9 @@ import asyncio
 import contextlib
 import functools
 import inspect
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterator
+from concurrent.futures import Future
+from typing import Any
 
 from oxynb.core import threads
 from oxynb.core.errors import Failure
@@ -27,6 +29,20 @@ def on_a_server(frame: Frame) -> Iterator[None]:
     except asyncio.CancelledError:
         _left_running(frame, "its server may have gone on")
         raise
+
+
+async def with_its_threads(frame: Frame, work: Awaitable[Any]) -> Any:
+    """Await an async tool, and notice if it is stopped while a thread works for it."""
+    token = threads.handed_off.set(started := list[Future[Any]]())
+    try:
+        return await work
+    except asyncio.CancelledError:
+        if any(each.running() for each in started):
+            _left_running(frame, "a thread went on for it")
+        raise
+    finally:
+        with contextlib.suppress(ValueError):  # Python may close a dropped task from anywhere
+            threads.handed_off.reset(token)
 
 
 def keep_result_in_hand(frame: Frame) -> None:

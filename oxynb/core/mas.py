@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 from oxynb.core import secrets, threads
 from oxynb.core.approval import Approver
-from oxynb.core.branching import private_stores, rejoin
+from oxynb.core.branching import latest_attempt, private_stores, rejoin
 from oxynb.core.breakpoints import Breakpoint
 from oxynb.core.debugger import UNSET
 from oxynb.core.definitions import Definitions
@@ -233,7 +233,7 @@ class MAS(Registry):
         """Start a branch that reuses all that came before `node`, and goes on live from there.
 
         The node runs again, or runs with another `input`, or gives this `output`. With no node,
-        a run that failed or was interrupted is carried on.
+        a run that failed or was interrupted is carried on, from the last attempt at that.
         """
         if not isinstance(run, Run):
             raise InvalidValue(f"fork takes a Run, not {run!r}. bank.load(id) gives a stored one.")
@@ -243,6 +243,7 @@ class MAS(Registry):
             raise NotFound(f"To fork a run of {run.name!r}, first run the cells that define it.")
         definitions.check(run.name)
         chosen = None if node is None else run.node(node)
+        asked, run = run, run if chosen else latest_attempt(run, self.bank)
         point = ForkPoint(run, chosen, input, output, definitions)
         branch = Run(new_run_id(), run.name, run.session)
         branch.forked_from, branch._family = run.id, run._family
@@ -255,6 +256,14 @@ class MAS(Registry):
         stores = private_stores(run, branch, today)
         root_input = point.root_input()
         execution = self._execution(branch, definitions, stores, breakpoints, Replay(point))
+        if chosen is None:
+            run._carried_on = branch
+        if run is not asked and run.status == "done":
+            warn(
+                branch,
+                f"That run was carried on to its end before, as run {run.id[:8]}, so nothing ran "
+                "again. To run a part again, fork at one of its calls.",
+            )
         if chosen is None and run.session is not None:
             execution.on_recorded = lambda: self._rejoin(branch, session, scopes=is_restart)
         return self._launch(execution, root_input)

@@ -62,6 +62,7 @@ class Run:
         self.warnings: list[str] = []
         self._family = id  # the run at the root of its tree of forks
         self._fork_reason = ""
+        self._carried_on: Run | None = None
         self._nodes: list[Node] = []
         self._starting_scopes: dict[str, Mapping[Any, Any]] = {}
         self._request_values: Mapping[Any, Any] = {}  # as given, for what cannot be recorded

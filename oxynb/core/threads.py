@@ -12,7 +12,7 @@ import time
 import weakref
 from collections import defaultdict, deque
 from collections.abc import Callable, Coroutine
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar, TypeVarTuple
 
 from oxynb.core import main_loop, strands
@@ -30,6 +30,16 @@ IDLE_SECONDS = 10.0
 while_waiting: Callable[[], contextlib.AbstractContextManager[Job]] | None = None
 
 _inside_thread = contextvars.ContextVar("oxynb_inside_thread", default=False)
+# Where set, it collects the work that async code hands to a thread, as with asyncio.to_thread.
+handed_off = contextvars.ContextVar[list[Future[Any]] | None]("oxynb_handed_off", default=None)
+
+
+class _Executor(ThreadPoolExecutor):
+    def submit(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        work = super().submit(function, *args, **kwargs)
+        if (collected := handed_off.get()) is not None:
+            collected[:] = [*(each for each in collected if not each.done()), work]
+        return work
 
 
 class _Inbox:
@@ -109,6 +119,7 @@ def loop() -> asyncio.AbstractEventLoop:
             if _state.loop is None:
                 made = asyncio.new_event_loop()
                 made.set_task_factory(strands.new_task)
+                made.set_default_executor(_Executor(thread_name_prefix="oxynb-asyncio"))
                 thread = threading.Thread(target=_serve, args=[made], name="oxynb", daemon=True)
                 thread.start()
                 _state.loop, _state.loop_thread = made, thread.ident

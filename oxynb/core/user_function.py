@@ -17,7 +17,7 @@ from oxynb.core import threads
 from oxynb.core.context import Context
 from oxynb.core.errors import InvalidValue, OxyError
 from oxynb.core.for_model import settled
-from oxynb.core.late import left_in_thread
+from oxynb.core.late import left_in_thread, with_its_threads
 from oxynb.core.main_loop import is_tied_to
 from oxynb.core.values import excerpt
 
@@ -64,7 +64,7 @@ class UserFunction:
             if there and (self._main_thread or self._is_tied(there, ctx.run.id)):
                 result = await threads.on_cells_loop(result, there)
             else:
-                result = await result
+                result = await (with_its_threads(ctx._frame, result) if self._is_tool else result)
             if type(result) is types.CoroutineType:  # its last `await` was forgotten
                 result = await result
             return settled(result) if settle else result

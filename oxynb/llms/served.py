@@ -85,6 +85,7 @@ class ServedLLM(LLM):
         for fields in (settings, settings.get("extra_body", {})):  # as the SDKs name them
             endpoint.also_send(fields.pop("extra_headers", None), fields.pop("extra_query", None))
             credentials.register({"api_key": fields.get("api_key")})
+        credentials.register_fields(settings)
         self.endpoint, self.api = endpoint, api
         self.model, self.server = model, endpoint.server
         self.stream, self.tool_mode, self.settings = stream, tool_mode, settings

@@ -169,7 +169,11 @@ class Changes:
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
         }
         for each in (node for node in ast.walk(function.args) if isinstance(node, ast.arg)):
-            behind[each.arg] = {_SELF if each.arg in ("self", "cls") else _ARGUMENTS}
+            behind[each.arg] = {_ARGUMENTS}
+        if any(function in methods.values() for methods in self._classes.values()):
+            is_static = "staticmethod" in map(ast.unparse, getattr(function, "decorator_list", ()))
+            for first in [*function.args.posonlyargs, *function.args.args][: not is_static]:
+                behind[first.arg] = {_SELF}
         for name in (name for node in nodes if isinstance(node, ast.Global) for name in node.names):
             behind[name] = {name}
         for name, source in _aliases(body):

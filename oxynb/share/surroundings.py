@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import os
+import re
 from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -14,6 +15,8 @@ from oxynb.share.ordering import library_of
 from oxynb.share.slicing import Slice
 from oxynb.share.spelling import CannotSpell
 from oxynb.share.statement import Statement, executed
+
+_RANDOM = re.compile(r"(numpy\.)?random\.")
 
 
 def carry_set_up(slice: Slice, read_as_secrets: Container[str]) -> set[str]:
@@ -28,7 +31,26 @@ def carry_set_up(slice: Slice, read_as_secrets: Container[str]) -> set[str]:
             slice.take_if_harmless(statement, PROCESS)
         except CannotSpell:  # no component is known to need it, so the module may still load
             slice.leave_out(statement, PROCESS)
+    _carry_draws(slice)
     return withheld
+
+
+def _carry_draws(slice: Slice) -> None:
+    """After a seed, each random number rests on all that were drawn before it."""
+
+    def calls(statement: Statement) -> list[str]:
+        made = (node.func for node in executed(statement.tree) if isinstance(node, ast.Call))
+        return [name for name in map(slice.imports.origin, made) if _RANDOM.match(name)]
+
+    places = [each.place for each in slice.chosen() if calls(each)]
+    is_seeded = False
+    for statement in slice.statements:
+        if is_seeded and calls(statement) and statement.place < max(places, default=0):
+            try:
+                slice.take_if_harmless(statement, "the random numbers")
+            except CannotSpell:
+                slice.leave_out(statement, "the random numbers")
+        is_seeded |= any(name.endswith("seed") for name in calls(statement))
 
 
 def _is_secret(variable: str, statement: Statement) -> bool:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any, cast
 
 from oxynb.core.breakpoints import Breakpoint
 from oxynb.core.errors import OxyError
+from oxynb.core.events import warn
 from oxynb.core.mas import MAS
 from oxynb.core.messages import text_of
 from oxynb.core.run import Run
@@ -41,7 +43,7 @@ class Chat(Service):
             self._look_back(shown_key(str(session)))
 
     def _look_back(self, session: str) -> None:
-        said = self._mas._session(session)[CONVERSATION].values.get(self.name, ())
+        said = self._conversation()
         remembers = self._mas[self.name].kind == "agent"
         if self.bank is not None and (said or not remembers):
             with contextlib.suppress(OxyError):  # the next run's warning tells of a broken bank
@@ -50,7 +52,7 @@ class Chat(Service):
                 for run in found[-MOST_EARLIER:]:
                     if remembers and not run.forked_from and not _had_history(run):
                         # The session was forgotten here, so the agent knows nothing earlier.
-                        self._turns = [turn for turn in self._turns if turn.status != "done"]
+                        self._turns = []
                     self._take(run)
         if not self._turns:
             spoken = [m for m in said if m["role"] in ("user", "assistant") and text_of(m)]
@@ -58,16 +60,20 @@ class Chat(Service):
             self._is_cut = len(spoken) > len(self._recalled)
 
     def _take(self, run: Run) -> None:
-        """A turn that is carried on takes the place of the one that did not finish."""
-        ids = [turn.id for turn in self._turns]
-        if run.forked_from in ids:
-            self._turns[ids.index(run.forked_from)] = run
-        else:
-            self._turns.append(run)
+        """A turn that is carried on moves to the end, which is where the agent has it."""
+        self._turns = [*(turn for turn in self._turns if turn.id != run.forked_from), run]
+
+    def _conversation(self) -> Sequence[Any]:
+        stores = self._mas._session(shown_key(str(self.session)))
+        return cast(Sequence[Any], stores[CONVERSATION].values.get(self.name, ()))
 
     @request
     def say(self, text: str) -> str:
+        last = next((turn for turn in reversed(self._turns) if turn.status == "done"), None)
+        is_forgotten = last is not None and _spoke(last) and not self._conversation()
         run = self._mas.start(self.name, text, session=self.session, breakpoints=self._breakpoints)
+        if is_forgotten:
+            warn(run, "The session was forgotten, so this turn knows nothing of those above.")
         self.runs_made.append(run)
         self._take(run)
         return self.adopt(run)
@@ -75,7 +81,7 @@ class Chat(Service):
     @request
     def fork(self, run: str, number: int | None, edit: Json) -> str:
         branch = super().fork(run, number, edit)
-        if number is None and any(turn.id == run for turn in self._turns):
+        if number is None and any(turn.id == self._run(branch).forked_from for turn in self._turns):
             self._take(self._run(branch))
         return branch
 
@@ -117,6 +123,10 @@ class Chat(Service):
 def _asked(run: Run) -> str:
     # A run that has just been started has no node yet.
     return readable(run.input) if run.nodes else redact(str(run._input))
+
+
+def _spoke(run: Run) -> bool:
+    return any(change.scope == CONVERSATION for change in run.nodes[0].changes)
 
 
 def _had_history(run: Run) -> bool:

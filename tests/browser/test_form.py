@@ -33,11 +33,11 @@ bank.define_template("pair", "better: a-or-b | better")
 QUEUE = """runs = [mas.run("support", f"Order {n}?") for n in range(1, 11)]
 for run in runs[:8]: bank.samples.add(run, template="all")
 for run in runs[8:]: bank.samples.add(run, template="pair", against=runs[0])"""
-ON_SCREEN = """desk => Object.fromEntries([...desk.querySelectorAll(".oxy-question")].map((question) => [
-    question.ariaLabel,
+ON_SCREEN = """d => Object.fromEntries([...d.querySelectorAll(".oxy-question")].map((q) => [
+    q.ariaLabel,
     [
-        ...[...question.querySelectorAll("[aria-pressed=true]")].map((b) => b.firstChild.data),
-        ...[...question.querySelectorAll("select, textarea, input")].map((field) => field.value),
+        ...[...q.querySelectorAll("[aria-pressed=true]")].map((b) => b.firstChild.data),
+        ...[...q.querySelectorAll("select, textarea, input")].map((field) => field.value),
     ],
 ]))"""
 

@@ -123,9 +123,13 @@ def test_carrying_on_asks_while_the_thread_goes_on_and_takes_its_result_when_it_
     branch = mas.fork(run)
     assert branch.wait_for_pause(10).phase == "repeat"
     branch.cancel()
-    assert mas.fork(branch.wait(10)).wait_for_pause(10).phase == "repeat"
-    mas.running()[0].cancel()
+    again = mas.fork(branch.wait(10))
+    assert again.wait_for_pause(10).phase == "repeat"
+    assert mas.running() == [again]
+    again.cancel()
+    till.go.set()
 
+    till, mas, run = stopped_payment()
     branch = mas.fork(run)
     branch.wait_for_pause(10)
     till.go.set()
@@ -172,6 +176,49 @@ def test_a_second_carry_on_does_not_repeat_what_the_first_reused():
     again = mas.fork(mas.run("flow")).wait(10)
     down.clear()
     assert (again.status, mas.fork(again).wait(10).status, till.paid) == ("failed", "done", [5])
+
+
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_carrying_on_the_same_run_again_goes_on_from_the_last_attempt(tmp_path, is_stored):
+    till, gates = Till(), []
+
+    async def flow(ctx, input):
+        for number in range(2):
+            await ctx.call("gate", number)
+            await ctx.call("pay", sum=number)
+
+    gate = Tool(lambda number: gates[number], name="gate")
+    flows = Workflow("flow", flow, uses=["gate", "pay"])
+    mas = MAS(gate, Tool(till.pay), flows, bank=Bank(tmp_path) if is_stored else None)
+    run = mas.run("flow")
+
+    def carry_on():
+        return mas.fork(mas.bank.load(run.id) if is_stored else run).wait(10).status
+
+    gates.append("open")
+    assert carry_on() == "failed"
+    gates.append("open")
+    assert carry_on() == "done"
+    with pytest.warns(OxyWarning, match="carried on to its end before"):
+        assert carry_on() == "done"
+    assert till.paid == [0, 1]
+
+
+def test_an_async_tool_whose_thread_goes_on_may_have_taken_effect():
+    till = Till(held=True)
+
+    async def pay():
+        return await asyncio.to_thread(till.pay, 5)
+
+    mas = MAS(Tool(pay))
+    run = mas.start("pay")
+    assert till.begun.wait(10)
+    run.cancel()
+    run.wait(10)
+    till.go.set()
+    branch = mas.fork(run)
+    assert branch.wait_for_pause(10).phase == "repeat"
+    branch.cancel()
 
 
 def keyed_payment(till, **options):

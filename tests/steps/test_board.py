@@ -47,6 +47,22 @@ def test_edits_and_a_message_take_effect_and_every_later_fork_keeps_them(paused)
     assert first_report(mas.fork(run, "planning#1")) == "first | x | y | z"
 
 
+def test_the_team_waits_for_a_step_that_a_person_added_to_a_member_with_no_goal():
+    run = team(stages({"a": "go"}), agent("a", THINKS), agent("b")).start(
+        "desk", "go", breakpoints=["quick_think", "process_message"]
+    )
+    working = run.wait_for_pause(5)
+    board = Board(run)
+    board.send("b", "hello")
+    until(lambda: len(run.paused) == 2)
+    added = board.insert("b", "think", "mine")
+    run.resume(node=working)
+    until(lambda: board["boss"].steps[1:] and board["boss"].steps[-1].status == "done")
+    run.resume()
+    (step,) = [step for step in Board(run.wait(5))["b"].steps if step.id == added]
+    assert (run.status, step.status, step.changed) == ("done", "done", "added")
+
+
 def test_a_bad_edit_is_refused_with_the_reason_and_changes_nothing(paused):
     _, run, board = paused
     before = board.lanes
