@@ -146,6 +146,12 @@ def test_a_key_in_a_models_settings_shows_nowhere(server, key, tmp_path, field, 
     assert "[redacted]" in shown["error"] and leaks(key, shown) == []
 
 
+def test_a_key_deep_in_a_models_settings_or_in_a_fragment_is_masked(key):
+    OpenAILLM("x", model="m", auth={"token": key}, stop_token="<|endoftext|>")
+    HttpTool("x", f"http://127.0.0.1:1/x#access_token={key[::-1]}")
+    assert recorded(f"{key} {key[::-1]} <|endoftext|>") == "[redacted] [redacted] <|endoftext|>"
+
+
 @pytest.mark.parametrize(("component", "cut"), [("http", 300), ("openai", 500)])
 def test_shortening_an_error_leaves_no_half_of_a_key(server, key, monkeypatch, component, cut):
     for start in range(cut - 90, cut - 10, 10):

@@ -85,6 +85,12 @@ FILLINGS = {
         "shop = Shop(stock)",
         "shop.buy(12)",
     ],
+    "method with no self": [
+        "class Shop:\n    def __init__(s, shelf): s.shelf = shelf\n"
+        "    def buy(s, count): s.shelf['tea'] = count",
+        "shop = Shop(stock)",
+        "shop.buy(12)",
+    ],
     "decorator": ["def offer(f): stock[f.__name__] = f()", "@offer\ndef tea(): return 12"],
     "file": [
         "with open('tea.txt', 'w') as file: file.write('12')",
@@ -100,6 +106,12 @@ def test_what_fills_a_variable_is_carried(cell, way):
     remarks = cell("%oxy export app.py")
     assert in_module(cell) == in_notebook(cell) == {"tea": 12}
     assert remarks == "Wrote app.py.\n"
+
+
+def test_a_random_number_is_the_same_after_the_same_seed(fresh):
+    draws = ["import random\nrandom.seed(1)", "random.random()", "stock = random.randint(0, 999)"]
+    fresh(*draws, LOOK, "%oxy export app.py")
+    assert in_module(fresh) == in_notebook(fresh)
 
 
 def test_an_object_has_the_later_changes_to_what_it_holds_but_not_the_looks_at_it(cell):
