@@ -110,6 +110,7 @@ def test_what_fills_a_variable_is_carried(cell, way):
 
 def test_a_random_number_is_the_same_after_the_same_seed(fresh):
     draws = ["import random\nrandom.seed(1)", "random.random()", "stock = random.randint(0, 999)"]
+    fresh.clear()
     fresh(*draws, LOOK, "%oxy export app.py")
     assert in_module(fresh) == in_notebook(fresh)
 
