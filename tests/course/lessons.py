@@ -1,6 +1,7 @@
 """The course's notebooks. An exercise is three cells, tagged exercise, check and solution."""
 
 import re
+from typing import NamedTuple
 
 import nbformat
 import pytest
@@ -31,17 +32,21 @@ def as_new(lesson):
     return notebook
 
 
-def worked_through(lesson):
-    """As a learner goes: each check, then its solution, then the check again."""
-    notebook, cells = as_new(lesson), []
-    for cell in notebook.cells:
-        if tagged([cell], "solution"):
-            again = nbformat.v4.new_code_cell(cells[-1].source, metadata={"tags": ["check"]})
-            cells += [_code_of(cell), again]
-        else:
-            cells.append(cell)
-    notebook.cells = cells
-    return notebook
+class Exercise(NamedTuple):
+    title: str
+    starter: str
+    check: str
+    solution: str
+
+
+def exercises(lesson):
+    cells, found = read(lesson).cells, []
+    for n, cell in enumerate(cells):
+        if heading := re.search(r"(?m)^### \d+\. (.*)", cell.source):
+            title = heading[1]
+        if tagged([cell], "exercise"):
+            found.append(Exercise(title, cell.source, cells[n + 1].source, _code_of(cells[n + 2])))
+    return found
 
 
 def solved(lesson):
@@ -49,13 +54,13 @@ def solved(lesson):
     notebook = as_new(lesson)
     pairs = (tagged(notebook.cells, tag) for tag in ("exercise", "solution"))
     for exercise, solution in zip(*pairs, strict=True):
-        exercise.source = _code_of(solution).source
+        exercise.source = _code_of(solution)
     return notebook
 
 
 def _code_of(solution):
     (source,) = re.findall(r"(?s)```python\n(.*?)\n```", solution.source)
-    return nbformat.v4.new_code_cell(source)
+    return source
 
 
 def verdicts(cells):

@@ -4,18 +4,21 @@ import re
 import nbformat
 
 from oxynb import Bank
+from tests.course.attempts import ATTEMPTS
 from tests.course.canary import REFUSED, CanaryServer
+from tests.course.learner import careless, misjudged
 from tests.course.lessons import (
     LESSONS,
     REAL_MODEL,
     complaints,
     each_lesson,
+    exercises,
     read,
+    solved,
     tagged,
     verdicts,
-    worked_through,
 )
-from tests.support.kernels import execute
+from tests.support.kernels import execute, text_of
 
 KEEP_RECORDS = """
 import logging, oxynb
@@ -56,10 +59,10 @@ def on_server(notebook, url):
 
 
 @each_lesson
-def test_a_lesson_is_worked_through_with_a_key_that_never_leaks_then_again_with_none(
+def test_a_lesson_is_solved_with_a_key_that_never_leaks_then_each_attempt_is_judged_with_none(
     lesson, tmp_path, monkeypatch, capfd
 ):
-    expected = ["Not yet", "Passed"] * len(tagged(read(lesson).cells, "exercise"))
+    expected = ["Passed"] * len(tagged(read(lesson).cells, "exercise"))
     # A lesson that reached for the embedder would now fail to get it, and warn.
     monkeypatch.delenv("OXYNB_EMBEDDER")
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
@@ -67,7 +70,7 @@ def test_a_lesson_is_worked_through_with_a_key_that_never_leaks_then_again_with_
 
     with CanaryServer() as server, monkeypatch.context() as patch:
         patch.setenv("CANARY", server.key)
-        notebook = on_server(worked_through(lesson), server.url)
+        notebook = on_server(solved(lesson), server.url)
         assert (
             verdicts(execute(notebook, tmp_path, extra_arguments=["--log-level=INFO"])) == expected
         )
@@ -79,9 +82,32 @@ def test_a_lesson_is_worked_through_with_a_key_that_never_leaks_then_again_with_
     error = Bank(tmp_path / ".oxybank").runs(limit=1)[0].error
     assert "Not accepted" in error and server.key not in error
 
-    cells = execute(worked_through(lesson), tmp_path)
-    assert verdicts(cells) == expected
+    cells = execute(careless(lesson), tmp_path)
+    assert misjudged(cells) == []
     assert complaints(cells) == []
+
+
+@each_lesson
+def test_an_exercise_has_two_wrong_attempts_and_a_second_right_one(lesson):
+    for exercise in exercises(lesson):
+        attempts = ATTEMPTS[exercise.title]
+        sources = {attempt.source(exercise.solution) for attempt in attempts}
+        assert len(sources - {exercise.starter, exercise.solution}) == len(attempts)
+        assert 2 <= sum(bool(attempt.fault) for attempt in attempts) < len(attempts)
+
+
+def test_the_tables_are_hired_once_however_much_of_the_edit_the_learner_does(tmp_path):
+    sources = [cell.source for cell in read(LESSONS[8]).cells if cell.cell_type == "code"]
+    at = next(n for n, source in enumerate(sources) if "--break instruction" in source)
+    add = 'run.wait_for_pause(); Board(run).insert("organiser", "hire_tables", "Tables for 24")'
+    resume = "; run.resume(); run.wait_for_pause()"
+    finish = "; run.breakpoints = []; run.resume()"
+    count = 'print(sum(node.name == "hire_tables" for node in run.nodes), "hired")'
+    script = sources[:at]
+    for done in ("", add, add + resume, add + finish):
+        script += [sources[at], done, sources[at + 1], count]
+    counts = [text_of(cell) for cell in execute(script, tmp_path) if cell.source == count]
+    assert counts == ["1 hired\n"] * 4
 
 
 def test_the_search_for_the_key_finds_one_in_a_bank(tmp_path):
