@@ -21,6 +21,8 @@ export class Client {
   readonly silent = signal(false);
   /** How many times the cell has begun to wait for a person. */
   readonly waits = signal(0);
+  /** Grows when Python has drawn the saved picture anew, so what it shows has changed. */
+  readonly redraws = signal(0);
   /** The changes that Python has yet to answer, by what they ask for. */
   readonly underWay = signal<ReadonlyMap<string, Change>>(new Map());
   private readonly page = Math.random().toString(36).slice(2);
@@ -116,6 +118,7 @@ export class Client {
       if (Date.now() - this.pingedAt > NEW_WAIT_MS) this.waits.value++;
       this.pingedAt = Date.now();
     } else if ("update" in message) this.stores.get(message.update.run.id)?.apply(message.update);
+    else if ("picture" in message) this.redraws.value = message.picture;
     else if ("id" in message) {
       this.waiting.get(message.id)?.(message);
       this.waiting.delete(message.id);

@@ -13,13 +13,14 @@ from oxynb.core.errors import InvalidValue
 from oxynb.core.events import warn
 from oxynb.core.lookups import list_of
 from oxynb.core.oxy import Oxy, whole_number
-from oxynb.core.retrieval import PASSAGES, Retriever
+from oxynb.core.retrieval import CITATION, PASSAGES, Retriever
 from oxynb.core.services import bank_of
 from oxynb.core.values import as_text
 
 Consulted = Retriever | str  # or the name of a collection in the MAS's bank
 
-_CITATION = re.compile(r"(?<![\w`])\[(\d{1,3}(?:, ?\d{1,3})*)\](?!\()")
+# Not an index, as in items[1], nor a link.
+_CITATION = re.compile(rf"(?<![A-Za-z0-9_`](?=\[)){CITATION}(?!\()")
 
 
 class Lookup(Oxy):
@@ -83,6 +84,6 @@ def cited(answer: str, passages: Sequence[Mapping[str, str]]) -> str:
     """The answer, followed by the sources of the passages that it cites."""
     if not passages:
         return answer
-    numbers = {int(n) for group in _CITATION.findall(answer) for n in group.split(",")}
+    numbers = {int(n) for group in _CITATION.findall(answer) for n in re.findall(r"\d+", group)}
     used = [f"[{n}] {each['source']}" for n, each in enumerate(passages, 1) if n in numbers]
     return f"{answer}\n\nSources: {'; '.join(used)}" if used else answer

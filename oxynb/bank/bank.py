@@ -296,13 +296,15 @@ class Bank:
         name: str | None = None,
         practice: bool = False,
         edited: bool = False,
+        force: bool = False,
     ) -> Exported:
         """Write the approved data as sft, dpo, kto, openai-sft, openai-dpo or csv; or the "bank".
 
         `name` keeps to one component. `practice` lets in the practice model's output, and
-        `edited` the turns that rest on a tool result that a person edited.
+        `edited` the turns that rest on a tool result that a person edited. Without `force`, it
+        replaces no file but an earlier export that is unedited.
         """
-        return export(self, Path(path).expanduser(), format, name, practice, edited)
+        return export(self, Path(path).expanduser(), format, name, practice, edited, force)
 
     def merge(self, other: Bank | Location, *, settings: bool = False) -> int:
         """Add all that another bank holds and this one lacks. Returns the number of new runs.

@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from oxynb.bank import tables
 from oxynb.bank.codec import Encoder, decode_inline
 from oxynb.bank.database import Database
+from oxynb.bank.files import replacing
 from oxynb.bank.sql import upsert
 from oxynb.core.errors import InvalidValue
 from oxynb.core.messages import Reply
@@ -70,21 +71,22 @@ class Cache:
         with self._database.writing() as connection:
             connection.execute(_replies.delete())
 
-    def export(self, path: str | os.PathLike[str]) -> int:
+    def export(self, path: str | os.PathLike[str], *, force: bool = False) -> int:
         """Write the replies to one JSON file, and return their number. No request is in it."""
         with self._database.reading() as connection:
             found = connection.execute(_replies.select().order_by(_replies.c.key))
             replies = {row.key: json.loads(row.reply) for row in found}
         file = Path(path).expanduser()
         try:
-            if file.is_file() and file.stat().st_size:
+            if not force and file.is_file() and file.stat().st_size:
                 _read(file)
         except InvalidValue:
-            raise InvalidValue(f"{file} exists and is not a cache. Choose another name.") from None
-        try:
-            file.write_text(json.dumps({"oxynb_cache": FILE_FORMAT, "replies": replies}) + "\n")
-        except OSError as error:
-            raise InvalidValue(f"Cannot write {file}: {error.strerror}.") from None
+            raise InvalidValue(
+                f"{file} exists and is not a cache. Choose another name, or give --force "
+                "(force=True)."
+            ) from None
+        with replacing(file) as draft:
+            draft.write_text(json.dumps({"oxynb_cache": FILE_FORMAT, "replies": replies}) + "\n")
         return len(replies)
 
     def load(self, path: str | os.PathLike[str]) -> int:

@@ -14,7 +14,6 @@ from oxynb.bank.data.dataset import Dataset
 from oxynb.bank.knowledge import ranking
 from oxynb.bank.knowledge.vectors import nearest
 from oxynb.bank.labelling.sampling import SAMPLES, read_samples
-from oxynb.bank.words import terms
 from oxynb.core.errors import InvalidValue
 from oxynb.core.oxy import whole_number
 from oxynb.core.retrieval import input_key
@@ -156,7 +155,7 @@ class _Index:
         texts = [each["input"] for each in self._examples]
         self._embedder = bank.embedder if texts else None
         self._matrix = self._embedder and bank._vectors.of(self._embedder, texts)
-        self._terms = [] if self._embedder else [terms(text) for text in texts]
+        self._terms = [] if self._embedder else [ranking.passage_terms(text) for text in texts]
         self._having = defaultdict[str, list[int]](list)
         for row, own in enumerate(self._terms):
             for term in set(own):

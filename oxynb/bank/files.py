@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
+import io
 import os
-from collections.abc import Iterator
+import zipfile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from oxynb.core.errors import InvalidValue, did_you_mean
+from oxynb.core.errors import InvalidValue, OxyError, did_you_mean
 
 MAX_FILE_BYTES = 100_000_000
+MOST_UNPACKED = 10 * MAX_FILE_BYTES
 
 
 def read_limited(file: Path, most: int = MAX_FILE_BYTES) -> bytes:
@@ -26,6 +30,18 @@ def read_limited(file: Path, most: int = MAX_FILE_BYTES) -> bytes:
     raise InvalidValue(f"{file} is over the limit of {most // 10**6} MB. Split it into parts.")
 
 
+def listed(names: Sequence[str], most: int = 10) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
+def unpacked(content: bytes) -> zipfile.ZipFile:
+    """The parts of an .xlsx or a .docx."""
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    if sum(part.file_size for part in archive.infolist()) > MOST_UNPACKED:
+        raise InvalidValue(f"It unpacks to over {MOST_UNPACKED // 10**6:,} MB. Split it.")
+    return archive
+
+
 @contextlib.contextmanager
 def replacing(file: Path) -> Iterator[Path]:
     """A place to write to, which takes the file's own once all has gone well."""
@@ -39,3 +55,34 @@ def replacing(file: Path) -> Iterator[Path]:
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
+
+
+@contextlib.contextmanager
+def exporting(file: Path, *, force: bool) -> Iterator[Path]:
+    """`replacing`, where nothing may be lost but an earlier export that nobody has edited.
+
+    A person's own file may look just like one, so an export's checksum is kept beside it.
+    """
+    receipt = file.with_name(f".{file.name}.oxynb")
+    with replacing(file) as draft:
+        yield draft
+        written = _checksum(draft)
+        if not force and file.is_file() and file.stat().st_size:
+            earlier = receipt.read_bytes() if receipt.is_file() else None
+            if _checksum(file) not in (earlier, written):
+                raise _not_an_export(file)
+    with replacing(receipt) as draft:
+        draft.write_bytes(written)
+
+
+def _not_an_export(file: Path) -> OxyError:
+    return InvalidValue._advising(
+        f"{file} exists, and is not an export as oxynb wrote it.",
+        python="Choose another name, or give --force (force=True).",
+        widget="Choose another name, or tick “Replace any file of that name”.",
+    )
+
+
+def _checksum(file: Path) -> bytes:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest().encode()

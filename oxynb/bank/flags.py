@@ -27,6 +27,7 @@ EXPORT_FLAGS = _flags(
     format={"help": "export: sft, dpo, kto, openai-sft, openai-dpo, csv or bank"},
     practice={"action": "store_true", "help": "export: let in the practice model's output"},
     edited={"action": "store_true", "help": "export: let in turns after an edited tool result"},
+    force={"action": "store_true", "help": "export: replace a file that is no earlier export"},
 )
 PRUNE_FLAGS = _flags(
     days={"type": float, "metavar": "N", "help": "prune: the runs older than this"},

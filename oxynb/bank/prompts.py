@@ -138,6 +138,19 @@ class PromptStore:
         PromptStore._changes += 1
         return latest is not None
 
+    def edited(self, target: Target, old: str, new: str) -> None:
+        """An edit ends a promotion for good, so that undoing the edit does not bring it back."""
+        if target not in self.promoted():
+            return
+        was, now = version_id(target, old), version_id(target, new)
+        # The edit that is being undone may date from before a restart.
+        first_ran = sa.select(_prompts.c.created).where(_prompts.c.id == was).scalar_subquery()
+        undone = sa.and_(_promotions.c.over == now, _promotions.c.created < first_ran)
+        ended = _promotions.update().where(*_standing(), (_promotions.c.over == was) | undone)
+        with self._database.writing() as connection:
+            connection.execute(ended.values(withdrawn=time.time()))
+        PromptStore._changes += 1
+
     def promoted(self) -> Promoted:
         if self._read_at != PromptStore._changes or time.monotonic() > self._stale_at:
             self._read_at, wait = PromptStore._changes, FRESH_SECONDS

@@ -1,7 +1,7 @@
 """Text as the terms that it is searched by.
 
 They are made here, and not by the database, so that SQLite and PostgreSQL find the same things.
-They are stored, so a change to them needs a migration.
+They are stored, so what was filed under earlier terms must still be found.
 """
 
 from __future__ import annotations
@@ -16,12 +16,24 @@ LONGEST_TERM = 40
 MOST_CHARACTERS = 200_000  # of one run, that are searched in full
 LATER_START, LATER_CHARACTERS = 2_000, 50_000  # of each text past those, and of all such texts
 
+# Thai, Lao, Burmese, Khmer, Japanese, Chinese and Korean, without their digits and punctuation.
 _UNSPACED = (
-    "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Thai, Japanese, Chinese, Korean
+    "\u0e01-\u0e3a\u0e40-\u0e4e\u0e81-\u0ecd\u1000-\u103f\u1780-\u17d3"
+    "\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U000323af"
 )
-_WORD = re.compile(rf"[{_UNSPACED}]+|[^\W_{_UNSPACED}]+")
+# To Python, the vowel signs of Indic scripts, Tibetan and Thaana are no part of a word.
+_SIGNS = "".join(c for c in map(chr, range(0x700, 0x1000)) if unicodedata.category(c)[0] == "M")
+_WORD = re.compile(rf"[{_UNSPACED}]+|[^\W_{_UNSPACED}]+(?:[{_SIGNS}]+[^\W_{_UNSPACED}]*)*")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
-_ACCENT = re.compile("[\u0300-\u036f]")
+# What a writer may leave out: accents, Hebrew and Arabic vowels, the nukta, and invisible joiners.
+_OPTIONAL = re.compile(
+    "[\xad\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0610-\u061a\u0640\u064b-\u065f"
+    "\u0670\u093c\u200c\u200d]"
+)
+_SAME_LETTERS = str.maketrans("ıیىکة", "iييكه")
+_OTHER_DIGIT = re.compile(r"[^\D0-9]")
+_FORMERLY_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_FORMER_WORD = re.compile(rf"([{_FORMERLY_UNSPACED}]+)|([^\W_{_FORMERLY_UNSPACED}]+)")
 _ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|es|(?<![sui])s|e)$")
 
 
@@ -31,14 +43,26 @@ def terms(text: str, *, query: bool = False) -> list[str]:
         words = _WORD.findall(text.lower())
         # Numbers seldom recur, and would crowd the words out of the cache.
         return [word[:LONGEST_TERM] if word.isdecimal() else _stem(word) for word in words]
-    bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text))
+    bare = _OPTIONAL.sub("", unicodedata.normalize("NFKD", text))
+    bare = _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), bare)
     found: list[str] = []
-    for word in _WORD.findall(unicodedata.normalize("NFC", bare).casefold()):
+    for word in _WORD.findall(
+        unicodedata.normalize("NFC", bare).casefold().translate(_SAME_LETTERS)
+    ):
         if not _IS_UNSPACED.match(word):
             found.append(_stem(word))
             continue
         pairs = [word[index : index + 2] for index in range(len(word) - 1)]
         found += pairs if query and pairs else [*word, *pairs]
+    return found
+
+
+def former_terms(query: str) -> list[str]:
+    """A query's terms in the first release, under which the runs that it stored are filed."""
+    bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", query))
+    found: list[str] = []
+    for run, word in _FORMER_WORD.findall(unicodedata.normalize("NFC", bare).casefold()):
+        found += [_stem(word)] if word else [run[n : n + 2] for n in range(max(1, len(run) - 1))]
     return found
 
 

@@ -23,9 +23,14 @@ def register(commands: Any) -> None:
     parser.add_argument("--data", required=True, help="a file, or a dataset in the MAS's bank")
     for names, options in IMPORT_FLAGS:
         parser.add_argument(*names, **options)
-    parser.add_argument("--scorer", default="exact", help="a scorer's name, or a function in APP")
-    parser.add_argument("--judge", metavar="RUBRIC", help="have the model default score by this")
-    parser.add_argument("--min-score", type=float, metavar="0..1", help="below it, the status is 1")
+    several: dict[str, Any] = {"action": "append", "default": []}
+    parser.add_argument("--scorer", **several, help="a scorer's name, or a function in APP")
+    parser.add_argument(
+        "--judge", **several, metavar="RUBRIC", help="have the model default score by this"
+    )
+    parser.add_argument(
+        "--min-score", type=float, metavar="0..1", help="if any score is below it, the status is 1"
+    )
     parser.add_argument("--repeats", type=int, default=1, metavar="N")
     parser.add_argument("--concurrency", type=int, default=8, metavar="N")
     parser.add_argument(
@@ -39,7 +44,6 @@ def _evaluate(args: argparse.Namespace) -> int:
     from oxynb.evolve import scorers
     from oxynb.evolve.cases import as_dataset, bank_of
     from oxynb.evolve.evaluation import evaluate
-    from oxynb.evolve.scoring import Scorer
 
     if args.min_score is not None and not 0 <= args.min_score <= 1:
         raise InvalidValue("--min-score is from 0 to 1, such as 0.8.")
@@ -52,16 +56,12 @@ def _evaluate(args: argparse.Namespace) -> int:
             )
         else:
             (data := as_dataset(mas, items)).name = file.name
-    own = getattr(sys.modules[f"oxynb_app_{Path(args.app).stem}"], args.scorer, None)
-    scorer = own if callable(own) or isinstance(own, Scorer) else args.scorer
+    variables = vars(sys.modules[f"oxynb_app_{Path(args.app).stem}"])
+    chosen = scorers.scorers_named(args.scorer, variables, [*map(scorers.judge, args.judge)])
     settings = {key: getattr(args, key) for key in ("repeats", "concurrency", "fresh")}
-    report = evaluate(
-        mas, args.name, data, scorer=scorers.judge(args.judge) if args.judge else scorer, **settings
-    )
+    report = evaluate(mas, args.name, data, scorer=chosen, **settings)
     say(report)
-    for row in sorted((row for row in report.rows if row.score < 1), key=lambda r: r.score)[
-        :MOST_SHOWN
-    ]:
+    for row in report._wrong()[:MOST_SHOWN]:
         given, got, wanted = (
             excerpt(as_text(v), 70) for v in (row.input, row.error or row.output, row.expected)
         )
@@ -69,7 +69,7 @@ def _evaluate(args: argparse.Namespace) -> int:
             f"  {row.run_id[:8]}  {given} → {got}"
             + f" (expected {wanted})" * (row.expected is not None)
         )
-    if args.min_score is not None and report.score < args.min_score - 1e-9:
+    if args.min_score is not None and min(report.scores.values()) < args.min_score - 1e-9:
         say(f"That is below the least score of {args.min_score:.1%}.")
         return 1
     return 0

@@ -22,6 +22,7 @@ _EXTRAS = {
     ),
     "excel": ("openpyxl", "openpyxl>=3.1"),
     "pdf": ("pypdf", "pypdf>=5"),
+    "docx": ("mammoth", "mammoth>=1.11"),
     "optimize": ("gepa", "gepa>=0.1.4,<0.2"),
     "dask": ("distributed", "dask[distributed]>=2025.1"),
     "serve": ("uvicorn", "uvicorn>=0.30", "a2a-sdk[http-server]>=1.4", "mcp>=2.4"),

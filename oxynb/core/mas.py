@@ -22,7 +22,7 @@ from oxynb.core.fork_point import ForkPoint
 from oxynb.core.oxy import Aspect, Oxy, whole_number
 from oxynb.core.registry import Registry
 from oxynb.core.replay import Replay
-from oxynb.core.revisions import Promoted, PromptSource, Target, revised
+from oxynb.core.revisions import Promoted, PromptSource, Target, edits, revised
 from oxynb.core.run import NodeRef, Run, new_run_id
 from oxynb.core.scopes import CONVERSATION, ScopeValues, Store, give_values
 
@@ -104,6 +104,12 @@ class MAS(Registry):
 
     def _promoted(self) -> Promoted:
         return source.promoted() if (source := self._prompts) else _NONE_PROMOTED
+
+    def _replaced(self, old: Oxy, new: Oxy) -> None:
+        super()._replaced(old, new)
+        if source := self._prompts:
+            for edit in edits(old, new):
+                source.edited(*edit)
 
     def _definitions(self) -> Definitions:
         defined, promoted, source = self._defined(), self._promoted(), self._prompts

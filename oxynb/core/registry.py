@@ -38,7 +38,10 @@ class Registry:
         self._frozen = None
         for old in replaced:
             if old is not named[old.name]:
-                old.close()
+                self._replaced(old, named[old.name])
+
+    def _replaced(self, old: Oxy, new: Oxy) -> None:
+        old.close()
 
     @contextlib.contextmanager
     def _standing_in(self, oxy: Oxy) -> Iterator[None]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, Protocol
 
 from oxynb.core.definitions import Definitions
@@ -26,6 +26,7 @@ Promoted = Mapping[Target, Mapping[str, str]]
 
 class PromptSource(Protocol):
     def promoted(self) -> Promoted: ...
+    def edited(self, target: Target, old: str, new: str) -> None: ...
     def value_of(self, oxy: Oxy, part: str, text: str) -> Any: ...
 
 
@@ -35,6 +36,16 @@ def own_text(oxy: Oxy, part: str) -> str | None:
         return "" if hasattr(oxy, "examples") else None
     text = getattr(oxy, part, None)
     return redact(text) if isinstance(text, str) else None
+
+
+def edits(old: Oxy, new: Oxy) -> Iterator[tuple[Target, str, str]]:
+    """The texts that a definition changes, each as it was and as it is."""
+    now = {oxy.name: oxy for oxy in (new, *new.members)}
+    for oxy in (each for each in (old, *old.members) if each.name in now):
+        for part in ("prompt", "description"):
+            before, after = own_text(oxy, part), own_text(now[oxy.name], part)
+            if before is not None and before != after:
+                yield Target(oxy.name, part), before, after or ""
 
 
 def revised(

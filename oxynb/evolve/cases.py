@@ -74,7 +74,7 @@ def _readable(content: bytes, suffix: str) -> str:
     text = ""
     with contextlib.suppress(OxyError):  # such as a recording, which is for a tool to open
         if suffix == ".xlsx":
-            rows = (row for sheet in sheets_of(content).values() for row in sheet)
+            rows = (row for sheet in sheets_of(content).values() for row in sheet.rows)
             text = "\n".join("\t".join(cell or "" for cell in row) for row in rows)
         else:
             text = "\n".join(part for _, part in sections_of(content, suffix))

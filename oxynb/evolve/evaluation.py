@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from collections import deque
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from oxynb.aspects.budget import Budget
@@ -16,12 +17,13 @@ from oxynb.core.frame import cancel_and_wait
 from oxynb.core.mas import CANCEL_PATIENCE_SECONDS, MAS
 from oxynb.core.oxy import whole_number
 from oxynb.evolve.allowance import Allowance
+from oxynb.evolve.behaviour import behaviour_of
 from oxynb.evolve.cases import Data, as_dataset
 from oxynb.evolve.ledger import Ledger, row_from
 from oxynb.evolve.progress import progress_bar
 from oxynb.evolve.report import Report, Row
 from oxynb.evolve.rewards import agreement_with_people
-from oxynb.evolve.scorers import as_scorer
+from oxynb.evolve.scorers import Scoring, as_scorers
 from oxynb.evolve.scoring import Scorer
 from oxynb.evolve.trial import UNSCORED, Trial
 from oxynb.evolve.workers import Workers
@@ -35,7 +37,7 @@ def evaluate(
     name: str,
     data: Data,
     *,
-    scorer: Scorer | str | Callable[..., Any] = "exact",
+    scorer: Scoring | Sequence[Scoring] = "exact",
     repeats: int = 1,
     concurrency: int = CONCURRENCY,
     budget: Budget | int | None = None,
@@ -45,12 +47,13 @@ def evaluate(
 ) -> Report:
     """Score a component on a dataset. A run that fails scores 0.
 
+    Of several scorers, all are reported, and the first gives the report's `score`.
     `budget` is a number of runs, or a Budget for all of them together. With a bank, the same call
     carries on an evaluation that was cut short, unless `fresh`. `executor` is a Dask Client, on
     whose workers `concurrency` items are under way at a time.
     """
     threads.refuse_on_loop("evaluate", "a plain `def`, which runs in a thread")
-    job = Evaluation(mas, name, as_dataset(mas, data), as_scorer(scorer), repeats=repeats)
+    job = Evaluation(mas, name, as_dataset(mas, data), *as_scorers(scorer), repeats=repeats)
     job.keep_in_bank(fresh=fresh)
     if executor is not None:
         job.use(executor)
@@ -69,38 +72,41 @@ class Evaluation:
         mas: MAS,
         name: str,
         data: Dataset,
-        scorer: Scorer,
-        *,
+        *scorers: Scorer,
         repeats: int = 1,
         hidden: Collection[str] = frozenset(),
     ) -> None:
         mas._definitions().check(name)
-        if scorer.needs_expected and (blank := sum(item.expected is None for item in data)):
-            raise InvalidValue(
-                f"The scorer {scorer.name!r} needs what is expected, which {blank:,} of the "
-                f"{len(data):,} items in {data} lack. Name its column with expected=."
-            )
-        self._trial = Trial(mas._on_trial({}), name, data, scorer, frozenset(hidden))
+        for scorer in scorers:
+            if scorer.needs_expected and (blank := sum(item.expected is None for item in data)):
+                raise InvalidValue(
+                    f"The scorer {scorer.name!r} needs what is expected, which {blank:,} of the "
+                    f"{len(data):,} items in {data} lack. Name its column with expected=."
+                )
+        self._trial = Trial(mas._on_trial({}), name, data, scorers, frozenset(hidden))
         self._repeats = whole_number(repeats, 1, "repeats")
         self._workers: Workers | None = None
+        self._began = time.time()
         self._scored, self._unscored = 0, list[str]()
         self.report = Report(
-            name, str(data), scorer.name, len(data) * repeats, _mas=self._trial.mas
+            name, str(data), scorers[0].name, len(data) * repeats, _mas=self._trial.mas
         )
 
     def keep_in_bank(self, *, fresh: bool) -> Evaluation:
         trial, report = self._trial, self.report
         if isinstance(bank := trial.mas.bank, Bank):
             work = [trial.data.digest, self._repeats, sorted(trial.hidden)]
+            work.append(behaviour_of(*trial.mas.aspects))
             try:
                 trial.ledger = Ledger(
-                    bank, trial.mas._definitions(), report, work, trial.scorer, fresh=fresh
+                    bank, trial.mas._definitions(), report, work, trial.scorers, fresh=fresh
                 )
             except OxyError as error:
                 caution(f"This evaluation cannot be carried on if it is cut short. {error}")
                 return self
             report.rows += trial.ledger.rows(trial.data)
-            report.agreement = agreement_with_people(bank, trial.scorer.name)
+            report._carried = len(report.rows)
+            report.agreement = agreement_with_people(bank, report.scorer)
         return self
 
     def use(self, executor: Any) -> None:
@@ -172,6 +178,8 @@ class Evaluation:
         if self._workers is not None:
             return row_from(await self._workers.row_text(index, repeat), self._trial.data)
         row, run = await self._trial.row(index, repeat)
+        if run.started < self._began:
+            self.report._carried += 1
         if self._trial.ledger is None or run.warnings:  # it may be in no bank
             self.report._runs[run.id] = run
         return row

@@ -6,7 +6,7 @@ import itertools
 import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -22,9 +22,8 @@ from oxynb.core.errors import NotFound
 from oxynb.core.messages import canonical_json, digest
 from oxynb.core.node import FINISHED
 from oxynb.core.run import Run
-from oxynb.core.snapshots import snapshot
-from oxynb.core.user_function import fingerprint
-from oxynb.evolve.report import Report, Row
+from oxynb.evolve.behaviour import behaviour_of
+from oxynb.evolve.report import Report, Row, item_fields
 from oxynb.evolve.scoring import Scorer
 
 _evaluations, _results = tables.evaluations, tables.results
@@ -45,24 +44,20 @@ def _described(definitions: Definitions, name: str) -> Iterator[Any]:
     """All that could make the same item come out otherwise."""
     for oxy in (definitions[each] for each in reachable(definitions, name)):
         identity = oxy.identity() if hasattr(oxy, "identity") else type(oxy).__name__
-        yield (
-            oxy.as_tool,
-            oxy.uses,
-            oxy.details(),
-            identity,
-            fingerprint(getattr(oxy, "function", None)),
-        )
+        yield oxy.as_tool, oxy.uses, oxy.details(), identity, behaviour_of(oxy, *oxy.aspects)
 
 
 def row_text(row: Row) -> str:
     """Without what its item holds."""
-    own = {key: value for key, value in vars(row).items() if key not in ("input", "expected")}
+    own = {
+        key: value for key, value in vars(row).items() if key not in ("input", "expected", "extra")
+    }
     return Encoder(inline=True).text(own)
 
 
 def row_from(text: str, data: Dataset) -> Row:
     item = data[(own := decode_inline(text))["item"]]
-    return Row(input=snapshot(item.input), expected=snapshot(item.expected), **own)
+    return Row(**item_fields(item), **own)
 
 
 class Ledger:
@@ -72,13 +67,13 @@ class Ledger:
         definitions: Definitions,
         report: Report,
         work: Any,
-        scorer: Scorer,
+        scorers: Sequence[Scorer],
         *,
         fresh: bool,
     ) -> None:
         """`work` says what is to be done: the data, and how often."""
         self._bank = bank
-        self._scorer = digest(canonical_json([scorer.name, scorer.identity]))
+        self._scorer = digest(canonical_json([[each.name, each.identity] for each in scorers]))
         key = digest(canonical_json([*_described(definitions, report.name), work]))
         prompts = [
             version_id(*used) for used in texts_of(definitions, reachable(definitions, report.name))
@@ -95,7 +90,7 @@ class Ledger:
             )
 
     def rows(self, data: Dataset) -> list[Row]:
-        """What this scorer has scored already."""
+        """What these scorers have scored already."""
         query = sa.select(_results.c.body).where(_results.c.evaluation == self.id)
         with self._bank._database.reading() as connection:
             found = [body.partition(" ") for body in connection.scalars(query)]

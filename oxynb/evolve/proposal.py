@@ -9,6 +9,7 @@ from oxynb.bank.prompts import version_id
 from oxynb.core.errors import InvalidValue, NotFound
 from oxynb.core.mas import MAS
 from oxynb.core.revisions import Target
+from oxynb.core.secrets import redact
 from oxynb.evolve.cases import bank_of
 from oxynb.evolve.report import Difference, Report
 from oxynb.evolve.versions import Versions, line_diff, text_in_force
@@ -40,7 +41,7 @@ class Proposal:
     before: Report | None = None
     after: Report | None = None
     notes: list[str] = field(default_factory=list)
-    accepted: Candidate | None = None
+    _accepted: Candidate | None = None
     _origin: str = "the optimiser"
     _winner: int = 0
     _promotions: list[tuple[str, str]] = field(default_factory=list)
@@ -48,6 +49,28 @@ class Proposal:
     @property
     def best(self) -> Candidate:
         return self.candidates[self._winner]
+
+    @property
+    def accepted(self) -> Candidate | None:
+        """The candidate that was accepted, for as long as any of its texts runs."""
+        ended = self._accepted and len(self._ended()) == len(self.changes(self._accepted))
+        return None if ended else self._accepted
+
+    def _ended(self) -> list[Target]:
+        texts = self.changes(self._accepted) if self._accepted else {}
+        return [
+            target
+            for target, text in texts.items()
+            if target.name not in self._mas or text_in_force(self._mas, target) != redact(text)
+        ]
+
+    def _remarks(self) -> list[str]:
+        ended = [
+            f"The text that was accepted for {target} no longer runs. %oxy prompts {target} shows "
+            "which does."
+            for target in self._ended()
+        ]
+        return [*ended, *self.notes, *(self.after._remarks() if self.after else ())]
 
     @property
     def difference(self) -> Difference | None:
@@ -79,7 +102,7 @@ class Proposal:
             raise InvalidValue(f"{NO_BETTER} To take a candidate all the same, give its number.")
         if not (changes := self.changes(candidate)):
             raise InvalidValue("That is the system as it is, so there is nothing to promote.")
-        if self.accepted is not None:
+        if self._accepted is not None:
             self.roll_back()
         for target in changes:
             if text_in_force(self._mas, target) != self.candidates[0].texts[target]:
@@ -91,15 +114,15 @@ class Proposal:
             parent = version_id(target, self.candidates[0].texts[target])
             key, over = versions._store.add(target, text, self._origin, parent), versions.defined.id
             self._promotions.append((over, versions._store.promote(key, over)))
-        self.accepted = self._candidate(candidate)
+        self._accepted = self._candidate(candidate)
 
     def roll_back(self) -> None:
         """Undo `accept`."""
-        if self.accepted is None:
+        if self._accepted is None:
             raise NotFound("This proposal has not been accepted, so there is nothing to roll back.")
         while self._promotions:
             bank_of(self._mas, "Rolling back")._prompts.withdraw(*self._promotions.pop())
-        self.accepted = None
+        self._accepted = None
 
     def _candidate(self, which: Candidate | int | None) -> Candidate:
         if not isinstance(which, int):
@@ -120,9 +143,8 @@ class Proposal:
 
     def __repr__(self) -> str:
         spent = [f"Spent {self.spent:,} of {self.budget:,} runs."] if self.budget else []
-        remarks = self.after._remarks() if self.after else []
         diff = self.diff() if self.candidates else ""
-        return "\n".join([self.verdict, *spent, *self.notes, *remarks, diff]).strip()
+        return "\n".join([self.verdict, *spent, *self._remarks(), diff]).strip()
 
     def _ipython_display_(self) -> None:
         from oxynb.views.evolution.showing import show_proposal

@@ -4,23 +4,25 @@ from __future__ import annotations
 
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from oxynb.bank.bank import Bank
-from oxynb.bank.data.dataset import frame_of
+from oxynb.bank.data.dataset import Item, frame_of
+from oxynb.bank.data.table import column_key
 from oxynb.bank.labelling.agreement import Agreement
-from oxynb.core.errors import InvalidValue
+from oxynb.core.errors import InvalidValue, did_you_mean
 from oxynb.core.mas import MAS
 from oxynb.core.messages import canonical_json
 from oxynb.core.run import Run
-from oxynb.core.values import plain
-from oxynb.evolve.scorers import text_of
+from oxynb.core.snapshots import snapshot
+from oxynb.core.values import excerpt, plain
+from oxynb.evolve.scorers import label_of
 from oxynb.evolve.statistics import interval, p_value
 
 MOST_CLASSES = 20
-OTHER, FAILED = "(other)", "(failed)"
+OTHER, FAILED, EMPTY = "(other)", "(failed)", "(empty)"
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,13 @@ class Row:
     cost: float | None  # in US dollars. None where a price is unknown.
     calls: int
     practice: bool
+    scores: Mapping[str, float] = field(default_factory=dict)  # by scorer. `score` is the first.
+    extra: Mapping[str, Any] = field(default_factory=dict)  # the item's other columns
+    tool_error: str | None = None  # what its tools raised, even if the run got over it
+
+
+def item_fields(item: Item) -> dict[str, Any]:
+    return {name: snapshot(getattr(item, name)) for name in ("input", "expected", "extra")}
 
 
 @dataclass(eq=False, repr=False)
@@ -53,6 +62,7 @@ class Report:
     agreement: Agreement | None = None  # of its scorer with people
     _mas: MAS | None = None
     _runs: dict[str, Run] = field(default_factory=dict)  # those that are in no bank
+    _carried: int = 0  # runs that an earlier attempt made
 
     @property
     def complete(self) -> bool:
@@ -63,6 +73,15 @@ class Report:
         """From 0 to 1: the mean over its items. A run that failed scores 0."""
         scores = [_mean(rows) for rows in self._by_item().values()]
         return sum(scores) / len(scores) if scores else 0.0
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """The score by each scorer."""
+        items = self._by_item().values()
+        return {
+            name: statistics.fmean(sum(r.scores[name] for r in rows) / len(rows) for rows in items)
+            for name in (self.rows[0].scores if self.rows else ())
+        }
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -96,13 +115,13 @@ class Report:
     @property
     def confusion(self) -> dict[str, dict[str, int]] | None:
         """Counts by what was expected, then by what came. None unless those are a few labels."""
-        labels = Counter(text_of(row.expected) for row in self.rows if row.expected is not None)
+        labels = Counter(label_of(row.expected) for row in self.rows if row.expected is not None)
         fits = 1 < len(labels) <= min(MOST_CLASSES, len(self._by_item()) - 1)
-        given = [FAILED if row.error is not None else text_of(row.output) for row in self.rows]
+        given = [FAILED if row.error is not None else label_of(row.output) for row in self.rows]
         if not fits or max(map(len, labels)) > 40 or not any(each in labels for each in given):
             return None
         given = [each if each in labels or each == FAILED else OTHER for each in given]
-        counts = Counter(zip((text_of(row.expected) for row in self.rows), given, strict=True))
+        counts = Counter(zip((label_of(row.expected) for row in self.rows), given, strict=True))
         columns = [*sorted(labels), *(each for each in (OTHER, FAILED) if each in given)]
         return {label: {each: counts[label, each] for each in columns} for label in sorted(labels)}
 
@@ -116,22 +135,59 @@ class Report:
             else self._runs[run_id]
         )
 
+    def by(self, column: str) -> dict[str, Report]:
+        """A report for each value in one of the dataset's other columns."""
+        known = {column_key(name): name for name in self._columns()}
+        if (name := known.get(column_key(column))) is None:
+            hint = did_you_mean(column, known) or f" It has {', '.join(known) or 'none'}."
+            raise InvalidValue(f"{self.data} has no other column {column!r}.{hint}")
+        groups = defaultdict[str, list[Row]](list)
+        for row in self.rows:
+            value = row.extra.get(name)
+            groups[EMPTY if value is None else label_of(value)].append(row)
+        return {
+            value: self._part(groups[value], f"{self.data} where {name} is {value}")
+            for value in sorted(groups)
+        }
+
     def compare(self, after: Report) -> Difference:
         """Item by item, with this report as the one before."""
-        mine, theirs = (
-            {
-                canonical_json(plain([rows[0].input, rows[0].expected])): rows
-                for rows in each._by_item().values()
-            }
-            for each in (self, after)
-        )
+        mine, theirs = self._by_content(), after._by_content()
         pairs = [(mine[key], theirs[key]) for key in mine if key in theirs]
         if not pairs or self.scorer != after.scorer:
-            raise InvalidValue("Two reports compare only if they share items, and have one scorer.")
+            raise InvalidValue(
+                "Two reports compare only if they share items, and have the same first scorer."
+            )
         return Difference(self, after, pairs)
 
     def to_pandas(self) -> Any:
-        return frame_of([vars(row) for row in self.rows])
+        """A line for each row, with the dataset's other columns, and a score for each scorer."""
+        records = []
+        for row in self.rows:
+            own = {key: value for key, value in vars(row).items() if key not in ("scores", "extra")}
+            if len(row.scores) > 1:
+                own |= {f"score_{name}": value for name, value in row.scores.items()}
+            records.append(own | {f"data_{k}" if k in own else k: v for k, v in row.extra.items()})
+        return frame_of(records)
+
+    def _wrong(self) -> list[Row]:
+        """By any scorer, the worst first."""
+        wrong = (row for row in self.rows if min(row.scores.values()) < 1)
+        return sorted(wrong, key=lambda row: list(row.scores.values()))
+
+    def _columns(self) -> list[str]:
+        return list(dict.fromkeys(name for row in self.rows for name in row.extra))
+
+    def _part(self, rows: list[Row], data: str) -> Report:
+        return replace(self, data=data, planned=len(rows), rows=rows, _carried=0)
+
+    def _by_content(self) -> dict[tuple[str, int], list[Row]]:
+        """Equal items are numbered, so that each counts here as it does in the score."""
+        found, seen = {}, Counter[str]()
+        for rows in self._by_item().values():
+            seen[key := canonical_json(plain([rows[0].input, rows[0].expected]))] += 1
+            found[key, seen[key]] = rows
+        return found
 
     def _by_item(self) -> dict[int, list[Row]]:
         rows = defaultdict[int, list[Row]](list)
@@ -148,6 +204,7 @@ class Report:
             f"{len(self.rows):,} runs, {len(self.failures):,} failed · {self.tokens:,} tokens · "
             f"{cost} · median {median:.2f} s, 95th percentile {slow:.2f} s",
         ]
+        lines[1:1] = [f"By {name}: {score:.1%}" for name, score in list(self.scores.items())[1:]]
         return "\n".join(lines + self._remarks())
 
     def _remarks(self) -> list[str]:
@@ -155,6 +212,14 @@ class Report:
         if not self.complete:
             done = f"{len(self.rows):,} of {self.planned:,} runs"
             remarks.append(f"Incomplete: the score covers {done}. Evaluate again to carry on.")
+        if self._carried:
+            remarks.append(
+                f"{self._carried:,} of the runs are from an attempt that was cut short. If data "
+                "that a tool reads has changed since, evaluate again with --fresh (fresh=True)."
+            )
+        if raised := [row.tool_error for row in self.rows if row.tool_error]:
+            first = excerpt(raised[0], 200)
+            remarks.append(f"A tool raised in {len(raised):,} of the runs. The first: {first}")
         if self.rows and len(self.failures) * 2 > len(self.rows):
             remarks.append(f"Most runs failed. The first: {self.failures[0].error}")
         if self.practice:
@@ -163,6 +228,8 @@ class Report:
             remarks.append(f"{self.scorer} {self.agreement.with_people}.")
         elif self.scorer.startswith("judge"):
             remarks.append("This judge has not been checked against people's labels.")
+        if judges := [name for name in list(self.scores)[1:] if name.startswith("judge")]:
+            remarks.append(f"Not checked here against people's labels: {', '.join(judges)}.")
         return remarks
 
     __repr__ = __str__
@@ -184,6 +251,11 @@ class Difference:
         self, before: Report, after: Report, pairs: list[tuple[list[Row], list[Row]]]
     ) -> None:
         self.before, self.after, self.items = before, after, len(pairs)
+        # Every figure of a comparison is on the items that both have.
+        self._shared = [
+            report._part([row for pair in pairs for row in pair[side]], report.data)
+            for side, report in enumerate((before, after))
+        ]
         changes = [_mean(new) - _mean(old) for old, new in pairs]
         self.change = sum(changes) / len(changes)
         self.p_value = p_value(changes)
@@ -202,13 +274,22 @@ class Difference:
         """Whether chance alone would give such a change less than one time in 20."""
         return self.p_value < 0.05
 
+    def _remarks(self) -> list[str]:
+        old, new = (report.scores for report in self._shared)
+        others = [name for name in list(old)[1:] if name in new]
+        remarks = [f"By {name}: {old[name]:.1%} → {new[name]:.1%}." for name in others]
+        if alone := len(self.before._by_item()) + len(self.after._by_item()) - 2 * self.items:
+            remarks.append(f"Left out, since only one report has them: {alone:,} of the items.")
+        return remarks
+
     def __str__(self) -> str:
         noise = "more than noise" if self.significant else "which may be noise"
         chance = "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.3f}"
-        return (
+        verdict = (
             f"{self.change * 100:+.1f} points on {self.items:,} items: {len(self.fixed):,} fixed "
             f"and {len(self.broke):,} broke, {noise} ({chance})."
         )
+        return " ".join([verdict, *self._remarks()])
 
     __repr__ = __str__
 

@@ -6,24 +6,26 @@ import contextlib
 import math
 import re
 import string
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from oxynb.bank.data.table import column_key
 from oxynb.bank.trace import Trace, uncited
 from oxynb.core.errors import InvalidValue, did_you_mean
 from oxynb.core.for_model import in_full
+from oxynb.core.retrieval import CITATION
 from oxynb.core.snapshots import snapshot
 from oxynb.core.values import json_in, plain
 from oxynb.evolve.judge import judge
+from oxynb.evolve.numbers import as_number, last_number
 from oxynb.evolve.scoring import Case, Score, Scorer, checked, from_function
 
 __all__ = ["contains", "exact", "gaia", "json_fields", "judge", "numeric", "regex", "tool_path"]
 
-_NUMBER = re.compile(
-    r"(?:(?<![\w)])-)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:[eE][-+]?\d+)?"
-)
-_CITATION = re.compile(r" ?\[\d+(?:, ?\d+)*\]")
+Scoring = Scorer | str | Callable[..., Any]
+
+_CITATION = re.compile(f" ?{CITATION}")
 _FINAL = re.compile(r"final answer:", re.IGNORECASE)
 
 
@@ -41,6 +43,12 @@ def text_of(value: Any) -> str:
     return (text if (bare := uncited(text)) == text else _CITATION.sub("", bare)).strip()
 
 
+def label_of(value: Any) -> str:
+    """A spreadsheet writes TRUE, Python True and JSON true."""
+    text = text_of(value)
+    return text.lower() if text.lower() in ("true", "false") else text
+
+
 def _as_data(value: Any) -> Any:
     if isinstance(value, str):
         with contextlib.suppress(ValueError):
@@ -53,8 +61,11 @@ def _same(output: Any, expected: Any) -> bool:
     if isinstance(_as_data(expected), (dict, list)):
         return bool(_as_data(output) == _as_data(expected))
     if type(output) in (int, float):
+        is_formatted = re.search("[,%]", text := text_of(expected))  # but 007 is a code, not 7
+        if is_formatted and (readings := as_number(text)):
+            return any(math.isclose(output, each, rel_tol=1e-12) for each in readings)
         return bool(output == _as_data(expected))
-    return text_of(output) == text_of(expected)
+    return label_of(output) == label_of(expected)
 
 
 def exact() -> Scorer:
@@ -73,21 +84,22 @@ def contains() -> Scorer:
     return _rule("contains", test)
 
 
-def _last_number(value: Any) -> float | None:
-    found = [each for each in _NUMBER.findall(text_of(value).replace("−", "-")) if each.strip("-")]
-    return float(found[-1].replace(",", "")) if found else None
-
-
 def numeric(tolerance: float = 0.0) -> Scorer:
     """The last number in the output is within `tolerance` of the one expected."""
 
     def test(case: Case) -> Any:
-        found, wanted = _last_number(case.output), _last_number(case.item.expected)
-        if wanted is None:
+        found, wanted = (last_number(text_of(v)) for v in (case.output, case.item.expected))
+        if not wanted:
             raise InvalidValue(f"The expected {text_of(case.item.expected)!r} is not a number.")
-        if found is None:
+        if not found:
             return False, "It holds no number."
-        return math.isclose(found, wanted, rel_tol=1e-9, abs_tol=tolerance + 1e-12)
+        if len(found) == len(wanted):  # two percentages are compared as they are written
+            found, wanted = found[:1], wanted[:1]
+        # A tolerance is in the unit of what is expected, so 0.5 is tried as 50% too.
+        scaled = [found[0], found[0] * 100] if len(wanted) > 1 else found
+        if any(math.isclose(n, wanted[0], rel_tol=1e-9, abs_tol=tolerance + 1e-12) for n in scaled):
+            return True
+        return False, f"Read as {found[0]:.15g}, where {wanted[0]:.15g} is expected."
 
     return _rule("numeric", test, tolerance)
 
@@ -182,7 +194,7 @@ _PLAIN: dict[str, Callable[[], Scorer]] = {
 }
 
 
-def as_scorer(scorer: Scorer | str | Callable[..., Any]) -> Scorer:
+def as_scorer(scorer: Scoring) -> Scorer:
     if isinstance(scorer, Scorer):
         return scorer
     if isinstance(scorer, str):
@@ -196,3 +208,22 @@ def as_scorer(scorer: Scorer | str | Callable[..., Any]) -> Scorer:
     if not callable(scorer):
         raise InvalidValue(f"A scorer is a name or a function, not {scorer!r}.")
     return scorer() if scorer in _PLAIN.values() else from_function(scorer)
+
+
+def as_scorers(given: Scoring | Sequence[Scoring]) -> list[Scorer]:
+    """Each under a name of its own."""
+    found: dict[str, Scorer] = {}
+    for each in given if isinstance(given, (list, tuple)) and given else [given]:
+        scorer = as_scorer(each)  # type: ignore[arg-type]
+        name = f"{scorer.name}_{len(found) + 1}" if scorer.name in found else scorer.name
+        found[name] = replace(scorer, name=name)
+    return list(found.values())
+
+
+def scorers_named(
+    names: Sequence[str], variables: Mapping[str, Any], judges: Sequence[Scorer]
+) -> list[Scorer]:
+    """For the flags --scorer and --judge. A name may be that of the user's own function."""
+    own = {name: variables.get(name) for name in names}
+    named = [v if callable(v) or isinstance(v, Scorer) else name for name, v in own.items()]
+    return as_scorers([*named, *judges] or "exact")

@@ -14,7 +14,7 @@ from oxynb.core.errors import InvalidValue
 from oxynb.core.mas import MAS
 from oxynb.core.node import Node
 from oxynb.core.run import Run
-from oxynb.core.user_function import fingerprint
+from oxynb.evolve.behaviour import behaviour_of
 
 
 @dataclass(frozen=True)
@@ -81,4 +81,4 @@ def from_function(function: Callable[..., Any]) -> Scorer:
         return checked(await result if inspect.isawaitable(result) else result)
 
     name = getattr(function, "__name__", type(function).__name__).strip("<>")
-    return Scorer(name, score, fingerprint(function), "expected" in roles.values())
+    return Scorer(name, score, behaviour_of(function), "expected" in roles.values())

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from oxynb.bank.data.dataset import Dataset
+from oxynb.bank.data.dataset import Dataset, Item
 from oxynb.bank.tagging import EVALUATION, tagged
 from oxynb.core import threads
 from oxynb.core.errors import Failure, OxyError
@@ -19,11 +19,10 @@ from oxynb.core.retrieval import held_out, input_key
 from oxynb.core.run import Run
 from oxynb.core.scopes import Store
 from oxynb.core.secrets import redact
-from oxynb.core.snapshots import snapshot
 from oxynb.core.values import NotKept, revive
 from oxynb.evolve.cases import input_of, output_of
 from oxynb.evolve.ledger import Ledger
-from oxynb.evolve.report import Row
+from oxynb.evolve.report import Row, item_fields
 from oxynb.evolve.scoring import Case, Score, Scorer
 
 UNSCORED = "The scorer failed: "
@@ -36,7 +35,7 @@ class Trial:
     mas: MAS
     name: str
     data: Dataset
-    scorer: Scorer
+    scorers: Sequence[Scorer]
     hidden: frozenset[str]
     ledger: Ledger | None = None
 
@@ -58,28 +57,42 @@ class Trial:
             execution.cache = None  # or every repeat would be the first again
         return await self.mas._await(execution, input)
 
+    async def _score(self, scorer: Scorer, item: Item, run: Run) -> Score:
+        if run.status != "done":
+            return Score(0.0)
+        root, whose = run.nodes[0], f"{scorer.name}: " * (len(self.scorers) > 1)
+        try:
+            output = output_of(self.mas, run, root)
+            score = await scorer.score(Case(output, item, root, run, self.mas))
+        except Exception as error:
+            return Score(0.0, UNSCORED + whose + Failure.of(error, ""))
+        return score._replace(reason=score.reason and whose + score.reason)
+
     async def row(self, index: int, repeat: int) -> tuple[Row, Run]:
         item, run = self.data[index], await self._run(index, repeat)
-        root, score = run.nodes[0], Score(0.0)
-        if run.status == "done":
-            try:
-                output = output_of(self.mas, run, root)
-                score = await self.scorer.score(Case(output, item, root, run, self.mas))
-            except Exception as error:
-                score = Score(0.0, UNSCORED + Failure.of(error, ""))
-        paid = [run, *filter(None, [score.run])]
+        root, *calls = run.nodes
+        scores = {each.name: await self._score(each, item, run) for each in self.scorers}
+        reasons = [score.reason for score in scores.values() if score.reason]
+        reasons.sort(key=lambda reason: not reason.startswith(UNSCORED))
+        raised = [node for node in calls if node.kind == "tool" and node.status == "failed"]
+        paid = [run, *(score.run for score in scores.values() if score.run)]
         costs = await _costs([node for each in paid for node in each.nodes])
         row = Row(
-            *(index, repeat, snapshot(item.input), snapshot(item.expected), root.output),
+            index,
+            repeat,
+            **item_fields(item),
+            output=root.output,
             error=None if run.status == "done" else str(run.error or f"It was {run.status}."),
-            score=score.value,
-            reason=redact(score.reason),
+            score=scores[self.scorers[0].name].value,
+            reason=redact(" ".join(reasons)),
             run_id=run.id,
             seconds=(root.ended or root.started) - root.started,
             tokens=sum(each.usage.total_tokens for each in paid),
             cost=None if None in costs else sum(filter(None, costs)),
             calls=len(costs),
             practice=run.practice,
+            scores={name: score.value for name, score in scores.items()},
+            tool_error="; ".join(f"{node.name}: {node.error}" for node in raised) or None,
         )
         if (ledger := self.ledger) and not row.reason.startswith(UNSCORED):
             with contextlib.suppress(OxyError):  # the run's own warning tells of a broken bank

@@ -30,9 +30,8 @@ class Workers:
                 "Workers need a bank that they all reach, such as one on PostgreSQL."
             )
         definitions = trial.mas._definitions()
-        needed = (
-            n for root in (trial.name, *trial.scorer.uses) for n in reachable(definitions, root)
-        )
+        roots = [trial.name, *(name for scorer in trial.scorers for name in scorer.uses)]
+        needed = (name for root in roots for name in reachable(definitions, root))
         self._packed: Any = pack(trial, trial.mas, needed)
         self._executor = executor
         if hasattr(executor, "get_executor"):

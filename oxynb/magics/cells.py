@@ -15,7 +15,7 @@ from oxynb.core.credentials import is_variable_name
 from oxynb.core.errors import Failure, InvalidValue, did_you_mean
 from oxynb.core.mas import MAS
 from oxynb.core.oxy import Oxy, ToolOptions
-from oxynb.core.revisions import own_text
+from oxynb.core.revisions import Promoted, own_text
 from oxynb.magics.command import Cell, flag
 from oxynb.magics.notebook import current
 from oxynb.share.history import HISTORY
@@ -78,6 +78,7 @@ def headers(cell: Cell) -> dict[str, str] | None:
 def define(*components: Oxy) -> None:
     mas = current()
     replaced = {oxy.name: mas[oxy.name].kind for oxy in components if oxy.name in mas}
+    before = mas._promoted()
     try:
         mas.add(*components)
     except InvalidValue:
@@ -96,16 +97,14 @@ def define(*components: Oxy) -> None:
             remarks.append("With no docstring, a model has only its name to go by.")
         if oxy.kind == "tool" and "ctx" in oxy.parameters["properties"]:
             remarks.append("A model will fill in ctx, unless it is annotated as Context.")
-        remarks += (promoted := list(_which_text_wins(mas, oxy)))
+        remarks += (promoted := list(_which_text_wins(mas, oxy, before)))
         card = component_card(oxy, remark=" ".join(remarks))
         display({"text/html": card, "text/plain": "\n".join([as_line(oxy), *promoted])}, raw=True)
 
 
-def _which_text_wins(mas: MAS, oxy: Oxy) -> Iterator[str]:
-    for target, over in mas._promoted().items():
-        if target.name != oxy.name:
-            continue
-        if own_text(oxy, target.part) not in over:
+def _which_text_wins(mas: MAS, oxy: Oxy, before: Promoted) -> Iterator[str]:
+    for target in (each for each in before if each.name == oxy.name):
+        if own_text(oxy, target.part) not in (over := mas._promoted().get(target, {})):
             yield f"This cell's {target.part} was edited, so it wins over the promoted one."
         elif over[own_text(oxy, target.part) or ""] != own_text(oxy, target.part):
             yield (

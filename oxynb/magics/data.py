@@ -58,7 +58,7 @@ def dataset(cell: Cell) -> None:
 @command(
     "knowledge",
     flag("name", nargs="?", help="without one, the collections are listed"),
-    flag("paths", nargs="*", default=(), help="files or folders: text, Markdown, HTML, PDF"),
+    flag("paths", nargs="*", default=(), help="files or folders: text, Markdown, HTML, PDF, .docx"),
     flag("--source", metavar="NAME", help="what the cell's body is cited as"),
     flag("--approved", nargs="?", const="", metavar="COMPONENT", help="add those samples"),
     flag("--remove", metavar="SOURCE"),

@@ -20,17 +20,18 @@ from oxynb.magics.cells import given
 from oxynb.magics.command import Cell, command, flag, identifier, variable
 from oxynb.magics.lookup import find_data
 from oxynb.magics.notebook import current
-from oxynb.views.evolution.services import as_cell
+from oxynb.views.evolution.prompts import as_cell
 from oxynb.views.evolution.showing import showing_live
 
 _DATA = "a dataset's name, or a variable"
 _SCORING = (
     flag(
         "--scorer",
+        action="append",
         metavar="NAME",
         help="exact (the default), contains, numeric, regex, json, gaia, tool_path, or a variable",
     ),
-    flag("--judge", metavar="RUBRIC", help="have a model score by this rubric"),
+    flag("--judge", action="append", metavar="RUBRIC", help="have a model score by this rubric"),
     flag("--judge-llm", metavar="NAME", default=DEFAULT_MODEL),
 )
 _OUT = flag("-o", "--out", type=identifier, metavar="VARIABLE", help="keep the result")
@@ -42,16 +43,17 @@ _REWRITING = (
 )
 
 
-def _scorer(cell: Cell) -> Scorer:
+def _scorers(cell: Cell) -> list[Scorer]:
     args = cell.args
-    if args.judge and args.scorer:
-        raise InvalidValue("Give --scorer or --judge, not both.")
-    if args.judge:
-        return scorers.judge(args.judge, llm=args.judge_llm)
-    own = cell.shell.user_ns.get(args.scorer)
-    return scorers.as_scorer(
-        own if callable(own) or isinstance(own, Scorer) else args.scorer or "exact"
-    )
+    judges = [scorers.judge(rubric, llm=args.judge_llm) for rubric in args.judge or ()]
+    return scorers.scorers_named(args.scorer or (), cell.shell.user_ns, judges)
+
+
+def _scorer(cell: Cell) -> Scorer:
+    first, *others = _scorers(cell)
+    if others:
+        raise InvalidValue("A search aims at one score, so give one --scorer or one --judge.")
+    return first
 
 
 def _keep(cell: Cell, result: Any) -> Any:
@@ -76,7 +78,10 @@ def _keep(cell: Cell, result: Any) -> Any:
     example="%oxy eval router --data tickets -o before",
 )
 def score(cell: Cell) -> None:
-    """Score a component on a dataset. Run it again to carry on after an interrupt."""
+    """Score a component on a dataset. Run it again to carry on after an interrupt.
+
+    --scorer and --judge may be given several times, and all are reported.
+    """
     args, settings = cell.args, given(cell, "repeats", "concurrency", "budget", "fresh")
     if limits := given(cell, "tokens", "cost"):
         if args.budget is not None:
@@ -85,7 +90,7 @@ def score(cell: Cell) -> None:
     if args.executor:
         settings["executor"] = variable(cell.shell, args.executor)
     data = find_data(cell.shell, args.data)
-    display(_keep(cell, evaluate(current(), args.name, data, scorer=_scorer(cell), **settings)))
+    display(_keep(cell, evaluate(current(), args.name, data, scorer=_scorers(cell), **settings)))
 
 
 @command(
@@ -100,8 +105,8 @@ def score(cell: Cell) -> None:
 def attach(cell: Cell) -> None:
     """Score a component's calls as they reach the bank, with a judge or a function."""
     args, mas = cell.args, current()
-    if args.name and (args.scorer or args.judge):
-        made = reward(mas, args.name, _scorer(cell), **given(cell, "rate", "past"))
+    for scorer in _scorers(cell) if args.name and (args.scorer or args.judge) else ():
+        made = reward(mas, args.name, scorer, **given(cell, "rate", "past"))
         if args.past:
             made.wait()
     attached = [each for each in rewards_of(mas) if args.name in (None, each.name)]

@@ -48,11 +48,17 @@ def find_run(shell: InteractiveShell, word: str) -> Run:
 
 
 def find_data(shell: InteractiveShell, word: str) -> Any:
-    """A variable that holds a dataset or a list; or else the dataset of that name."""
+    """The dataset of that name, or a variable. Where both exist and differ, it says which."""
     value = shell.user_ns.get(word)
-    is_stored = word.partition("@")[0] in bank().datasets()
-    is_data = isinstance(value, Dataset) or (isinstance(value, (list, tuple)) and not is_stored)
-    return value if is_data else bank().dataset(word)
+    if not isinstance(value, (Dataset, list, tuple)):
+        return bank().dataset(word)
+    if word not in bank().datasets() or value == (stored := bank().dataset(word)):
+        return value
+    if isinstance(value, Dataset) and (value._part or value.name != word):  # made on purpose
+        print(f"This uses the variable {word}, which is {value}. {stored} names the bank's.")
+        return value
+    print(f"This uses the bank's {stored}, not the variable {word}. To use that, rename it.")
+    return stored
 
 
 @command("ls", example="%oxy ls")
@@ -120,6 +126,7 @@ def side_by_side(cell: Cell) -> None:
     flag("name", nargs="?", help="start from this component"),
     flag("--run", help=f"draw a run's calls instead: {RUN}"),
     flag("--save", metavar="FILE", help="write .dot, .svg, .png or .pdf"),
+    flag("--force", action="store_true", help="replace a file that is no earlier export"),
     example="%oxy graph --save team.png",
 )
 def draw(cell: Cell) -> None:
@@ -127,7 +134,7 @@ def draw(cell: Cell) -> None:
     args = cell.args
     drawn = graph(find_run(cell.shell, args.run)) if args.run else graph(current(), args.name)
     if args.save:
-        print(f"Wrote {drawn.save(args.save)}.")
+        print(f"Wrote {drawn.save(args.save, force=args.force)}.")
     else:
         display(drawn)
 

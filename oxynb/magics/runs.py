@@ -240,6 +240,7 @@ def talk(cell: Cell) -> None:
     flag("action", nargs="?", choices=("on", "off", "strict", "export", "load", "clear")),
     flag("file", nargs="?", help="for export and load"),
     flag("--strict", action="store_true", help="with on or load: a miss is an error"),
+    flag("--force", action="store_true", help="with export: replace a file that is no cache"),
     example="%oxy cache on",
 )
 def cache(cell: Cell) -> None:
@@ -251,7 +252,7 @@ def cache(cell: Cell) -> None:
     if (args.file is None) == (args.action in ("export", "load")):
         raise InvalidValue("A file goes with export and load, as in %oxy cache export class.json.")
     if args.action == "export":
-        print(f"Wrote {replies.export(args.file):,} replies to {args.file}.")
+        print(f"Wrote {replies.export(args.file, force=args.force):,} replies to {args.file}.")
         return
     if args.action == "load":
         replies.load(args.file)

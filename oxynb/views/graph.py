@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from oxynb.bank.files import exporting
 from oxynb.core.errors import InvalidValue, OxyError
 from oxynb.core.mas import MAS
 from oxynb.core.oxy import Oxy
@@ -74,7 +75,7 @@ class Graph:
     def dot(self) -> str:
         return str(self.to_graphviz().source)
 
-    def save(self, path: str | os.PathLike[str]) -> Path:
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> Path:
         """Write .dot, .svg, .png or .pdf. The last two need Graphviz's `dot` program."""
         import graphviz
 
@@ -92,10 +93,8 @@ class Graph:
                     ".svg and .dot work without it."
                 ) from None
             content = self.svg().encode()
-        try:
-            file.write_bytes(content)
-        except OSError as error:
-            raise InvalidValue(f"Cannot write {file}: {error.strerror}.") from None
+        with exporting(file, force=force) as draft:
+            draft.write_bytes(content)
         return file
 
     def svg(self, caption: str = "") -> str:

@@ -1,4 +1,5 @@
 import csv
+import datetime
 import io
 import json
 
@@ -149,6 +150,44 @@ def test_files_typed_by_hand(read):
 def test_an_ambiguous_file_or_a_missing_column_is_explained(read, content, message):
     with pytest.raises(OxyError, match=message):
         read(content)
+
+
+def formatted(*cells, merge=None):
+    sheet = (book := openpyxl.Workbook()).active
+    sheet.append(["text", "team"])
+    for value, format in cells:
+        sheet.append(["q", value])
+        sheet.cell(sheet.max_row, 2).number_format = format
+    if merge:
+        sheet.merge_cells(merge)
+    book.save(out := io.BytesIO())
+    return out.getvalue()
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_spreadsheet_s_cell_is_the_value_that_it_shows(read):
+    shown = {
+        (0.07, "0%"): "7%",
+        (0.125, "0.00%"): "12.50%",
+        (21340001, "00000\\-0000"): "02134-0001",
+        (7, '"No. "000'): "No. 007",
+        (-1200.5, '#,##0.00 "€";[Red]-#,##0.00'): "-1200.5",
+        (datetime.date(2027, 3, 1), "d/m/yy"): "2027-03-01",
+        (datetime.time(9, 30), "h:mm"): "09:30",
+        (datetime.timedelta(hours=26), "[h]:mm:ss"): "26:00:00",
+        ("cards", "General"): "cards",
+        (None, "General"): "cards",
+    }
+    assert [team for _, team, _ in read(formatted(*shown, merge="B10:B11"))] == [*shown.values()]
+
+
+@pytest.mark.parametrize(
+    ("cell", "warning"),
+    [(("=1+1", "0"), "no stored value"), (("#N/A", "0"), "Errors"), ((3.14159, "0.00"), "digits")],
+)
+def test_a_cell_that_cannot_be_read_as_it_shows_is_named(read, cell, warning):
+    with pytest.warns(OxyWarning, match=f"{warning}.*: B2"):
+        read(formatted(cell))
 
 
 def test_a_file_past_the_limit_is_refused_unread(tmp_path, monkeypatch):

@@ -205,3 +205,16 @@ def test_an_empty_export_leaves_the_file_that_was_there(bank, tmp_path):
     (tmp_path / "train.jsonl").write_text("last week's")
     assert "nothing to write" in repr(bank.export(tmp_path / "train.jsonl"))
     assert (tmp_path / "train.jsonl").read_text() == "last week's"
+
+
+def test_an_export_replaces_only_an_unedited_export_unless_forced(bank, tmp_path):
+    mas, file = MAS(Tool(lambda text: text, name="echo"), bank=bank), tmp_path / "out.csv"
+    for count in (1, 2):
+        bank.annotate(mas.run("echo", str(count)), score=1)
+        assert bank.export(file).count == count
+    file.write_bytes(edited := file.read_bytes() + b"my own row")
+    with pytest.raises(OxyError, match="--force"):
+        bank.export(file)
+    assert file.read_bytes() == edited
+    bank.export(file, force=True)
+    assert b"my own" not in file.read_bytes()

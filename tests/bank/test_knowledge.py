@@ -1,11 +1,13 @@
 import http.server
 import json
 import threading
+import zipfile
 
 import pytest
 from matplotlib.figure import Figure
 
-from oxynb import MAS, Agent, Embedder, FunctionLLM, OxyError, OxyWarning, ToolCall
+from oxynb import MAS, Agent, Bank, Embedder, FunctionLLM, OxyError, OxyWarning, ToolCall
+from oxynb.bank.fulltext import chunk_words, run_words
 
 HANDBOOK = """# Handbook
 
@@ -40,8 +42,8 @@ def test_files_of_each_kind_are_found_with_their_sources(bank, docs):
     assert handbook.add("docs") == 5
     bank.knowledge("other").add_text("Refunds, refunds, refunds.")
     for query, citation in [
-        ("How do I get a refund?", "docs/handbook.md, Refunds"),
-        ("when do you ship", "docs/handbook.md, Shipping"),
+        ("How do I get a refund?", "docs/handbook.md, Handbook > Refunds"),
+        ("when do you ship", "docs/handbook.md, Handbook > Shipping"),
         ("cafe", "docs/hours.html, Opening hours"),
         ("怎么申请退款？", "docs/中文.txt"),
         ("Can I bring my dog?", "docs/pets.pdf, page 1"),
@@ -75,6 +77,80 @@ def test_a_long_text_is_cut_into_bounded_passages_with_nothing_lost(unit):
     assert "".join("".join(chunks).split()) == "".join(text.split())
 
 
+PLANS = [(1, "Basic plan"), (2, "Storage"), (0, "5 GB"), (1, "Premium plan"), (0, "For firms.")]
+PLANS += [(2, "Storage"), (0, "It comes with 2 TB for each person")]
+
+
+def test_a_passage_is_found_and_cited_by_all_the_headings_above_it(bank, docs):
+    (docs / "a.md").write_text("\n".join(f"{'#' * n} {text}" for n, text in PLANS))
+    underlined = (f"{text}\n{['', '===', '---'][n]}" for n, text in PLANS)
+    (docs / "b.md").write_text("---\ntitle: Plans\n---\n" + "\n".join(underlined))
+    line = '<p><pPr><pStyle w:val="Heading{}"/></pPr><r><t>{}</t></r></p>'
+    space = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
+    body = f"<body>{''.join(line.format(*each) for each in PLANS)}</body>"
+    with zipfile.ZipFile(docs / "c.docx", "w") as file:
+        xml = f'<document xmlns="{space}" xmlns:w="{space}">{body}</document>'
+        file.writestr("word/document.xml", xml)
+    for name in ("a.md", "b.md", "c.docx"):
+        bank.knowledge(name).add(docs / name)
+        best = bank.knowledge(name).search("How much storage has the Premium plan?")[0]
+        assert best.citation == f"docs/{name}, Premium plan > Storage" and "2 TB" in best.text
+
+
+def test_a_skipped_file_is_named_and_an_emptied_one_loses_its_passages(bank, docs):
+    (handbook := bank.knowledge("handbook")).add(docs)
+    (docs / "handbook.md").write_text("")
+    (docs / "slides.pptx").write_text("?")
+    with pytest.warns(OxyWarning) as warned:
+        handbook.add(docs)
+    assert ["handbook.md is empty" in str(each.message) for each in warned] == [True, False]
+    assert "slides.pptx" in str(warned[1].message) and not handbook.search("parcels")
+
+
+WRITINGS = {
+    "किताब": "किताबें मुफ़्त हैं",
+    "काम": "काम नौ बजे शुरू होता है",
+    "कम": "दाम कम है",
+    "பணம்": "பணம் திரும்ப கிடைக்கும்",
+    "ফেরত": "টাকা ফেরতের নিয়ম",
+    "كتاب": "الكِتَابُ مجاني",
+    "משלוח": "הַמִּשְׁלוֹחַ חינם",
+    "доставка": "Стоимость доставки",
+    "επιστροφή": "Πολιτική επιστροφών",
+    "ເງິນ": "ການຄືນເງິນພາຍໃນ",
+    "ប្រាក់": "ការសងប្រាក់វិញ",
+    "ငွေ": "ပြန်အမ်းငွေရနိုင်",
+    "คืนเงิน": "นโยบายการคืนเงิน",
+    "환불": "환불은 가능합니다",
+    "ılık": "ILIK su",
+    "14": "خلال ١٤ يوما",
+}
+
+
+def test_words_are_found_in_every_major_script(bank):
+    for text in WRITINGS.values():
+        bank.knowledge("all").add_text(text)
+    found = {word: [p.text for p in bank.knowledge("all").search(word, 1)] for word in WRITINGS}
+    assert found == {word: [text] for word, text in WRITINGS.items()}
+
+
+def test_what_an_earlier_release_indexed_is_still_found(bank):
+    (notes := bank.knowledge("notes")).add_text("किताब")
+    MAS(FunctionLLM("m", lambda messages, tools: "ok"), bank=bank).run("m", "किताब")
+    assert bank.count(text="किताब") == 1
+    with bank._database.writing() as connection:
+        for index, words in ((chunk_words, f"{notes._former_term} क त ब"), (run_words, "क त ब")):
+            index.put(connection, {connection.scalar(index.table.select()): words})
+    assert bank.count(text="किताब") == len(notes.search("किताब")) == 1
+
+
+@pytest.mark.parametrize("answer", ["可以退款[1]。", "可以退款【1】", "да[1]", "نعم [١، ٢]"])
+def test_a_citation_is_recognised_in_any_script(tmp_path, answer):
+    (notes := Bank(tmp_path).knowledge("notes")).add_text("退款", "faq")
+    mas = MAS(FunctionLLM("default", lambda messages, tools: answer), Agent("a", knowledge=notes))
+    assert mas.run("a", "退款").output.endswith("Sources: [1] faq")
+
+
 def test_a_rare_word_counts_for_more_than_a_common_one(bank):
     notes = bank.knowledge("notes")
     for n in range(12):
@@ -92,7 +168,7 @@ def test_an_agent_retrieves_as_a_node_and_cites(bank, docs):
     agents = [Agent("a", knowledge=bank.knowledge("handbook")), Agent("b", knowledge="handbook")]
     mas = MAS(FunctionLLM("default", script), *agents, bank=bank)
     run = mas.run("a", "Refund?")
-    assert run.output.endswith("\n\nSources: [1] docs/handbook.md, Refunds")
+    assert run.output.endswith("\n\nSources: [1] docs/handbook.md, Handbook > Refunds")
     assert run.output == mas.run("b", "Refund?").output
     assert [node.name for node in run.nodes] == ["a", "a.handbook", "default"]
     other = [{"source": "memo", "text": "within 99 days"}]

@@ -30,7 +30,8 @@ def slow(messages, tools):
     return tutor(messages, tools)
 mas.add(FunctionLLM("tutor", slow))"""
     cells = [ROUTING + held, AGENT.format(""), "%oxy optimize router --data tickets --llm tutor"]
-    nb = notebook([*cells, "%oxy run router my mortgage", "%oxy prompts router"], height=2600)
+    cells += ["%oxy run router my mortgage", "%oxy prompts router", AGENT.format("") + " Edited."]
+    nb = notebook(cells, height=2600)
     for index in range(3):
         nb.run(index)
     proposal, run = nb.widget(2), nb.widget(3)
@@ -57,8 +58,16 @@ mas.add(FunctionLLM("tutor", slow))"""
     expect(nb.widget(4).status).to_contain_text("in place of its cell’s v1")
     proposal.button("Roll back").click()
     expect(proposal.button("Accept")).to_be_enabled()
+    expect(nb.widget(4).status).to_have_text("v1 runs, as its cell has it")
     nb.run(3)
     expect(run.answer).to_have_text("cards")
+
+    proposal.button("Accept").click()
+    expect(nb.widget(4).status).to_contain_text("in place of its cell’s v1")
+    nb.run(5)
+    expect(proposal.root).to_contain_text("accepted for router no longer runs")
+    expect(proposal.status).to_have_text("")
+    expect(nb.widget(4).status).to_contain_text("runs, as its cell has it")
 
 
 def test_widgets_of_different_kinds_keep_their_styles_on_one_page(notebook):
@@ -70,3 +79,29 @@ def test_widgets_of_different_kinds_keep_their_styles_on_one_page(notebook):
     expect(nb.widget(2).node("router")).to_have_css("position", "absolute")
     nb.widget(4).root.locator("tbody tr", has_text="my loan").click()
     expect(nb.widget(4).node("router")).to_have_css("position", "absolute")
+
+
+SHOP = """def price(item: str):
+    return {"tea": "2,50", "cake": "4"}[item]
+def clerk(messages, tools):
+    text = messages[-1]["content"]
+    return text if messages[-1]["role"] == "tool" else ToolCall("price", {"item": text})
+mas.add(Tool(price), FunctionLLM("clerk", clerk), Agent("shop", llm="clerk", uses=["price"]))
+rows = [("tea", "2.5", "drinks"), ("milk", "1", "drinks"), ("cake", "4", "food")]
+menu = [dict(zip(["input", "expected", "shelf"], row)) for row in rows]"""
+
+
+def test_a_report_shows_each_scorer_is_sliced_and_marks_a_tool_that_raised(notebook):
+    nb = notebook([ROUTING + SHOP, "%oxy eval shop --data menu --scorer numeric --scorer exact"])
+    nb.run_all()
+    report = nb.widget(1)
+    rows = report.root.locator(".oxy-results tbody tr")
+    expect(report.root.locator(".oxy-figures")).to_contain_text("By exact33.3%")
+    report.button("A tool raised").click()
+    expect(rows).to_contain_text(["tool raised price: KeyError"])
+    report.button("All").click()
+    report.root.get_by_role("combobox", name="Slice by").select_option("shelf")
+    expect(report.group("Slices").locator("tbody tr")).to_contain_text(["drinks250%", "food1100%"])
+    report.button("food").click()
+    expect(rows).to_have_count(1)
+    expect(rows).to_contain_text("cake")

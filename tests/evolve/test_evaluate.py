@@ -20,6 +20,7 @@ from oxynb import (
     evaluate,
 )
 from oxynb.cli.main import main
+from oxynb.views.evolution.services import DifferenceService
 from tests.evolve.systems import TICKETS, router
 from tests.support.needs import ROOT
 
@@ -81,6 +82,71 @@ def test_it_starts_anew_after_a_change_and_scores_anew_for_another_scorer(bank):
     assert bank.count() == 72
     evaluate(router(bank), "router", TICKETS)
     assert bank.count() == 108  # a finished one is measured again
+
+
+HELPED = """
+import functools
+RATE, calls, log = 2, 0, []
+class Rule:
+    def apply(self, n): return n * RATE
+@functools.cache
+def helper(n): return Rule().apply(n)
+def work(n: int):
+    global calls
+    calls += 1
+    log.append(n)
+    return [helper(each) for each in [n]][0]
+"""
+
+
+@pytest.mark.parametrize(
+    ("edit", "score", "carried"),
+    [
+        ("unrelated = 1", 0, True),
+        ("def helper(n): return n * 3", 1, False),
+        ("RATE = 3; helper.cache_clear()", 1, False),
+        ("Rule.apply = lambda self, n: n * 3; helper.cache_clear()", 1, False),
+    ],
+)
+def test_runs_are_carried_over_only_if_no_helper_was_edited(tmp_path, edit, score, carried):
+    exec(HELPED, cell := {"__name__": "__main__"})
+    mas, data = MAS(Tool(cell["work"]), bank=Bank(tmp_path)), [(n, n * 3) for n in range(1, 5)]
+    with pytest.warns(OxyWarning):
+        evaluate(mas, "work", data, budget=2)
+    exec(edit, cell)
+    report = evaluate(mas, "work", data)
+    assert (report.score, "2 of the runs are from an attempt" in str(report)) == (score, carried)
+
+
+def test_a_comparison_s_figures_agree_with_repeated_and_unshared_items():
+    data = [("my loan", "loans")] * 3 + [("my card", "cards")]
+    before = evaluate(router(), "router", data)
+    better = router(prompt="loan means loans")
+    gain = before.compare(evaluate(better, "router", data))
+    assert (gain.items, gain.change) == (4, gain.after.score - before.score)
+    shown = DifferenceService(before.compare(evaluate(better, "router", data[2:]))).difference()
+    assert (shown["before"]["score"], shown["after"]["score"]) == (0.5, 1)
+    assert "+50.0 points" in shown["verdict"] and "2 of the items" in shown["verdict"]
+
+
+def test_a_report_keeps_every_scorer_the_other_columns_and_what_tools_raised(bank):
+    async def careful(ctx: Context, n: str):
+        try:
+            return await ctx.call("invert", n)
+        except Exception:
+            return "about 1"
+
+    mas = MAS(Tool(lambda n: 1 / int(n), name="invert"), Tool(careful, uses=["invert"]), bank=bank)
+    data = [{"input": n, "expected": "1", "score": kind} for n, kind in ["0a", "1a", "2b"]]
+    with pytest.warns(OxyWarning):
+        evaluate(mas, "careful", data, scorer=["exact", "numeric"], budget=1)
+    report = evaluate(mas, "careful", data, scorer=["exact", "numeric"])
+    assert report.scores == {"exact": 1 / 3, "numeric": 2 / 3} and report.score == 1 / 3
+    assert {value: part.score for value, part in report.by("Score").items()} == {"a": 0.5, "b": 0}
+    frame = report.to_pandas()
+    assert frame.groupby("data_score").score_numeric.mean().to_dict() == {"a": 1, "b": 0}
+    assert frame.tool_error.notna().tolist() == [True, False, False]
+    assert "A tool raised in 1 of the runs. The first: invert: ZeroDivisionError" in str(report)
 
 
 KILLED = """
@@ -183,6 +249,9 @@ def test_the_command_line_fails_below_the_least_score(tmp_path, monkeypatch, cap
     assert main([*words, "--min-score", "0.6"]) == 1
     assert "my loan → cards (expected loans)" in capsys.readouterr().out
     assert main([*words, "--scorer", "half", "--min-score", "0.5"]) == 0
+    both = ["--scorer", "half", "--scorer", "tool_path"]
+    assert main([*words, *both, "--min-score", "0.5"]) == 1
+    assert "By tool_path: 0.0%" in capsys.readouterr().out
     assert main([*words, "--min-score", "80"]) == 2
 
 

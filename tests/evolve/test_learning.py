@@ -131,6 +131,20 @@ def test_a_promotion_outlasts_its_cell_until_that_is_edited(bank, open_bank, mon
         versions.roll_back()
 
 
+@pytest.mark.parametrize("restart", [False, True])
+def test_undoing_an_edit_does_not_revive_the_promotion_that_it_ended(bank, restart):
+    router(bank, prompt="loan means loans").run("router", "my loan")
+    prompts(mas := router(bank), "router").promote(1)
+    mas.add(router()["router"])
+    assert mas["router"].prompt == "loan means loans"
+    if restart:
+        (mas := router(bank, prompt="Edited.")).run("router", "my loan")
+    else:
+        mas.add(router(prompt="Edited.")["router"])
+    mas.add(router()["router"])
+    assert mas["router"].prompt == router(bank)["router"].prompt == "Route it."
+
+
 def test_a_reward_scores_runs_off_their_path_and_is_checked_against_people(bank):
     gate = threading.Event()
 

@@ -28,6 +28,7 @@ export function Data({ version }: { version: number }): JSX.Element {
     file: fileFor("sft"),
     practice: false,
     edited: false,
+    force: false,
   });
   const [name, setName] = useState("");
   const [told, setTold] = useState<Record<string, string>>({});
@@ -36,6 +37,7 @@ export function Data({ version }: { version: number }): JSX.Element {
     void attempt(async () => {
       setTold({});
       setTold({ [request]: await client.change<string>(request, parameters) });
+      setWanted((now) => ({ ...now, force: false })); // it is meant for one export
       reload();
     });
   const outcome = (request: string) => (
@@ -43,7 +45,7 @@ export function Data({ version }: { version: number }): JSX.Element {
       {told[request]}
     </p>
   );
-  const option = (key: "practice" | "edited", words: string) => (
+  const option = (key: "practice" | "edited" | "force", words: string) => (
     <label class="oxy-line">
       <input
         type="checkbox"
@@ -75,6 +77,7 @@ export function Data({ version }: { version: number }): JSX.Element {
           </div>
           {option("practice", "Let in the practice model’s output")}
           {option("edited", "Let in turns after an edited tool result")}
+          {option("force", "Replace any file of that name")}
           {outcome("export")}
         </Section>
         <Section title="Datasets">

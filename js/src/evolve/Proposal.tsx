@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
+import { useClient } from "../client";
 import { classes, count } from "../format";
 import { useAsk, useRequests } from "../hooks";
 import { Button, Problem, StatusWord } from "../parts";
@@ -10,7 +11,11 @@ import { percent, type ProposalState } from "./types";
 const POLL_MS = 400;
 
 export function Proposal(): JSX.Element {
-  const { data: state, error, reload } = useAsk<ProposalState>("proposal", {});
+  const {
+    data: state,
+    error,
+    reload,
+  } = useAsk<ProposalState>("proposal", {}, useClient().redraws.value);
   const { data: difference } = useAsk<Difference | null>("difference", {}, state?.running);
   const [picked, setPicked] = useState<number>();
   const { problem, act } = useRequests(reload);

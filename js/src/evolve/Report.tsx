@@ -1,11 +1,14 @@
 import type { JSX } from "preact";
+import { useState } from "preact/hooks";
 import { dollars, duration } from "../format";
 import { useAsk } from "../hooks";
 import { Marks, Problem } from "../parts";
 import { Rows } from "./Rows";
+import { Slices } from "./Slices";
 import { type Head, percent } from "./types";
 
 type Matrix = Record<string, Record<string, number>>;
+type Whole = Head & { confusion: Matrix | null; columns: string[] };
 
 /** A score, with its interval as a bar on the scale from 0 to 1. */
 function Score({ head, title }: { head: Head; title: string }): JSX.Element {
@@ -39,7 +42,7 @@ const Title = ({ head }: { head: Head }): JSX.Element => (
   <div class="oxy-bar oxy-header">
     <b class="oxy-title">{head.name}</b>
     <span class="oxy-soft oxy-clip">
-      on {head.data}, by {head.scorer}
+      on {head.data}, by {Object.keys(head.scores).join(", ") || head.scorer}
     </span>
     <Marks marks={head.practice ? ["practice"] : []} />
   </div>
@@ -54,14 +57,19 @@ export const Notes = ({ notes }: { notes: string[] }): JSX.Element => (
 );
 
 export function Report(): JSX.Element {
-  const { data: head, error } = useAsk<Head & { confusion: Matrix | null }>("report", {});
+  const { data: head, error } = useAsk<Whole>("report", {});
+  const [slice, setSlice] = useState({ column: "", value: "" });
   if (!head) return <Problem text={error} />;
+  const others = Object.entries(head.scores).slice(1);
   const cost = head.cost === null ? "cost unknown" : head.cost ? dollars(head.cost) : "no cost";
   return (
     <>
       <Title head={head} />
       <div class="oxy-figures">
-        <Score head={head} title="Score" />
+        <Score head={head} title={others.length ? `Score by ${head.scorer}` : "Score"} />
+        {others.map(([name, score]) => (
+          <Figure title={`By ${name}`} value={percent(score)} below="" />
+        ))}
         <Figure
           title="Runs"
           value={head.runs.toLocaleString("en")}
@@ -76,9 +84,18 @@ export function Report(): JSX.Element {
       </div>
       <Notes notes={head.remarks} />
       {head.confusion && <Confusion matrix={head.confusion} />}
+      {head.columns.length > 0 && (
+        <Slices columns={head.columns} slice={slice} onChange={setSlice} />
+      )}
       <Rows
-        kinds={{ wrong: "Wrong", failed: "Failed", all: "All" }}
-        first={head.score < 1 ? "wrong" : "all"}
+        kinds={{
+          wrong: "Wrong",
+          failed: "Failed",
+          ...(head.raised ? { raised: "A tool raised" } : {}),
+          all: "All",
+        }}
+        first={Object.values(head.scores).some((score) => score < 1) ? "wrong" : "all"}
+        slice={slice}
       />
     </>
   );

@@ -1,10 +1,11 @@
 import type { JSX } from "preact";
-import { useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { EmbeddedDebugger } from "../embedded";
-import { unmarked } from "../format";
+import { classes, unmarked } from "../format";
 import { useAsk } from "../hooks";
 import { Heads, Pager } from "../listing";
-import { Button, Problem, StatusWord } from "../parts";
+import { Button, Marks, Problem, StatusWord } from "../parts";
+import type { Slice } from "./Slices";
 import type { Row } from "./types";
 
 interface Page {
@@ -18,13 +19,19 @@ interface Page {
 export function Rows({
   kinds,
   first,
+  slice,
 }: {
   kinds: Record<string, string>;
   first: string;
+  slice?: Slice;
 }): JSX.Element {
   const [asked, setAsked] = useState({ which: first, offset: 0 });
   const [open, setOpen] = useState<{ row: Row; run: string } | null>(null);
-  const { data: page, error } = useAsk<Page>("rows", asked);
+  const { data: page, error } = useAsk<Page>("rows", { ...asked, ...slice });
+  useLayoutEffect(() => {
+    setAsked({ ...asked, offset: 0 });
+    setOpen(null);
+  }, [slice]);
   if (open) {
     const { row, run } = open;
     return (
@@ -48,6 +55,7 @@ export function Rows({
     );
   }
   const paired = page?.rows[0]?.before;
+  const scorers = Object.keys(page?.rows[0]?.scores ?? {});
   return (
     <>
       <div class="oxy-bar oxy-ruled">
@@ -58,7 +66,9 @@ export function Rows({
             onClick={() => setAsked({ which, offset: 0 })}
           />
         ))}
-        <span class="oxy-gap" />
+        <span class="oxy-soft oxy-clip oxy-gap">
+          {slice?.value && `where ${slice.column} is ${slice.value}`}
+        </span>
         <span class="oxy-soft">
           {page &&
             (page.total
@@ -74,9 +84,14 @@ export function Rows({
       </div>
       <Problem text={error} />
       {!!page?.rows.length && (
-        <table class="oxy-table oxy-rows oxy-results">
+        <table class={classes("oxy-table oxy-rows oxy-results", paired && "oxy-paired")}>
           <Heads
-            titles={["Input", ...(paired ? ["Before", "After"] : ["Output"]), "Expected", "Score"]}
+            titles={[
+              "Input",
+              ...(paired ? ["Before", "After"] : ["Output"]),
+              "Expected",
+              ...(scorers.length > 1 ? scorers : ["Score"]),
+            ]}
           />
           <tbody>
             {page.rows.map((row) => (
@@ -92,14 +107,21 @@ export function Rows({
                   <div class="oxy-clip oxy-soft" title={row.reason}>
                     {row.reason}
                   </div>
+                  {row.raised && (
+                    <div class="oxy-clip oxy-soft" title={row.raised}>
+                      <Marks marks={["tool raised"]} /> {row.raised}
+                    </div>
+                  )}
                 </td>
                 <td class="oxy-clip">{row.expected}</td>
-                <td>
-                  <StatusWord
-                    status={row.score === 1 ? "done" : "failed"}
-                    word={row.failed ? "failed" : String(+row.score.toFixed(2))}
-                  />
-                </td>
+                {Object.values(row.scores).map((score) => (
+                  <td>
+                    <StatusWord
+                      status={score === 1 ? "done" : "failed"}
+                      word={row.failed ? "failed" : String(+score.toFixed(2))}
+                    />
+                  </td>
+                ))}
               </tr>
             ))}
           </tbody>

@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
+import { useClient } from "../client";
 import { classes, count, moment } from "../format";
 import { useAsk, useRequests } from "../hooks";
 import { Button, Marks, Problem } from "../parts";
@@ -24,7 +25,7 @@ interface History {
 }
 
 export function Versions(): JSX.Element {
-  const { data, error, reload } = useAsk<History>("versions", {});
+  const { data, error, reload } = useAsk<History>("versions", {}, useClient().redraws.value);
   const [picked, setPicked] = useState<number>();
   const { problem, act } = useRequests(reload);
   if (!data) return <Problem text={error} />;

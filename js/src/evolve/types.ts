@@ -3,6 +3,7 @@ export interface Head {
   data: string;
   scorer: string;
   score: number;
+  scores: Record<string, number>;
   interval: [low: number, high: number];
   tokens: number;
   cost: number | null;
@@ -10,6 +11,7 @@ export interface Head {
   practice: boolean;
   runs: number;
   failed: number;
+  raised: number;
   remarks: string[];
 }
 
@@ -19,7 +21,8 @@ export interface Row {
   expected: string;
   output: string;
   failed: boolean;
-  score: number;
+  scores: Record<string, number>;
+  raised: string;
   reason: string;
   before: { run: string; output: string } | null;
 }

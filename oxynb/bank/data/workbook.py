@@ -1,4 +1,4 @@
-"""Excel workbooks. A cell is the text that was typed into it."""
+"""Excel workbooks. A cell is the value that it shows, and where it cannot be, that is said."""
 
 from __future__ import annotations
 
@@ -6,55 +6,82 @@ import io
 import itertools
 import re
 import warnings
-import zipfile
-from collections.abc import Iterator
-from typing import Any
+from collections import defaultdict
+from typing import Any, NamedTuple
 
-from oxynb.bank.data.records import as_cell
+from oxynb.bank.data.formatted import shown
 from oxynb.bank.data.table import Table, header_among
-from oxynb.bank.files import MAX_FILE_BYTES
-from oxynb.core.errors import InvalidValue, OxyError, did_you_mean
+from oxynb.bank.files import listed, unpacked
+from oxynb.core.errors import InvalidValue, OxyError, caution, did_you_mean
 from oxynb.core.extras import require
 
-MOST_UNPACKED = 10 * MAX_FILE_BYTES
-_PADDED = re.compile(r"(0+)(?:\.(0+))?")
+# In the mode that can read a large workbook, openpyxl does not tell which cells are merged.
+_MERGED = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+)(\d+):[A-Z]+(\d+)""")
+_UNCOMPUTED = (
+    "Formulas with no stored value are read as empty: {}. Open the file in a spreadsheet, and "
+    "save it again."
+)
+_ERRORS = "Errors, such as #N/A, are read as that text: {}. Mend them in the spreadsheet."
+_ROUNDED = (
+    "Numbers are read with more digits than they show: {}. To have them as shown, save it as CSV."
+)
 
 
-def _text(cell: Any) -> Any:
-    value = cell.value
-    if type(value) in (int, float):
-        if shown := _PADDED.fullmatch(cell.number_format or ""):  # 007 is 7 with the format 000
-            places = len(shown[2] or "")
-            if round(value, places) == value:
-                return f"{value:0{len(shown[0])}.{places}f}"
-        return as_cell(float(f"{value:.15g}") if type(value) is float else value)
-    if isinstance(value, str):
-        return value.replace("_x000D_", "").replace("\r\n", "\n")
-    return as_cell(value)
+class Sheet(NamedTuple):
+    rows: list[list[Any]]
+    doubts: dict[str, list[str]]  # the cells that each warning is about
 
 
-def sheets_of(content: bytes) -> dict[str, list[list[Any]]]:
+def sheets_of(content: bytes) -> dict[str, Sheet]:
     require("excel", "Reading a workbook")
     import openpyxl
 
     try:
-        parts = zipfile.ZipFile(io.BytesIO(content)).infolist()
-        if sum(part.file_size for part in parts) > MOST_UNPACKED:
-            raise InvalidValue(f"It unpacks to over {MOST_UNPACKED // 10**6:,} MB. Split it.")
+        archive = unpacked(content)
         with warnings.catch_warnings(action="ignore"):  # of styles, which are not read
-            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-            return {sheet.title: list(_cells(sheet)) for sheet in book.worksheets}
+            values, formulas = (
+                openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=data_only)
+                for data_only in (True, False)
+            )
+            return {
+                each.title: _sheet(each, formulas[each.title], archive.read(each._worksheet_path))
+                for each in values.worksheets
+            }
     except OxyError:
         raise
     except Exception:  # openpyxl raises whatever its parsers do
         raise InvalidValue("It is not an .xlsx workbook, or is damaged. Save it as CSV.") from None
 
 
-def _cells(sheet: Any) -> Iterator[list[Any]]:
-    sheet.reset_dimensions()  # some programs write wrong ones
-    for row in sheet.iter_rows():
-        if any(cell.value is not None for cell in row):
-            yield [_text(cell) for cell in row]
+def _sheet(values: Any, formulas: Any, xml: bytes) -> Sheet:
+    values.reset_dimensions()  # some programs write wrong ones
+    formulas.reset_dimensions()
+    rows, doubts = dict[int, list[Any]](), defaultdict[str, list[str]](list)
+    for number, pair in enumerate(zip(values.rows, formulas.rows, strict=True), 1):
+        texts = []
+        for cell, typed in zip(*pair, strict=True):
+            text, is_rounded = shown(cell.value, cell.number_format or "")
+            texts.append(text)
+            if typed.data_type == "f" and text is None and cell.data_type != "str":  # or it gave ""
+                doubts[_UNCOMPUTED].append(cell.coordinate)
+            elif cell.data_type == "e" or is_rounded:
+                doubts[_ROUNDED if is_rounded else _ERRORS].append(cell.coordinate)
+        if any(text is not None for text in texts):
+            rows[number] = texts
+    _fill_merged(rows, xml)
+    return Sheet(list(rows.values()), doubts)
+
+
+def _fill_merged(rows: dict[int, list[Any]], xml: bytes) -> None:
+    """A cell that is merged down several rows is the value of each."""
+    from openpyxl.utils import column_index_from_string
+
+    for letters, first, last in _MERGED.findall(xml):
+        column = column_index_from_string(letters.decode())
+        if value := rows.get(int(first), [])[column - 1 : column]:
+            for row in filter(None, map(rows.get, range(int(first), int(last) + 1))):
+                row += [None] * (column - len(row))
+                row[column - 1] = value[0]
 
 
 def read_workbook(content: bytes, wanted: list[str], sheet: str | None) -> Table:
@@ -62,7 +89,9 @@ def read_workbook(content: bytes, wanted: list[str], sheet: str | None) -> Table
     if sheet is not None and sheet not in sheets:
         hint = did_you_mean(sheet, sheets) or f" It has {', '.join(sheets)}."
         raise InvalidValue(f"It has no sheet {sheet!r}.{hint}")
-    found = {name: header_among(sheets[name], wanted) for name in ([sheet] if sheet else sheets)}
+    found = {
+        name: header_among(sheets[name].rows, wanted) for name in ([sheet] if sheet else sheets)
+    }
     fitting = [name for name, (_, _, lacks) in found.items() if not lacks]
     if len(fitting) > 1:
         raise InvalidValue(
@@ -70,4 +99,6 @@ def read_workbook(content: bytes, wanted: list[str], sheet: str | None) -> Table
         )
     name = min(found, key=lambda name: (found[name][2], -len(found[name][1])))
     index, header, _ = found[name]
-    return Table(header, itertools.islice(sheets[name], index + 1, None))
+    for warning, cells in sheets[name].doubts.items():
+        caution(warning.format(listed(cells)))
+    return Table(header, itertools.islice(sheets[name].rows, index + 1, None))

@@ -11,15 +11,14 @@ from typing import TYPE_CHECKING, Any
 import sqlalchemy as sa
 
 from oxynb.bank import tables
-from oxynb.bank.files import read_limited
+from oxynb.bank.files import listed, read_limited
 from oxynb.bank.fulltext import chunk_words
 from oxynb.bank.knowledge import documents, ranking
 from oxynb.bank.knowledge.embedder import Embedder
 from oxynb.bank.knowledge.memory import Memory
 from oxynb.bank.knowledge.vectors import nearest
 from oxynb.bank.sql import batches, count, delete_in, insert_new
-from oxynb.bank.words import terms
-from oxynb.core.errors import InvalidValue, NotFound, caution, did_you_mean
+from oxynb.core.errors import InvalidValue, NotFound, OxyError, caution, did_you_mean
 from oxynb.core.messages import canonical_json, digest
 from oxynb.core.oxy import whole_number
 from oxynb.core.retrieval import Passage, held_out, input_key
@@ -40,7 +39,8 @@ class Knowledge:
     def __init__(self, bank: Bank, name: str) -> None:
         self.name, self._bank, self._database = name, bank, bank._database
         self._own = _chunks.c.collection == name
-        self._term = f"0{digest(name)}"  # among each passage's words, so that the index narrows
+        # Among each passage's words, so that the index narrows. It starts with the terms' edition.
+        self._term, self._former_term = f"1{digest(name)}", f"0{digest(name)}"
         self._embedded: tuple[Any, list[int], Any] = (None, [], None)
         self._lock = threading.Lock()
 
@@ -49,25 +49,30 @@ class Knowledge:
 
         A file that was added before is replaced, and one that has left its folder is taken out.
         """
-        folders = tuple(
-            f"{_source(Path(p).expanduser())}/" for p in paths if Path(p).expanduser().is_dir()
-        )
+        places = [Path(each).expanduser() for each in paths]
+        folders = tuple(f"{_source(each)}/" for each in places if each.is_dir())
+        known = self.sources()
         found: dict[str, list[documents.Section]] = {
             source: []
-            for source in self.sources()
+            for source in known
             if source.startswith(folders) and not Path(source).expanduser().exists()
         }
-        for file, is_named in _files(paths):
+        for file, is_named in _files(places):
             try:
-                content = read_limited(file)
-                try:
-                    found[_source(file)] = documents.sections_of(content, file.suffix.lower())
-                except InvalidValue as error:
-                    raise InvalidValue(f"Cannot add {file}. {error}") from None
-            except InvalidValue as error:
+                sections = documents.sections_of(read_limited(file), file.suffix.lower())
+            except OxyError as error:
                 if is_named:
-                    raise
-                caution(str(error))
+                    raise InvalidValue(f"Cannot add {file}. {error}") from None
+                stays = " Its earlier passages stay." * (_source(file) in known)
+                caution(f"{file} is skipped. {error}{stays}")
+                continue
+            found[_source(file)] = sections
+            if not any(text.strip() for _, text in sections):
+                gone = ", so its passages are taken out" * (_source(file) in known)
+                caution(f"{file} is empty{gone}.")
+        if places and not found:
+            where = ", ".join(map(str, places))
+            raise InvalidValue(f"{where} holds no {documents.KINDS} file that can be read.")
         return self._replace(found)
 
     def add_text(self, text: str, source: str | None = None) -> int:
@@ -96,18 +101,29 @@ class Knowledge:
                     row = {"collection": self.name, "source": redact(source)}
                     row |= {"place": redact(place), "text": text}
                     rows[int(digest(canonical_json(row))[:15], 16)] = row
-        words = {
-            number: " ".join([self._term, *terms(f"{row['place']} {row['text']}")])
-            for number, row in rows.items()
-        }
+        words = {number: self._words(row["place"], row["text"]) for number, row in rows.items()}
         if rows and (embedder := self._bank.embedder):  # now, and not when an agent first asks
-            self._bank._vectors.of(embedder, [row["text"] for row in rows.values()])
+            self._bank._vectors.of(embedder, [_meant(r["place"], r["text"]) for r in rows.values()])
         with self._database.writing() as connection:
             for batch in batches(map(redact, sources)):
                 self._delete(connection, _chunks.c.source.in_(batch))
             insert_new(connection, _chunks, [{"number": n, **row} for n, row in rows.items()])
             chunk_words.put(connection, words)
         return len(rows)
+
+    def _words(self, place: str, text: str) -> str:
+        return " ".join([self._term, *ranking.passage_terms(f"{place} {text}")])
+
+    def _index_anew(self) -> None:
+        """The passages that an earlier release filed under its own terms."""
+        with self._database.reading() as connection:
+            numbers = connection.scalars(
+                chunk_words.matching(connection, [self._former_term])
+            ).all()
+        for batch in batches(numbers):
+            with self._database.writing() as connection:
+                rows = connection.execute(_chunks.select().where(_chunks.c.number.in_(batch))).all()
+                chunk_words.put(connection, {r.number: self._words(r.place, r.text) for r in rows})
 
     def _delete(self, connection: sa.Connection, which: sa.ColumnElement[bool]) -> None:
         numbers = connection.scalars(sa.select(_chunks.c.number).where(self._own, which)).all()
@@ -142,6 +158,7 @@ class Knowledge:
 
     def _by_words(self, query: str) -> list[int]:
         """The index finds the passages. They are ranked here, since PostgreSQL has no BM25."""
+        self._index_anew()
         with self._database.reading() as connection:
 
             def having(*some: str) -> sa.Select[Any]:
@@ -165,13 +182,14 @@ class Knowledge:
             with self._database.reading() as connection:
                 summary = sa.select(sa.func.count(), sa.func.sum(_chunks.c.number % 2**31))
                 state = (embedder.model, *connection.execute(summary.where(self._own)).one())
-                every = sa.select(_chunks.c.number, _chunks.c.text).where(self._own)
+                every = _chunks.select().where(self._own)
                 is_stale = state != self._embedded[0]
                 rows = (
                     connection.execute(every.order_by(_chunks.c.number)).all() if is_stale else []
                 )
             if is_stale:
-                matrix = self._bank._vectors.of(embedder, [r.text for r in rows]) if rows else None
+                texts = [_meant(row.place, row.text) for row in rows]
+                matrix = self._bank._vectors.of(embedder, texts) if rows else None
                 self._embedded = state, [row.number for row in rows], matrix
             _, numbers, matrix = self._embedded
         found = nearest(embedder, matrix, query, depth) if numbers else []
@@ -188,6 +206,11 @@ class Knowledge:
         sources = self.sources()
         counts = f"{sum(sources.values()):,} passages from {len(sources):,} sources"
         return f"<Knowledge {self.name!r}: {counts}>"
+
+
+def _meant(place: str, text: str) -> str:
+    """What is embedded. A text has its own heading in it, but not those above that."""
+    return f"{place}\n{text}" if documents.BELOW in place else text
 
 
 def _not_held_out(passages: list[Passage]) -> list[Passage]:
@@ -208,22 +231,22 @@ def collections(bank: Bank) -> dict[str, int]:
         return dict(sorted((name, number) for name, number in connection.execute(query)))
 
 
-def _files(paths: Iterable[str | os.PathLike[str]]) -> Iterator[tuple[Path, bool]]:
+def _files(paths: Iterable[Path]) -> Iterator[tuple[Path, bool]]:
     """Each with whether it was asked for by name."""
-    for path in (Path(each).expanduser() for each in paths):
+    for path in paths:
         if not path.is_dir():
             yield path, True
             continue
-        inside = [
-            file
-            for file in sorted(path.rglob("*"))
-            if file.suffix.lower() in documents.SUFFIXES
-            and file.is_file()
-            and not any(part.startswith(".") for part in file.relative_to(path).parts)
-        ]
-        if not inside:
-            raise InvalidValue(f"{path} holds no text, Markdown, HTML or PDF file.")
-        yield from ((file, False) for file in inside)
+        skipped = []
+        for file in sorted(path.rglob("*")):
+            if not file.is_file() or any(p.startswith(".") for p in file.relative_to(path).parts):
+                continue
+            if file.suffix.lower() in documents.SUFFIXES:
+                yield file, False
+            else:
+                skipped.append(str(file))
+        if skipped:
+            caution(f"Skipped, as not {documents.KINDS} by their names: {listed(skipped, 50)}.")
 
 
 def _source(file: Path) -> str:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from oxynb.bank.words import terms
 
 MOST_QUERY_TERMS = 48
+_OTHER_ALPHABET = re.compile("[\u0370-\u1dff]")  # Greek, Cyrillic, Arabic, Devanagari and so on
 _SATURATION, _LENGTH_WEIGHT, _FUSION = 1.2, 0.75, 60
 _COMMON = frozenset(
     terms(
@@ -18,9 +20,21 @@ _COMMON = frozenset(
 )
 
 
+def passage_terms(text: str) -> list[str]:
+    found = terms(text)
+    return found + _pieces(found)
+
+
 def query_terms(query: str) -> list[str]:
     found = list(dict.fromkeys(terms(query[:5_000], query=True)))
-    return ([term for term in found if term not in _COMMON] or found)[:MOST_QUERY_TERMS]
+    words = ([term for term in found if term not in _COMMON] or found)[:MOST_QUERY_TERMS]
+    return list(dict.fromkeys(words + _pieces(words)[: 2 * MOST_QUERY_TERMS]))
+
+
+def _pieces(words: Iterable[str]) -> list[str]:
+    """Every three letters in a row, by which the forms of a word meet with no stemmer for it."""
+    longer = (word for word in words if len(word) > 3 and _OTHER_ALPHABET.match(word))
+    return [word[index : index + 3] for word in longer for index in range(len(word) - 2)]
 
 
 def by_bm25(texts: Mapping[int, Sequence[str]], spread: Mapping[str, int], total: int) -> list[int]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from oxynb.bank.codec import dumps
-from oxynb.bank.files import replacing
+from oxynb.bank.files import exporting
 from oxynb.bank.labelling.records import Sample
 from oxynb.bank.merging import write_copy
 from oxynb.bank.sqlite import SUFFIXES
@@ -59,7 +59,13 @@ class Exported:
 
 
 def export(
-    bank: Bank, file: Path, format: str | None, name: str | None, practice: bool, edited: bool
+    bank: Bank,
+    file: Path,
+    format: str | None,
+    name: str | None,
+    practice: bool,
+    edited: bool,
+    force: bool,
 ) -> Exported:
     suffix = file.suffix.lower()
     format = format or ("bank" if suffix in SUFFIXES else "csv" if suffix == ".csv" else "sft")
@@ -75,7 +81,7 @@ def export(
             raise InvalidValue("A bank is exported whole, so it takes no component's name.")
         return Exported(file, format, write_copy(bank._database, file))
     chosen = Selection(bank, name, practice, edited)
-    with contextlib.suppress(_Nothing), replacing(file) as draft:
+    with contextlib.suppress(_Nothing), exporting(file, force=force) as draft:
         # Excel takes a CSV for UTF-8 only if it starts with the mark.
         encoding = "utf-8-sig" if format == "csv" else "utf-8"
         with draft.open("w", encoding=encoding, errors="replace", newline="") as stream:

@@ -4,20 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from IPython.core.getipython import get_ipython
-
-from oxynb.core.errors import NotFound
-from oxynb.core.revisions import Target
 from oxynb.core.values import as_text, excerpt
 from oxynb.evolve.proposal import Proposal
 from oxynb.evolve.report import Difference, Report, Row
-from oxynb.evolve.versions import Versions, word_changes
 from oxynb.views import saved
 from oxynb.views.requests import Json, request
 from oxynb.views.service import Embedding
 from oxynb.views.watch import Watch
 
 PAGE = 10
+MOST_SLICES = 50  # a column with more values, such as an id, is not offered
 
 
 def _head(report: Report) -> Json:
@@ -26,6 +22,7 @@ def _head(report: Report) -> Json:
         "data",
         "scorer",
         "score",
+        "scores",
         "interval",
         "tokens",
         "cost",
@@ -33,6 +30,7 @@ def _head(report: Report) -> Json:
         "practice",
     )
     counts = {"runs": len(report.rows), "failed": len(report.failures)}
+    counts["raised"] = sum(row.tool_error is not None for row in report.rows)
     return (
         {name: getattr(report, name) for name in figures} | counts | {"remarks": report._remarks()}
     )
@@ -48,7 +46,8 @@ def _row(row: Row, before: Row | None = None) -> Json:
         "expected": "" if row.expected is None else excerpt(as_text(row.expected), 200),
         "output": outcome(row),
         "failed": row.error is not None,
-        "score": row.score,
+        "scores": dict(row.scores),
+        "raised": excerpt(row.tool_error or "", 200),
         "reason": row.reason[:500],
         "before": before and {"run": before.run_id, "output": outcome(before)},
     }
@@ -65,13 +64,13 @@ def _saved_page(which: str, page: Json) -> saved.Bundle:
             row["input"],
             row["expected"],
             row["before"] and row["before"]["output"],
-            row["output"],
-            score,
+            row["output"] + f" (a tool raised: {row['raised']})" * bool(row["raised"]),
+            *(f"{score:.2g}" for score in row["scores"].values()),
         ]
         for row in page["rows"]
-        for score in [f"{row['score']:.2g}"]
     ]
-    heads = ["Input", "Expected", "Before", "Output", "Score"]
+    scorers = page["rows"][0]["scores"] if lines else ()
+    heads = ["Input", "Expected", "Before", "Output", *(scorers if len(scorers) > 1 else ["Score"])]
     if not any(row["before"] for row in page["rows"]):
         heads, *lines = (line[:2] + line[3:] for line in (heads, *lines))
     part = f", of which {len(lines)} are shown" * (len(lines) < page["total"])
@@ -97,36 +96,48 @@ class _Reports(Embedding):
 class ReportService(_Reports):
     def __init__(self, report: Report) -> None:
         super().__init__(report._mas, report._mas and report._mas.bank)
-        self._report, self._page = report, ("wrong" if report.score < 1 else "all", 0)
+        self._report = report
+        self._page: Json = {"which": "wrong" if report._wrong() else "all", "offset": 0}
 
     def picture(self) -> saved.Bundle:
         said, counts = str(self._report), self._report.confusion or {}
         heads = ["Expected ↓, given →", *next(iter(counts.values()), ())]
         confusion = saved.table(heads, ([label, *row.values()] for label, row in counts.items()))
-        rows = _saved_page(self._page[0], self._rows(*self._page))
-        return saved.joined(saved.heading(*said.splitlines()), confusion, rows, plain=said)
+        column, value = self._page.get("column", ""), self._page.get("value", "")
+        lines = (
+            [part["value"], part["runs"], *(f"{score:.1%}" for score in part["scores"].values())]
+            for part in self.slices(column)
+        )
+        slices = saved.table([column, "Runs", *self._report.scores], lines)
+        title = self._page["which"] + f" where {column} is {value}" * bool(value)
+        rows = _saved_page(title, self._rows(**self._page))
+        return saved.joined(saved.heading(*said.splitlines()), confusion, slices, rows, plain=said)
 
     def reports(self) -> list[Report]:
         return [self._report]
 
     @request
     def report(self) -> Json:
-        return {**_head(self._report), "confusion": self._report.confusion}
+        shown = self._report
+        columns = [name for name in shown._columns() if 1 < len(shown.by(name)) <= MOST_SLICES]
+        return {**_head(shown), "confusion": shown.confusion, "columns": columns}
 
     @request
-    def rows(self, which: str, offset: int) -> Json:
-        self._page = which, offset
-        self.redraw()
-        return self._rows(which, offset)
+    def slices(self, column: str) -> list[Json]:
+        parts = self._report.by(column) if column else {}
+        return [{"value": value, **_head(part)} for value, part in parts.items()]
 
-    def _rows(self, which: str, offset: int) -> Json:
-        rows = self._report.failures if which == "failed" else self._report.rows
-        rows = (
-            sorted((r for r in rows if r.score < 1), key=lambda r: r.score)
-            if which == "wrong"
-            else rows
-        )
-        return _page([(None, row) for row in rows], offset)
+    @request
+    def rows(self, which: str, offset: int, column: str = "", value: str = "") -> Json:
+        self._page = {"which": which, "offset": offset, "column": column, "value": value}
+        self.redraw()
+        return self._rows(**self._page)
+
+    def _rows(self, which: str, offset: int, column: str = "", value: str = "") -> Json:
+        shown = self._report.by(column)[value] if value else self._report
+        raised = [row for row in shown.rows if row.tool_error]
+        kinds = {"wrong": shown._wrong(), "failed": shown.failures, "raised": raised}
+        return _page([(None, row) for row in kinds.get(which, shown.rows)], offset)
 
 
 class DifferenceService(_Reports):
@@ -138,7 +149,7 @@ class DifferenceService(_Reports):
     def picture(self) -> saved.Bundle:
         if (found := self._difference()) is None:
             return saved.joined()
-        scores = f"Before: {found.before.score:.1%}. After: {found.after.score:.1%}."
+        scores = "Before: {:.1%}. After: {:.1%}.".format(*(each.score for each in found._shared))
         pages = (_saved_page(which, self.rows(which, 0)) for which in ("fixed", "broke"))
         head = saved.heading(str(found), scores, *found.after._remarks())
         return saved.joined(head, *pages, plain=str(found))
@@ -154,7 +165,8 @@ class DifferenceService(_Reports):
         if (found := self._difference()) is None:
             return None
         counts = {"fixed": len(found.fixed), "broke": len(found.broke), "verdict": str(found)}
-        return {"before": _head(found.before), "after": _head(found.after), **counts}
+        before, after = map(_head, found._shared)
+        return {"before": before, "after": after | {"remarks": found.after._remarks()}, **counts}
 
     @request
     def rows(self, which: str, offset: int) -> Json:
@@ -162,122 +174,3 @@ class DifferenceService(_Reports):
         return _page(
             [] if found is None else found.fixed if which == "fixed" else found.broke, offset
         )
-
-
-class ProposalService(DifferenceService):
-    def __init__(self, proposal: Proposal, *, running: bool = False) -> None:
-        super().__init__(proposal)
-        self._proposal, self.running = proposal, running
-
-    def picture(self) -> saved.Bundle:
-        if self.running:
-            return saved.text("Optimising…")
-        shown = self._proposal
-        promoted = [f"Candidate {shown.accepted.number} was promoted."] if shown.accepted else []
-        said = "\n".join([repr(shown), *promoted])
-        return saved.joined(saved.text(said), super().picture(), plain=said)
-
-    @request
-    def proposal(self) -> Json:
-        shown = self._proposal
-        candidates = [
-            {key: getattr(each, key) for key in ("number", "parent", "score", "spent")}
-            for each in shown.candidates
-        ]
-        return {
-            **{key: getattr(shown, key) for key in ("name", "budget", "spent", "tokens")},
-            "running": self.running,
-            "candidates": candidates,
-            "best": shown._winner,
-            "accepted": shown.accepted and shown.accepted.number,
-            "improved": not self.running and shown.improved,
-            "verdict": "" if self.running else shown.verdict,
-            "notes": [*shown.notes, *(shown.after._remarks() if shown.after else ())],
-        }
-
-    @request
-    def candidate(self, number: int) -> list[Json]:
-        first = self._proposal.candidates[0].texts
-        texts = self._proposal.changes(number) if number else first
-        return [_change(target, first[target], text) for target, text in texts.items()]
-
-    @request
-    def accept(self, number: int) -> None:
-        self._proposal.accept(number)
-        self.redraw()
-
-    @request
-    def roll_back(self) -> None:
-        self._proposal.roll_back()
-        self.redraw()
-
-
-def _change(target: Target, before: str, after: str) -> Json:
-    title = f"{target.name}: {target.part}"
-    return {
-        "title": title,
-        "pieces": list(word_changes(before, after)),
-        "cell": as_cell(target, after),
-    }
-
-
-def as_cell(target: Target, text: str) -> str | None:
-    """The cell that last defined the agent, with this prompt. None if no cell did."""
-    history = getattr(get_ipython(), "history_manager", None)
-    for source in reversed(history.input_hist_raw if history and target.part == "prompt" else []):
-        line = source.lstrip().partition("\n")[0]
-        if line.lstrip("%").split()[:3] == ["oxy", "agent", target.name]:
-            return f"%%{line.lstrip('%')}\n{text}"
-    return None
-
-
-class VersionsService(_Reports):
-    def __init__(self, versions: Versions) -> None:
-        super().__init__(versions._mas, versions._bank)
-        self._versions = versions
-
-    def picture(self) -> saved.Bundle:
-        active = self._versions.active
-        lines = (
-            [f"v{each.number}", each.origin, "runs now" * (each == active), excerpt(each.text, 300)]
-            for each in self._versions
-        )
-        table = saved.table(["Version", "From", "", "Text"], lines)
-        title = saved.heading(str(self._versions.target))
-        return saved.joined(title, table, plain=repr(self._versions))
-
-    @request
-    def versions(self) -> Json:
-        active, defined, every = self._versions.active, self._versions.defined, list(self._versions)
-        numbers, scores = {each.id: each.number for each in every}, self._versions.scores()
-        rows = [
-            {"number": each.number, "parent": numbers.get(each.parent or ""), **scores[each.number]}
-            | {"origin": each.origin, "created": each.created}
-            for each in reversed(every)
-        ]
-        known = {
-            "name": str(self._versions.target),
-            "active": active.number,
-            "defined": defined.number,
-        }
-        return {**known, "versions": rows}
-
-    @request
-    def version(self, number: int) -> list[Json]:
-        """Against its parent."""
-        shown = self._versions.version(number)
-        try:
-            before = self._versions.version(shown.parent or shown.id).text
-        except NotFound:
-            before = shown.text
-        return [_change(self._versions.target, before, shown.text)]
-
-    @request
-    def promote(self, number: int) -> None:
-        self._versions.promote(number)
-        self.redraw()
-
-    @request
-    def roll_back(self) -> None:
-        self._versions.roll_back()
-        self.redraw()

@@ -10,7 +10,7 @@ from oxynb.evolve.report import Difference, Report
 from oxynb.evolve.versions import Versions
 from oxynb.kernel import cell
 from oxynb.views.display import show
-from oxynb.views.evolution import services
+from oxynb.views.evolution import prompts, services
 
 
 def show_report(report: Report) -> None:
@@ -22,17 +22,17 @@ def show_difference(difference: Difference) -> None:
 
 
 def show_versions(versions: Versions) -> None:
-    show(services.VersionsService(versions), mode="versions")
+    show(prompts.VersionsService(versions), mode="versions")
 
 
 def show_proposal(proposal: Proposal) -> None:
-    show(services.ProposalService(proposal), mode="proposal")
+    show(prompts.ProposalService(proposal), mode="proposal")
 
 
 @contextlib.contextmanager
 def showing_live(proposal: Proposal) -> Iterator[None]:
     """For as long as the optimiser works on it."""
-    service = services.ProposalService(proposal, running=True)
+    service = prompts.ProposalService(proposal, running=True)
     shown = cell.kernel() and show(service, mode="proposal")
     try:
         yield

@@ -58,9 +58,10 @@ class Workbench(Desk):
         }
 
     @request
-    def export(self, file: str, format: str, practice: bool, edited: bool) -> str:
+    def export(self, file: str, format: str, practice: bool, edited: bool, force: bool) -> str:
         name = None if format == "bank" else self._which["name"]
-        return repr(self._bank().export(file, format, name=name, practice=practice, edited=edited))
+        options = {"practice": practice, "edited": edited, "force": force}
+        return repr(self._bank().export(file, format, name=name, **options))
 
     @request
     def make_dataset(self, name: str) -> str:
