@@ -13,7 +13,8 @@ from alembic.config import Config
 from oxynb.bank import blobs, rows, tables
 from oxynb.bank.codec import Encoder, references
 from oxynb.bank.database import BankError
-from oxynb.bank.fulltext import run_words
+from oxynb.bank.fulltext import chunk_words, run_words
+from oxynb.bank.knowledge.collection import words_of
 from oxynb.bank.labelling.sampling import take_sample
 from oxynb.bank.labelling.settling import history, rescore_runs, settle
 from oxynb.bank.labelling.templates import all_templates
@@ -42,7 +43,7 @@ def upgrade(connection: sa.Connection) -> None:
     config.set_main_option("script_location", str(folder).replace("%", "%%"))
     command.upgrade(config, "head")
     _note_uses(connection)
-    _index_long_runs(connection)
+    _index_anew(connection)
     _tie_reviews(connection)
     catch_up(connection)
 
@@ -77,13 +78,17 @@ def _note_uses(connection: sa.Connection) -> None:
     blobs.sweep(connection)
 
 
-def _index_long_runs(connection: sa.Connection) -> None:
-    """Format 2 indexed only half as much of a long text."""
-    long = sa.select(_runs.c.id, _runs.c.place).where(_runs.c.size > MOST_CHARACTERS // 2)
-    for run_id, place in connection.execute(long).all():
-        with contextlib.suppress(BankError):
-            texts = rows.searchable(read_run(connection, run_id))
-            run_words.put(connection, {place: distinct_terms(texts)})
+def _index_anew(connection: sa.Connection) -> None:
+    """Format 2 indexed only half as much of a long text, and cut some scripts' words apart."""
+    filed = connection.execute(run_words.table.select(), execution_options={"yield_per": 1000})
+    in_other_scripts = {row.rowid for row in filed if not row.words.isascii()}
+    for run in connection.execute(sa.select(_runs.c.id, _runs.c.place, _runs.c.size)).all():
+        if run.place in in_other_scripts or (run.size or 0) > MOST_CHARACTERS // 2:
+            with contextlib.suppress(BankError):
+                texts = rows.searchable(read_run(connection, run.id))
+                run_words.put(connection, {run.place: distinct_terms(texts)})
+    passages = connection.execute(tables.chunks.select()).mappings().all()
+    chunk_words.put(connection, {passage["number"]: words_of(passage) for passage in passages})
 
 
 def catch_up(connection: sa.Connection) -> None:

@@ -1,7 +1,7 @@
 """Text as the terms that it is searched by.
 
 They are made here, and not by the database, so that SQLite and PostgreSQL find the same things.
-They are stored, so what was filed under earlier terms must still be found.
+They are stored, so a change to them needs a migration.
 """
 
 from __future__ import annotations
@@ -32,8 +32,6 @@ _OPTIONAL = re.compile(
 )
 _SAME_LETTERS = str.maketrans("ıیىکة", "iييكه")
 _OTHER_DIGIT = re.compile(r"[^\D0-9]")
-_FORMERLY_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_FORMER_WORD = re.compile(rf"([{_FORMERLY_UNSPACED}]+)|([^\W_{_FORMERLY_UNSPACED}]+)")
 _ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|es|(?<![sui])s|e)$")
 
 
@@ -54,15 +52,6 @@ def terms(text: str, *, query: bool = False) -> list[str]:
             continue
         pairs = [word[index : index + 2] for index in range(len(word) - 1)]
         found += pairs if query and pairs else [*word, *pairs]
-    return found
-
-
-def former_terms(query: str) -> list[str]:
-    """A query's terms in the first release, under which the runs that it stored are filed."""
-    bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", query))
-    found: list[str] = []
-    for run, word in _FORMER_WORD.findall(unicodedata.normalize("NFC", bare).casefold()):
-        found += [_stem(word)] if word else [run[n : n + 2] for n in range(max(1, len(run) - 1))]
     return found
 
 

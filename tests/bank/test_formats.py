@@ -1,6 +1,7 @@
 """Every format that was ever written opens, whole."""
 
 import contextlib
+import json
 import sqlite3
 from pathlib import Path
 
@@ -96,6 +97,22 @@ def test_a_scope_that_was_written_in_parts_opens_whole(old_bank, revision, monke
     assert mas.run("diary", session="diary").output == whole
     earlier = old_bank.runs(name="diary")[1]
     assert mas.fork(earlier, 0).wait(20).output["lines"] == lines[:-1]
+
+
+def test_migrating_indexes_anew_the_words_that_were_cut_apart(tmp_path):
+    with contextlib.closing(sqlite3.connect(file := fixture_bank(tmp_path, "0002"))) as old, old:
+        old.execute("UPDATE nodes SET input = ? WHERE name = 'calc'", ['"किताब"'])
+        old.execute("UPDATE run_words SET words = 'क त ब'")
+        old.execute("UPDATE chunks SET text = 'किताब'")
+    bank = Bank(file)
+    assert (bank.count(text="किताब"), len(bank.knowledge("notes").search("किताब"))) == (2, 1)
+
+
+@pytest.mark.parametrize("revision", tables.REVISIONS)
+def test_a_bank_of_each_format_exports_what_was_approved_in_it(old_bank, revision, tmp_path):
+    old_bank.export(file := tmp_path / "sft.jsonl")
+    (row,) = map(json.loads, file.read_text().splitlines())
+    assert (row["messages"][0]["content"], row["messages"][-1]["content"]) == ("2 + 3?", "five")
 
 
 def test_migrating_indexes_the_rest_of_a_long_text(tmp_path):

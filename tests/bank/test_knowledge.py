@@ -7,7 +7,6 @@ import pytest
 from matplotlib.figure import Figure
 
 from oxynb import MAS, Agent, Bank, Embedder, FunctionLLM, OxyError, OxyWarning, ToolCall
-from oxynb.bank.fulltext import chunk_words, run_words
 
 HANDBOOK = """# Handbook
 
@@ -132,16 +131,6 @@ def test_words_are_found_in_every_major_script(bank):
         bank.knowledge("all").add_text(text)
     found = {word: [p.text for p in bank.knowledge("all").search(word, 1)] for word in WRITINGS}
     assert found == {word: [text] for word, text in WRITINGS.items()}
-
-
-def test_what_an_earlier_release_indexed_is_still_found(bank):
-    (notes := bank.knowledge("notes")).add_text("किताब")
-    MAS(FunctionLLM("m", lambda messages, tools: "ok"), bank=bank).run("m", "किताब")
-    assert bank.count(text="किताब") == 1
-    with bank._database.writing() as connection:
-        for index, words in ((chunk_words, f"{notes._former_term} क त ब"), (run_words, "क त ब")):
-            index.put(connection, {connection.scalar(index.table.select()): words})
-    assert bank.count(text="किताब") == len(notes.search("किताब")) == 1
 
 
 @pytest.mark.parametrize("answer", ["可以退款[1]。", "可以退款【1】", "да[1]", "نعم [١، ٢]"])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -39,8 +39,7 @@ class Knowledge:
     def __init__(self, bank: Bank, name: str) -> None:
         self.name, self._bank, self._database = name, bank, bank._database
         self._own = _chunks.c.collection == name
-        # Among each passage's words, so that the index narrows. It starts with the terms' edition.
-        self._term, self._former_term = f"1{digest(name)}", f"0{digest(name)}"
+        self._term = _term_of(name)
         self._embedded: tuple[Any, list[int], Any] = (None, [], None)
         self._lock = threading.Lock()
 
@@ -101,7 +100,7 @@ class Knowledge:
                     row = {"collection": self.name, "source": redact(source)}
                     row |= {"place": redact(place), "text": text}
                     rows[int(digest(canonical_json(row))[:15], 16)] = row
-        words = {number: self._words(row["place"], row["text"]) for number, row in rows.items()}
+        words = {number: words_of(row) for number, row in rows.items()}
         if rows and (embedder := self._bank.embedder):  # now, and not when an agent first asks
             self._bank._vectors.of(embedder, [_meant(r["place"], r["text"]) for r in rows.values()])
         with self._database.writing() as connection:
@@ -110,20 +109,6 @@ class Knowledge:
             insert_new(connection, _chunks, [{"number": n, **row} for n, row in rows.items()])
             chunk_words.put(connection, words)
         return len(rows)
-
-    def _words(self, place: str, text: str) -> str:
-        return " ".join([self._term, *ranking.passage_terms(f"{place} {text}")])
-
-    def _index_anew(self) -> None:
-        """The passages that an earlier release filed under its own terms."""
-        with self._database.reading() as connection:
-            numbers = connection.scalars(
-                chunk_words.matching(connection, [self._former_term])
-            ).all()
-        for batch in batches(numbers):
-            with self._database.writing() as connection:
-                rows = connection.execute(_chunks.select().where(_chunks.c.number.in_(batch))).all()
-                chunk_words.put(connection, {r.number: self._words(r.place, r.text) for r in rows})
 
     def _delete(self, connection: sa.Connection, which: sa.ColumnElement[bool]) -> None:
         numbers = connection.scalars(sa.select(_chunks.c.number).where(self._own, which)).all()
@@ -158,7 +143,6 @@ class Knowledge:
 
     def _by_words(self, query: str) -> list[int]:
         """The index finds the passages. They are ranked here, since PostgreSQL has no BM25."""
-        self._index_anew()
         with self._database.reading() as connection:
 
             def having(*some: str) -> sa.Select[Any]:
@@ -206,6 +190,16 @@ class Knowledge:
         sources = self.sources()
         counts = f"{sum(sources.values()):,} passages from {len(sources):,} sources"
         return f"<Knowledge {self.name!r}: {counts}>"
+
+
+def _term_of(collection: str) -> str:
+    """It is among each passage's words, so that the index narrows to the collection."""
+    return f"0{digest(collection)}"
+
+
+def words_of(passage: Mapping[Any, Any]) -> str:
+    own = ranking.passage_terms(f"{passage['place']} {passage['text']}")
+    return " ".join([_term_of(passage["collection"]), *own])
 
 
 def _meant(place: str, text: str) -> str:
