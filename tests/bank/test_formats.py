@@ -112,7 +112,7 @@ def test_migrating_indexes_anew_the_words_that_were_cut_apart(tmp_path):
 def test_a_bank_of_each_format_exports_what_was_approved_in_it(old_bank, revision, tmp_path):
     old_bank.export(file := tmp_path / "sft.jsonl")
     (row,) = map(json.loads, file.read_text().splitlines())
-    assert (row["messages"][0]["content"], row["messages"][-1]["content"]) == ("2 + 3?", "five")
+    assert (row["messages"][1]["content"], row["messages"][-1]["content"]) == ("2 + 3?", "five")
 
 
 def test_migrating_indexes_the_rest_of_a_long_text(tmp_path):
