@@ -8,7 +8,6 @@ import functools
 import inspect
 import re
 import sys
-import sysconfig
 from collections.abc import Iterator
 from types import CodeType
 from typing import Any
@@ -17,7 +16,6 @@ from oxynb.core.messages import canonical_json, digest
 from oxynb.core.user_function import fingerprint
 
 MOST_MEMBERS = 200  # a larger container holds data, not functions
-_LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _CONSTANTS = (str, bytes, int, float, re.Pattern, type(None))
 
 
@@ -67,6 +65,8 @@ def _parts(value: Any) -> list[Any]:
 def _named_by(value: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(value, functools.partial):
         yield from [*(("", each) for each in value.args), *value.keywords.items()]
+    if isinstance(value, type) and _is_users(value.__module__):
+        yield from (each for each in vars(value).items() if not each[0].startswith("__"))
     if not (inspect.isfunction(value) and _is_users(value.__globals__.get("__name__"))):
         return
     yield from (("", each) for each in value.__defaults__ or ())
@@ -96,7 +96,7 @@ def _steps(code: CodeType) -> Iterator[dis.Instruction]:
 
 
 def _assigns(step: dis.Instruction) -> bool:
-    return step.opname in ("STORE_GLOBAL", "STORE_DEREF")
+    return step.opname in ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR")
 
 
 def _attributes(value: Any) -> list[Any]:
@@ -113,4 +113,4 @@ def _is_users(module: Any) -> bool:
     if package == "oxynb" or package in sys.stdlib_module_names:
         return False
     file = getattr(sys.modules.get(module), "__file__", None) or ""
-    return module == "__main__" or not file.startswith(_LIBRARIES)
+    return module == "__main__" or not re.search("(site|dist)-packages", file)

@@ -88,7 +88,8 @@ HELPED = """
 import functools
 RATE, calls, log = 2, 0, []
 class Rule:
-    def apply(self, n): return n * RATE
+    more = 0
+    def apply(self, n): return n * (RATE + self.more)
 @functools.cache
 def helper(n): return Rule().apply(n)
 def work(n: int):
@@ -105,6 +106,7 @@ def work(n: int):
         ("unrelated = 1", 0, True),
         ("def helper(n): return n * 3", 1, False),
         ("RATE = 3; helper.cache_clear()", 1, False),
+        ("Rule.more = 1; helper.cache_clear()", 1, False),
         ("Rule.apply = lambda self, n: n * 3; helper.cache_clear()", 1, False),
     ],
 )

@@ -84,7 +84,13 @@ export function Rows({
       </div>
       <Problem text={error} />
       {!!page?.rows.length && (
-        <table class={classes("oxy-table oxy-rows oxy-results", paired && "oxy-paired")}>
+        <table
+          class={classes(
+            "oxy-table oxy-rows oxy-results",
+            paired && "oxy-paired",
+            scorers.length > 1 && "oxy-several",
+          )}
+        >
           <Heads
             titles={[
               "Input",
