@@ -190,10 +190,12 @@ class Bank:
         author: str | None = None,
         template: str | None = None,
         fields: Mapping[str, Any] | None = None,
+        seen: str | None = None,
     ) -> Annotation:
         """Add a judgement of a run or a node. Earlier ones are kept.
 
         That makes a sample, which is approved at once unless its template asks for review.
+        `seen` is as for `samples.annotate`.
         """
         said = {"score": score, "label": label, "correction": correction, "comment": comment}
         trace = Trace(self.load(run_id))
@@ -203,7 +205,9 @@ class Bank:
                 templates.find_template(connection, template)
             sample = take_sample(connection, trace, node, template)
             said["fields"], whole = fields, node_id is None
-            return add_annotation(connection, sample, trace, node, said, author, of_whole_run=whole)
+            return add_annotation(
+                connection, sample, trace, node, said, author, of_whole_run=whole, seen=seen
+            )
 
     def annotations(self, *run_ids: str | Run) -> list[Annotation]:
         """The annotations of these runs, or of all runs, oldest first. Undone ones are left out."""

@@ -13,9 +13,9 @@ from oxynb.core.node import ACTIVE, Node
 from oxynb.core.oxy import Oxy
 from oxynb.core.plan import Plan
 from oxynb.core.run import Run
-from oxynb.core.values import as_text, excerpt, plain
+from oxynb.core.values import excerpt, plain
 from oxynb.steps.scheduler import FINAL_STATE
-from oxynb.views import editors, reports, rows, saved
+from oxynb.views import editors, ratings, reports, rows, saved
 from oxynb.views.board import BoardRequests
 from oxynb.views.bundles import static_file
 from oxynb.views.comparison import compare_runs
@@ -251,25 +251,17 @@ class Service(BoardRequests):
 
     @request
     def rating(self, run: str) -> Json | None:
-        """The latest score and correction of the run as a whole; None if it is in no bank."""
-        if self.bank is None:
-            return None
-        said = self.bank.annotations(self._run(run))
-        said = [each for each in said if each.node_id is None and not each.model_labelled]
-        score = next((each.score for each in reversed(said) if each.score is not None), None)
-        correction = ""
-        if said and said[-1].sample_id:  # as it stands, and so not one that was rejected
-            sample = self.bank.samples.get(said[-1].sample_id)
-            if sample.correction is not None and sample.status in ("annotated", "approved"):
-                correction = as_text(sample.correction)
-        return {"score": score, "correction": correction}
+        """None if the run is in no bank."""
+        return None if self.bank is None else ratings.standing(self.bank, self._run(run))
 
     @request
-    def annotate(self, run: str, score: float | None, correction: str | None) -> None:
+    def annotate(self, run: str, score: float | None, correction: str | None, seen: str) -> None:
         try:
-            self._bank().annotate(run, score=score, correction=correction)
+            ratings.save(self._bank(), self._run(run), score, correction, seen)
         except NotFound:
-            raise OxyError("This run could not be saved, so it cannot be rated.") from None
+            raise OxyError(
+                "This run is not in the bank, so it cannot be rated. It was deleted, or not saved."
+            ) from None
 
     @request
     def enqueue(self, run: str, number: int) -> str:

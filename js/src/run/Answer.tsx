@@ -27,7 +27,7 @@ export function Answer({ store, head }: { store: RunStore; head: RunHead }): JSX
 }
 
 function Rating({ store }: { store: RunStore }): JSX.Element | null {
-  type Said = { score: number | null; correction: string } | null;
+  type Said = { score: number | null; correction: string; seen: string; note: string } | null;
   const { data: said, reload } = useAsk<Said>("rating", { run: store.id });
   const [typed, setTyped] = useState<string | null>(null);
   const [saved, setSaved] = useState(false);
@@ -36,12 +36,14 @@ function Rating({ store }: { store: RunStore }): JSX.Element | null {
   if (!said) return null;
   const number = store.tree.selected.value ?? 0;
   const text = typed ?? said.correction;
-  const unsaved = text.trim() !== "" && text !== said.correction;
+  const unsaved = text.trim() !== said.correction.trim();
   // A click on Good or Bad also saves what has been typed, so that it cannot be lost.
   const save = async (score: number | null): Promise<void> => {
-    setSaved(
-      await attempt(() => store.change("annotate", { score, correction: unsaved ? text : null })),
+    const correction = unsaved ? text.trim() && text : null;
+    const worked = await attempt(() =>
+      store.change("annotate", { score, correction, seen: said.seen }),
     );
+    setSaved(worked);
     if (!unsaved) setTyped(null); // Good takes back a saved correction
     reload();
   };
@@ -74,6 +76,7 @@ function Rating({ store }: { store: RunStore }): JSX.Element | null {
           }
         />
       </div>
+      {said.note && <p class="oxy-soft">{said.note}</p>}
       <Problem text={problem} />
     </>
   );

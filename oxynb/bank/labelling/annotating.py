@@ -75,12 +75,8 @@ def add_annotation(
             f"Scores go from 0 to 1, so {score} counts as {'bad' if score < 0 else 'no verdict'}."
         )
     correction = snapshot(checked_correction(correction, trace, node))
-    is_bad = score is not None and score < 0.5
-    if is_bad and seen is not None and changes_nothing(correction, trace, node):
-        raise InvalidValue(
-            "You rated this as bad, but the correction is the same as the original. "
-            "Change the correction, or remove it."
-        )
+    if seen is not None and score is not None and correction is not None:
+        _refuse_contradiction(score, changes_nothing(correction, trace, node))
     encoder = Encoder(inline=True)
     row = add_event(
         connection,
@@ -102,3 +98,17 @@ def add_annotation(
     )
     rescore_runs(connection, [node.run_id])
     return annotation_from(row)
+
+
+def _refuse_contradiction(score: float, is_unchanged: bool) -> None:
+    """In a form, one of the two is a slip, and only its author knows which."""
+    if score < 0.5 and is_unchanged:
+        raise InvalidValue(
+            "You rated this as bad, but the correction is the same as the original. "
+            "Change the correction, or remove it."
+        )
+    if score == 1 and not is_unchanged:
+        raise InvalidValue(
+            "You gave this the best rating, and also a correction. "
+            "Remove the correction, or lower the rating."
+        )

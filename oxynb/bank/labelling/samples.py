@@ -15,7 +15,7 @@ from oxynb.bank.labelling.annotating import add_annotation, add_event
 from oxynb.bank.labelling.by_model import annotate_all
 from oxynb.bank.labelling.records import Annotation, Sample, SampleStatus, annotation_from
 from oxynb.bank.labelling.rules import Rule, Rules, checked_rate, collect_past, stored_rules
-from oxynb.bank.labelling.sampling import SAMPLES, read_samples, take_sample
+from oxynb.bank.labelling.sampling import SAMPLES, name_of_sample, read_samples, take_sample
 from oxynb.bank.labelling.settling import BY_PERSON, STANDS, history, rescore_runs
 from oxynb.bank.labelling.templates import DEFAULT_TEMPLATE, PAIR_TEMPLATE, find_template
 from oxynb.bank.labelling.verdict import standing
@@ -148,6 +148,12 @@ class Samples:
         """As it stands now."""
         with self._database.reading() as connection:
             return _one(connection, sample)
+
+    def _of(self, run: Run) -> Sample | None:
+        """The one that an annotation of this whole run would go to. It may be an equal run's."""
+        with self._database.reading() as connection:
+            name = name_of_sample(connection, Trace(run), run.nodes[0])
+            return next(iter(read_samples(connection, SAMPLES.where(_samples.c.id == name))), None)
 
     def counts(self, *, name: str | None = None, template: str | None = None) -> dict[str, int]:
         query = sa.select(_samples.c.status, sa.func.count()).group_by(_samples.c.status)

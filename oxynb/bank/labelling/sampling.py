@@ -40,6 +40,24 @@ def _identity(trace: Trace, node: Node) -> list[Any]:
     return [_what_happened(node), plain(node.input), plain(trace.heard(node)), inner]
 
 
+def name_of_sample(
+    connection: sa.Connection,
+    trace: Trace,
+    node: Node,
+    template: str | None = None,
+    against: Trace | None = None,
+) -> str:
+    """The id that its sample has, or would have. With no template, its latest of any template."""
+    if template is None:
+        here = (_sightings.c.run_id == node.run_id, _sightings.c.node == node.number)
+        own = sa.select(_samples.c.id).join(_sightings, _sightings.c.sample == _samples.c.id)
+        latest = own.where(*here, _samples.c.against.is_(None)).order_by(_samples.c.created.desc())
+        if found := connection.scalar(latest.limit(1)):
+            return str(found)
+    rival = against and _identity(against, against.nodes[0])
+    return digest(canonical_json([template or DEFAULT_TEMPLATE, _identity(trace, node), rival]))
+
+
 def take_sample(
     connection: sa.Connection,
     trace: Trace,
@@ -47,19 +65,8 @@ def take_sample(
     template: str | None = None,
     against: Trace | None = None,
 ) -> str:
-    """The id of its sample, which is made unless an equal one exists.
-
-    With no template, that is its latest sample of any template.
-    """
-    if template is None:
-        here = (_sightings.c.run_id == node.run_id, _sightings.c.node == node.number)
-        own = sa.select(_samples.c.id).join(_sightings, _sightings.c.sample == _samples.c.id)
-        latest = own.where(*here, _samples.c.against.is_(None)).order_by(_samples.c.created.desc())
-        if found := connection.scalar(latest.limit(1)):
-            return str(found)
-        template = DEFAULT_TEMPLATE
-    rival = against and _identity(against, against.nodes[0])
-    name = digest(canonical_json([template, _identity(trace, node), rival]))
+    """The id of its sample, which is made unless an equal one exists."""
+    name = name_of_sample(connection, trace, node, template, against)
     encoder, now = Encoder(), time.time()
     error = node.error and str(node.error)
     if error is None and node.status not in ("done", *ACTIVE):
@@ -73,7 +80,7 @@ def take_sample(
         "against": against and against.run.id,
         "name": node.name,
         "kind": node.kind,
-        "template": template,
+        "template": template or DEFAULT_TEMPLATE,
         "content": content,
         "failed": error is not None,
         "created": now,
