@@ -43,7 +43,7 @@ function App({
       {client.silent.value && (
         <p class="oxy-notice" role="status">
           {client.underWay.value.size
-            ? "Waiting for the kernel. What you asked for is done once, when the kernel is free."
+            ? "Waiting for the kernel, which will do this once when it is free. If it was restarted, run this cell again."
             : "The kernel is not answering. It is busy with another cell, or has been restarted."}
         </p>
       )}

@@ -152,11 +152,14 @@ class Report:
 
     def compare(self, after: Report) -> Difference:
         """Item by item, with this report as the one before."""
+        if self.scorer != after.scorer and self.scorer in after.scores:
+            rows = [replace(row, score=row.scores[self.scorer]) for row in after.rows]
+            after = replace(after, scorer=self.scorer, rows=rows)
         mine, theirs = self._by_content(), after._by_content()
         pairs = [(mine[key], theirs[key]) for key in mine if key in theirs]
         if not pairs or self.scorer != after.scorer:
             raise InvalidValue(
-                "Two reports compare only if they share items, and have the same first scorer."
+                "Two reports compare only if they share items, and the second has the first's scorer."
             )
         return Difference(self, after, pairs)
 

@@ -80,6 +80,8 @@ def test_a_person_edits_a_queue_and_answers_and_the_result_follows(notebook, the
     widget.button("Later").click()
     expect(step(widget, "queued").nth(1)).to_contain_text("500")
     widget.textbox("Intention").fill("Add 500 and 6")
+    step(widget, "queued").first.click()
+    expect(widget.alert).to_contain_text("Finish what you have written")
     widget.button("Resume").click()  # which saves what is still in the form
     expect(step(widget, "Add 500 and 6").first).to_contain_text("added")
 

@@ -98,6 +98,9 @@ def test_random_clicks_and_keys_store_what_was_on_the_screen(notebook, seed):
             fiddle(widget, keys, rng)
         if not is_pair:
             widget.combobox("topic").fill("topic7")  # so that there is something to save
+            rating = widget.group("rating").locator("[aria-pressed=true]").all_inner_texts()
+            if rating in ([], ["5"]):  # a best score with a correction would be refused
+                widget.button("3").click()
         before = desk.evaluate(ON_SCREEN)
         if turn == 2:  # a draft outlasts a look at another tab, and a reload
             widget.tab("Samples").click()
@@ -144,6 +147,25 @@ def test_random_clicks_and_keys_store_what_was_on_the_screen(notebook, seed):
         }
         for sample, form in shown.items()
     }
+
+
+def test_the_buttons_under_a_run_show_and_change_the_verdict_that_stands(notebook):
+    earlier = "bank.annotate(mas.run('faq', 'Why?'), score=0, correction='So.', author='first');"
+    nb = notebook([SUPPORT_DESK + earlier, "%oxy run faq Why?"])
+    nb.run_all()
+    widget, samples = nb.widget(1), Bank(nb.folder / ".oxybank").samples
+    expect(widget.root).to_contain_text("first said this of an equal run.")
+    expect(widget.textbox("Correction")).to_have_value("So.")
+    widget.textbox("Correction").fill("Thus.")
+    widget.button("Good").click()
+    expect(widget.alert).to_contain_text("the best rating, and also a correction")
+    widget.button("Bad").click()
+    expect(widget.root.get_by_text("Saved")).to_be_visible()
+    assert samples.list("approved")[0].expected == "Thus."
+    widget.textbox("Correction").fill("")
+    widget.button("Save").click()
+    expect(widget.root.get_by_text("Saved")).to_be_visible()
+    assert [(each.score, each.correction) for each in samples.list("approved")] == [(0, None)]
 
 
 def test_two_people_on_one_sample_are_told_and_a_reviewer_decides(notebook):

@@ -40,6 +40,8 @@ def test_20_samples_are_labelled_by_keyboard_through_a_reload_then_reviewed_and_
             keys.press("u")
             at(3)
             expect(widget.button("5")).to_have_attribute("aria-pressed", "true")
+        if order == 9:
+            widget.group("Request").click()
         if order == 11:
             nb.save()
             nb.page.reload()

@@ -140,7 +140,7 @@ export function Desk({ reviewing, version, onReview, onExport }: Props): JSX.Ele
       if (event.key === "Enter" && form?.isComplete()) save();
     } else if (event.ctrlKey || event.metaKey || (event.key.length > 1 && event.key !== "Enter"))
       return;
-    else if (event.key === "Enter" && target !== root.current)
+    else if (event.key === "Enter" && target.matches("button, summary, a"))
       return; // it presses that button
     else if (!keys.isReady()) keys.missed();
     else if (event.key === "Enter") {

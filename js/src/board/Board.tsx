@@ -37,6 +37,13 @@ export function Board({ store, head, inspector }: Props): JSX.Element {
   const formLane = data?.live && data.lanes.find((lane) => lane.name === form?.agent);
   const stages = data ? columns(data) : [];
 
+  const open = (next: Form | undefined): boolean => {
+    const isRefused = !!store.unsaved && JSON.stringify(next) !== JSON.stringify(form);
+    store.problem.value = isRefused ? "Finish what you have written first, or press Cancel." : "";
+    if (!isRefused) setForm(next);
+    return !isRefused;
+  };
+
   const stepButton = (lane: Lane, step: Step): JSX.Element => {
     // What is paused may be the step's own call: of a tool, a model or a person.
     const asking = head.paused.find((n) => nodes[n]?.parent === step.node);
@@ -46,8 +53,8 @@ export function Board({ store, head, inspector }: Props): JSX.Element {
       Boolean,
     );
     const choose = (): void => {
-      if (node !== null) store.tree.select(node);
-      setForm(status === "queued" ? { what: "edit", agent: lane.name, step: step.id } : undefined);
+      const edit: Form = { what: "edit", agent: lane.name, step: step.id };
+      if (open(status === "queued" ? edit : undefined) && node !== null) store.tree.select(node);
     };
     const name = step.sender
       ? `${step.message} from ${step.sender}`
@@ -72,7 +79,7 @@ export function Board({ store, head, inspector }: Props): JSX.Element {
   };
 
   const opener = (text: string, label: string, form: Form): JSX.Element => (
-    <button type="button" class="oxy-link" aria-label={label} onClick={() => setForm(form)}>
+    <button type="button" class="oxy-link" aria-label={label} onClick={() => open(form)}>
       {text}
     </button>
   );
@@ -85,7 +92,7 @@ export function Board({ store, head, inspector }: Props): JSX.Element {
     if (asked === undefined)
       return opener("Message", `Message ${lane.name}`, { what: "send", agent: lane.name });
     const reply = (): void => {
-      setForm(undefined);
+      if (!open(undefined)) return;
       store.tree.select(asked);
       store.replyRequests.value++;
     };

@@ -233,14 +233,14 @@ def _files(paths: Iterable[Path]) -> Iterator[tuple[Path, bool]]:
             continue
         skipped = []
         for file in sorted(path.rglob("*")):
-            if not file.is_file() or any(p.startswith(".") for p in file.relative_to(path).parts):
+            if file.is_dir() or any(p.startswith(".") for p in file.relative_to(path).parts):
                 continue
-            if file.suffix.lower() in documents.SUFFIXES:
+            if file.suffix.lower() in documents.SUFFIXES and file.is_file():
                 yield file, False
             else:
                 skipped.append(str(file))
         if skipped:
-            caution(f"Skipped, as not {documents.KINDS} by their names: {listed(skipped, 50)}.")
+            caution(f"Skipped, as not {documents.KINDS} files: {listed(skipped, 50)}.")
 
 
 def _source(file: Path) -> str:

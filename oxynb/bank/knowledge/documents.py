@@ -45,7 +45,7 @@ def sections_of(content: bytes, suffix: str) -> list[Section]:
         content, declared and declared[1].decode()
     )
     if text is None or (text and suffix in (".pdf", ".docx")):
-        raise InvalidValue(f"It is not {KINDS}.")
+        raise InvalidValue(f"It is not {KINDS}, or is damaged.")
     if suffix in (".html", ".htm", ".xhtml") or _IS_HTML.match(text):
         text = prose(text, headings=True)
     return under_headings(text)
@@ -81,11 +81,11 @@ def _pages(content: bytes) -> list[Section]:
 
 
 def under_headings(text: str) -> list[Section]:
-    """A place is the path of headings above a text. A heading with no text goes with the next."""
+    """A place is the path of headings above a text. A heading with no text joins one below."""
     lines, path = text.split("\n"), dict[int, str]()
     sections, start, body = [], 0, 0
     for level, title, first, after in _headings(text):
-        if any(map(str.strip, lines[body:first])):
+        if any(map(str.strip, lines[body:first])) or level <= max(path, default=0):
             sections.append((BELOW.join(path.values()), "\n".join(lines[start:first])))
             start = first
         path = {n: above for n, above in path.items() if n < level} | {level: title}

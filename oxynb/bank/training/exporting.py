@@ -68,6 +68,8 @@ def export(
     force: bool,
 ) -> Exported:
     suffix = file.suffix.lower()
+    if suffix in (".xlsx", ".xls"):
+        raise InvalidValue("A workbook cannot be written. Name a .csv file, which Excel opens.")
     format = format or ("bank" if suffix in SUFFIXES else "csv" if suffix == ".csv" else "sft")
     if format not in FORMATS:
         hint = did_you_mean(format, FORMATS) or f" The formats are {', '.join(FORMATS)}."
