@@ -158,9 +158,7 @@ class Report:
         mine, theirs = self._by_content(), after._by_content()
         pairs = [(mine[key], theirs[key]) for key in mine if key in theirs]
         if not pairs or self.scorer != after.scorer:
-            raise InvalidValue(
-                "Two reports compare only if they share items, and the second has the first's scorer."
-            )
+            raise InvalidValue("Two reports compare only if they share items, and a scorer.")
         return Difference(self, after, pairs)
 
     def to_pandas(self) -> Any:

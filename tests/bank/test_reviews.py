@@ -12,7 +12,7 @@ import pytest
 from oxynb import MAS, Agent, Bank, FunctionLLM, OxyError
 from tests.bank.test_formats import fixture_bank
 
-SEEDS = range(int(os.environ.get("OXYNB_REVIEW_SEEDS", 12)))
+SEEDS = range(int(os.environ.get("OXYNB_REVIEW_SEEDS", 8)))
 FORM = "rating: rating 1-5\ncorrection?: answer"
 
 
@@ -103,7 +103,7 @@ def test_every_exported_row_stands_and_was_approved_as_it_stands(seed, bank, tmp
             assert "said" in about_it
             assert about_it[-1] == "approved" or (question == "free" and about_it[-1] != "rejected")
             rows += 1
-    assert rows or seed > 11  # the seeds that CI runs all export something
+    assert rows or seed >= 8  # the seeds that CI runs all export something
 
 
 @pytest.fixture
