@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import operator
 import os
 import random
@@ -35,6 +36,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 NodeRef = Node | str | int
+
+EXIT_PATIENCE_SECONDS = 5.0
 
 
 # Asking the system for each id would hand the GIL to another thread at the start of every run.
@@ -327,3 +330,12 @@ class Run:
         from oxynb.views.display import show_run
 
         show_run(self)
+
+
+@atexit.register
+def _let_ended_runs_be_stored() -> None:
+    """A widget shows an answer just before it is committed, and a restart may come in between."""
+    ended = [run for run in list(Run._going_on.values()) if run.status not in ACTIVE]
+    deadline = time.monotonic() + EXIT_PATIENCE_SECONDS
+    while any(run.id in Run._going_on for run in ended) and time.monotonic() < deadline:
+        time.sleep(0.01)

@@ -37,6 +37,25 @@ def test_kill_9_just_after_a_run_loses_nothing(place, bank):
     assert (run.output, [node.status for node in run.nodes]) == ("5", ["done"] * 4)
 
 
+SEEN_TO_END = """
+import time, sqlalchemy
+bank.runs()
+sqlalchemy.event.listen(sqlalchemy.Engine, "commit", lambda connection: time.sleep(0.3))
+mas = calculator(bank=bank)
+mas.start("calc", "paused", breakpoints=["add"]).wait_for_pause()
+run = mas.start("calc", "?", session="s")
+while run.status != "done":  # as a widget sees it
+    time.sleep(0.001)
+"""
+
+
+def test_a_run_that_is_seen_to_end_is_saved_though_its_process_ends_at_once(place, bank):
+    assert start(SEEN_TO_END, place).communicate() == ("", "")
+    assert {run.input: run.status for run in bank.runs()} == {"?": "done", "paused": "interrupted"}
+    later = calculator(bank=bank).run("calc", "again", session="s")
+    assert "?" in [message["content"] for message in later.nodes[1].input.messages]
+
+
 def test_four_processes_write_50_runs_each_to_one_new_bank(place, bank):
     code = "mas = calculator(bank=bank)\nfor n in range(50): mas.run('calc', f'{os.getpid()} {n}')"
     processes = [start(code, place) for _ in range(4)]
