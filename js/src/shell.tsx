@@ -3,6 +3,7 @@ import { useEffect, useRef } from "preact/hooks";
 import { Client, ClientContext } from "./client";
 import { keepFocusWithin } from "./focus";
 import { keepPictureCurrent } from "./picture";
+import { holdInView } from "./scroll";
 import type { Model, View } from "./types";
 
 type PageOf<V> = (props: { view: V }) => JSX.Element | null;
@@ -23,8 +24,7 @@ function App({
   // Run All scrolls to the last cell, from where a waiting one would look like a hang.
   useEffect(() => {
     if (!connected || !waits || document.activeElement?.closest(".cm-editor")) return;
-    const timer = setTimeout(() => root.current?.scrollIntoView({ block: "nearest" }), 300);
-    return () => clearTimeout(timer);
+    return holdInView(root.current!);
   }, [connected, waits]);
   return (
     <div

@@ -79,6 +79,20 @@ def test_the_quickstart_waits_at_its_breakpoint_and_brings_it_into_view(notebook
     expect(widget.answer).to_contain_text("gives 18")
 
 
+def test_a_pause_stays_in_view_though_jupyter_scrolls_late_until_the_person_scrolls(notebook):
+    nb = notebook([SETUP, PAUSING, "\n" * 150], height=800)
+    (nb.folder / "one").touch()
+    nb.run_all()
+    resume = nb.widget(1).button("Resume")
+    expect(resume).to_be_in_viewport()
+    nb.cell(2).evaluate("cell => cell.scrollIntoView({ block: 'end' })")
+    expect(resume).to_be_in_viewport()
+    nb.page.mouse.move(60, 400)
+    nb.page.mouse.wheel(0, 2000)
+    nb.page.wait_for_timeout(1_000)
+    expect(resume).not_to_be_in_viewport()
+
+
 @pytest.mark.parametrize("where", [{"app": "notebook"}, {"kernel": "ipykernel6"}], ids=str)
 def test_pause_and_edit_elsewhere(notebook, where):
     version = "import ipykernel; print(run.output, 'on', ipykernel.__version__)"
