@@ -97,7 +97,7 @@ def test_random_clicks_and_keys_store_what_was_on_the_screen(notebook, seed):
         for _ in range(0 if is_pair else rng.randint(3, 9)):
             fiddle(widget, keys, rng)
         if not is_pair:
-            widget.combobox("topic").fill("topic7")  # so that there is something to save
+            widget.combobox("topics").fill("topic2, topic7")  # so that there is something to save
             rating = widget.group("rating").locator("[aria-pressed=true]").all_inner_texts()
             if rating in ([], ["5"]):  # a best score with a correction would be refused
                 widget.button("3").click()

@@ -89,7 +89,7 @@ export class FormState {
       isEmpty(value)
         ? null
         : field.kind === "labels" && typeof value === "string"
-          ? value.split(",").filter((label) => label.trim())
+          ? value.split(",").flatMap((label) => label.trim() || [])
           : value;
     return Object.fromEntries(
       this.sample.fields.map((field) => [field.name, read(field, this.get(field))]),
