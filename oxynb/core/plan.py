@@ -132,11 +132,13 @@ class Plan:
             # What the cause cut short, or the end of the run, was not given up by choice.
             ended = (cause.closed or 0) if cause else math.inf
             starts = Starts(siblings)
+            # A fork that ended too soon lacks the calls that followed a failure which it replayed.
+            is_cut_short = bool(self.nodes[0]._unreplayed)
             self._handled[caller] = {
                 each.number
                 for each in siblings
                 if each is not cause
-                and starts.follow(each)
+                and (starts.follow(each) or (is_cut_short and each.reused and each.error))
                 and (each.status in FINISHED or (each.closed or 0) < ended)
             }
         return node.number in self._handled[caller]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+from collections.abc import Sequence
 from typing import Any
 
 from oxynb.core.debugger import Decision
@@ -19,9 +20,27 @@ def has_effects(frame: Frame) -> bool:
     return frame.oxy.kind == "tool" and not frame.oxy.repeatable and frame.refusal is None
 
 
-def debt_of(node: Node) -> str:
-    """Names a tool's call from one fork to the next."""
-    return digest(canonical_json([node.name, plain(node.given)]))
+def place_of(node: Node, nodes: Sequence[Node]) -> str:
+    """Names where in its run a call was made: by which callers, and in which of their gathers."""
+    way = [[node.name, node._branch]]
+    while node.parent_number is not None:
+        node = nodes[node.parent_number]
+        way.append([node.name, node._branch])
+    return digest(canonical_json(way))
+
+
+def debt_of(node: Node, nodes: Sequence[Node]) -> str:
+    """Names a tool's call from one fork to the next, by its place and by its input."""
+    return f"{place_of(node, nodes)} {digest(canonical_json([node.name, plain(node.given)]))}"
+
+
+def debt_for(frame: Frame, debts: Sequence[str]) -> str | None:
+    """The debt that a call may repeat. Its place counts too, since its input may hold a new id."""
+    if not debts:
+        return None
+    place, input = debt_of(frame.node, frame.execution.run.nodes).split()
+    same_input = next((debt for debt in debts if debt.endswith(input)), None)
+    return same_input or next((debt for debt in debts if debt.startswith(place)), None)
 
 
 async def ask_for_result(frame: Frame, input: Any, why: NotKept) -> Decision:
@@ -42,7 +61,10 @@ async def ask_to_repeat(
     """
     output, own = None, earlier if is_own else None
     if earlier is None:
-        frame.note("It ran in a run that this one descends from, and its result is not at hand.")
+        frame.note(
+            "It ran in a run that this one descends from, perhaps with another input. "
+            "Its result is not at hand."
+        )
     elif own:
         frame.note("It was stopped in the first run, but may have taken effect.")
     else:

@@ -178,6 +178,34 @@ def test_a_second_carry_on_does_not_repeat_what_the_first_reused():
     assert (again.status, mas.fork(again).wait(10).status, till.paid) == ("failed", "done", [5])
 
 
+@pytest.mark.filterwarnings("ignore::oxynb.OxyWarning")
+@pytest.mark.parametrize("new_key", [str, lambda: uuid.uuid4().hex], ids=["same", "fresh"])
+def test_a_carry_on_that_stops_too_soon_forgets_no_payment_and_no_handled_failure(new_key):
+    till, attempts = Till(), []
+
+    async def discount():
+        return 2 // (len(attempts) - 1)  # it fails only in the first run
+
+    async def flow(ctx, input):
+        attempts.append(True)
+        try:
+            price = 5 - await ctx.call("discount")
+        except CallError:
+            price = 5
+        if len(attempts) != 2:
+            await ctx.call("pay", sum=price, key=new_key())
+        if len(attempts) < 3:
+            raise ConnectionError("down")
+        return await ctx.call("pay", sum=1)
+
+    mas = MAS(Tool(discount), Tool(till.pay), Workflow("flow", flow, uses=["discount", "pay"]))
+    last = mas.fork(mas.fork(mas.run("flow")).wait(10))
+    node = last.wait_for_pause(10)
+    assert (node.phase, node.input["sum"]) == ("repeat", 5)
+    last.resume(output="paid before")
+    assert (last.wait(10).output, till.paid) == ("paid 1", [5, 1])
+
+
 @pytest.mark.parametrize("is_stored", [False, True])
 def test_carrying_on_the_same_run_again_goes_on_from_the_last_attempt(tmp_path, is_stored):
     till, gates = Till(), []
