@@ -67,7 +67,10 @@ class Visit:
         return self._calls.claim(frame, frame.node._branch, self._branch_of(frame.node))
 
     def _branch_of(self, node: Node) -> str | None:
-        """Its branch of a gather, unless the code has changed so that there is no telling."""
+        """Its branch of a gather, unless the code or the timing leaves no telling."""
+        # Gathers that begin in asyncio's own tasks are numbered in the order that they come.
+        if node._branch and len(node._strand) > node._branch.count("/"):
+            return ANY_BRANCH
         if self._knows_branches and (
             node._branch.rstrip("/") in self.record.marks or self.redone.precede(node)
         ):

@@ -78,6 +78,24 @@ def test_a_gather_is_reused_and_what_follows_it_runs(how):
     assert till.paid == [1, 2, 2, 2]
 
 
+def test_gathers_in_asyncios_own_tasks_are_reused_though_they_begin_in_another_order():
+    till, late = Till(), [20]
+
+    async def flow(ctx, input):
+        async def order(sum):
+            await ctx.call("look", sum)
+            await asyncio.sleep(0.05 * (sum in late))
+            await ctx.gather(ctx.call("pay", sum=sum), ctx.call("pay", sum=sum + 1))
+
+        await asyncio.gather(order(10), order(20))
+
+    mas = MAS(Tool(look), Tool(till.pay), Workflow("flow", flow, uses=["look", "pay"]))
+    run = mas.run("flow")
+    late[:], till.paid = [10], []
+    assert mas.fork(run, run.nodes[1]).wait(10).status == "done"
+    assert sorted(till.paid) == [10, 11]
+
+
 def test_a_tool_that_makes_calls_is_reused_whole_beside_the_chosen_node():
     sent = []
 
