@@ -29,18 +29,9 @@ def place_of(node: Node, nodes: Sequence[Node]) -> str:
     return digest(canonical_json(way))
 
 
-def debt_of(node: Node, nodes: Sequence[Node]) -> str:
-    """Names a tool's call from one fork to the next, by its place and by its input."""
-    return f"{place_of(node, nodes)} {digest(canonical_json([node.name, plain(node.given)]))}"
-
-
-def debt_for(frame: Frame, debts: Sequence[str]) -> str | None:
-    """The debt that a call may repeat. Its place counts too, since its input may hold a new id."""
-    if not debts:
-        return None
-    place, input = debt_of(frame.node, frame.execution.run.nodes).split()
-    same_input = next((debt for debt in debts if debt.endswith(input)), None)
-    return same_input or next((debt for debt in debts if debt.startswith(place)), None)
+def debts_of(node: Node, nodes: Sequence[Node]) -> tuple[str, str]:
+    """A later fork knows a tool's call by its input or, if that holds a new id, by its place."""
+    return digest(canonical_json([node.name, plain(node.given)])), place_of(node, nodes)
 
 
 async def ask_for_result(frame: Frame, input: Any, why: NotKept) -> Decision:
@@ -62,7 +53,7 @@ async def ask_to_repeat(
     output, own = None, earlier if is_own else None
     if earlier is None:
         frame.note(
-            "It ran in a run that this one descends from, perhaps with another input. "
+            "It may have run in a run that this one descends from, perhaps with another input. "
             "Its result is not at hand."
         )
     elif own:

@@ -15,14 +15,7 @@ from oxynb.core.frame import Frame
 from oxynb.core.matching import ANY_BRANCH, Records, Visit
 from oxynb.core.node import FINISHED, Node
 from oxynb.core.plan import Fate
-from oxynb.core.repeats import (
-    ask_for_result,
-    ask_to_repeat,
-    debt_for,
-    debt_of,
-    has_effects,
-    place_of,
-)
+from oxynb.core.repeats import ask_for_result, ask_to_repeat, debts_of, has_effects, place_of
 from oxynb.core.snapshots import snapshot
 from oxynb.core.turnstile import Turnstile
 from oxynb.core.values import NotKept, as_text, excerpt, restore, revive
@@ -72,7 +65,7 @@ class Replay:
         """The tools whose results this fork ended too soon to take over."""
         tools = self._plan.tools_run(self._plan.nodes[0])
         left = (t for t in tools if self._plan.is_owed(t) and t.number not in self._settled)
-        return (*self._debts, *(debt_of(tool, self._plan.nodes) for tool in left))
+        return (*self._debts, *(debt for tool in left for debt in debts_of(tool, self._plan.nodes)))
 
     def _check_reached(self, otherwise: str) -> None:
         if not self._reached:
@@ -230,7 +223,9 @@ class Replay:
             if due and due.name == top.node.name and self._plan.leads_to_chosen(due):
                 self._check_reached("it went past it")
             earlier = self._strays[top].claim_owed(top.node, frame.node.name)
-        if earlier is None and not debt_for(frame, self._debts):
+        nodes = frame.execution.run.nodes
+        debts = debts_of(frame.node, nodes) if self._debts else ()
+        if earlier is None and not any(debt in self._debts for debt in debts):
             if record is not None and record.status not in ("failed", "denied"):
                 fork_remarks.tell_of_running_again(frame, record)
             return Decision()
@@ -238,9 +233,9 @@ class Replay:
             self._give_up(record)
         decision = await ask_to_repeat(frame, input, earlier, is_own=earlier is record)
         if earlier is None:
-            if debt := debt_for(frame, self._debts):
+            for debt in {*debts} & {*self._debts}:
                 self._debts.remove(debt)
-        elif place_of(earlier, self._plan.nodes) == place_of(frame.node, frame.execution.run.nodes):
+        elif place_of(earlier, self._plan.nodes) == place_of(frame.node, nodes):
             self._settled.add(earlier.number)  # from another place, its own call may yet come
         return decision
 
