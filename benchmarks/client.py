@@ -14,7 +14,7 @@ import openai
 
 from benchmarks.systems.worker import expect
 from oxynb import MAS, LLMRequest, OpenAILLM
-from oxynb.core.messages import Messages
+from oxynb.records.messages import Messages
 
 MESSAGES, REQUESTS, ROUNDS = 400, 30, 3
 PARAMETERS = {"type": "object", "properties": {"order": {"type": "integer"}}}

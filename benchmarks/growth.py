@@ -40,7 +40,7 @@ class Meter:
         self.cost = Cost(time.process_time() - began, self.size() - size)
 
     def size(self) -> int:
-        return self.bank._database.size()
+        return self.bank.database.size()
 
 
 Workload = Callable[[Meter, int], Awaitable[None]]

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Literal
 
 from oxynb import MAS, Agent, Bank, Examples, OpenAILLM, evaluate
-from oxynb.bank.data.dataset import Dataset
+from oxynb.datasets.dataset import Dataset
 from oxynb.evolve.report import Report
 from oxynb.flows.hierarchy import hierarchy
 from tests.support.real_model import ollama_server

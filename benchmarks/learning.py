@@ -12,7 +12,7 @@ from typing import Any, Literal
 from matplotlib.figure import Figure
 
 from oxynb import MAS, Agent, Bank, Examples, OpenAILLM, OxyError, evaluate, optimize
-from oxynb.bank.data.dataset import Dataset
+from oxynb.datasets.dataset import Dataset
 from tests.support.needs import ROOT
 from tests.support.real_model import ollama_server
 

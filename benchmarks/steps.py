@@ -14,7 +14,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from oxynb import MAS, FunctionLLM, HumanAgent, Run, StepAgent, Team
-from oxynb.steps.board import Board
+from oxynb.agents.steps.board import Board
 
 PAIRS, ROUNDS = 100, 50
 IDLE_SECONDS = 3

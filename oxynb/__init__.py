@@ -5,28 +5,31 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from oxynb.base import registry
+
 if TYPE_CHECKING:
     from oxynb.agents.agent import Agent
     from oxynb.agents.remote import RemoteAgent
+    from oxynb.agents.steps.agent import StepAgent
+    from oxynb.agents.steps.board import Board
+    from oxynb.agents.steps.human import HumanAgent
+    from oxynb.agents.steps.skill import Skill
+    from oxynb.agents.steps.team import Team
     from oxynb.aspects.audit import AuditLog
     from oxynb.aspects.budget import Budget
     from oxynb.aspects.guards import Guardrail, Redact
     from oxynb.aspects.named import NamedAspect
     from oxynb.bank.bank import Bank
-    from oxynb.bank.cache import Cache
-    from oxynb.bank.examples import Examples
-    from oxynb.bank.knowledge.embedder import Embedder
-    from oxynb.core.breakpoints import Breakpoint
-    from oxynb.core.context import Context
-    from oxynb.core.errors import CallError, OxyError, OxyWarning, RunError
-    from oxynb.core.events import Event
-    from oxynb.core.images import Image
-    from oxynb.core.mas import MAS
-    from oxynb.core.messages import LLMRequest, Reply, ToolCall, Usage
-    from oxynb.core.node import Node
-    from oxynb.core.oxy import Call, Oxy
-    from oxynb.core.run import Run
-    from oxynb.core.toolset import Toolset
+    from oxynb.base.errors import (
+        CallError,
+        Denied,
+        InvalidValue,
+        LimitError,
+        ModelError,
+        OxyError,
+        OxyWarning,
+        RunError,
+    )
     from oxynb.evolve import scorers
     from oxynb.evolve.evaluation import evaluate
     from oxynb.evolve.optimiser import optimize
@@ -35,7 +38,6 @@ if TYPE_CHECKING:
     from oxynb.evolve.versions import prompts
     from oxynb.flows.deliberation import Debate, PlanAndSolve, Reflexion, Vote
     from oxynb.flows.hierarchy import hierarchy
-    from oxynb.flows.mount import Mount
     from oxynb.flows.patterns import Map, Parallel, Router, Sequence
     from oxynb.flows.workflow import Workflow
     from oxynb.llms.anthropic import AnthropicLLM
@@ -46,18 +48,29 @@ if TYPE_CHECKING:
     from oxynb.llms.others import Fallback, HumanLLM, ScriptedLLM
     from oxynb.llms.practice.model import PracticeLLM
     from oxynb.magics.notebook import current
-    from oxynb.steps.agent import StepAgent
-    from oxynb.steps.board import Board
-    from oxynb.steps.human import HumanAgent
-    from oxynb.steps.skill import Skill
-    from oxynb.steps.team import Team
+    from oxynb.notebook.display import compare
+    from oxynb.notebook.doctor import doctor
+    from oxynb.records.images import Image
+    from oxynb.records.messages import LLMRequest, Reply, ToolCall, Usage
+    from oxynb.records.node import Node
+    from oxynb.records.tool_result import ToolResult
+    from oxynb.retrieval.embedder import Embedder
+    from oxynb.retrieval.examples import Examples
+    from oxynb.runtime.context import Call, Context
+    from oxynb.runtime.debug.breakpoints import Breakpoint
+    from oxynb.runtime.events import Event
+    from oxynb.runtime.mas import MAS
+    from oxynb.runtime.mount import Mount
+    from oxynb.runtime.options import RunOptions
+    from oxynb.runtime.oxy import Oxy
+    from oxynb.runtime.run import Run
+    from oxynb.runtime.toolset import Toolset
+    from oxynb.store.cache import Cache
     from oxynb.tools import sets as toolsets
     from oxynb.tools.function import Tool
     from oxynb.tools.http import HttpTool
     from oxynb.tools.mcp import MCP
     from oxynb.views.chat import chat
-    from oxynb.views.display import compare
-    from oxynb.views.doctor import doctor
     from oxynb.views.graph import Graph, graph
 
 __version__ = "0.1.0"
@@ -78,6 +91,7 @@ __all__ = [
     "CallError",
     "Context",
     "Debate",
+    "Denied",
     "Embedder",
     "Event",
     "Examples",
@@ -89,9 +103,12 @@ __all__ = [
     "HumanAgent",
     "HumanLLM",
     "Image",
+    "InvalidValue",
     "LLMRequest",
+    "LimitError",
     "LocalLLM",
     "Map",
+    "ModelError",
     "Mount",
     "NamedAspect",
     "Node",
@@ -109,6 +126,7 @@ __all__ = [
     "Router",
     "Run",
     "RunError",
+    "RunOptions",
     "ScriptedLLM",
     "Sequence",
     "Skill",
@@ -116,6 +134,7 @@ __all__ = [
     "Team",
     "Tool",
     "ToolCall",
+    "ToolResult",
     "Toolset",
     "Usage",
     "Vote",
@@ -139,25 +158,26 @@ __all__ = [
 _NAMES = {
     "agents.agent": ("Agent",),
     "agents.remote": ("RemoteAgent",),
+    "agents.steps.agent": ("StepAgent",),
+    "agents.steps.board": ("Board",),
+    "agents.steps.human": ("HumanAgent",),
+    "agents.steps.skill": ("Skill",),
+    "agents.steps.team": ("Team",),
     "aspects.audit": ("AuditLog",),
     "aspects.budget": ("Budget",),
     "aspects.guards": ("Guardrail", "Redact"),
     "aspects.named": ("NamedAspect",),
     "bank.bank": ("Bank",),
-    "bank.cache": ("Cache",),
-    "bank.examples": ("Examples",),
-    "bank.knowledge.embedder": ("Embedder",),
-    "core.breakpoints": ("Breakpoint",),
-    "core.context": ("Context",),
-    "core.errors": ("CallError", "OxyError", "OxyWarning", "RunError"),
-    "core.events": ("Event",),
-    "core.images": ("Image",),
-    "core.mas": ("MAS",),
-    "core.messages": ("LLMRequest", "Reply", "ToolCall", "Usage"),
-    "core.node": ("Node",),
-    "core.oxy": ("Call", "Oxy"),
-    "core.run": ("Run",),
-    "core.toolset": ("Toolset",),
+    "base.errors": (
+        "CallError",
+        "Denied",
+        "InvalidValue",
+        "LimitError",
+        "ModelError",
+        "OxyError",
+        "OxyWarning",
+        "RunError",
+    ),
     "evolve.evaluation": ("evaluate",),
     "evolve.optimiser": ("optimize",),
     "evolve.rewards": ("reward",),
@@ -165,7 +185,6 @@ _NAMES = {
     "evolve.versions": ("prompts",),
     "flows.deliberation": ("Debate", "PlanAndSolve", "Reflexion", "Vote"),
     "flows.hierarchy": ("hierarchy",),
-    "flows.mount": ("Mount",),
     "flows.patterns": ("Map", "Parallel", "Router", "Sequence"),
     "flows.workflow": ("Workflow",),
     "llms.anthropic": ("AnthropicLLM",),
@@ -176,22 +195,49 @@ _NAMES = {
     "llms.others": ("Fallback", "HumanLLM", "ScriptedLLM"),
     "llms.practice.model": ("PracticeLLM",),
     "magics.notebook": ("current",),
-    "steps.agent": ("StepAgent",),
-    "steps.board": ("Board",),
-    "steps.human": ("HumanAgent",),
-    "steps.skill": ("Skill",),
-    "steps.team": ("Team",),
+    "notebook.display": ("compare",),
+    "notebook.doctor": ("doctor",),
+    "records.images": ("Image",),
+    "records.messages": ("LLMRequest", "Reply", "ToolCall", "Usage"),
+    "records.node": ("Node",),
+    "records.tool_result": ("ToolResult",),
+    "retrieval.embedder": ("Embedder",),
+    "retrieval.examples": ("Examples",),
+    "runtime.context": ("Call", "Context"),
+    "runtime.debug.breakpoints": ("Breakpoint",),
+    "runtime.events": ("Event",),
+    "runtime.mas": ("MAS",),
+    "runtime.mount": ("Mount",),
+    "runtime.options": ("RunOptions",),
+    "runtime.oxy": ("Oxy",),
+    "runtime.run": ("Run",),
+    "runtime.toolset": ("Toolset",),
+    "store.cache": ("Cache",),
     "tools.function": ("Tool",),
     "tools.http": ("HttpTool",),
     "tools.mcp": ("MCP",),
     "views.chat": ("chat",),
-    "views.display": ("compare",),
-    "views.doctor": ("doctor",),
     "views.graph": ("Graph", "graph"),
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
 _MODULES = {"scorers": "evolve.scorers", "toolsets": "tools.sets"}
 _MODULES |= {name: name for name in ("serve", "share", "testing")}
+
+# What the lower layers ask for by name, since they may not import it.
+registry.register(
+    {
+        "default model": "oxynb.llms.default:default_model",
+        "component card": "oxynb.views.cards:component_card",
+        "run page": "oxynb.share.page:write_page",
+        "run view": "oxynb.notebook.display:show_run",
+        "bank view": "oxynb.notebook.workbench:show_workbench",
+        "report view": "oxynb.notebook.evolution:show_report",
+        "difference view": "oxynb.notebook.evolution:show_difference",
+        "proposal view": "oxynb.notebook.evolution:show_proposal",
+        "versions view": "oxynb.notebook.evolution:show_versions",
+        "progress bar": "oxynb.notebook.progress:notebook_bar",
+    }
+)
 
 
 def __getattr__(name: str) -> Any:

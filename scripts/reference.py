@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 import oxynb.magics.dispatch
-from oxynb.core.oxy import Options
 from oxynb.magics.cells import SHARED
 from oxynb.magics.command import COMMANDS, Command, Flag
+from oxynb.runtime.oxy import Options
 
 DOCS = Path(__file__).parents[1] / "docs"
 NOTICE = "<!-- Written by scripts/reference.py. To change it, change the code and run that. -->"
@@ -29,25 +29,41 @@ MODULES = {
     },
 }
 # What calls give back, and nobody imports.
-RESULTS = """bank.labelling.samples.Samples bank.labelling.records.Sample
-bank.labelling.records.Annotation bank.data.dataset.Dataset bank.knowledge.collection.Knowledge
-evolve.report.Report evolve.report.Difference evolve.proposal.Proposal evolve.versions.Versions
-bank.labelling.records.Preference bank.labelling.agreement.Agreement bank.data.dataset.Item
-core.retrieval.Passage bank.training.exporting.Exported bank.prompts.Version evolve.report.Row
-evolve.proposal.Candidate evolve.rewards.Reward"""
+RESULTS = """labelling.samples.Samples labelling.records.Sample labelling.records.Annotation
+datasets.dataset.Dataset retrieval.collection.Knowledge evolve.report.Report
+evolve.report.Difference evolve.proposal.Proposal evolve.versions.Versions
+labelling.records.Preference labelling.agreement.Agreement datasets.dataset.Item
+records.retrieval.Passage datasets.training.exporting.Exported store.prompts.Version
+evolve.report.Row evolve.proposal.Candidate evolve.rewards.Reward"""
 # What oxynb's own parts ask of each other. It is no promise, so it is not listed.
 MACHINERY = {
-    "Bank": "feed",
+    "Agent": "look_up prompt_with choose_tools answer_schema answer",
+    "StepAgent": "look_up prompt_with choose_tools answer_schema answer offspring",
+    "Bank": "feed database writer vectors scope_store prompt_store",
+    "MAS": "definitions defined promoted prompt_store on_trial standing_in",
+    "Run": "starting_scopes fork_reason family explain walk summary when_finished",
+    "Usage": "breakdown",
     "Breakpoint": "read read_all covers holds",
-    "Cache": "get put",
+    "Cache": "get put remark_on",
     "Agreement": "of with_people",
     "Examples": "nearest",
     "Graph": "tree_rows",
-    "Node": "extends mutates given opened closed marks",
+    "Node": "extends mutates given opened closed marks "
+    "shares_scope strand branch unreplayed labels effect",
     "Oxy": "from_arguments to_arguments shape_input carry_over revive_output replay_key cache_key",
     "Skill": "perform read",
 }
-MADE_BY_OXYNB = {"Cache", "Call", "CallError", "Context", "Event", "Node", "Run", "RunError"}
+MADE_BY_OXYNB = {
+    "Cache",
+    "Call",
+    "CallError",
+    "Context",
+    "Event",
+    "Node",
+    "Run",
+    "RunError",
+    "ToolResult",
+}
 
 
 def prose(text: str | None) -> str:

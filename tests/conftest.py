@@ -11,3 +11,12 @@ def nothing_from_the_environment():
     for name in (*models, "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "OXYBANK_URL"):
         os.environ.pop(name, None)
     os.environ["OXYNB_EMBEDDER"] = "off"  # the tests that want one ask for it
+
+
+@pytest.fixture(scope="module")
+def kernel(tmp_path_factory):
+    from tests.support.clients import Kernel  # which is slow to import
+
+    started = Kernel(tmp_path_factory.mktemp("notebook"))
+    yield started
+    started.stop()

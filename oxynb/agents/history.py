@@ -6,23 +6,14 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from oxynb.core.messages import STATE, FrozenDict, FrozenList, Messages, Reply, freeze
-from oxynb.core.tokens import estimate, without_oldest
+from oxynb.records.messages import FrozenDict, Messages
+from oxynb.records.tokens import estimate, without_oldest
 
 Message = Mapping[str, Any]
 
 # Trimming well below the budget lets the next turns share one history, in the bank and in the
 # server's own prompt cache.
 TRIM_TO = 0.75
-
-
-def assistant_turn(reply: Reply, calls: Sequence[FrozenDict] = ()) -> FrozenDict:
-    message: dict[str, Any] = {"role": "assistant", "content": str(reply)}
-    if calls:
-        message["content"], message["tool_calls"] = message["content"] or None, FrozenList(calls)
-    if reply.state:
-        message[STATE] = freeze(reply.state)
-    return FrozenDict(message)
 
 
 def _first_to_keep(earlier: Messages, room: int) -> int:
@@ -57,13 +48,13 @@ class History:
     ) -> None:
         self.own = [request]  # this call's turns, untrimmed
         system = [FrozenDict(role="system", content=prompt)] if prompt else []
-        heard, self._size = earlier.as_list(), estimate([*system, request])
+        turns, self._size = earlier.as_list(), estimate([*system, request])
         # A summary remembers where it has got to, so it needs no rule to find that place again.
-        first = _first_to_keep(earlier, budget - self._size) if heard and not summarised else 0
-        self._left_out, heard = heard[:first], heard[first:]
-        self.messages = Messages([*system, *heard, request])
-        self.budget, self._size = budget, self._size + estimate(heard)
-        self._ids = {m["tool_call_id"] for m in heard if m.get("tool_call_id") is not None}
+        first = _first_to_keep(earlier, budget - self._size) if turns and not summarised else 0
+        self._left_out, turns = turns[:first], turns[first:]
+        self.messages = Messages([*system, *turns, request])
+        self.budget, self._size = budget, self._size + estimate(turns)
+        self._ids = {m["tool_call_id"] for m in turns if m.get("tool_call_id") is not None}
         self._rounds: dict[tuple[str, str, str], int | None] = {}  # in which each call was first
 
     def unique_id(self, call_id: str) -> str:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from oxynb.core.answers import wrapped
-from oxynb.core.errors import InvalidValue
-from oxynb.core.messages import freeze
-from oxynb.core.typed import Declared
-from oxynb.core.values import json_in
+from oxynb.base.errors import InvalidValue
+from oxynb.records.answers import wrapped
+from oxynb.records.messages import freeze
+from oxynb.records.typed import Declared
+from oxynb.records.values import json_in
 
 
 class OutputType(Declared):

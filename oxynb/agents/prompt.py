@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 
-from oxynb.core.context import Context
-from oxynb.core.errors import NotFound, did_you_mean
-from oxynb.core.for_model import text_for_model
-from oxynb.core.scopes import SCOPES
-from oxynb.core.values import excerpt
+from oxynb.base.errors import NotFound, did_you_mean
+from oxynb.records.for_model import text_for_model
+from oxynb.records.values import excerpt
+from oxynb.runtime.context import Context
+from oxynb.runtime.scopes import SCOPES
 
 _PLACEHOLDER = re.compile(rf"\{{\{{\s*({'|'.join(SCOPES)})\.(\w+)\s*\}}\}}")
 

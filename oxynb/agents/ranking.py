@@ -6,12 +6,10 @@ import functools
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
 
 from oxynb.llms.practice.words import asked_for, roots
 
-Tool = Mapping[str, Any]
 _UNSPACED = re.compile(r"(?=([\u3040-\u30ff\u3400-\u9fff]{2}))")  # scripts with no word breaks
 
 
@@ -20,12 +18,11 @@ def _terms(text: str) -> frozenset[str]:
     return frozenset(roots(text) | set(_UNSPACED.findall(text)))
 
 
-def most_relevant(tools: Sequence[Tool], request: str, count: int) -> tuple[Tool, ...]:
+def most_relevant(tools: Mapping[str, str], request: str, count: int) -> list[str]:
     """By shared words. A rare word counts for more, and so does one in the tool's name."""
     wanted = asked_for(request[:5_000]) | set(_UNSPACED.findall(request[:5_000]))
-    functions = [tool["function"] for tool in tools]
-    names = [_terms(function["name"]) & wanted for function in functions]
-    texts = [_terms(function["description"]) & wanted for function in functions]
+    names = [_terms(name) & wanted for name in tools]
+    texts = [_terms(description) & wanted for description in tools.values()]
     spread = Counter(term for name, text in zip(names, texts, strict=True) for term in name | text)
 
     def score(index: int) -> float:
@@ -33,4 +30,5 @@ def most_relevant(tools: Sequence[Tool], request: str, count: int) -> tuple[Tool
         return math.fsum(math.log(1 + len(tools) / spread[term]) for term in terms)
 
     best = sorted(range(len(tools)), key=score, reverse=True)[:count]
-    return tuple(tools[index] for index in sorted(best))
+    listed = list(tools)
+    return [listed[index] for index in sorted(best)]

@@ -8,11 +8,11 @@ from collections.abc import AsyncIterator, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 from urllib.parse import urlsplit
 
-from oxynb.core import credentials, extras, secrets, threads
-from oxynb.core.context import Context
-from oxynb.core.errors import InvalidValue, OxyError
-from oxynb.core.for_model import text_for_model
-from oxynb.core.oxy import Options, Oxy
+from oxynb.base import credentials, extras, secrets, threads
+from oxynb.base.errors import InvalidValue, OxyError
+from oxynb.records.for_model import text_for_model
+from oxynb.runtime.context import Context
+from oxynb.runtime.oxy import Options, Oxy
 
 if TYPE_CHECKING:
     from a2a.client import Client

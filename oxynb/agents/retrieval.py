@@ -6,16 +6,15 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from oxynb.core import threads
-from oxynb.core.answers import Schema, answer_text
-from oxynb.core.context import Context
-from oxynb.core.errors import InvalidValue
-from oxynb.core.events import warn
-from oxynb.core.lookups import list_of
-from oxynb.core.oxy import Oxy, whole_number
-from oxynb.core.retrieval import CITATION, PASSAGES, Retriever
-from oxynb.core.services import bank_of
-from oxynb.core.values import as_text
+from oxynb.base import threads
+from oxynb.base.checks import whole_number
+from oxynb.base.errors import InvalidValue
+from oxynb.records.answers import Schema, answer_text
+from oxynb.records.retrieval import CITATION, PASSAGES, Retriever
+from oxynb.records.values import as_text
+from oxynb.retrieval.lookups import list_of
+from oxynb.runtime.context import Context
+from oxynb.runtime.oxy import Oxy
 
 Consulted = Retriever | str  # or the name of a collection in the MAS's bank
 
@@ -36,7 +35,7 @@ class Lookup(Oxy):
         self._consulted, self._count = source, count
 
     async def execute(self, ctx: Context, input: Any) -> list[dict[str, str]]:
-        source, bank = self._consulted, bank_of(ctx)
+        source, bank = self._consulted, ctx.bank
         if isinstance(source, str) and bank is None:
             raise InvalidValue(f"{source!r} is looked up in the MAS's bank, and it has none.")
         retriever = bank.knowledge(source) if isinstance(source, str) else source
@@ -45,7 +44,7 @@ class Lookup(Oxy):
             ctx.note(f"Nothing in {self.collection!r} matches.")
             sources = getattr(retriever, "sources", None)
             if sources and not await threads.in_thread(sources):
-                warn(ctx.run, f"The collection {self.collection!r} is empty. Is its name right?")
+                ctx.warn(f"The collection {self.collection!r} is empty. Is its name right?")
         return [{"source": passage.citation, "text": passage.text} for passage in found]
 
     def validate_output(self, output: Any) -> Any:

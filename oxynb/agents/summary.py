@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from oxynb.agents.history import History
-from oxynb.core.context import Context
-from oxynb.core.messages import Messages, text_of
-from oxynb.core.oxy import Oxy
-from oxynb.core.tokens import tokens_in
+from oxynb.records.messages import Messages, text_of
+from oxynb.records.tokens import tokens_in
+from oxynb.runtime.context import Context
+from oxynb.runtime.oxy import Oxy
 
 Message = Mapping[str, Any]
 

@@ -10,13 +10,12 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
-from oxynb.core.errors import Failure, InvalidValue
-from oxynb.core.events import report
-from oxynb.core.messages import LLMRequest
-from oxynb.core.oxy import Call
-from oxynb.core.services import record_of
-from oxynb.core.snapshots import snapshot
-from oxynb.core.values import plain
+from oxynb.base.errors import Failure, InvalidValue
+from oxynb.records.messages import LLMRequest
+from oxynb.records.snapshots import snapshot
+from oxynb.records.values import plain
+from oxynb.runtime.context import Call
+from oxynb.runtime.events import report
 
 
 class AuditLog:
@@ -41,7 +40,7 @@ class AuditLog:
         return output
 
     def _write(self, call: Call, **outcome: Any) -> None:
-        node, run = record_of(call.ctx), call.ctx.run
+        node, run = call.ctx.record, call.ctx.run
         # A model's whole history, again in every line, would grow with the square of the turns.
         input = node.input.messages[-1] if isinstance(node.input, LLMRequest) else node.input
         line = {

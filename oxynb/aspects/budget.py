@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from oxynb.core.errors import InvalidValue, LimitError
-from oxynb.core.oxy import Call, positive
-from oxynb.core.prices import cost
+from oxynb.base.checks import positive
+from oxynb.base.errors import InvalidValue, LimitError
+from oxynb.records.prices import cost
+from oxynb.runtime.context import Call
+from oxynb.runtime.run import Run
 
 Proceed = Callable[[], Awaitable[Any]]
 
@@ -19,6 +22,9 @@ class _Spent:
     tokens: int = 0
     cost: float = 0.0
     unpriced: str | None = None
+
+
+_spent = weakref.WeakKeyDictionary[Run, dict["Budget", _Spent]]()
 
 
 @dataclass(eq=False, kw_only=True)
@@ -42,28 +48,26 @@ class Budget:
             raise InvalidValue("A Budget needs a limit: tokens=, cost=, calls= or seconds=.")
 
     async def __call__(self, call: Call, proceed: Proceed) -> Any:
-        frame = call.ctx._frame
-        spent = frame.execution.spent.setdefault(self, _Spent())
+        node = call.ctx.record
+        spent = _spent.setdefault(call.ctx.run, {}).setdefault(self, _Spent())
         self._check(spent, call.name)
         spent.calls += 1
-        outermost, before = self not in frame.inherited, frame.node.usage.total_tokens
-        frame.inherited += (self,) * outermost
+        is_outermost, before = not call.is_under(self), node.usage.total_tokens
         try:
-            if outermost and self.seconds is not None:
-                output = await frame.in_time(self.seconds, proceed(), self._out_of_time)
-            else:
-                output = await proceed()
-            if frame.node.server and not frame.node.usage and (self.tokens or self.cost):
+            with call.extend(self):
+                if is_outermost and self.seconds is not None:
+                    output = await call.ctx.within(self.seconds, proceed(), self._out_of_time)
+                else:
+                    output = await proceed()
+            if node.server and not node.usage and (self.tokens or self.cost):
                 raise LimitError(
                     f"The budget cannot be kept: {call.name!r} reports no token counts."
                 )
             return output
         finally:
-            if outermost:
-                frame.inherited = tuple(each for each in frame.inherited if each is not self)
-            spent.tokens += frame.node.usage.total_tokens - before
-            if self.cost is not None and frame.node.usage:
-                price = cost(frame.node)
+            spent.tokens += node.usage.total_tokens - before
+            if self.cost is not None and node.usage:
+                price = cost(node)
                 spent.cost += price or 0.0
                 spent.unpriced = spent.unpriced or (repr(call.name) if price is None else None)
 

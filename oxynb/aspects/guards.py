@@ -9,12 +9,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from oxynb.core.errors import Denied, InvalidValue, did_you_mean
-from oxynb.core.for_model import text_for_model
-from oxynb.core.images import Image
-from oxynb.core.messages import LLMRequest, Messages, Reply, ToolCall
-from oxynb.core.oxy import Call
-from oxynb.core.user_function import UserFunction
+from oxynb.base.errors import Denied, InvalidValue, did_you_mean
+from oxynb.records.for_model import text_for_model
+from oxynb.records.images import Image
+from oxynb.records.messages import LLMRequest, Messages, Reply, ToolCall
+from oxynb.runtime.context import Call
+from oxynb.runtime.user_function import UserFunction
 
 Proceed = Callable[[], Awaitable[Any]]
 Check = Callable[[Any], Any]
@@ -49,11 +49,9 @@ class Redact:
             raise InvalidValue("A pattern to redact must not match empty text.")
 
     async def __call__(self, call: Call, proceed: Proceed) -> Any:
-        frame = call.ctx._frame
-        if self not in frame.inherited:  # an agent's tools and model are inside what it hides
-            frame.inherited += (self,)
         call.input = self._hide(call.input, 0)
-        return self._hide(await proceed(), 0)
+        with call.extend(self):  # an agent's tools and model are inside what it hides
+            return self._hide(await proceed(), 0)
 
     def _hide(self, value: Any, depth: int) -> Any:
         def hide(item: Any) -> Any:

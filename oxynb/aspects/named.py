@@ -6,7 +6,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
-from oxynb.core.oxy import Aspect, Call
+from oxynb.runtime.context import Call
+from oxynb.runtime.oxy import Aspect
 
 
 @dataclass(eq=False)
@@ -24,11 +25,10 @@ class NamedAspect:
         self.masks = getattr(self.aspect, "masks", ())
 
     async def __call__(self, call: Call, proceed: Callable[[], Awaitable[Any]]) -> Any:
-        frame = call.ctx._frame
-        named = frame.namespace.definitions.expand(self.on)
+        named = call.ctx.expand(self.on)
         applies = not self.on or "*" in named or call.name in named or f"@{call.kind}" in named
         # A budget that a caller began already covers this call.
-        if applies and not (self.after_cache and self.aspect in frame.inherited):
+        if applies and not (self.after_cache and call.is_under(self.aspect)):
             return await self.aspect(call, proceed)
         return await proceed()
 

@@ -1,1 +1,1 @@
-"""OxyBank: where runs are kept and annotated."""
+"""`Bank`: one object for all that is kept in a database, with merging and pruning."""

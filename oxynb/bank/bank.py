@@ -11,38 +11,41 @@ from typing import Any, Unpack
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from oxynb.bank import catalog, merging, pruning, tables, tagging
-from oxynb.bank.cache import Cache
-from oxynb.bank.catalog import Filters
-from oxynb.bank.data import store
-from oxynb.bank.data.dataset import Dataset, frame_of
-from oxynb.bank.data.importing import items_of_samples, read_items
-from oxynb.bank.database import BankError
-from oxynb.bank.knowledge.collection import Knowledge
-from oxynb.bank.knowledge.embedder import Embedder
-from oxynb.bank.knowledge.vectors import Vectors
-from oxynb.bank.labelling import templates
-from oxynb.bank.labelling.annotating import add_annotation
-from oxynb.bank.labelling.declaring import fields_of
-from oxynb.bank.labelling.records import Annotation, Preference, annotation_from
-from oxynb.bank.labelling.samples import Samples
-from oxynb.bank.labelling.sampling import take_sample
-from oxynb.bank.labelling.settling import STANDS
-from oxynb.bank.labelling.templates import Template
-from oxynb.bank.lasting import LastingScopes
-from oxynb.bank.locations import Location, database_at
-from oxynb.bank.people import signed
-from oxynb.bank.prompts import PromptStore, Version
-from oxynb.bank.sql import count, insert_new, upsert
-from oxynb.bank.stored import LISTED, StoredRun, read_run
-from oxynb.bank.trace import Trace
-from oxynb.bank.training.exporting import Exported, export
-from oxynb.bank.writer import Writer
-from oxynb.core.errors import InvalidValue, NotFound
-from oxynb.core.events import Feed
-from oxynb.core.node import ACTIVE
-from oxynb.core.oxy import whole_number
-from oxynb.core.run import NodeRef, Run
+from oxynb.bank import merging, pruning
+from oxynb.base import registry
+from oxynb.base.checks import whole_number
+from oxynb.base.errors import InvalidValue, NotFound
+from oxynb.datasets import store
+from oxynb.datasets.dataset import Dataset, frame_of
+from oxynb.datasets.importing import items_of_samples, read_items
+from oxynb.datasets.training.exporting import Exported, export
+from oxynb.labelling import templates
+from oxynb.labelling.annotating import add_annotation
+from oxynb.labelling.declaring import fields_of
+from oxynb.labelling.records import Annotation, Preference, annotation_from
+from oxynb.labelling.samples import Samples
+from oxynb.labelling.sampling import take_sample
+from oxynb.labelling.status import STANDS
+from oxynb.labelling.templates import Template
+from oxynb.records.node import ACTIVE
+from oxynb.records.run import NodeRef
+from oxynb.records.trace import Trace
+from oxynb.retrieval.collection import Knowledge
+from oxynb.retrieval.embedder import Embedder
+from oxynb.retrieval.vectors import Vectors
+from oxynb.runtime.events import Feed
+from oxynb.runtime.run import Run
+from oxynb.store import catalog, tables, tagging
+from oxynb.store.cache import Cache
+from oxynb.store.catalog import Filters
+from oxynb.store.database import BankError
+from oxynb.store.locations import Location, database_at
+from oxynb.store.people import signed
+from oxynb.store.prompts import PromptStore, Version
+from oxynb.store.scope_store import ScopeStore
+from oxynb.store.sql import count, insert_new, upsert
+from oxynb.store.stored import LISTED, StoredRun, read_run
+from oxynb.store.writer import Writer
 
 _runs, _annotations, _preferences = tables.runs, tables.annotations, tables.preferences
 
@@ -56,37 +59,37 @@ class Bank:
     def __init__(
         self, location: Location | None = None, *, embedder: Embedder | bool | None = None
     ) -> None:
-        self._database = database_at(location)
-        self._scopes = LastingScopes(self._database)
-        self._writer = Writer(self._database, self._scopes)
-        self._vectors = Vectors(self._database, embedder)
+        self.database = database_at(location)
+        self.scope_store = ScopeStore(self.database)
+        self.writer = Writer(self.database, self.scope_store)
+        self.vectors = Vectors(self.database, embedder)
         self._collections: dict[str, Knowledge] = {}
-        self._prompts = PromptStore(self)
-        self.cache = Cache(self._database)
+        self.prompt_store = PromptStore(self)
+        self.cache = Cache(self.database)
         self.samples = Samples(self)
 
     @property
     def location(self) -> str:
         """The database's file, or its URL without the password."""
-        return self._database.location
+        return self.database.location
 
     @property
     def path(self) -> Path | None:
         """The database's file, unless it is on a server."""
-        return self._database.file
+        return self.database.file
 
     @property
     def feed(self) -> Feed:
-        return self._writer.feed
+        return self.writer.feed
 
     @property
     def embedder(self) -> Embedder | None:
         """What lets search go by meaning. Set it to False to search by words alone."""
-        return self._vectors.embedder()
+        return self.vectors.embedder()
 
     @embedder.setter
     def embedder(self, embedder: Embedder | bool | None) -> None:
-        self._vectors.choose(embedder)
+        self.vectors.choose(embedder)
 
     # Runs.
 
@@ -95,19 +98,19 @@ class Bank:
     ) -> list[Run]:
         """Newest first, by name, status, tag, session, min_score, max_score, since, until, text."""
         limit = None if limit is None else whole_number(limit, 0, "limit")
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             query = catalog.newest_first(connection, filters).limit(limit)
             return self._listed(connection, query.offset(whole_number(offset, 0, "offset")))
 
     def _turns(self, name: str, session: str, limit: int) -> list[Run]:
         """A component's last runs in a session, oldest first, with no fork but a carry-on."""
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             query = catalog.newest_first(connection, {"name": name, "session": session})
             query = query.where(_runs.c.forked_at.is_(None))
             return self._listed(connection, query.limit(limit))[::-1]
 
     def count(self, **filters: Unpack[Filters]) -> int:
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             where = catalog.conditions(connection, filters)
             return count(connection, sa.select(_runs.c.place).where(*where))
 
@@ -119,39 +122,39 @@ class Bank:
 
     def branches(self, run: str | Run) -> list[Run]:
         """All the runs in this one's tree of forks, oldest first."""
-        family = (run if isinstance(run, Run) else self._find(run))._family
-        with self._database.reading() as connection:
+        family = (run if isinstance(run, Run) else self._find(run)).family
+        with self.database.reading() as connection:
             query = LISTED.where(_runs.c.family == family).order_by(_runs.c.started)
             return self._listed(connection, query)
 
     def prompts_of(self, run: str | Run) -> list[Version]:
         """The versions of the prompts that a run used."""
-        return self._prompts.used_by(self._find(run).id)
+        return self.prompt_store.used_by(self._find(run).id)
 
     def overview(self, **filters: Unpack[Filters]) -> list[dict[str, Any]]:
         """For each component and stretch of time: runs, errors, seconds, tokens and score."""
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             return catalog.overview(connection, filters)
 
     def to_pandas(self, **filters: Unpack[Filters]) -> Any:
         """A row for each run, with the start of its input and its output."""
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             return frame_of(catalog.records(connection, filters), catalog.COLUMNS)
 
     def tag(self, run: str | Run, *tags: str) -> None:
         run_id = self._find(run).id
-        with self._database.writing() as connection:
+        with self.database.writing() as connection:
             rows = [{"run_id": run_id, "tag": tag} for tag in tagging.checked_tags(tags)]
             insert_new(connection, tables.tags, rows)
 
     def untag(self, run: str | Run, *tags: str) -> None:
         own = tables.tags.c.run_id == self._find(run).id
-        with self._database.writing() as connection:
+        with self.database.writing() as connection:
             connection.execute(tables.tags.delete().where(own, tables.tags.c.tag.in_(tags)))
 
     def tags(self, run: str | Run) -> list[str]:
         run_id = self._find(run).id
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             return catalog.tags_of(connection, [run_id]).get(run_id, [])
 
     def tagging(self, *tags: str) -> contextlib.AbstractContextManager[None]:
@@ -164,7 +167,7 @@ class Bank:
         for run in found:
             if run.status in ACTIVE:
                 raise InvalidValue(f"Run {run.id[:8]} is still {run.status}. Stop it first.")
-        with self._database.writing() as connection:
+        with self.database.writing() as connection:
             pruning.delete_runs(connection, [run.id for run in found])
 
     def prune(
@@ -174,7 +177,7 @@ class Bank:
 
         Runs with an annotation or a sample stay, unless `annotated`. Returns how many went.
         """
-        return pruning.prune(self._database, days, megabytes, annotated)
+        return pruning.prune(self.database, days, megabytes, annotated)
 
     # What people say.
 
@@ -200,7 +203,7 @@ class Bank:
         said = {"score": score, "label": label, "correction": correction, "comment": comment}
         trace = Trace(self.load(run_id))
         node = trace.run.node(0 if node_id is None else node_id)
-        with self._database.writing() as connection:
+        with self.database.writing() as connection:
             if template is not None:
                 templates.find_template(connection, template)
             sample = take_sample(connection, trace, node, template)
@@ -215,7 +218,7 @@ class Bank:
         if run_ids:
             ids = [run.id if isinstance(run, Run) else self._find(run).id for run in run_ids]
             query = query.where(_annotations.c.run_id.in_(ids))
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             return [annotation_from(row) for row in connection.execute(query).mappings()]
 
     def prefer(self, better: str | Run, worse: str | Run, *, author: str | None = None) -> None:
@@ -223,7 +226,7 @@ class Bank:
         pair = {"better": self._find(better).id, "worse": self._find(worse).id}
         if pair["better"] == pair["worse"]:
             raise InvalidValue("A preference needs two different runs.")
-        with self._database.writing() as connection:
+        with self.database.writing() as connection:
             connection.execute(_preferences.insert(), {**signed(author), **pair})
 
     def preferences(self, run_id: str | Run | None = None) -> list[Preference]:
@@ -232,7 +235,7 @@ class Bank:
         if run_id is not None:
             own = run_id.id if isinstance(run_id, Run) else self._find(run_id).id
             query = query.where((_preferences.c.better == own) | (_preferences.c.worse == own))
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             found = connection.execute(query)
             return [Preference(row.better, row.worse, row.author, row.created) for row in found]
 
@@ -242,12 +245,12 @@ class Bank:
         """Say what annotators are asked: by a pydantic model, or by lines like `fair: yes-no`."""
         told = fields.__doc__ if isinstance(fields, type) else ""
         made = Template(store.checked_name(name, "template"), fields_of(fields), review, told or "")
-        with self._database.writing() as connection:
+        with self.database.writing() as connection:
             upsert(connection, tables.templates, [templates.as_row(made)])
         return made
 
     def templates(self) -> dict[str, Template]:
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             return templates.all_templates(connection)
 
     # Data.
@@ -316,13 +319,13 @@ class Bank:
         With `settings`, its rules, scopes, cached replies and promotions come too.
         """
         if isinstance(other, Bank):
-            return merging.merge(other._database, self._database, settings=settings)
+            return merging.merge(other.database, self.database, settings=settings)
         with contextlib.closing(database_at(other, borrowed=True)) as source:
             if source.file is not None and not (
                 source.file.is_file() and source.file.stat().st_size
             ):
                 raise NotFound(f"There is no bank at {other}.")
-            return merging.merge(source, self._database, settings=settings)
+            return merging.merge(source, self.database, settings=settings)
 
     # Upkeep.
 
@@ -331,32 +334,32 @@ class Bank:
 
         With `runs`, each run is read too.
         """
-        with self._database.writing():
+        with self.database.writing():
             pass
-        if damage := self._database.damage():
+        if damage := self.database.damage():
             raise BankError(f"The bank {self.location} is damaged ({damage}). Move it away.")
         if runs:
-            with self._database.reading() as connection:
+            with self.database.reading() as connection:
                 for run_id in connection.scalars(sa.select(_runs.c.id)).all():
                     read_run(connection, run_id)
 
     def close(self) -> None:
         """Let go of the database. The bank opens again if it is used."""
-        self._writer.catch_up()
-        self._database.close()
+        self.writer.catch_up()
+        self.database.close()
 
     def _listed(self, connection: sa.Connection, query: sa.Select[Any]) -> list[Run]:
         found = connection.execute(query).mappings()
-        runs: list[Run] = [StoredRun(row, self._database) for row in found]
+        runs: list[Run] = [StoredRun(row, self.database) for row in found]
         for run in runs:
-            run._bank = self
+            run.bank = self
         return runs
 
     def _find(self, which: str | Run) -> Run:
         start = which.id if isinstance(which, Run) else str(which).strip()
         found = []
         if start.isascii() and start.isalnum():
-            with self._database.reading() as connection:
+            with self.database.reading() as connection:
                 query = LISTED.where(_runs.c.id.between(start, f"{start}z")).limit(2)
                 found = self._listed(connection, query)
         if len(found) != 1:
@@ -368,13 +371,11 @@ class Bank:
         """How an exported module makes it. A server's URL is left to $OXYBANK_URL."""
         is_usual = self.path is None or self.path == database_at(None).file
         return str(
-            spell.call(Bank, None if is_usual else self.location, embedder=self._vectors.asked)
+            spell.call(Bank, None if is_usual else self.location, embedder=self.vectors.asked)
         )
 
     def __repr__(self) -> str:
         return f"<Bank {self.location}>"
 
     def _ipython_display_(self) -> None:
-        from oxynb.views.workbench.showing import show_workbench
-
-        show_workbench(self)
+        registry.find("bank view")(self)

@@ -9,15 +9,15 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from oxynb.bank import blobs, tables
-from oxynb.bank.database import Database
-from oxynb.bank.files import replacing
-from oxynb.bank.fulltext import WordIndex, chunk_words, run_words
-from oxynb.bank.labelling.settling import rescore_runs, settle
-from oxynb.bank.sql import Row, count, insert_new, upsert
-from oxynb.bank.sqlite import SQLite
-from oxynb.core.errors import caution
-from oxynb.core.node import ACTIVE
+from oxynb.base.errors import warn_user
+from oxynb.base.files import replacing
+from oxynb.labelling.status import rescore_runs, settle
+from oxynb.records.node import ACTIVE
+from oxynb.store import blobs, tables
+from oxynb.store.database import Database
+from oxynb.store.fulltext import WordIndex, chunk_words, run_words
+from oxynb.store.sql import Row, count, insert_new, upsert
+from oxynb.store.sqlite import SQLite
 
 # These change how later runs behave, which a student's bank should not do to a teacher's.
 SETTINGS = (tables.rules, tables.scopes, tables.replies, tables.promotions)
@@ -92,7 +92,7 @@ def _rival_collections(theirs: sa.Connection, ours: sa.Connection) -> set[str]:
     own = set(map(tuple, ours.execute(passages)))
     added = {name for name, _ in set(map(tuple, theirs.execute(passages))) - own}
     for name in sorted(rivals := added & {name for name, _ in own}):
-        caution(f"The other bank's collection {name!r} differs from this one's, and is left out.")
+        warn_user(f"The other bank's collection {name!r} differs from this one's, and is left out.")
     return rivals
 
 
@@ -105,7 +105,7 @@ def _dataset_rows(theirs: sa.Connection, ours: sa.Connection, settings: bool) ->
         if not settings and (name, row["digest"]) not in own and any(name == n for n, _ in own):
             name = f"{name}-merged"
             if (name, row["digest"]) not in own:
-                caution(
+                warn_user(
                     f"The other bank's dataset {row['name']!r} differs, and is added as {name!r}."
                 )
         found.append({**row, "name": name})

@@ -9,15 +9,15 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from oxynb.bank import blobs, rows, tables
-from oxynb.bank.database import Database
-from oxynb.bank.fulltext import run_words
-from oxynb.bank.labelling.settling import settle
-from oxynb.bank.lasting import delete_scopes
-from oxynb.bank.sql import batches, delete_in
-from oxynb.bank.stored import LISTED
-from oxynb.core.errors import InvalidValue
-from oxynb.core.node import ACTIVE
+from oxynb.base.errors import InvalidValue
+from oxynb.labelling.status import settle
+from oxynb.records.node import ACTIVE
+from oxynb.store import blobs, rows, tables
+from oxynb.store.database import Database
+from oxynb.store.fulltext import run_words
+from oxynb.store.scope_store import delete_scopes
+from oxynb.store.sql import batches, delete_in
+from oxynb.store.stored import LISTED
 
 _runs, _samples, _sightings = tables.runs, tables.samples, tables.sightings
 _OF_A_RUN = (

@@ -10,20 +10,20 @@ import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
 
-from oxynb.bank import blobs, rows, tables
-from oxynb.bank.codec import Encoder, references
-from oxynb.bank.database import BankError
-from oxynb.bank.fulltext import chunk_words, run_words
-from oxynb.bank.knowledge.collection import words_of
-from oxynb.bank.labelling.sampling import take_sample
-from oxynb.bank.labelling.settling import history, rescore_runs, settle
-from oxynb.bank.labelling.templates import all_templates
-from oxynb.bank.labelling.verdict import Verdict
-from oxynb.bank.postgres import SCHEMA
-from oxynb.bank.sql import insert_new
-from oxynb.bank.stored import read_run
-from oxynb.bank.trace import Trace
-from oxynb.bank.words import MOST_CHARACTERS, distinct_terms
+from oxynb.base.words import MOST_CHARACTERS, distinct_terms
+from oxynb.labelling.sampling import take_sample
+from oxynb.labelling.status import history, rescore_runs, settle
+from oxynb.labelling.templates import all_templates
+from oxynb.labelling.verdict import Verdict
+from oxynb.records.trace import Trace
+from oxynb.retrieval.collection import words_of
+from oxynb.store import blobs, rows, tables
+from oxynb.store.codec import Encoder, references
+from oxynb.store.database import BankError
+from oxynb.store.fulltext import chunk_words, run_words
+from oxynb.store.postgres import SCHEMA
+from oxynb.store.sql import insert_new
+from oxynb.store.stored import read_run
 
 _runs, _annotations = tables.runs, tables.annotations
 # The columns of encoded values, each with the column that names their holder.
@@ -39,7 +39,7 @@ def upgrade(connection: sa.Connection) -> None:
     if connection.dialect.name != "sqlite" and not sa.inspect(connection).has_schema(SCHEMA):
         connection.execute(sa.schema.CreateSchema(SCHEMA))
     config = Config(attributes={"connection": connection})
-    folder = Path(__file__).with_name("migrations")
+    folder = Path(tables.__file__).with_name("migrations")
     config.set_main_option("script_location", str(folder).replace("%", "%%"))
     command.upgrade(config, "head")
     _note_uses(connection)
@@ -100,7 +100,7 @@ def catch_up(connection: sa.Connection) -> None:
             run, encoder = read_run(connection, run_id), Encoder()
             for node in run.nodes:
                 rows.node_row(node, encoder)  # to learn its size
-            values = rows.listing(run, run._summary(), encoder)._asdict()
+            values = rows.listing(run, run.summary(), encoder)._asdict()
             run_words.put(connection, {values["place"]: distinct_terms(rows.searchable(run))})
         connection.execute(_runs.update().where(_runs.c.id == run_id).values(values))
     loose = _annotations.select().where(_annotations.c.sample.is_(None))

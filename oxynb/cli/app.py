@@ -9,8 +9,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from oxynb.core.errors import Failure, InvalidValue
-from oxynb.core.mas import MAS
+from oxynb.base.errors import Failure, InvalidValue
+from oxynb.runtime.mas import MAS
 from oxynb.share import OTelExporter
 
 

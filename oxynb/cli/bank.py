@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from oxynb.bank import flags
 from oxynb.bank.flags import values
+from oxynb.base.errors import NotFound, OxyError
+from oxynb.base.secrets import redact
 from oxynb.cli.terminal import say
-from oxynb.core.errors import NotFound, OxyError
-from oxynb.core.secrets import redact
-from oxynb.core.values import as_text, excerpt
+from oxynb.records.values import as_text, excerpt
 
 if TYPE_CHECKING:
     from oxynb.bank.bank import Bank
@@ -23,14 +23,14 @@ def _bank(args: Args, *, create: bool = False) -> Bank:
     from oxynb.bank.bank import Bank
 
     bank = Bank(args.bank)
-    if not create and not bank._database.exists:
+    if not create and not bank.database.exists:
         raise NotFound(f"There is no bank at {bank.location}. Name one with --bank.")
     return bank
 
 
 def _ls(args: Args) -> None:
     """List the runs, newest first."""
-    from oxynb.bank.catalog import run_line
+    from oxynb.store.catalog import run_line
 
     for run in _bank(args).runs(args.limit, **values(args, flags.FILTER_FLAGS)):
         say(run_line(run))
@@ -41,7 +41,7 @@ def _show(args: Args) -> None:
     bank = _bank(args)
     run = bank.load(next(iter(bank.runs(1)), "last") if args.run == "last" else args.run)
     say(f"{run.id}  {run.name}  {run.status}{'  (practice model)' * run.practice}")
-    for node, depth in run._walk():
+    for node, depth in run.walk():
         given = "" if node.kind == "llm" else f"({excerpt(as_text(node.input), 80)})"
         result = excerpt(node.error or as_text(node.output), 120)
         say(f"{'  ' * depth}{node.name}{given}  {node.status}  {result}")

@@ -8,7 +8,7 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from oxynb.core.errors import InvalidValue, OxyError
+from oxynb.base.errors import InvalidValue, OxyError
 
 _PACKAGE = Path(__file__).parents[1]
 _PLACES = (_PACKAGE / "course", _PACKAGE.parent / "notebooks")  # when installed; in a checkout

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from oxynb.bank.flags import IMPORT_FLAGS, values
+from oxynb.base.errors import InvalidValue
 from oxynb.cli.app import load_app
 from oxynb.cli.terminal import say
-from oxynb.core.errors import InvalidValue
-from oxynb.core.values import as_text, excerpt
+from oxynb.records.values import as_text, excerpt
 
 MOST_SHOWN = 10
 
@@ -40,7 +40,7 @@ def register(commands: Any) -> None:
 
 
 def _evaluate(args: argparse.Namespace) -> int:
-    from oxynb.bank.data.importing import read_items
+    from oxynb.datasets.importing import read_items
     from oxynb.evolve import scorers
     from oxynb.evolve.cases import as_dataset, bank_of
     from oxynb.evolve.evaluation import evaluate

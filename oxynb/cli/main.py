@@ -11,9 +11,9 @@ import sys
 from collections.abc import Sequence
 
 import oxynb.cli
+from oxynb.base.errors import OxyError
+from oxynb.base.secrets import redact, register_environment
 from oxynb.cli.terminal import inert
-from oxynb.core.errors import OxyError
-from oxynb.core.secrets import redact, register_environment
 
 
 def parser() -> argparse.ArgumentParser:

@@ -6,8 +6,8 @@ import argparse
 import contextlib
 from typing import Any
 
+from oxynb.base.errors import InvalidValue
 from oxynb.cli.app import load_app
-from oxynb.core.errors import InvalidValue
 from oxynb.share import write_test
 
 

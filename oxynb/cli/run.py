@@ -9,14 +9,14 @@ from typing import Any
 from rich.console import Console
 from rich.live import Live
 
+from oxynb.base import threads
+from oxynb.base.errors import Denied, InvalidValue
 from oxynb.cli.app import add_app_arguments, opened_app
 from oxynb.cli.terminal import Tree, inert
-from oxynb.core import threads
-from oxynb.core.errors import Denied, InvalidValue
-from oxynb.core.mas import cancelled_on_interrupt
-from oxynb.core.node import Node
-from oxynb.core.run import Run
-from oxynb.core.values import as_text
+from oxynb.records.node import Node
+from oxynb.records.values import as_text
+from oxynb.runtime.mas import cancelled_on_interrupt
+from oxynb.runtime.run import Run
 from oxynb.serve.inputs import input_from_text
 from oxynb.views.rows import readable
 
@@ -46,7 +46,7 @@ def _run(args: argparse.Namespace) -> int:
         run = mas.start(oxy.name, input_from_text(oxy, text), session=args.session)
         _follow(run, Console(stderr=True, quiet=args.quiet))
     if run.status != "done":
-        print(inert(run._explain(run.error) if run.error else "Stopped."), file=sys.stderr)
+        print(inert(run.explain(run.error) if run.error else "Stopped."), file=sys.stderr)
         return 1
     answer = as_text(run.nodes[0].output)
     print(inert(answer) if sys.stdout.isatty() else answer.encode(errors="replace").decode())
@@ -57,7 +57,7 @@ def _follow(run: Run, console: Console) -> None:
     tree = Tree(run)
     try:
         with cancelled_on_interrupt(run):
-            while run._execution is not None:
+            while run.execution is not None:
                 shows = (
                     sys.stdout.isatty() and not console.quiet
                 )  # what tools print, above the tree
@@ -68,7 +68,7 @@ def _follow(run: Run, console: Console) -> None:
                     refresh_per_second=10,
                     redirect_stdout=shows,
                 ):
-                    threads.wait_until(lambda: run._execution is None or bool(run.paused))
+                    threads.wait_until(lambda: run.execution is None or bool(run.paused))
                 for node in run.paused[:1]:
                     _ask(run, node)
     finally:

@@ -9,13 +9,13 @@ import socket
 import sys
 from typing import Any
 
+from oxynb.base import extras
+from oxynb.base.errors import InvalidValue
 from oxynb.cli.app import add_app_arguments, opened_app
 from oxynb.cli.terminal import inert
-from oxynb.core import extras
-from oxynb.core.errors import InvalidValue
-from oxynb.core.events import Event
-from oxynb.core.mas import MAS
-from oxynb.core.values import excerpt
+from oxynb.records.values import excerpt
+from oxynb.runtime.events import Event
+from oxynb.runtime.mas import MAS
 from oxynb.serve.app import MAX_BYTES, create_app
 from oxynb.serve.gateway import offered
 from oxynb.views.markup import PRACTICE_LABEL

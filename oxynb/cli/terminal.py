@@ -8,8 +8,8 @@ import time
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
-from oxynb.core.node import ACTIVE, Node
-from oxynb.core.run import Run
+from oxynb.records.node import ACTIVE, Node
+from oxynb.runtime.run import Run
 from oxynb.views.markup import PRACTICE_LABEL, printable
 from oxynb.views.reports import time_split
 from oxynb.views.rows import preview
@@ -42,7 +42,7 @@ class Tree:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         run = self._run
-        rows = _branches(list(run._walk()))
+        rows = _branches(list(run.walk()))
         room = max(3, console.height - 3) if run.status in ACTIVE else MOST_ROWS
         if (hidden := len(rows) - room) > 0:
             rows = [rows[0], *rows[hidden + 1 :]]

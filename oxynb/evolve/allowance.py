@@ -5,8 +5,8 @@ from __future__ import annotations
 import time
 
 from oxynb.aspects.budget import Budget
-from oxynb.core.errors import InvalidValue, LimitError
-from oxynb.core.oxy import whole_number
+from oxynb.base.checks import whole_number
+from oxynb.base.errors import InvalidValue, LimitError
 from oxynb.evolve.report import Row
 
 

@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from types import CodeType
 from typing import Any
 
-from oxynb.core.messages import canonical_json, digest
-from oxynb.core.user_function import fingerprint
+from oxynb.records.messages import canonical_json, digest
+from oxynb.runtime.user_function import fingerprint
 
 MOST_MEMBERS = 200  # a larger container holds data, not functions
 _CONSTANTS = (str, bytes, int, float, re.Pattern, type(None))

@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from oxynb.bank.bank import Bank
-from oxynb.bank.data.dataset import Dataset, Item
-from oxynb.bank.data.store import read_attachment
-from oxynb.bank.data.workbook import sheets_of
-from oxynb.bank.knowledge.documents import sections_of
-from oxynb.core.errors import InvalidValue, OxyError
-from oxynb.core.images import Image, image_type
-from oxynb.core.mas import MAS
-from oxynb.core.node import Node
-from oxynb.core.run import Run
+from oxynb.base.errors import InvalidValue, OxyError
+from oxynb.datasets.dataset import Dataset, Item
+from oxynb.datasets.store import read_attachment
+from oxynb.datasets.workbook import sheets_of
+from oxynb.records.images import Image, image_type
+from oxynb.records.node import Node
+from oxynb.retrieval.documents import sections_of
+from oxynb.runtime.mas import MAS
+from oxynb.runtime.run import Run
 
 Data = Dataset | str | Iterable[Any]
 LONGEST_ATTACHMENT = 15_000  # characters of it that go into the request
@@ -84,7 +84,7 @@ def _readable(content: bytes, suffix: str) -> str:
 
 def output_of(mas: MAS, run: Run, node: Node) -> Any:
     """A call's output as its caller got it, as far as the record allows."""
-    if node.number == 0 and run._mas is not None:
+    if node.number == 0 and run.mas is not None:
         return run.output
     with contextlib.suppress(OxyError):
         return mas[node.name].revive_output(node.output)

@@ -10,12 +10,11 @@ from typing import Any
 
 from oxynb.aspects.budget import Budget
 from oxynb.bank.bank import Bank
-from oxynb.bank.data.dataset import Dataset
-from oxynb.core import threads
-from oxynb.core.errors import InvalidValue, OxyError, caution
-from oxynb.core.frame import cancel_and_wait
-from oxynb.core.mas import CANCEL_PATIENCE_SECONDS, MAS
-from oxynb.core.oxy import whole_number
+from oxynb.base import threads
+from oxynb.base.checks import whole_number
+from oxynb.base.errors import InvalidValue, OxyError, warn_user
+from oxynb.base.threads import cancel_and_wait
+from oxynb.datasets.dataset import Dataset
 from oxynb.evolve.allowance import Allowance
 from oxynb.evolve.behaviour import behaviour_of
 from oxynb.evolve.cases import Data, as_dataset
@@ -27,6 +26,7 @@ from oxynb.evolve.scorers import Scoring, as_scorers
 from oxynb.evolve.scoring import Scorer
 from oxynb.evolve.trial import UNSCORED, Trial
 from oxynb.evolve.workers import Workers
+from oxynb.runtime.mas import CANCEL_PATIENCE_SECONDS, MAS
 
 CONCURRENCY = 8
 SCORER_PATIENCE = 3  # failures before its first success, after which it is taken to be broken
@@ -62,7 +62,7 @@ def evaluate(
             concurrency, budget, lambda r: show(len(r.rows), r.planned, f"{r.score:.1%}")
         )
     if not report.complete:
-        caution(f"The budget ran out after {len(report.rows):,} of {report.planned:,} runs.")
+        warn_user(f"The budget ran out after {len(report.rows):,} of {report.planned:,} runs.")
     return report
 
 
@@ -76,14 +76,14 @@ class Evaluation:
         repeats: int = 1,
         hidden: Collection[str] = frozenset(),
     ) -> None:
-        mas._definitions().check(name)
+        mas.definitions().check(name)
         for scorer in scorers:
             if scorer.needs_expected and (blank := sum(item.expected is None for item in data)):
                 raise InvalidValue(
                     f"The scorer {scorer.name!r} needs what is expected, which {blank:,} of the "
                     f"{len(data):,} items in {data} lack. Name its column with expected=."
                 )
-        self._trial = Trial(mas._on_trial({}), name, data, scorers, frozenset(hidden))
+        self._trial = Trial(mas.on_trial({}), name, data, scorers, frozenset(hidden))
         self._repeats = whole_number(repeats, 1, "repeats")
         self._workers: Workers | None = None
         self._began = time.time()
@@ -99,10 +99,10 @@ class Evaluation:
             work.append(behaviour_of(*trial.mas.aspects))
             try:
                 trial.ledger = Ledger(
-                    bank, trial.mas._definitions(), report, work, trial.scorers, fresh=fresh
+                    bank, trial.mas.definitions(), report, work, trial.scorers, fresh=fresh
                 )
             except OxyError as error:
-                caution(f"This evaluation cannot be carried on if it is cut short. {error}")
+                warn_user(f"This evaluation cannot be carried on if it is cut short. {error}")
                 return self
             report.rows += trial.ledger.rows(trial.data)
             report._carried = len(report.rows)
@@ -134,7 +134,7 @@ class Evaluation:
         if self._unscored:
             self._check_scorer(1)
             count, first = len(self._unscored), self._unscored[0]
-            caution(f"{count:,} of the runs could not be scored, and count as 0. {first}")
+            warn_user(f"{count:,} of the runs could not be scored, and count as 0. {first}")
         if self._trial.ledger and report.complete:
             self._trial.ledger.finish(report)
         return report

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import contextlib
 
-from oxynb.bank.tagging import JUDGING, tagged
-from oxynb.core.errors import InvalidValue, OxyError
-from oxynb.core.for_model import text_for_model
-from oxynb.core.messages import LLMRequest, Messages, digest, freeze
-from oxynb.core.registry import DEFAULT_MODEL
-from oxynb.core.values import excerpt, json_in, to_json
+from oxynb.base.errors import InvalidValue, OxyError
 from oxynb.evolve.scoring import Case, Score, Scorer
+from oxynb.records.for_model import text_for_model
+from oxynb.records.messages import LLMRequest, Messages, digest, freeze
+from oxynb.records.values import excerpt, json_in, to_json
+from oxynb.runtime.components import DEFAULT_MODEL
+from oxynb.store.tagging import JUDGING, tagged
 
 GRADES = {"fails": 0.0, "partly": 0.5, "meets": 1.0}
 ATTEMPTS = 2

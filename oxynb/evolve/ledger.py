@@ -11,20 +11,20 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from oxynb.bank import tables
 from oxynb.bank.bank import Bank
-from oxynb.bank.codec import Encoder, decode_inline
-from oxynb.bank.data.dataset import Dataset
-from oxynb.bank.prompts import texts_of, version_id
-from oxynb.bank.sql import upsert
-from oxynb.core.definitions import Definitions
-from oxynb.core.errors import NotFound
-from oxynb.core.messages import canonical_json, digest
-from oxynb.core.node import FINISHED
-from oxynb.core.run import Run
+from oxynb.base.errors import NotFound
+from oxynb.datasets.dataset import Dataset
 from oxynb.evolve.behaviour import behaviour_of
 from oxynb.evolve.report import Report, Row, item_fields
 from oxynb.evolve.scoring import Scorer
+from oxynb.records.messages import canonical_json, digest
+from oxynb.records.node import FINISHED
+from oxynb.runtime.definitions import Definitions
+from oxynb.runtime.run import Run
+from oxynb.store import tables
+from oxynb.store.codec import Encoder, decode_inline
+from oxynb.store.prompts import texts_of, version_id
+from oxynb.store.sql import upsert
 
 _evaluations, _results = tables.evaluations, tables.results
 
@@ -79,7 +79,7 @@ class Ledger:
             version_id(*used) for used in texts_of(definitions, reachable(definitions, report.name))
         ]
         self._about = {"data": report.data, "scorer": report.scorer, "prompts": prompts}
-        with self._bank._database.writing() as connection:
+        with self._bank.database.writing() as connection:
             same = _evaluations.select().where(_evaluations.c.key == key)
             last = connection.execute(same.order_by(_evaluations.c.created.desc()).limit(1)).first()
             self.carries_on = not fresh and last is not None and last.score is None
@@ -92,7 +92,7 @@ class Ledger:
     def rows(self, data: Dataset) -> list[Row]:
         """What these scorers have scored already."""
         query = sa.select(_results.c.body).where(_results.c.evaluation == self.id)
-        with self._bank._database.reading() as connection:
+        with self._bank.database.reading() as connection:
             found = [body.partition(" ") for body in connection.scalars(query)]
         return [row_from(text, data) for scorer, _, text in found if scorer == self._scorer]
 
@@ -115,12 +115,12 @@ class Ledger:
     def write(self, row: Row) -> None:
         body = f"{self._scorer} {row_text(row)}"
         place = {"evaluation": self.id, "item": row.item, "repeat": row.repeat}
-        with self._bank._database.writing() as connection:
+        with self._bank.database.writing() as connection:
             upsert(connection, _results, [{**place, "body": body}])
 
     def finish(self, report: Report) -> None:
         body = json.dumps({**self._about, "practice": report.practice})
-        with self._bank._database.writing() as connection:
+        with self._bank.database.writing() as connection:
             this = _evaluations.update().where(_evaluations.c.id == self.id)
             connection.execute(this.values(score=report.score, body=body))
             # They were kept only to carry on from. The runs themselves stay.

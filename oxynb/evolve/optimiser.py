@@ -6,18 +6,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from oxynb.bank.bank import Bank
-from oxynb.bank.data.dataset import Dataset, Item
-from oxynb.bank.prompts import version_id
-from oxynb.bank.tagging import JUDGING, tagged
-from oxynb.core import threads
-from oxynb.core.errors import InvalidValue, OxyError
-from oxynb.core.extras import require
-from oxynb.core.mas import MAS
-from oxynb.core.oxy import whole_number
-from oxynb.core.registry import DEFAULT_MODEL
-from oxynb.core.retrieval import input_key
-from oxynb.core.revisions import Target
-from oxynb.core.values import excerpt
+from oxynb.base import threads
+from oxynb.base.checks import whole_number
+from oxynb.base.errors import InvalidValue, OxyError
+from oxynb.base.extras import require
+from oxynb.datasets.dataset import Dataset, Item
 from oxynb.evolve import reflection
 from oxynb.evolve.cases import Data, as_dataset
 from oxynb.evolve.evaluation import CONCURRENCY, Evaluation
@@ -28,6 +21,13 @@ from oxynb.evolve.report import Report
 from oxynb.evolve.scorers import as_scorer
 from oxynb.evolve.scoring import Scorer
 from oxynb.evolve.versions import target_of, text_in_force
+from oxynb.records.retrieval import input_key
+from oxynb.records.values import excerpt
+from oxynb.runtime.components import DEFAULT_MODEL
+from oxynb.runtime.mas import MAS
+from oxynb.runtime.revisions import Target
+from oxynb.store.prompts import version_id
+from oxynb.store.tagging import JUDGING, tagged
 
 BUDGET = 300
 BATCH = 4  # training items that one reflection reads
@@ -107,11 +107,11 @@ class Search:
     ) -> None:
         require("optimize", "The optimiser")
         threads.refuse_on_loop("optimize", "a plain `def`, which runs in a thread")
-        mas._definitions().check(name)
+        mas.definitions().check(name)
         named = [components] if isinstance(components, str) else components or [name]
         self._targets = {str(target := target_of(mas, each)): target for each in named}
         for target in self._targets.values():
-            if target.name not in reachable(mas._definitions(), name) or target.part == "examples":
+            if target.name not in reachable(mas.definitions(), name) or target.part == "examples":
                 raise InvalidValue(f"A run of {name!r} makes no use of a text of {str(target)!r}.")
         if mas[llm].kind != "llm" or mas[llm].practice:
             raise InvalidValue(
@@ -126,7 +126,7 @@ class Search:
                 f"A budget of {budget:,} runs cannot try even one candidate on this data. "
                 f"Give at least {least:,}, or fewer items."
             )
-        self._mas, self._scorer, self._llm = mas._on_trial({}), scorer, llm
+        self._mas, self._scorer, self._llm = mas.on_trial({}), scorer, llm
         self._seed, self._concurrency = seed, concurrency
         self._limit = budget - 2 * len(self._test)  # the rest is kept for the test
         self._hidden = {input_key(item.input) for part in data[1:] for item in part}
@@ -147,7 +147,7 @@ class Search:
             names = {proposal.name, *(target.name for target in self._targets.values())}
             self._comments = reflection.comments_on(mas.bank, names, self._hidden)
             for key, text in first.items():
-                mas.bank._prompts.add(self._targets[key], text)
+                mas.bank.prompt_store.add(self._targets[key], text)
         items: Any = list(self._train)
         try:
             search(
@@ -182,7 +182,7 @@ class Search:
 
     def _run(self, texts: Mapping[Target, str], data: Dataset, *, keep: bool = False) -> Report:
         proposal, start = self.proposal, self.proposal.spent
-        trial = self._mas._on_trial(texts)
+        trial = self._mas.on_trial(texts)
         job = Evaluation(trial, proposal.name, data, self._scorer, hidden=self._hidden)
 
         def tell(report: Report) -> None:
@@ -291,7 +291,7 @@ class Search:
         self._rewrites += 1
         self._unusable += new is None
         if new is not None and isinstance(bank := self._mas.bank, Bank):
-            bank._prompts.add(target, new, self.proposal._origin, version_id(target, text))
+            bank.prompt_store.add(target, new, self.proposal._origin, version_id(target, text))
         return new or text
 
 

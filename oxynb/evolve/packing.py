@@ -19,14 +19,14 @@ from typing import Any
 import cloudpickle
 
 from oxynb.bank.bank import Bank
-from oxynb.bank.examples import Examples
-from oxynb.bank.knowledge.collection import Knowledge
-from oxynb.bank.locations import VARIABLE
-from oxynb.core import secrets
-from oxynb.core.errors import InvalidValue, OxyError, caution
-from oxynb.core.mas import MAS
-from oxynb.core.oxy import Oxy, Recipe, changed_settings
-from oxynb.core.values import SCALARS
+from oxynb.base import secrets
+from oxynb.base.errors import InvalidValue, OxyError, warn_user
+from oxynb.records.values import SCALARS
+from oxynb.retrieval.collection import Knowledge
+from oxynb.retrieval.examples import Examples
+from oxynb.runtime.mas import MAS
+from oxynb.runtime.oxy import Oxy, Recipe, changed_settings
+from oxynb.store.locations import VARIABLE
 
 _NEVER_SENT = (
     "A key is written into a component, the scorer or the data, and keys are never sent to "
@@ -63,7 +63,7 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
             make = functools.partial(recipe.maker, *recipe.args, **recipe.kwargs)
             return make, (), (self._own_state(value, recipe), dict(changed_settings(value)))
         if isinstance(value, Bank):
-            return _bank_at, (value.location, value._vectors.asked)
+            return _bank_at, (value.location, value.vectors.asked)
         if isinstance(value, Knowledge):
             return Bank.knowledge, (value._bank, value.name)
         if isinstance(value, Examples):
@@ -83,7 +83,7 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
                 _Probe(self._system).dump({name: value})
             except Exception:  # a value's own code may raise anything
                 if not is_from_init:
-                    caution(
+                    warn_user(
                         f"The attribute {name} of {oxy.name!r} cannot be pickled, or holds a key, "
                         "so the workers have it only as its __init__ leaves it."
                     )
@@ -95,13 +95,13 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
         """Of the system itself, only what the work needs, since the rest may not travel."""
         components = [
             oxy
-            for oxy in (mas._defined()[each.name] for each in mas)
+            for oxy in (mas.defined()[each.name] for each in mas)
             if mas is not self._system or self._needed & {each.name for each in (oxy, *oxy.members)}
         ]
         settings = {
             name: getattr(mas, name) for name in ("bank", "aspects", "max_depth", "max_calls")
         }
-        settings |= {"approver": mas.approver, "_trial": dict(mas._definitions().revisions)}
+        settings |= {"approver": mas.approver, "_trial": dict(mas.definitions().revisions)}
         cache = mas.cache and mas.cache.strict
         return {"components": components, "settings": settings, "app": mas.app, "cache": cache}
 

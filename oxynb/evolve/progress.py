@@ -6,6 +6,8 @@ import contextlib
 import sys
 from collections.abc import Callable, Iterator
 
+from oxynb.base import registry
+
 Show = Callable[[int, int, str], None]  # done, of how many, and a remark
 WIDTH = 24
 
@@ -18,9 +20,7 @@ def progress_bar(title: str, *, shown: bool = True) -> Iterator[Show]:
         print(f"\r\x1b[K{title} {bar} {done:,} of {total:,} · {remark}", end="", file=sys.stderr)
 
     if shown and "ipykernel" in sys.modules:
-        from oxynb.views.evolution.bar import notebook_bar
-
-        with notebook_bar(title) as show:
+        with registry.find("progress bar")(title) as show:
             yield show
     elif shown and sys.stderr.isatty():
         try:

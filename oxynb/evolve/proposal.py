@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from oxynb.bank.prompts import version_id
-from oxynb.core.errors import InvalidValue, NotFound
-from oxynb.core.mas import MAS
-from oxynb.core.revisions import Target
-from oxynb.core.secrets import redact
+from oxynb.base import registry
+from oxynb.base.errors import InvalidValue, NotFound
+from oxynb.base.secrets import redact
 from oxynb.evolve.cases import bank_of
 from oxynb.evolve.report import Difference, Report
 from oxynb.evolve.versions import Versions, line_diff, text_in_force
+from oxynb.runtime.mas import MAS
+from oxynb.runtime.revisions import Target
+from oxynb.store.prompts import version_id
 
 NO_BETTER = "No better than before."
 
@@ -121,7 +122,7 @@ class Proposal:
         if self._accepted is None:
             raise NotFound("This proposal has not been accepted, so there is nothing to roll back.")
         while self._promotions:
-            bank_of(self._mas, "Rolling back")._prompts.withdraw(*self._promotions.pop())
+            bank_of(self._mas, "Rolling back").prompt_store.withdraw(*self._promotions.pop())
         self._accepted = None
 
     def _candidate(self, which: Candidate | int | None) -> Candidate:
@@ -147,6 +148,4 @@ class Proposal:
         return "\n".join([self.verdict, *spent, *self._remarks(), diff]).strip()
 
     def _ipython_display_(self) -> None:
-        from oxynb.views.evolution.showing import show_proposal
-
-        show_proposal(self)
+        registry.find("proposal view")(self)

@@ -8,13 +8,13 @@ from collections.abc import Container, Sequence
 
 from oxynb.agents.prompt import placeholders
 from oxynb.bank.bank import Bank
-from oxynb.bank.data.dataset import Item
-from oxynb.core.messages import LLMRequest, Messages, freeze
-from oxynb.core.retrieval import input_key
-from oxynb.core.revisions import Target
-from oxynb.core.run import Run
-from oxynb.core.values import as_text, excerpt, json_in
+from oxynb.datasets.dataset import Item
 from oxynb.evolve.report import Row
+from oxynb.records.messages import LLMRequest, Messages, freeze
+from oxynb.records.retrieval import input_key
+from oxynb.records.values import as_text, excerpt, json_in
+from oxynb.runtime.revisions import Target
+from oxynb.runtime.run import Run
 
 MOST_CALLS = 12
 MOST_COMMENTS = 8

@@ -9,17 +9,18 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from oxynb.bank.bank import Bank
-from oxynb.bank.data.dataset import Item, frame_of
-from oxynb.bank.data.table import column_key
-from oxynb.bank.labelling.agreement import Agreement
-from oxynb.core.errors import InvalidValue, did_you_mean
-from oxynb.core.mas import MAS
-from oxynb.core.messages import canonical_json
-from oxynb.core.run import Run
-from oxynb.core.snapshots import snapshot
-from oxynb.core.values import excerpt, plain
+from oxynb.base import registry
+from oxynb.base.errors import InvalidValue, did_you_mean
+from oxynb.datasets.dataset import Item, frame_of
+from oxynb.datasets.table import column_key
 from oxynb.evolve.scorers import label_of
 from oxynb.evolve.statistics import interval, p_value
+from oxynb.labelling.agreement import Agreement
+from oxynb.records.messages import canonical_json
+from oxynb.records.snapshots import snapshot
+from oxynb.records.values import excerpt, plain
+from oxynb.runtime.mas import MAS
+from oxynb.runtime.run import Run
 
 MOST_CLASSES = 20
 OTHER, FAILED, EMPTY = "(other)", "(failed)", "(empty)"
@@ -236,9 +237,7 @@ class Report:
     __repr__ = __str__
 
     def _ipython_display_(self) -> None:
-        from oxynb.views.evolution.showing import show_report
-
-        show_report(self)
+        registry.find("report view")(self)
 
 
 def _mean(rows: Sequence[Row]) -> float:
@@ -295,6 +294,4 @@ class Difference:
     __repr__ = __str__
 
     def _ipython_display_(self) -> None:
-        from oxynb.views.evolution.showing import show_difference
-
-        show_difference(self)
+        registry.find("difference view")(self)

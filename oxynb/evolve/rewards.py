@@ -12,23 +12,23 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from oxynb.bank import tables
 from oxynb.bank.bank import Bank
-from oxynb.bank.data.dataset import Item
-from oxynb.bank.labelling.agreement import Agreement, reward_agreements
-from oxynb.bank.labelling.rules import checked_rate, is_drawn
-from oxynb.bank.labelling.settling import rescore_runs, settle
-from oxynb.bank.sql import upsert
-from oxynb.bank.tagging import is_internal, others_than_internal
-from oxynb.core import threads
-from oxynb.core.errors import Failure, InvalidValue, caution
-from oxynb.core.mas import MAS
-from oxynb.core.node import Node
-from oxynb.core.run import Run
-from oxynb.core.secrets import redact
+from oxynb.base import threads
+from oxynb.base.errors import Failure, InvalidValue, warn_user
+from oxynb.base.secrets import redact
+from oxynb.datasets.dataset import Item
 from oxynb.evolve.cases import bank_of, output_of
 from oxynb.evolve.scorers import as_scorer
 from oxynb.evolve.scoring import Case, Score, Scorer
+from oxynb.labelling.agreement import Agreement, reward_agreements
+from oxynb.labelling.rules import checked_rate, is_drawn
+from oxynb.labelling.status import rescore_runs, settle
+from oxynb.records.node import Node
+from oxynb.runtime.mas import MAS
+from oxynb.runtime.run import Run
+from oxynb.store import tables
+from oxynb.store.sql import upsert
+from oxynb.store.tagging import is_internal, others_than_internal
 
 AT_ONCE = 4
 _rewards = tables.rewards
@@ -60,12 +60,12 @@ def reward(
 
 
 def rewards_of(mas: MAS) -> list[Reward]:
-    followers = bank_of(mas, "A reward")._writer.followers
+    followers = bank_of(mas, "A reward").writer.followers
     return [each for each in followers if isinstance(each, Reward) and each._mas is mas]
 
 
 def agreement_with_people(bank: Bank, scorer: str) -> Agreement | None:
-    with bank._database.reading() as connection:
+    with bank.database.reading() as connection:
         return next(iter(reward_agreements(connection, _rewards.c.scorer == scorer)), None)
 
 
@@ -80,11 +80,11 @@ class Reward:
         self._pending: set[Future[None]] = set()
         self._seen = weakref.WeakSet[Run]()  # a run comes again if its commit fails
         self._has_warned = False
-        self._bank._writer.followers = [*self._bank._writer.followers, self]
+        self._bank.writer.followers = [*self._bank.writer.followers, self]
 
     def stop(self) -> None:
         """Score no more calls. The scores so far stay."""
-        writer = self._bank._writer
+        writer = self._bank.writer
         writer.followers = [each for each in writer.followers if each is not self]
 
     def wait(self, timeout: float | None = None) -> Reward:
@@ -97,7 +97,7 @@ class Reward:
 
     def scores(self) -> dict[str, float]:
         """By node id, oldest first."""
-        with self._bank._database.reading() as connection:
+        with self._bank.database.reading() as connection:
             found = connection.execute(
                 _rewards.select().where(*self._own).order_by(_rewards.c.created)
             )
@@ -109,7 +109,7 @@ class Reward:
 
     def __call__(self, connection: sa.Connection, ended: Collection[Run]) -> None:
         for run in ended:
-            is_ours = run._mas is self._mas and not is_internal(run)
+            is_ours = run.mas is self._mas and not is_internal(run)
             if is_ours and run not in self._seen and any(map(self._takes, run.nodes)):
                 self._seen.add(run)
                 self._submit(run)
@@ -123,7 +123,7 @@ class Reward:
         scored = sa.select(_rewards.c.run_id).where(*self._own)
         query = sa.select(nodes.c.run_id).distinct().where(nodes.c.name == self.name)
         query = query.where(nodes.c.run_id.not_in(scored), others_than_internal(nodes.c.run_id))
-        with self._bank._database.reading() as connection:
+        with self._bank.database.reading() as connection:
             ids = connection.scalars(query).all()
         for run_id in ids:
             self._submit(run_id)
@@ -150,7 +150,7 @@ class Reward:
             except Exception as error:
                 if not self._has_warned:
                     self._has_warned = True
-                    caution(f"The reward {self.scorer.name!r} failed. {Failure.of(error, '')}")
+                    warn_user(f"The reward {self.scorer.name!r} failed. {Failure.of(error, '')}")
 
     async def _score_node(self, run: Run, node: Node) -> Score:
         if node.error is not None:
@@ -171,7 +171,7 @@ class Reward:
             for node, score in scores.items()
         ]
         seen = sa.select(tables.sightings.c.sample).where(tables.sightings.c.run_id == run.id)
-        with self._bank._database.writing() as connection:
+        with self._bank.database.writing() as connection:
             upsert(connection, _rewards, rows)
             rescore_runs(connection, [run.id])
             for sample in connection.scalars(

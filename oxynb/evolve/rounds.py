@@ -6,13 +6,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from oxynb.bank.data.dataset import Dataset
-from oxynb.bank.examples import NO_DATASET, follows_approvals
-from oxynb.core.errors import InvalidValue
-from oxynb.core.mas import MAS
-from oxynb.core.registry import DEFAULT_MODEL
-from oxynb.core.retrieval import input_key
-from oxynb.core.revisions import Target, own_text
+from oxynb.base.errors import InvalidValue
+from oxynb.datasets.dataset import Dataset
 from oxynb.evolve.cases import Data, as_dataset, bank_of
 from oxynb.evolve.evaluation import Evaluation
 from oxynb.evolve.optimiser import BUDGET, Search, split_three_ways
@@ -21,6 +16,11 @@ from oxynb.evolve.proposal import Candidate, Proposal
 from oxynb.evolve.scorers import as_scorer
 from oxynb.evolve.scoring import Scorer
 from oxynb.evolve.versions import text_in_force
+from oxynb.records.retrieval import input_key
+from oxynb.retrieval.examples import NO_DATASET, follows_approvals
+from oxynb.runtime.components import DEFAULT_MODEL
+from oxynb.runtime.mas import MAS
+from oxynb.runtime.revisions import Target, own_text
 
 
 def improve(
@@ -51,7 +51,7 @@ def improve(
     known = [] if old in ("", NO_DATASET) else list(bank.dataset(old))
     new = sum(item not in known for item in approved)
     measured_on = approved if data is None else as_dataset(mas, data)
-    hidden, refreshed = set[str](), mas._on_trial({examples: str(approved)})
+    hidden, refreshed = set[str](), mas.on_trial({examples: str(approved)})
     proposal = Proposal(name, mas, candidates=[Candidate(0, {}, None, None, 0)])
 
     with progress_bar(f"Improving {name}", shown=progress) as show:
@@ -74,7 +74,7 @@ def improve(
         proposal.before = (
             proposal.after
             if not (new or optimize)
-            else measure(mas._on_trial({examples: old}), measured_on)
+            else measure(mas.on_trial({examples: old}), measured_on)
         )
     proposal.spent += len(measured_on)
     proposal._origin = "a round"

@@ -10,16 +10,16 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from oxynb.bank.data.table import column_key
-from oxynb.bank.trace import Trace, uncited
-from oxynb.core.errors import InvalidValue, did_you_mean
-from oxynb.core.for_model import in_full
-from oxynb.core.retrieval import CITATION
-from oxynb.core.snapshots import snapshot
-from oxynb.core.values import json_in, plain
+from oxynb.base.errors import InvalidValue, did_you_mean
+from oxynb.datasets.table import column_key
 from oxynb.evolve.judge import judge
 from oxynb.evolve.numbers import as_number, last_number
 from oxynb.evolve.scoring import Case, Score, Scorer, checked, from_function
+from oxynb.records.for_model import uncut_text
+from oxynb.records.retrieval import CITATION
+from oxynb.records.snapshots import snapshot
+from oxynb.records.trace import Trace, uncited
+from oxynb.records.values import json_in, plain
 
 __all__ = ["contains", "exact", "gaia", "json_fields", "judge", "numeric", "regex", "tool_path"]
 
@@ -39,7 +39,7 @@ def _rule(name: str, test: Callable[[Case], Any], *settings: Any, needs: bool = 
 def text_of(value: Any) -> str:
     """A table's cell holds 5 and true where a component gives 5.0 and True."""
     value = int(value) if isinstance(value, float) and value.is_integer() else value
-    text = in_full(value)
+    text = uncut_text(value)
     return (text if (bare := uncited(text)) == text else _CITATION.sub("", bare)).strip()
 
 

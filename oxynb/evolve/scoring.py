@@ -8,13 +8,13 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from oxynb.bank.data.dataset import Item
-from oxynb.core import threads
-from oxynb.core.errors import InvalidValue
-from oxynb.core.mas import MAS
-from oxynb.core.node import Node
-from oxynb.core.run import Run
+from oxynb.base import threads
+from oxynb.base.errors import InvalidValue
+from oxynb.datasets.dataset import Item
 from oxynb.evolve.behaviour import behaviour_of
+from oxynb.records.node import Node
+from oxynb.runtime.mas import MAS
+from oxynb.runtime.run import Run
 
 
 @dataclass(frozen=True)

@@ -4,26 +4,24 @@ from __future__ import annotations
 
 import contextlib
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from oxynb.bank.data.dataset import Dataset, Item
-from oxynb.bank.tagging import EVALUATION, tagged
-from oxynb.core import threads
-from oxynb.core.errors import Failure, OxyError
-from oxynb.core.mas import MAS
-from oxynb.core.node import Node
-from oxynb.core.prices import cost
-from oxynb.core.retrieval import held_out, input_key
-from oxynb.core.run import Run
-from oxynb.core.scopes import Store
-from oxynb.core.secrets import redact
-from oxynb.core.values import NotKept, revive
+from oxynb.base import threads
+from oxynb.base.errors import Failure, OxyError
+from oxynb.base.secrets import redact
+from oxynb.datasets.dataset import Dataset, Item
 from oxynb.evolve.cases import input_of, output_of
 from oxynb.evolve.ledger import Ledger
 from oxynb.evolve.report import Row, item_fields
 from oxynb.evolve.scoring import Case, Score, Scorer
+from oxynb.records.node import Node
+from oxynb.records.prices import cost
+from oxynb.records.retrieval import held_out, input_key
+from oxynb.runtime.mas import MAS
+from oxynb.runtime.options import RunOptions
+from oxynb.runtime.run import Run
+from oxynb.store.tagging import EVALUATION, tagged
 
 UNSCORED = "The scorer failed: "
 
@@ -49,13 +47,11 @@ class Trial:
         if item.attachments:
             input = await threads.in_thread(lambda: input_of(item, self.data._bank))
         held_out.set(self.hidden | {input_key(item.input), input_key(input)})  # in this task alone
+        # From the cache, every repeat would be the first again.
+        afresh = repeat and self.mas.cache and not self.mas.cache.strict
+        options = RunOptions(id=found, isolated=True, cache=False if afresh else None)
         with tagged(EVALUATION):
-            execution = self.mas._unattended(self.name, None, None, found)
-        for name, shared in execution.stores.items():
-            execution.stores[name] = _private(shared, execution.run._starting_scopes.get(name, {}))
-        if repeat and execution.cache and not execution.cache.strict:
-            execution.cache = None  # or every repeat would be the first again
-        return await self.mas._await(execution, input)
+            return await self.mas.arun(self.name, input, options=options)
 
     async def _score(self, scorer: Scorer, item: Item, run: Run) -> Score:
         if run.status != "done":
@@ -104,12 +100,3 @@ async def _costs(nodes: list[Node]) -> list[float | None]:
     if any(node.server for node in nodes):  # the list of prices is slow to load
         return await threads.in_thread(lambda: list(map(cost, nodes)))
     return list(map(cost, nodes))
-
-
-def _private(shared: Store, kept: Mapping[Any, Any]) -> Store:
-    """So that no item changes the next one's scopes, or the real ones."""
-    values, kept = dict(shared.values), shared.by_real_keys(kept)
-    for key in values.keys() & kept.keys():
-        with contextlib.suppress(NotKept):  # such as a connection, which is there to be shared
-            values[key] = revive(kept[key])
-    return Store(shared.name, values)

@@ -10,12 +10,13 @@ from typing import Any, overload
 
 import sqlalchemy as sa
 
-from oxynb.bank import tables
-from oxynb.bank.prompts import Version, version_id
-from oxynb.core.errors import InvalidValue, NotFound
-from oxynb.core.mas import MAS
-from oxynb.core.revisions import Target, own_text
+from oxynb.base import registry
+from oxynb.base.errors import InvalidValue, NotFound
 from oxynb.evolve.cases import bank_of
+from oxynb.runtime.mas import MAS
+from oxynb.runtime.revisions import Target, own_text
+from oxynb.store import tables
+from oxynb.store.prompts import Version, version_id
 
 PARTS = ("prompt", "description", "examples")
 _WORDS = re.compile(r"\s+|\w+|.", re.DOTALL)
@@ -32,7 +33,7 @@ def target_of(mas: MAS, text: str) -> Target:
 
 
 def text_in_force(mas: MAS, target: Target) -> str:
-    definitions = mas._definitions()
+    definitions = mas.definitions()
     return (
         definitions.revisions.get(target) or own_text(definitions[target.name], target.part) or ""
     )
@@ -70,12 +71,12 @@ class Versions(Sequence[Version]):
     def __init__(self, mas: MAS, target: Target) -> None:
         self.target, self._mas = target, mas
         self._bank = bank_of(mas, "Keeping versions of a prompt")
-        self._store = self._bank._prompts
+        self._store = self._bank.prompt_store
         self._defined_id()
 
     def _defined_id(self) -> str:
         name, part = self.target
-        return self._store.add(self.target, own_text(self._mas._defined()[name], part) or "")
+        return self._store.add(self.target, own_text(self._mas.defined()[name], part) or "")
 
     def _all(self) -> list[Version]:
         own = (tables.prompts.c[key] == value for key, value in self.target._asdict().items())
@@ -110,7 +111,7 @@ class Versions(Sequence[Version]):
         totals = sa.select(used.c.prompt, sa.func.count(), sa.func.avg(runs.c.score))
         totals = totals.join(runs, runs.c.id == used.c.run_id).where(used.c.prompt.in_(numbers))
         finished = evaluations.select().where(evaluations.c.score.is_not(None))
-        with self._bank._database.reading() as connection:
+        with self._bank.database.reading() as connection:
             for key, count, mean in connection.execute(totals.group_by(used.c.prompt)):
                 results[numbers[key]] |= {"runs": count, "score": mean}
             for row in connection.execute(finished.order_by(evaluations.c.created)):
@@ -162,6 +163,4 @@ class Versions(Sequence[Version]):
         )
 
     def _ipython_display_(self) -> None:
-        from oxynb.views.evolution.showing import show_versions
-
-        show_versions(self)
+        registry.find("versions view")(self)

@@ -7,9 +7,9 @@ import functools
 import threading
 from typing import Any
 
-from oxynb.core import threads
-from oxynb.core.errors import InvalidValue
-from oxynb.core.extras import require
+from oxynb.base import threads
+from oxynb.base.errors import InvalidValue
+from oxynb.base.extras import require
 from oxynb.evolve.ledger import reachable, row_text
 from oxynb.evolve.trial import Trial
 
@@ -29,7 +29,7 @@ class Workers:
             raise InvalidValue(
                 "Workers need a bank that they all reach, such as one on PostgreSQL."
             )
-        definitions = trial.mas._definitions()
+        definitions = trial.mas.definitions()
         roots = [trial.name, *(name for scorer in trial.scorers for name in scorer.uses)]
         needed = (name for root in roots for name in reachable(definitions, root))
         self._packed: Any = pack(trial, trial.mas, needed)

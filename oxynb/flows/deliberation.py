@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any, Unpack
 
-from oxynb.core.context import Context
-from oxynb.core.errors import CallError, LimitError, OxyError
-from oxynb.core.for_model import text_for_model as text
-from oxynb.core.oxy import Options, whole_number
-from oxynb.core.services import members
+from oxynb.base.checks import whole_number
+from oxynb.base.errors import CallError, LimitError, OxyError
 from oxynb.flows.patterns import Pattern, as_list
+from oxynb.records.for_model import text_for_model as text
+from oxynb.runtime.context import Context
+from oxynb.runtime.oxy import Options
 
 _NUMBERED = re.compile(r"[*# ]{0,4}(?:step )?\d+[.):]\**\s+", re.IGNORECASE)
 _BULLETED = re.compile(r"[-*•]\s+")
@@ -141,7 +141,7 @@ class Vote(Pattern):
                     raise
                 return error
 
-        ballots = await ctx.gather(ballot(name) for name in members(ctx, self.steps) * self.rounds)
+        ballots = await ctx.gather(ballot(name) for name in ctx.expand(self.steps) * self.rounds)
         answers = [each for each in ballots if not isinstance(each, CallError)]
         if not answers:
             raise ballots[0]
@@ -165,7 +165,7 @@ class Debate(Pattern):
         self.rounds = whole_number(rounds, 1, f"rounds of {name!r}")
 
     async def execute(self, ctx: Context, input: Any) -> Any:
-        request, said, names = input, list[str](), members(ctx, self.steps)
+        request, said, names = input, list[str](), ctx.expand(self.steps)
         for number in range(1, self.rounds + 1):
             answers = await ctx.gather(ctx.call(name, request) for name in names)
             pairs = zip(names, answers, strict=True)

@@ -8,19 +8,19 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
-from oxynb.core.answers import ANSWER_AGAIN, wrapped
-from oxynb.core.context import Context
-from oxynb.core.errors import InvalidValue
-from oxynb.core.events import warn
-from oxynb.core.for_model import content_for_model
-from oxynb.core.lookups import ExampleLookup
-from oxynb.core.messages import LLMRequest, Messages, freeze, text_of
-from oxynb.core.oxy import Oxy
-from oxynb.core.registry import DEFAULT_MODEL
-from oxynb.core.retrieval import EXAMPLES, ExampleSource
-from oxynb.core.values import as_text, excerpt, json_in, to_json
+from oxynb.base.errors import InvalidValue
 from oxynb.flows.taxonomy import SEPARATOR, Levels, Source, read_taxonomy
 from oxynb.flows.word_match import WordIndex
+from oxynb.records.answers import ANSWER_AGAIN, wrapped
+from oxynb.records.for_model import content_for_model
+from oxynb.records.messages import LLMRequest, Messages, freeze, text_of
+from oxynb.records.retrieval import EXAMPLES, ExampleSource
+from oxynb.records.values import as_text, excerpt, json_in, to_json
+from oxynb.retrieval.lookups import ExampleLookup
+from oxynb.runtime.components import DEFAULT_MODEL
+from oxynb.runtime.context import Context
+from oxynb.runtime.events import warn
+from oxynb.runtime.oxy import Oxy
 
 PROMPT = "Say which category the user's item belongs to."
 STAY = "none of these"
@@ -114,7 +114,7 @@ class Category(Oxy):
         if input is None or not (text_of(request).strip() or isinstance(request["content"], list)):
             raise InvalidValue(f"{self.name!r} needs an item to route, and its input is empty.")
         schema, shown = self._schema, await self._examples(ctx, text_of(request))
-        definitions = ctx._frame.namespace.definitions
+        definitions = ctx.components
         if definitions[self.llm].practice:
             # It reads no prompt, and copies the last example. So it is given one, and no choice.
             shown = shown or [self._by_words(ctx, definitions, text_of(request))]

@@ -9,14 +9,14 @@ from typing import Any, Unpack
 
 from pydantic import BaseModel
 
-from oxynb.core.context import Context
-from oxynb.core.errors import InvalidValue, LimitError, OxyError
-from oxynb.core.for_model import text_for_model
-from oxynb.core.messages import LLMRequest, Messages
-from oxynb.core.oxy import Options, Oxy, whole_number
-from oxynb.core.registry import DEFAULT_MODEL
-from oxynb.core.services import members, offered_tools
-from oxynb.core.values import excerpt, json_in
+from oxynb.base.checks import whole_number
+from oxynb.base.errors import InvalidValue, LimitError, OxyError
+from oxynb.records.for_model import text_for_model
+from oxynb.records.messages import LLMRequest, Messages
+from oxynb.records.values import excerpt, json_in
+from oxynb.runtime.components import DEFAULT_MODEL
+from oxynb.runtime.context import Context
+from oxynb.runtime.oxy import Options, Oxy
 
 
 class Pattern(Oxy):
@@ -46,7 +46,7 @@ class Sequence(Pattern):
         super().__init__(name, uses, {}, options)
 
     async def execute(self, ctx: Context, input: Any) -> Any:
-        for name in members(ctx, self.steps):
+        for name in ctx.expand(self.steps):
             input = await ctx.call(name, input)
         return input
 
@@ -62,7 +62,7 @@ class Parallel(Pattern):
         self.merger = merger
 
     async def execute(self, ctx: Context, input: Any) -> Any:
-        names = members(ctx, self.uses)
+        names = ctx.expand(self.uses)
         results = await ctx.gather(ctx.call(name, input) for name in names)
         outputs = dict(zip(names, results, strict=True))
         if self.merger is None:
@@ -87,7 +87,7 @@ class Map(Pattern):
             raise LimitError(
                 f"{self.name!r} got {len(items):,} items, past its max_items of {self.max_items:,}."
             )
-        name, *others = members(ctx, self.steps)
+        name, *others = ctx.expand(self.steps)
         if others:
             raise InvalidValue(f"Map {self.name!r} uses one component, not a set of several.")
         return await ctx.gather(ctx.call(name, item) for item in items)
@@ -109,11 +109,11 @@ class Router(Pattern):
         self.llm, self.fallback, self.prompt = llm, fallback, prompt
 
     async def execute(self, ctx: Context, input: Any) -> Any:
-        offered = offered_tools(ctx)
+        offered = [tool["function"]["name"] for tool in ctx.tools]
         turns = [("system", self.prompt), ("user", text_for_model(input))]
         messages = Messages({"role": role, "content": text} for role, text in turns)
         settings = {} if self.fallback else {"tool_choice": "required"}
-        reply = await ctx.call(self.llm, LLMRequest(messages, (*offered.values(),), None, settings))
+        reply = await ctx.call(self.llm, LLMRequest(messages, ctx.tools, None, settings))
         named = [*(call.name for call in getattr(reply, "tool_calls", ())), str(reply).strip()]
         chosen = next((name for name in named if name in offered), self.fallback)
         if chosen is None:

@@ -9,9 +9,9 @@ import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
-from oxynb.core.errors import InvalidValue, NotFound, caution, did_you_mean
-from oxynb.core.values import excerpt
-from oxynb.tools.decoding import decoded
+from oxynb.base.decoding import decoded
+from oxynb.base.errors import InvalidValue, NotFound, did_you_mean, warn_user
+from oxynb.records.values import excerpt
 
 SEPARATOR = " > "
 MOST_BYTES = 20_000_000
@@ -108,7 +108,7 @@ def _tidied(lines: object, where: str) -> dict[int, str]:
     if has_header or tabbed > len(kept) / 2:
         raise InvalidValue(f"There are several columns in {where}. Keep only the paths. {_FORM}")
     if len(indents) > 1 and not any(">" in line for line in kept.values()):
-        caution(f"The indents in {where} are not read as levels. {_FORM}")
+        warn_user(f"The indents in {where} are not read as levels. {_FORM}")
     return kept
 
 
@@ -127,7 +127,7 @@ def _unquoted(line: str) -> str:
 def _without_ids(lines: dict[int, str], where: str) -> dict[int, str]:
     if not _are_numbered(lines, _ID):
         if len(lines) > 2 and _are_numbered(lines, _NUMBER):
-            caution(
+            warn_user(
                 f"The numbers that start the lines of {where} are read as parts of names. If they "
                 "are ids, write them as in: 12 - Pets > Dogs"
             )

@@ -6,11 +6,11 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Unpack
 
-from oxynb.core.context import Context
-from oxynb.core.errors import InvalidValue
-from oxynb.core.oxy import Options, Oxy, input_parameters
-from oxynb.core.typed import Declared
-from oxynb.core.user_function import UserFunction, signature_of
+from oxynb.base.errors import InvalidValue
+from oxynb.records.typed import Declared
+from oxynb.runtime.context import Context
+from oxynb.runtime.oxy import Options, Oxy, input_parameters
+from oxynb.runtime.user_function import UserFunction, signature_of
 
 
 class Workflow(Oxy):

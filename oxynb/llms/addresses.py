@@ -7,8 +7,8 @@ import os
 from typing import NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
-from oxynb.core import credentials
-from oxynb.core.errors import InvalidValue
+from oxynb.base import credentials
+from oxynb.base.errors import InvalidValue
 from oxynb.llms.providers import PROVIDERS, Provider, provider_at, provider_named
 
 _HOSTS_OF_RESPONSES = tuple(

@@ -6,11 +6,11 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-from oxynb.core.context import Context
-from oxynb.core.errors import InvalidValue, OxyError
-from oxynb.core.for_model import content_for_model
-from oxynb.core.images import Image, is_picture
-from oxynb.core.messages import (
+from oxynb.base.errors import InvalidValue
+from oxynb.records.for_model import content_for_model
+from oxynb.records.images import Image, is_picture
+from oxynb.records.messages import (
+    CAVEAT,
     NO_USAGE,
     ROLES,
     LLMRequest,
@@ -21,18 +21,10 @@ from oxynb.core.messages import (
     digest,
     freeze,
 )
-from oxynb.core.oxy import Oxy
-from oxynb.core.services import record_of
-from oxynb.core.snapshots import snapshot
-from oxynb.core.values import excerpt
-
-
-class ModelError(OxyError):
-    """A model's server could not be reached, refused, or sent something unusable."""
-
-    def __init__(self, message: str, *, transient: bool = False, wait: float | None = None) -> None:
-        super().__init__(message)
-        self.transient, self.wait = transient, wait
+from oxynb.records.snapshots import snapshot
+from oxynb.records.values import excerpt
+from oxynb.runtime.context import Context
+from oxynb.runtime.oxy import Oxy
 
 
 class LLM(Oxy):
@@ -41,7 +33,7 @@ class LLM(Oxy):
     kind = "llm"
     fatal = True
     is_small = False  # if so, a step agent puts each step to it as one plain question
-    _why_uncached = (
+    why_uncached = (
         "its class does not say what sets it apart from another model of that name. Give it an "
         "identity() method that returns, say, the path of its weights."
     )
@@ -65,7 +57,7 @@ class LLM(Oxy):
     async def execute(self, ctx: Context, input: LLMRequest) -> Reply:
         reply = self.validate_output(await self.complete(ctx, input))
         if reply.usage is not NO_USAGE:
-            record_of(ctx).usage += reply.usage
+            ctx.record.usage += reply.usage
         return reply
 
     def shape_input(self, input: Any) -> LLMRequest:
@@ -132,6 +124,13 @@ class LLM(Oxy):
             return None
         request = [input.messages.digest(), input.tools, input.output_schema, input.settings]
         return digest(canonical_json([self.identity(), *request]))
+
+
+def with_caveat(ctx: Context, reply: Reply, remark: str) -> Reply:
+    """Warn of what is wrong with a reply, now and whenever the cache gives it again."""
+    ctx.note(remark)
+    ctx.warn(remark)
+    return reply.changed(state=freeze({**reply.state, CAVEAT: remark}))
 
 
 def _is_text_and_images(value: Any) -> bool:

@@ -5,8 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from oxynb.core.context import Context
-from oxynb.core.services import restart_stream
+from oxynb.runtime.context import Context
 
 _OPEN, _CLOSE = "<think>", "</think>"
 
@@ -48,7 +47,7 @@ class AnswerStream:
         if _CLOSE in self._tail:
             text, self._pieces = "".join(self._pieces), None
             if (answer := split_thinking(text)[1]) != text or self._is_thinking is None:
-                restart_stream(self._ctx)  # what was shown has turned out to be reasoning
+                self._ctx.restart_stream()  # what was shown has turned out to be reasoning
                 self._held, self._has_begun, self._has_ended, piece = "", False, False, answer
             self._pass_on(piece)
         elif self._is_thinking is None:

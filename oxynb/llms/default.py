@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 
-from oxynb.core.registry import DEFAULT_MODEL
 from oxynb.llms.base import LLM
 from oxynb.llms.openai import OpenAILLM
 from oxynb.llms.practice.model import PracticeLLM
+from oxynb.runtime.components import DEFAULT_MODEL
 
 
 def default_model() -> LLM:

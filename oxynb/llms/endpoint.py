@@ -10,11 +10,10 @@ import os
 from collections.abc import AsyncGenerator, Mapping
 from typing import Any, NamedTuple
 
-from oxynb.core import credentials, secrets, threads
-from oxynb.core.errors import InvalidValue
+from oxynb.base import credentials, secrets, threads
+from oxynb.base.errors import InvalidValue, ModelError
 from oxynb.llms import faults
 from oxynb.llms.addresses import Address
-from oxynb.llms.base import ModelError
 from oxynb.llms.protocols.payloads import Json, payloads
 
 

@@ -9,11 +9,11 @@ import time
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from oxynb.core.secrets import redact
-from oxynb.core.values import excerpt
+from oxynb.base.errors import ModelError
+from oxynb.base.secrets import redact
 from oxynb.llms import server_windows
-from oxynb.llms.base import ModelError
 from oxynb.llms.window import Overflow
+from oxynb.records.values import excerpt
 
 Ending = Literal["whole", "cut", "blocked", "failed", "unknown"]
 

@@ -7,12 +7,12 @@ import inspect
 from collections.abc import Callable
 from typing import Any, Unpack
 
-from oxynb.core.context import Context
-from oxynb.core.errors import InvalidValue
-from oxynb.core.messages import LLMRequest
-from oxynb.core.oxy import Options
-from oxynb.core.user_function import UserFunction, fingerprint
+from oxynb.base.errors import InvalidValue
 from oxynb.llms.base import LLM
+from oxynb.records.messages import LLMRequest
+from oxynb.runtime.context import Context
+from oxynb.runtime.oxy import Options
+from oxynb.runtime.user_function import UserFunction, fingerprint
 
 
 class FunctionLLM(LLM):

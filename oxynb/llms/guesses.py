@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from oxynb.core.messages import ToolCall
+from oxynb.records.messages import ToolCall
 
 Function = Mapping[str, Any]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from oxynb.core.errors import InvalidValue
+from oxynb.base.errors import InvalidValue
 from oxynb.llms.addresses import openai_address
 from oxynb.llms.endpoint import OPENAI, Endpoint
 from oxynb.llms.served import ServedLLM

@@ -5,17 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, Self, Unpack
 
-from oxynb.core.approval import ask_person
-from oxynb.core.context import Context
-from oxynb.core.errors import CallError, InvalidValue, is_final
-from oxynb.core.messages import LLMRequest, Reply, text_of
-from oxynb.core.oxy import Options
-from oxynb.core.values import excerpt
-from oxynb.llms.base import LLM, ModelError
+from oxynb.base.errors import CallError, InvalidValue, ModelError, is_final
+from oxynb.llms.base import LLM
+from oxynb.records.messages import LLMRequest, Reply, text_of
+from oxynb.records.values import excerpt
+from oxynb.runtime.context import Context
+from oxynb.runtime.oxy import Options
 
 
 class _Uncached(LLM):
-    _why_uncached = ""
+    why_uncached = ""
 
     def cache_key(self, input: LLMRequest) -> None:
         return None
@@ -29,7 +28,7 @@ class HumanLLM(_Uncached):
         super().__init__(name, **options)
 
     async def complete(self, ctx: Context, request: LLMRequest) -> Any:
-        return await ask_person(ctx, request)
+        return await ctx.ask_person(request)
 
 
 class ScriptedLLM(_Uncached):

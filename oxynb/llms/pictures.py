@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 
-from oxynb.core.context import Context
-from oxynb.core.messages import LLMRequest, Messages, images_of, text_of
-from oxynb.core.services import record_of
+from oxynb.records.messages import LLMRequest, Messages, images_of, text_of
+from oxynb.runtime.context import Context
 
 UNSEEN = "[A picture. The user can see it, but you cannot.]"
 _REMARK = "This model reads only text, so it was told that there is a picture it cannot see."
@@ -15,7 +14,7 @@ _REMARK = "This model reads only text, so it was told that there is a picture it
 def without_pictures(ctx: Context, request: LLMRequest) -> LLMRequest:
     if not any(map(images_of, request.messages)):
         return request
-    if _REMARK not in record_of(ctx).notes:
+    if _REMARK not in ctx.record.notes:
         ctx.note(_REMARK)
     messages = (
         {**m, "content": f"{text_of(m)}\n{UNSEEN}".lstrip()} if images_of(m) else m

@@ -8,14 +8,13 @@ from __future__ import annotations
 
 import dataclasses
 
-from oxynb.core.errors import Denied
-from oxynb.core.messages import STATE, Reply, ToolCall, freeze, text_of
-from oxynb.core.services import restart_stream
-from oxynb.core.values import excerpt, to_json
+from oxynb.base.errors import Denied
 from oxynb.llms import guesses, parts, schema_mode, tool_formats
 from oxynb.llms.content import parse_arguments
 from oxynb.llms.prompted import MOST_CALLS, Prompt, PromptedTurn
 from oxynb.llms.tool_formats import OPEN, Message, Result, Turn
+from oxynb.records.messages import STATE, Reply, ToolCall, freeze, text_of
+from oxynb.records.values import excerpt, to_json
 
 LONGEST_REFUSAL = 120  # characters
 # It often refuses a request that is typed informally, while it gives a call this chance.
@@ -162,7 +161,7 @@ class PlannedTurn(PromptedTurn):
             f"It wrote “{reply}”, which overlooks the result “{missed}”. So the results are given "
             "in place of its words."
         )
-        restart_stream(self._ctx)
+        self._ctx.restart_stream()
         return Reply("\n".join(map(self._stated, tool_formats.latest_results(self._turns))))
 
     def _stated(self, result: Result) -> str:

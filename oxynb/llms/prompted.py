@@ -11,16 +11,16 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from oxynb.core.context import Context
-from oxynb.core.messages import LLMRequest, Reply, ToolCall
-from oxynb.core.schemas import first_problem
-from oxynb.core.services import record_of, with_caveat
-from oxynb.core.values import excerpt, to_json
+from oxynb.base.errors import ModelError
+from oxynb.base.schemas import first_problem
 from oxynb.llms import schema_mode, tool_formats
-from oxynb.llms.base import ModelError
+from oxynb.llms.base import with_caveat
 from oxynb.llms.content import AnswerStream, split_thinking
 from oxynb.llms.tool_formats import CLOSE, OPEN, Message
 from oxynb.llms.written_calls import written_calls
+from oxynb.records.messages import LLMRequest, Reply, ToolCall
+from oxynb.records.values import excerpt, to_json
+from oxynb.runtime.context import Context
 
 MOST_CALLS = 8  # in a list that is written under a grammar
 MOST_REPEATS = 2  # after which it is offered no tools
@@ -139,7 +139,7 @@ class PromptedTurn:
         if not text.strip():
             reason = " (finish_reason: length). Raise its max_tokens" * written.is_cut
             raise ModelError(
-                f"{record_of(self._ctx).model} gave an empty reply{reason}.",
+                f"{self._ctx.record.model} gave an empty reply{reason}.",
                 transient=not written.is_cut,
             )
         if written.is_cut and self._request.output_schema and not schema_mode.is_whole(text):

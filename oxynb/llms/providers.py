@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import urlsplit
 
-from oxynb.core.errors import InvalidValue, did_you_mean
+from oxynb.base.errors import InvalidValue, did_you_mean
 
 
 @dataclass(frozen=True)

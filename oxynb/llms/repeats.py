@@ -6,7 +6,7 @@ import dataclasses
 from collections import Counter
 from typing import Any
 
-from oxynb.core.messages import LLMRequest, text_of
+from oxynb.records.messages import LLMRequest, text_of
 
 Key = tuple[str, ...]  # a tool, its arguments, and perhaps its result
 

@@ -6,8 +6,8 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from oxynb.core.messages import text_of
-from oxynb.core.values import to_json
+from oxynb.records.messages import text_of
+from oxynb.records.values import to_json
 
 Messages = Sequence[Mapping[str, Any]]
 Function = Mapping[str, Any]

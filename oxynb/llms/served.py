@@ -11,26 +11,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from oxynb.core import credentials
-from oxynb.core.answers import wrapped
-from oxynb.core.context import Context
-from oxynb.core.errors import InvalidValue
-from oxynb.core.messages import (
-    LLMRequest,
-    Messages,
-    Reply,
-    ToolCall,
-    Usage,
-    freeze,
-    images_of,
-    text_of,
-)
-from oxynb.core.oxy import Options, whole_number
-from oxynb.core.services import record_of, record_prompt, restart_stream, with_caveat
-from oxynb.core.snapshots import snapshot
-from oxynb.core.values import as_text, excerpt, to_json
+from oxynb.base import credentials
+from oxynb.base.checks import whole_number
+from oxynb.base.errors import InvalidValue, ModelError
 from oxynb.llms import lessons, schema_mode, server_windows
-from oxynb.llms.base import LLM, ModelError
+from oxynb.llms.base import LLM, with_caveat
 from oxynb.llms.content import AnswerStream, split_thinking
 from oxynb.llms.endpoint import Endpoint
 from oxynb.llms.families import is_smollm2, turn_for
@@ -45,6 +30,21 @@ from oxynb.llms.providers import Provider
 from oxynb.llms.repeats import with_nudge
 from oxynb.llms.window import SMALLEST_WINDOW, Window
 from oxynb.llms.written_calls import written_calls
+from oxynb.records.answers import wrapped
+from oxynb.records.messages import (
+    LLMRequest,
+    Messages,
+    Reply,
+    ToolCall,
+    Usage,
+    freeze,
+    images_of,
+    text_of,
+)
+from oxynb.records.snapshots import snapshot
+from oxynb.records.values import as_text, excerpt, to_json
+from oxynb.runtime.context import Context
+from oxynb.runtime.oxy import Options
 
 TOOL_MODES = ("auto", "native", "schema")
 LONGEST_WAIT_SECONDS = 60.0
@@ -139,7 +139,7 @@ class ServedLLM(LLM):
             provider = dataclasses.replace(self._provider, **learnt) if learnt else self._provider
             if not provider.sees_pictures:
                 request = without_pictures(ctx, request)
-                record_of(ctx).input = snapshot(request)
+                ctx.record.input = snapshot(request)
             attempt = _Attempt(ctx, provider, self._settings(request.settings))
             try:
                 if self._uses_schema:
@@ -148,14 +148,14 @@ class ServedLLM(LLM):
                     reply = await self._ask(attempt, request)
                 return reply.changed(usage=Usage.of_all(attempt.spent))
             except ModelError as refusal:
-                record_of(ctx).usage += Usage.of_all(attempt.spent)  # a useless reply is paid for
+                ctx.record.usage += Usage.of_all(attempt.spent)  # a useless reply is paid for
                 if not isinstance(refusal, Refused):
                     raise
                 # A call that ran alongside this one may have learnt the lesson already.
                 unchanged = known == (self._provider, self._uses_schema)
                 if unchanged and not self._learn(attempt, str(refusal), learnt):
                     raise
-                restart_stream(ctx)
+                ctx.restart_stream()
 
     def _learn(self, attempt: _Attempt, refusal: str, learnt: dict[str, Any]) -> bool:
         if self.tool_mode == "auto" and not self._uses_schema and lessons.refuses_tools(refusal):
@@ -217,7 +217,7 @@ class ServedLLM(LLM):
 
         async def write(prompt: Prompt, listener: Listener) -> Written:
             turns = (f"[{message['role']}]\n{text_of(message)}" for message in prompt.messages)
-            record_prompt(ctx, "\n\n".join(turns))
+            ctx.record_prompt("\n\n".join(turns))
             schema = prompt.schema
             # Those that keep to a schema whatever else is asked take only an object at its root.
             is_wrapped = attempt.provider.reply_schema == "always" and "items" in (schema or ())

@@ -6,9 +6,9 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from oxynb.core.messages import ToolCall, images_of, text_of
-from oxynb.core.values import to_json
 from oxynb.llms.content import parse_arguments
+from oxynb.records.messages import ToolCall, images_of, text_of
+from oxynb.records.values import to_json
 
 Message = Mapping[str, Any]
 

@@ -6,14 +6,12 @@ import dataclasses
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
-from oxynb.core.context import Context
-from oxynb.core.events import warn
-from oxynb.core.messages import LLMRequest, Messages, Reply, images_of, text_of
-from oxynb.core.services import record_of, restart_stream
-from oxynb.core.snapshots import snapshot
-from oxynb.core.tokens import estimate, tokens_in, without_oldest
-from oxynb.core.values import excerpt, to_json
-from oxynb.llms.base import ModelError
+from oxynb.base.errors import ModelError
+from oxynb.records.messages import LLMRequest, Messages, Reply, images_of, text_of
+from oxynb.records.snapshots import snapshot
+from oxynb.records.tokens import estimate, tokens_in, without_oldest
+from oxynb.records.values import excerpt, to_json
+from oxynb.runtime.context import Context
 
 Message = Mapping[str, Any]
 
@@ -55,7 +53,7 @@ class Window:
                 remark := f"About {expected:,} tokens were sent, but the server counted "
                 f"{tokens:,}. It has probably dropped some of the input. {self._advice}"
             )
-            warn(ctx.run, remark)
+            ctx.warn(remark)
 
     async def ask(
         self,
@@ -65,7 +63,7 @@ class Window:
         send: Callable[[LLMRequest], Awaitable[Reply]],
     ) -> Reply:
         """Send as much of a request as fits. If the server still finds it too long, send less."""
-        node, attempts = record_of(ctx), 0
+        node, attempts = ctx.record, 0
         while True:
             fitted, notes = self._fit(request, reply_tokens)
             if fitted is not node.input:  # the debugger shows what the model got
@@ -83,7 +81,7 @@ class Window:
                     raise
                 notes = []
                 self._overflowed(fitted, overflow.window)
-                restart_stream(ctx)
+                ctx.restart_stream()
             finally:
                 for note in notes:
                     ctx.note(note)

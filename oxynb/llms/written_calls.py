@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from oxynb.core.messages import ToolCall
 from oxynb.llms.content import parse_arguments
+from oxynb.records.messages import ToolCall
 
 Functions = Mapping[str, Mapping[str, Any]]
 Found = Iterator[tuple[int, int, ToolCall]]  # with its start and its end in the text

@@ -7,11 +7,11 @@ from typing import Any
 from IPython.display import display
 
 from oxynb.bank.flags import EXPORT_FLAGS, FILTER_FLAGS, PRUNE_FLAGS, values
-from oxynb.core.errors import InvalidValue
+from oxynb.base.errors import InvalidValue
 from oxynb.magics.command import Cell, command, flag
 from oxynb.magics.lookup import RUN, bank, find_run
 from oxynb.magics.notebook import current
-from oxynb.views.workbench.showing import show_workbench
+from oxynb.notebook.workbench import show_workbench
 
 _ACTIONS = {"export": "FILE", "merge": "BANK…", "tag": "RUN TAG…", "delete": "RUN…", "prune": ""}
 

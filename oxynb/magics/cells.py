@@ -11,13 +11,13 @@ from typing import Any
 
 from IPython.display import display
 
-from oxynb.core.credentials import is_variable_name
-from oxynb.core.errors import Failure, InvalidValue, did_you_mean
-from oxynb.core.mas import MAS
-from oxynb.core.oxy import Oxy, ToolOptions
-from oxynb.core.revisions import Promoted, own_text
+from oxynb.base.credentials import is_variable_name
+from oxynb.base.errors import Failure, InvalidValue, did_you_mean
 from oxynb.magics.command import Cell, flag
 from oxynb.magics.notebook import current
+from oxynb.runtime.mas import MAS
+from oxynb.runtime.oxy import Oxy, ToolOptions
+from oxynb.runtime.revisions import Promoted, own_text
 from oxynb.share.history import HISTORY
 from oxynb.share.secrecy import FromEnvironment
 from oxynb.views.cards import as_line, component_card
@@ -78,7 +78,7 @@ def headers(cell: Cell) -> dict[str, str] | None:
 def define(*components: Oxy) -> None:
     mas = current()
     replaced = {oxy.name: mas[oxy.name].kind for oxy in components if oxy.name in mas}
-    before = mas._promoted()
+    before = mas.promoted()
     try:
         mas.add(*components)
     except InvalidValue:
@@ -87,7 +87,7 @@ def define(*components: Oxy) -> None:
         raise
     for oxy in components:
         remarks = [
-            f"{name!r} is not defined yet.{did_you_mean(name, mas._definitions())}"
+            f"{name!r} is not defined yet.{did_you_mean(name, mas.definitions())}"
             for name in oxy.permitted
             if name not in mas
         ]
@@ -104,7 +104,7 @@ def define(*components: Oxy) -> None:
 
 def _which_text_wins(mas: MAS, oxy: Oxy, before: Promoted) -> Iterator[str]:
     for target in (each for each in before if each.name == oxy.name):
-        if own_text(oxy, target.part) not in (over := mas._promoted().get(target, {})):
+        if own_text(oxy, target.part) not in (over := mas.promoted().get(target, {})):
             yield f"This cell's {target.part} was edited, so it wins over the promoted one."
         elif over[own_text(oxy, target.part) or ""] != own_text(oxy, target.part):
             yield (

@@ -12,7 +12,7 @@ from typing import Any, Literal, NoReturn
 
 from IPython.core.interactiveshell import InteractiveShell
 
-from oxynb.core.errors import InvalidValue, OxyError, did_you_mean
+from oxynb.base.errors import InvalidValue, OxyError, did_you_mean
 
 _NEGATIVE = re.compile(r"-\d")
 _MEANT = {"--tools": "--uses", "--agents": "--uses"}

@@ -10,11 +10,11 @@ from typing import Any
 from IPython.core.completer import CompletionContext, SimpleCompletion, context_matcher
 from IPython.core.interactiveshell import InteractiveShell
 
-from oxynb.core.errors import InvalidValue
-from oxynb.core.run import Run
+from oxynb.base.errors import InvalidValue
 from oxynb.magics.command import COMMANDS, split
 from oxynb.magics.lookup import RUN
 from oxynb.magics.notebook import current
+from oxynb.runtime.run import Run
 
 _LINE = re.compile(r"\s*%%?oxy\s+(.*)")
 
@@ -75,5 +75,5 @@ def _values(action: argparse.Action, variables: Mapping[str, Any]) -> dict[str, 
         held = (name for name, value in variables.items() if isinstance(value, Run))
         return {name: "run" for name in ("last", *held) if not name.startswith("_")}
     if takes in ("NAME", "AGENT", "WHERE"):
-        return {name: oxy.kind for name, oxy in current()._definitions().items()}
+        return {name: oxy.kind for name, oxy in current().definitions().items()}
     return {}  # IPython goes on to offer files and variables

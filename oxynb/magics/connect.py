@@ -6,11 +6,11 @@ import inspect
 from typing import Any
 
 from oxynb.agents.remote import RemoteAgent
-from oxynb.core.errors import InvalidValue, did_you_mean
-from oxynb.core.oxy import remember_recipe
+from oxynb.base.errors import InvalidValue, did_you_mean
 from oxynb.magics import cells
 from oxynb.magics.cells import CONFIRM, HEADERS, REPEATABLE, SHARED, define, given, options
 from oxynb.magics.command import Cell, command, flag, names
+from oxynb.runtime.oxy import remember_recipe
 from oxynb.tools import sets
 from oxynb.tools.http import METHODS, HttpTool
 from oxynb.tools.mcp import MCP

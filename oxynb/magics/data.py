@@ -7,15 +7,15 @@ from typing import Any
 
 from IPython.display import display
 
-from oxynb.bank.data.store import versions
 from oxynb.bank.flags import IMPORT_FLAGS, values
-from oxynb.bank.knowledge.collection import collections
-from oxynb.bank.knowledge.embedder import Embedder
-from oxynb.core.errors import InvalidValue
-from oxynb.core.values import excerpt
+from oxynb.base.errors import InvalidValue
+from oxynb.datasets.store import versions
 from oxynb.magics.cells import define, given
 from oxynb.magics.command import Cell, command, flag, identifier
 from oxynb.magics.lookup import bank
+from oxynb.records.values import excerpt
+from oxynb.retrieval.collection import collections
+from oxynb.retrieval.embedder import Embedder
 
 
 @command(

@@ -8,18 +8,18 @@ from typing import Any, Literal
 
 from oxynb.agents.agent import Agent
 from oxynb.aspects.named import NamedAspect
-from oxynb.bank.examples import APPROVED, Examples
-from oxynb.core.breakpoints import check_target
-from oxynb.core.errors import InvalidValue
+from oxynb.base.errors import InvalidValue
 from oxynb.flows import deliberation, patterns
-from oxynb.flows.mount import Mount
 from oxynb.flows.workflow import Workflow
-from oxynb.kernel.cell import identity
 from oxynb.magics import cells, teams
 from oxynb.magics.cells import REPEATABLE, SHARED, USES, define, given, options
 from oxynb.magics.command import Cell, command, flag, names, variable
 from oxynb.magics.lookup import bank, find_data
 from oxynb.magics.notebook import current
+from oxynb.notebook.cell import identity
+from oxynb.retrieval.examples import APPROVED, Examples
+from oxynb.runtime.debug.breakpoints import check_target
+from oxynb.runtime.mount import Mount
 from oxynb.tools.function import Tool
 
 PATTERNS: dict[str, Any] = {
@@ -92,10 +92,15 @@ def agent(cell: Cell) -> None:
     """
     args = cell.args
     if teams.asks_for_steps(cell):
-        define(teams.step_agent(cell))
+        define(teams.step_agent(cell, _agent_settings))
         return
-    settings = given(cell, "llm", "max_turns", "max_history", "top_tools", "passages", "summarise")
-    settings |= options(cell)
+    settings = _agent_settings(cell) | given(cell, "max_turns", "max_history", "summarise")
+    define(Agent(args.name, **settings))
+
+
+def _agent_settings(cell: Cell) -> dict[str, Any]:
+    """Those that both kinds of agent take."""
+    args, settings = cell.args, given(cell, "llm", "top_tools", "passages") | options(cell)
     if args.examples:
         sources = [w if w == APPROVED else find_data(cell.shell, w) for w in names([args.examples])]
         settings["examples"] = Examples(sources, **given(cell, "k"))
@@ -107,7 +112,7 @@ def agent(cell: Cell) -> None:
         settings["output"] = variable(cell.shell, args.output)
     elif args.choices:
         settings["output"] = Literal[tuple(names([args.choices]))]
-    define(Agent(args.name, prompt=cell.body.strip("\n"), uses=names(args.uses), **settings))
+    return {"prompt": cell.body.strip("\n"), "uses": names(args.uses), **settings}
 
 
 @command(
@@ -190,7 +195,7 @@ def aspect(cell: Cell) -> None:
         name = next(option for option in spellings if option not in taken)
     named = NamedAspect(name, made, tuple(names(cell.args.on)), here)  # type: ignore[arg-type]
     for target in named.on:
-        check_target(target, mas._definitions().every_name, "to wrap")
+        check_target(target, mas.definitions().every_name, "to wrap")
     places = [n for n, each in enumerate(mas.aspects) if getattr(each, "name", None) == name]
     place = places[0] if places else len(mas.aspects)
     mas.aspects[place : place + 1] = [named]

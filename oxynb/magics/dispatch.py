@@ -11,14 +11,14 @@ from IPython.core.interactiveshell import InteractiveShell
 from IPython.core.magic import no_var_expand
 
 import oxynb.magics
-from oxynb.core import errors
-from oxynb.core.errors import InvalidValue, OxyError, did_you_mean
-from oxynb.core.secrets import redact
-from oxynb.kernel.nest import allow_nested_loops
+from oxynb.base import errors
+from oxynb.base.errors import InvalidValue, OxyError, did_you_mean
+from oxynb.base.secrets import redact
 from oxynb.magics import completion, guide, journal
 from oxynb.magics.command import COMMANDS, Cell, Command, MagicError, command, flag, split
 from oxynb.magics.notebook import current
-from oxynb.views import display
+from oxynb.notebook import display
+from oxynb.notebook.nest import allow_nested_loops
 
 _ENDS_IN_A_QUESTION = re.compile(r"^(\s*%%?oxy\s+\S+\s.*\?)(?=\s*$)")
 

@@ -7,8 +7,7 @@ from typing import Any
 from IPython.display import display
 
 from oxynb.aspects.budget import Budget
-from oxynb.core.errors import InvalidValue
-from oxynb.core.registry import DEFAULT_MODEL
+from oxynb.base.errors import InvalidValue
 from oxynb.evolve import scorers
 from oxynb.evolve.evaluation import CONCURRENCY, evaluate
 from oxynb.evolve.optimiser import BUDGET, Search, split_three_ways
@@ -20,8 +19,9 @@ from oxynb.magics.cells import given
 from oxynb.magics.command import Cell, command, flag, identifier, variable
 from oxynb.magics.lookup import find_data
 from oxynb.magics.notebook import current
+from oxynb.notebook.evolution import showing_live
+from oxynb.runtime.components import DEFAULT_MODEL
 from oxynb.views.evolution.prompts import as_cell
-from oxynb.views.evolution.showing import showing_live
 
 _DATA = "a dataset's name, or a variable"
 _SCORING = (

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from IPython.display import display
 
-from oxynb.bank.examples import APPROVED, Examples
-from oxynb.core.errors import InvalidValue, did_you_mean
-from oxynb.core.lookups import ExampleLookup
-from oxynb.core.oxy import Oxy
+from oxynb.base.errors import InvalidValue, did_you_mean
 from oxynb.flows.hierarchy import Category, hierarchy
 from oxynb.magics.cells import given
 from oxynb.magics.command import Cell, command, flag, names
 from oxynb.magics.lookup import find_data
 from oxynb.magics.notebook import current
+from oxynb.retrieval.examples import APPROVED, Examples
+from oxynb.retrieval.lookups import ExampleLookup
+from oxynb.runtime.oxy import Oxy
 from oxynb.views.cards import as_line, component_card
 
 
@@ -42,14 +42,14 @@ def define_hierarchy(cell: Cell) -> None:
         remarks.append(f"This replaces the {mas[args.name].kind} of the same name.")
     if args.llm and args.llm not in mas:
         remarks.append(
-            f"{args.llm!r} is not defined yet.{did_you_mean(args.llm, mas._definitions())}"
+            f"{args.llm!r} is not defined yet.{did_you_mean(args.llm, mas.definitions())}"
         )
     parts = (oxy for oxy in mas if isinstance(oxy, (Category, ExampleLookup)))
     earlier = {oxy.name for oxy in parts if oxy.root == args.name}
     mas.add(*components)
     # Not by mas.remove, which would gather all the definitions again for each one.
     for name in earlier - {oxy.name for oxy in components}:
-        del mas._components[name]
+        del mas.added[name]
     whole = _Summary(
         args.name, description=_size([o for o in components if isinstance(o, Category)])
     )

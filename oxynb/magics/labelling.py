@@ -8,14 +8,14 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from oxynb.bank.labelling.templates import Template
-from oxynb.core.errors import InvalidValue, NotFound, did_you_mean
+from oxynb.base.errors import InvalidValue, NotFound, did_you_mean
+from oxynb.labelling.templates import Template
 from oxynb.magics import cells
 from oxynb.magics.cells import given
 from oxynb.magics.command import Cell, command, flag
 from oxynb.magics.lookup import RUN, bank, find_run
 from oxynb.magics.notebook import current
-from oxynb.views.workbench.showing import show_workbench
+from oxynb.notebook.workbench import show_workbench
 
 _QUEUE = (
     flag("name", nargs="?", help="keep to one component's samples"),
@@ -82,7 +82,7 @@ def collect(cell: Cell) -> None:
         or args.when
         or args.past
     ):
-        if args.name is not None and args.name not in current()._definitions().every_name:
+        if args.name is not None and args.name not in current().definitions().every_name:
             print(f"{args.name!r} is not defined yet.")
         samples.collect(
             args.name, when=_condition(cell, args.when, "node"), past=args.past, **settings

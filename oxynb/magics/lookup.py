@@ -9,17 +9,18 @@ from IPython.display import display
 
 from oxynb.aspects.named import NamedAspect
 from oxynb.bank.bank import Bank
-from oxynb.bank.data.dataset import Dataset
-from oxynb.core.errors import InvalidValue, NotFound, did_you_mean
-from oxynb.core.lookups import ExampleLookup
-from oxynb.core.run import Run
+from oxynb.base.errors import InvalidValue, NotFound, did_you_mean
+from oxynb.datasets.dataset import Dataset
 from oxynb.evolve.report import Report
 from oxynb.flows.hierarchy import Category
 from oxynb.magics.command import Cell, command, flag
 from oxynb.magics.notebook import current
+from oxynb.notebook.display import compare, shown_run
+from oxynb.notebook.doctor import doctor
+from oxynb.retrieval.lookups import ExampleLookup
+from oxynb.runtime.live import LIVE_RUNS
+from oxynb.runtime.run import Run
 from oxynb.views.cards import as_line, component_card, component_table
-from oxynb.views.display import compare, shown_run
-from oxynb.views.doctor import doctor
 from oxynb.views.graph import graph
 
 MOST_LISTED = 200
@@ -43,8 +44,8 @@ def find_run(shell: InteractiveShell, word: str) -> Run:
     except NotFound as error:
         raise NotFound(f"{error}{did_you_mean(word, runs)}") from None
     # One that is still in memory holds more than its record, such as the tables that it made.
-    held = (run for run in runs.values() if run.id == stored.id and run._mas)
-    return Run._going_on.get(stored.id) or next(held, None) or shown_run(stored.id) or stored
+    held = (run for run in runs.values() if run.id == stored.id and run.mas)
+    return LIVE_RUNS.get(stored.id) or next(held, None) or shown_run(stored.id) or stored
 
 
 def find_data(shell: InteractiveShell, word: str) -> Any:

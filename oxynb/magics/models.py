@@ -8,10 +8,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from oxynb.core.errors import InvalidValue
-from oxynb.core.oxy import Oxy
-from oxynb.core.registry import DEFAULT_MODEL
-from oxynb.kernel.cell import is_headless
+from oxynb.base.errors import InvalidValue
 from oxynb.llms.anthropic import AnthropicLLM
 from oxynb.llms.function import FunctionLLM
 from oxynb.llms.local.model import LocalLLM
@@ -24,6 +21,9 @@ from oxynb.llms.served import TOOL_MODES, ServedLLM
 from oxynb.magics import cells
 from oxynb.magics.cells import HEADERS, SHARED, given, options, refuse
 from oxynb.magics.command import Cell, command, flag, names, variable
+from oxynb.notebook.cell import is_headless
+from oxynb.runtime.components import DEFAULT_MODEL
+from oxynb.runtime.oxy import Oxy
 from oxynb.share.secrecy import FromEnvironment
 
 _FOR_SERVERS: tuple[str, ...] = ("provider", "base_url", "api_key_env", "header_env", "set")

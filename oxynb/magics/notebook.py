@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 
 from oxynb.bank.bank import Bank
-from oxynb.core.mas import MAS
+from oxynb.runtime.mas import MAS
 
 
 @functools.cache

@@ -6,23 +6,22 @@ import contextlib
 import json
 import re
 import time
-from collections.abc import Iterator
 from typing import Any
 
 from IPython.display import display
 
-from oxynb.core import threads
-from oxynb.core.errors import InvalidValue
-from oxynb.core.mas import CANCEL_PATIENCE_SECONDS, MAS, cancelled_on_interrupt
-from oxynb.core.run import Run
-from oxynb.core.snapshots import ObjectText, StandIn
-from oxynb.core.values import excerpt
+from oxynb.base import threads
+from oxynb.base.errors import InvalidValue
 from oxynb.magics.command import Cell, MagicError, command, flag, identifier, sentence, variable
 from oxynb.magics.lookup import bank, find_run
 from oxynb.magics.notebook import current
+from oxynb.notebook.display import show_run
+from oxynb.records.snapshots import ObjectText, StandIn
+from oxynb.records.values import excerpt
+from oxynb.runtime.mas import CANCEL_PATIENCE_SECONDS, cancelled_on_interrupt
+from oxynb.runtime.run import Run
 from oxynb.serve.inputs import input_from_text
 from oxynb.views.chat import chat
-from oxynb.views.display import show_run
 from oxynb.views.editors import parse_json
 
 _BREAK = flag(
@@ -48,16 +47,6 @@ _WAYS_ON: dict[str | None, tuple[str, str]] = {
     "repeat": ("Run again button", "resume(), which runs it again, or .resume(output=...)"),
     "answer": ("Send button", "resume(output=...)"),
 }
-
-
-@contextlib.contextmanager
-def _system(cell: Cell) -> Iterator[MAS]:
-    mas = current()
-    mas._stores_runs = not cell.args.no_bank
-    try:
-        yield mas
-    finally:
-        mas._stores_runs = True
 
 
 @command(
@@ -87,18 +76,19 @@ def run(cell: Cell) -> None:
         raise InvalidValue(
             "Give the input once: in the cell's body, on the line, or by --input VARIABLE."
         )
-    with _system(cell) as mas:
-        oxy, text = mas[args.name], body or sentence(args.text)
-        if not args.input and not text.strip() and oxy.kind in ("agent", "llm"):
-            raise InvalidValue(f"What should {oxy.name!r} do? Write it below %%oxy run {oxy.name}.")
-        input = variable(cell.shell, args.input) if args.input else input_from_text(oxy, text)
-        started = mas.start(
-            args.name,
-            input,
-            session=args.session,
-            breakpoints=args.breakpoints,
-            scopes=_scopes(cell),
-        )
+    mas = current()
+    oxy, text = mas[args.name], body or sentence(args.text)
+    if not args.input and not text.strip() and oxy.kind in ("agent", "llm"):
+        raise InvalidValue(f"What should {oxy.name!r} do? Write it below %%oxy run {oxy.name}.")
+    input = variable(cell.shell, args.input) if args.input else input_from_text(oxy, text)
+    started = mas.start(
+        args.name,
+        input,
+        session=args.session,
+        breakpoints=args.breakpoints,
+        scopes=_scopes(cell),
+        store=not args.no_bank,
+    )
     _watch(cell, started)
 
 
@@ -135,7 +125,7 @@ def fork(cell: Cell) -> None:
     args = cell.args
     original = find_run(cell.shell, args.run)
     node = None if args.node is None else original.node(args.node)
-    gives_text = node is not None and node.name in current() and current()[node.name]._gives_text
+    gives_text = node is not None and node.name in current() and current()[node.name].gives_text
     edits = {
         what: _value(
             cell, text, "" if what == "output" and gives_text else getattr(node, what, None)
@@ -143,8 +133,9 @@ def fork(cell: Cell) -> None:
         for what in ("input", "output")
         if (text := getattr(args, what)) is not None
     }
-    with _system(cell) as mas:
-        branch = mas.fork(original, node, breakpoints=args.breakpoints, **edits)
+    branch = current().fork(
+        original, node, breakpoints=args.breakpoints, store=not args.no_bank, **edits
+    )
     _watch(cell, branch)
 
 
@@ -173,7 +164,7 @@ def _watch(cell: Cell, run: Run) -> None:
             return
         threads.wait_until(
             lambda: (
-                run._execution is None
+                run.execution is None
                 or (bool(run.paused) and not (shown and shown.widget.is_attended()))
             )
         )
@@ -190,7 +181,7 @@ def _watch(cell: Cell, run: Run) -> None:
             f"or with the {button} of its widget."
         )
     elif run.error is not None:
-        raise MagicError(run._explain(run.error))
+        raise MagicError(run.explain(run.error))
     elif run.status == "cancelled":
         raise MagicError("The run was stopped.")
 
@@ -199,7 +190,7 @@ def _watch(cell: Cell, run: Run) -> None:
 def running(cell: Cell) -> None:
     """List the runs that are going on or paused, such as those in the background."""
     for run in (runs := current().running()):
-        asked, seconds = run._summary()["input"], time.time() - run.started
+        asked, seconds = run.summary()["input"], time.time() - run.started
         print(f"{run.id[:8]}  {run.status:<7}  {seconds:,.0f} s  {run.name}  {excerpt(asked, 60)}")
     print(
         "%oxy stop RUN stops one, and %oxy stop all every one." if runs else "No run is going on."
@@ -217,10 +208,10 @@ def stop(cell: Cell) -> None:
     if word != "all":
         named = [run for run in runs if run.id.startswith(word) and word not in cell.shell.user_ns]
         runs = named if len(named) == 1 else [find_run(cell.shell, word)]
-    going = [run for run in runs if run._execution is not None]
+    going = [run for run in runs if run.execution is not None]
     for run in going:
         run.cancel()
-    threads.wait_until(lambda: not any(run._execution for run in going), CANCEL_PATIENCE_SECONDS)
+    threads.wait_until(lambda: not any(run.execution for run in going), CANCEL_PATIENCE_SECONDS)
     for run in runs:
         now = "is" if run in going else "was already"
         print(f"Run {run.id[:8]} of {run.name!r} {now} {run.status}.")

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Callable
 from typing import Any
 
-from oxynb.core.oxy import Oxy
+from oxynb.agents.steps.agent import StepAgent
+from oxynb.agents.steps.human import HumanAgent
+from oxynb.agents.steps.skill import Skill
+from oxynb.agents.steps.team import Team
 from oxynb.magics.cells import SHARED, define, given, options, refuse
 from oxynb.magics.command import Cell, command, flag, names, variable
-from oxynb.steps.agent import StepAgent
-from oxynb.steps.human import HumanAgent
-from oxynb.steps.skill import Skill
-from oxynb.steps.team import Team
+from oxynb.runtime.oxy import Oxy
 
 STEP_FLAGS = (
     flag("--steps", action="store_true", help="it plans a queue of steps, and can manage a team"),
@@ -27,8 +28,18 @@ STEP_FLAGS = (
     flag("--human", action="store_true", help="you answer for it; the body describes you"),
 )
 _FOR_STEPS = ("skills", "max_steps", "notes")
-_FOR_TURNS: tuple[str, ...] = ("output", "choices", "max_turns", "max_history", "top_tools")
-_FOR_TURNS += ("knowledge", "passages", "examples", "k", "summarise")
+_FOR_TURNS = ("max_turns", "max_history", "summarise")
+_FOR_BOTH = (
+    "llm",
+    "uses",
+    "output",
+    "choices",
+    "top_tools",
+    "knowledge",
+    "passages",
+    "examples",
+    "k",
+)
 
 
 def asks_for_steps(cell: Cell) -> bool:
@@ -36,18 +47,18 @@ def asks_for_steps(cell: Cell) -> bool:
     return bool(cell.args.steps or cell.args.human or given(cell, *_FOR_STEPS))
 
 
-def step_agent(cell: Cell) -> Oxy:
+def step_agent(cell: Cell, shared_settings: Callable[[Cell], dict[str, Any]]) -> Oxy:
     args, body = cell.args, cell.body.strip("\n")
     if args.human:
-        refuse(cell, "does not go with --human", "steps", "llm", "uses", *_FOR_STEPS, *_FOR_TURNS)
+        refuse(cell, "does not go with --human", "steps", *_FOR_BOTH, *_FOR_STEPS, *_FOR_TURNS)
         described: dict[str, Any] = {"description": body} if body else {}
         return HumanAgent(args.name, **described | options(cell))
     if not args.steps:
         refuse(cell, "goes with --steps", *_FOR_STEPS)
     refuse(cell, "does not go with --steps. Give it to an agent that this one uses", *_FOR_TURNS)
-    settings = given(cell, "llm", "max_steps", "notes") | options(cell)
+    settings = shared_settings(cell) | given(cell, "max_steps", "notes")
     skills = names(args.skills) if args.skills else None
-    return StepAgent(args.name, prompt=body, uses=names(args.uses), skills=skills, **settings)
+    return StepAgent(args.name, skills=skills, **settings)
 
 
 @command(

@@ -6,8 +6,8 @@ import contextlib
 from collections.abc import AsyncIterator, Iterable
 from typing import TYPE_CHECKING
 
-from oxynb.core import extras
-from oxynb.core.mas import MAS
+from oxynb.base import extras
+from oxynb.runtime.mas import MAS
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 from starlette.requests import Request
 from starlette.responses import Response
 
-from oxynb.core.conversations import read_conversation
-from oxynb.core.errors import InvalidValue, NotFound
-from oxynb.core.images import from_url
-from oxynb.core.messages import images_of, text_of
-from oxynb.core.oxy import Oxy
-from oxynb.core.values import PICTURE
+from oxynb.base.errors import InvalidValue, NotFound
+from oxynb.records.conversations import read_conversation
+from oxynb.records.images import from_url
+from oxynb.records.messages import images_of, text_of
+from oxynb.records.values import PICTURE
+from oxynb.runtime.oxy import Oxy
 from oxynb.serve.guard import Refusal
 from oxynb.serve.inputs import input_from_text
 from oxynb.views.markup import printable

@@ -6,11 +6,11 @@ import asyncio
 from collections.abc import AsyncIterator
 from typing import Any
 
-from oxynb.core.events import Event
-from oxynb.core.messages import CAVEAT, Reply
-from oxynb.core.run import Run
-from oxynb.core.values import as_text
 from oxynb.llms.prompted import CUT_OFF
+from oxynb.records.messages import CAVEAT, Reply
+from oxynb.records.values import as_text
+from oxynb.runtime.events import Event
+from oxynb.runtime.run import Run
 from oxynb.views.markup import printable
 from oxynb.views.pictures import answer_pictures
 

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from oxynb.agents.agent import Agent
+from oxynb.agents.core import AgentCore
 from oxynb.aspects.budget import Budget
-from oxynb.core.conversations import is_conversation
-from oxynb.core.errors import InvalidValue, NotFound, did_you_mean
-from oxynb.core.events import Feed
-from oxynb.core.mas import CANCEL_PATIENCE_SECONDS, MAS
-from oxynb.core.messages import Messages
-from oxynb.core.oxy import Oxy
-from oxynb.core.scopes import CONVERSATION
-from oxynb.core.secrets import redact
-from oxynb.core.values import excerpt
+from oxynb.base import threads
+from oxynb.base.errors import InvalidValue, NotFound, did_you_mean
+from oxynb.base.secrets import redact
+from oxynb.records.conversations import is_conversation
+from oxynb.records.values import excerpt
+from oxynb.runtime.events import Event, Feed
+from oxynb.runtime.mas import CANCEL_PATIENCE_SECONDS, MAS
+from oxynb.runtime.options import RunOptions
+from oxynb.runtime.oxy import Oxy
 from oxynb.serve.exchange import Exchange
 from oxynb.views.markup import printable
 
@@ -34,7 +34,7 @@ def offered(mas: MAS, only: Iterable[str] | None) -> dict[str, Oxy]:
     if not chosen:
         raise InvalidValue("There is no agent or flow to serve.")
     for oxy in chosen:
-        mas._definitions().check(oxy.name)
+        mas.definitions().check(oxy.name)
     return {oxy.name: oxy for oxy in chosen}
 
 
@@ -66,40 +66,31 @@ class Gateway:
     ) -> Exchange:
         """Start a run that nobody attends. `history` is a conversation that its client keeps."""
         mas, loop = self._mas, asyncio.get_running_loop()
-        if oxy.kind == "agent" and is_conversation(
-            input
-        ):  # an agent's prompt is not its client's to set
+        if oxy.kind == "agent" and is_conversation(input):
+            # An agent's prompt is not its client's to set.
             input = [each for each in input if each["role"] not in ("system", "developer")]
-        execution = mas._unattended(oxy.name, session, None)
-        run = execution.run
-        if run.session is not None:
-            self._keep(run.session)
-        if history is not None:
-            # With no id, it is in a session of its own, which the MAS does not hold on to.
-            run.session = run.session or f"chat-{os.urandom(8).hex()}"
-            heard = execution.stores[CONVERSATION]
-            heard.values[oxy.name] = Messages(history)
-            kept = execution.context.run(heard.snapshot)
-            run._starting_scopes = {**run._starting_scopes, CONVERSATION: kept}
-        is_typed = isinstance(oxy, Agent) and oxy.output is not None
-        exchange = Exchange(run, 0 if isinstance(oxy, Agent) else None, is_typed=is_typed)
 
-        def on_server(act: Any, *args: Any) -> None:
-            with contextlib.suppress(RuntimeError):  # its loop has closed
-                loop.call_soon_threadsafe(act, *args)
+        def on_server(act: Callable[[], None]) -> None:
+            threads.post(loop, act)  # so it waits until this method has returned
+
+        def hear(events: list[Event]) -> None:
+            on_server(lambda: exchange.hear(events))
 
         def end() -> None:
             self._going_on.remove(exchange)
             exchange.end()
 
-        if self._may_stream(oxy):
-            hear = Feed(
-                lambda events: on_server(exchange.hear, events), "Streaming", interval=BATCH_SECONDS
-            )
-            execution.feeds += (hear,)
-        execution.on_end = lambda: on_server(end)
+        streaming = [Feed(hear, "Streaming", interval=BATCH_SECONDS)] * self._may_stream(oxy)
+        options = RunOptions(
+            session=session, history=history, attended=False, subscribers=[*mas.feeds, *streaming]
+        )
+        run = mas.start(oxy.name, input, options=options)
+        if session is not None:
+            self._keep(str(run.session))
+        is_typed = isinstance(oxy, AgentCore) and oxy.output is not None
+        exchange = Exchange(run, 0 if isinstance(oxy, Agent) else None, is_typed=is_typed)
         self._going_on.add(exchange)
-        mas._launch(execution, input)
+        run.when_finished(lambda: on_server(end))
         hangup.add_done_callback(lambda _: run.cancel())
         return exchange
 
@@ -108,14 +99,14 @@ class Gateway:
         model = self._mas[oxy.llm].aspects if isinstance(oxy, Agent) else ()
         aspects = (getattr(a, "aspect", a) for a in (*self._mas.aspects, *oxy.aspects, *model))
         harmless = (isinstance(a, Budget) or getattr(a, "only_watches", False) for a in aspects)
-        return all(harmless) and not (isinstance(oxy, Agent) and oxy.output)
+        return all(harmless) and not (isinstance(oxy, AgentCore) and oxy.output)
 
     def _keep(self, session: str) -> None:
         self._sessions.pop(session, None)
         self._sessions[session] = None
         if len(self._sessions) > MOST_SESSIONS:
             del self._sessions[oldest := next(iter(self._sessions))]
-            self._mas._sessions.pop(oldest, None)
+            self._mas.shared.sessions.pop(oldest, None)
 
     async def aclose(self) -> None:
         """Cancel what is going on, and wait until that is stored."""

@@ -12,9 +12,9 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from oxynb.core import secrets
-from oxynb.core.errors import InvalidValue
-from oxynb.core.oxy import whole_number
+from oxynb.base import secrets
+from oxynb.base.checks import whole_number
+from oxynb.base.errors import InvalidValue
 
 SHORTEST_TOKEN = 16
 HEALTH = "/health"  # it tells nothing, so a probe needs no token

@@ -6,8 +6,8 @@ import contextlib
 import json
 from typing import Any
 
-from oxynb.core.errors import InvalidValue
-from oxynb.core.oxy import Oxy
+from oxynb.base.errors import InvalidValue
+from oxynb.runtime.oxy import Oxy
 from oxynb.views.editors import parse_json
 
 

@@ -21,9 +21,9 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from oxynb.core.errors import InvalidValue, NotFound, OxyError
-from oxynb.core.images import media_of
-from oxynb.core.oxy import Oxy
+from oxynb.base.errors import InvalidValue, NotFound, OxyError
+from oxynb.records.images import media_of
+from oxynb.runtime.oxy import Oxy
 from oxynb.serve.exchange import Exchange
 from oxynb.serve.gateway import Gateway, description
 from oxynb.serve.guard import HANGUP, Refusal

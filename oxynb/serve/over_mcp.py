@@ -10,8 +10,8 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
 from starlette.routing import Route
 
-from oxynb.core.errors import OxyError
-from oxynb.core.images import media_of
+from oxynb.base.errors import OxyError
+from oxynb.records.images import media_of
 from oxynb.serve.gateway import Gateway, description
 from oxynb.serve.guard import HANGUP
 from oxynb.views.markup import printable

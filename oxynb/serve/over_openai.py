@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from oxynb.core.typed import Declared
+from oxynb.records.typed import Declared
 from oxynb.serve.chats import body_of, refuse_forced_calls, refusing, turn_for
 from oxynb.serve.exchange import Exchange
 from oxynb.serve.gateway import Gateway

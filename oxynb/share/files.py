@@ -6,8 +6,8 @@ import os
 import re
 from pathlib import Path
 
-from oxynb.core.errors import InvalidValue
-from oxynb.core.messages import digest
+from oxynb.base.errors import InvalidValue
+from oxynb.records.messages import digest
 
 _SEAL = re.compile(r"(?:# |<!-- )Written by oxynb, which .*: (\w+)(?: -->)?\n\Z")
 _COMMENTS = {".py": "# {}\n", ".html": "<!-- {} -->\n"}

@@ -8,12 +8,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
-from oxynb.core.messages import LLMRequest, Reply, text_of
-from oxynb.core.node import Node
-from oxynb.core.run import Run
-from oxynb.core.secrets import MASK
-from oxynb.core.values import as_text, plain, to_json
+from oxynb.base.secrets import MASK
 from oxynb.llms.providers import PROVIDERS, provider_at
+from oxynb.records.messages import LLMRequest, Reply, text_of
+from oxynb.records.node import Node
+from oxynb.records.values import as_text, plain, to_json
+from oxynb.runtime.run import Run
 from oxynb.views.markup import printable
 
 Attributes = dict[str, str | int | bool]
@@ -41,7 +41,7 @@ def attributes(node: Node, run: Run) -> Attributes:
         "oxynb.run.id": run.id,
         "oxynb.node.number": node.number,
         "oxynb.node.name": printable(node.name),
-        **{f"oxynb.{label}": True for label in node._labels},
+        **{f"oxynb.{label}": True for label in node.labels},
     }
     if node.kind in _OPERATIONS:
         operation, naming = _OPERATIONS[node.kind]
@@ -55,7 +55,7 @@ def attributes(node: Node, run: Run) -> Attributes:
         found["gen_ai.usage.input_tokens"] = node.usage.input_tokens
         found["gen_ai.usage.output_tokens"] = node.usage.output_tokens
         parts = ("cache_read.input", "cache_creation.input", "reasoning.output")
-        counts = zip(parts, node.usage._parts, strict=True)
+        counts = zip(parts, node.usage.breakdown, strict=True)
         found |= {f"gen_ai.usage.{part}_tokens": count for part, count in counts if count}
     if run.session is not None:
         found["gen_ai.conversation.id"] = printable(run.session)

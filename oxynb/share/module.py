@@ -9,19 +9,19 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from oxynb.core import secrets
-from oxynb.core.errors import InvalidValue, OxyError
-from oxynb.core.mas import MAS
-from oxynb.core.oxy import changed_settings
-from oxynb.core.registry import DEFAULT_MODEL
-from oxynb.core.values import excerpt
+from oxynb.base import secrets
+from oxynb.base.errors import InvalidValue, OxyError
+from oxynb.records.values import excerpt
+from oxynb.runtime.components import DEFAULT_MODEL
+from oxynb.runtime.mas import MAS
+from oxynb.runtime.oxy import changed_settings
+from oxynb.share.codegen import CannotSpell, Speller
 from oxynb.share.files import write_generated
 from oxynb.share.history import HISTORY
 from oxynb.share.layout import bracketed, import_block, quoted
-from oxynb.share.notebook_speller import NotebookSpeller
+from oxynb.share.notebook_codegen import NotebookSpeller
 from oxynb.share.ordering import arrange
 from oxynb.share.secrecy import without_secrets
-from oxynb.share.spelling import CannotSpell, Speller
 from oxynb.share.statement import DEFINITIONS, Statement
 from oxynb.share.surroundings import carry_set_up, name_library_calls, others_app_keys
 from oxynb.views.markup import PRACTICE_LABEL
@@ -38,7 +38,7 @@ def export(mas: MAS, path: str | os.PathLike[str], *, force: bool = False) -> li
     """
     if not isinstance(mas, MAS):
         raise InvalidValue(f"export takes a MAS, such as oxynb.current(), not {mas!r}.")
-    if not mas._components:
+    if not mas.added:
         raise InvalidValue("There is nothing to export. Define an agent first, with %%oxy agent.")
     secrets.register_environment()
     module = _Module(mas)
@@ -76,7 +76,7 @@ class _Module:
 
     def remarks(self) -> Iterator[str]:
         mas, spell = self._mas, self._spell
-        if DEFAULT_MODEL not in mas._components and any(DEFAULT_MODEL in o.permitted for o in mas):
+        if DEFAULT_MODEL not in mas.added and any(DEFAULT_MODEL in o.permitted for o in mas):
             yield f"Its default model is $OXYNB_MODEL if that is set, else the {PRACTICE_LABEL}."
         if spell.environment:
             names = ", ".join(sorted(spell.environment))
@@ -97,7 +97,7 @@ class _Module:
             yield f"It reads these keys of mas.app from the bank, since no cell set them: {keys}."
         if spell.shares_variables:
             yield "Its Python tool sees the module's variables, not all of the notebook's."
-        if mas._feeds:
+        if mas.feeds:
             yield "Left out the subscribers. Add their mas.subscribe(...) if you want them."
 
     def _or_gap(self, what: str, spell: Callable[..., str], *args: Any) -> str:
@@ -110,8 +110,7 @@ class _Module:
     def _system(self) -> str:
         mas, spell = self._mas, self._spell
         parts = [
-            self._or_gap(f"The {oxy.kind} {oxy.name!r}", spell, oxy)
-            for oxy in mas._components.values()
+            self._or_gap(f"The {oxy.kind} {oxy.name!r}", spell, oxy) for oxy in mas.added.values()
         ]
         if mas.aspects:
             aspects = (
@@ -129,7 +128,7 @@ class _Module:
     def _later_changes(self) -> Iterator[str]:
         """Settings that were assigned after a component was made, and the application scope."""
         spell = self._spell
-        for oxy in self._mas._definitions().values():
+        for oxy in self._mas.definitions().values():
             for name, value in changed_settings(oxy):
                 what = f"The {name} of {oxy.name!r}"
                 yield f"mas[{quoted(oxy.name)}].{name} = {self._or_gap(what, spell, value, name)}"

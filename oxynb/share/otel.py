@@ -8,11 +8,11 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from oxynb.core import credentials, extras, secrets
-from oxynb.core.errors import InvalidValue
-from oxynb.core.events import Event
-from oxynb.core.node import ACTIVE
-from oxynb.core.run import Run
+from oxynb.base import credentials, extras, secrets
+from oxynb.base.errors import InvalidValue
+from oxynb.records.node import ACTIVE
+from oxynb.runtime.events import Event
+from oxynb.runtime.run import Run
 from oxynb.share import genai
 from oxynb.views.markup import printable
 

@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
-from oxynb.core.errors import InvalidValue
-from oxynb.core.node import ACTIVE
-from oxynb.core.run import Run
+from oxynb.agents.steps.board import hosts
+from oxynb.base.errors import InvalidValue
+from oxynb.records.node import ACTIVE
+from oxynb.runtime.run import Run
 from oxynb.share.files import write_generated
-from oxynb.steps.board import hosts
 from oxynb.views.bundles import static_file
 from oxynb.views.markup import escape
 from oxynb.views.service import Service
@@ -62,7 +62,7 @@ def write_page(run: Run, path: str | os.PathLike[str] | None) -> str:
 <title>{escape(run.name)} · oxynb run {run.id[:8]}</title>
 <style>{"".join(styles)}</style>
 <header>
-<h1>{escape(run._summary()["input"] or run.name)}</h1>
+<h1>{escape(run.summary()["input"] or run.name)}</h1>
 <p>A read-only copy of an oxynb run · {when:%Y-%m-%d %H:%M} UTC</p>
 </header>
 <main class="oxy" data-run="{run.id}"><noscript>This page needs JavaScript.</noscript></main>

@@ -10,14 +10,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from oxynb.core.errors import InvalidValue
-from oxynb.core.messages import Reply, ToolCall
-from oxynb.core.node import Node
-from oxynb.core.run import Run
-from oxynb.core.values import NotKept, plain, revive, to_json
+from oxynb.base.errors import InvalidValue
+from oxynb.records.messages import Reply, ToolCall
+from oxynb.records.node import Node
+from oxynb.records.values import NotKept, plain, revive, to_json
+from oxynb.runtime.run import Run
+from oxynb.share.codegen import CannotSpell, Speller
 from oxynb.share.files import write_generated
 from oxynb.share.layout import bracketed, import_block, indented, quoted
-from oxynb.share.spelling import CannotSpell, Speller
 from oxynb.testing import Turn, answered, called, expect, replay
 from oxynb.testing.conditions import as_data, caller_of
 from oxynb.testing.replaying import last_question
@@ -142,7 +142,7 @@ def _calls(nodes: list[Node], spell: Speller) -> Iterator[str]:
 def _scopes(run: Run) -> dict[str, dict[Any, Any]]:
     scopes: dict[str, dict[Any, Any]] = {}
     for scope in ("app", "session"):
-        for key, kept in run._starting_scopes.get(scope, {}).items():
+        for key, kept in run.starting_scopes.get(scope, {}).items():
             with contextlib.suppress(NotKept, CannotSpell):  # the module's own value stands in
                 Speller()(value := revive(kept))
                 scopes.setdefault(scope, {})[key] = value

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from oxynb.core import secrets
+from oxynb.base import secrets
 
 
 class FromEnvironment(str):

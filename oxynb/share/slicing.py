@@ -10,11 +10,11 @@ import types
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from oxynb.core.secrets import redact
-from oxynb.core.values import excerpt
+from oxynb.base.secrets import redact
+from oxynb.records.values import excerpt
 from oxynb.share.changes import PROCESS, Changes
+from oxynb.share.codegen import CannotSpell
 from oxynb.share.repeating import Repeats
-from oxynb.share.spelling import CannotSpell
 from oxynb.share.statement import Imports, Statement, is_builtin
 
 NOW = math.inf

@@ -8,12 +8,12 @@ import re
 from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any
 
-from oxynb.core import credentials
-from oxynb.core.mas import MAS
+from oxynb.base import credentials
+from oxynb.runtime.mas import MAS
 from oxynb.share.changes import CHANGING_METHODS, PROCESS
+from oxynb.share.codegen import CannotSpell
 from oxynb.share.ordering import library_of
 from oxynb.share.slicing import Slice
-from oxynb.share.spelling import CannotSpell
 from oxynb.share.statement import Statement, executed
 
 _RANDOM = re.compile(r"(numpy\.)?random\.")

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, get_args
 
-from oxynb.core.debugger import UNSET
-from oxynb.core.errors import InvalidValue, did_you_mean
-from oxynb.core.messages import Reply
-from oxynb.core.node import Node, Status
-from oxynb.core.oxy import whole_number
-from oxynb.core.run import Run
-from oxynb.core.snapshots import snapshot
-from oxynb.core.values import as_text, excerpt, plain, to_json
+from oxynb.base.checks import whole_number
+from oxynb.base.errors import InvalidValue, did_you_mean
+from oxynb.records.messages import Reply
+from oxynb.records.node import Node, Status
+from oxynb.records.snapshots import snapshot
+from oxynb.records.values import as_text, excerpt, plain, to_json
+from oxynb.runtime.debug.debugger import UNSET
+from oxynb.runtime.run import Run
 
 MOST_SHOWN = 5
 
@@ -51,7 +51,7 @@ def called(
     def fault(run: Run) -> str | None:
         named = [node for node in run.nodes if node.name == name]
         count = sum(fits(node, run) for node in named)
-        if not named and run._mas is not None and name not in (known := _names(run)):
+        if not named and run.mas is not None and name not in (known := _names(run)):
             return f"{name!r} is not defined.{did_you_mean(name, known)}"
         if count == times or (times is None and count):
             return None
@@ -152,7 +152,7 @@ def _matches(kept: Any, wanted: Any, *, in_part: bool = False) -> bool:
 
 
 def _names(run: Run) -> frozenset[str]:
-    return run._mas._definitions().every_name if run._mas else frozenset()
+    return run.mas.definitions().every_name if run.mas else frozenset()
 
 
 def _shown(value: Any) -> str:

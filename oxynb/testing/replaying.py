@@ -7,14 +7,14 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from oxynb.core.approval import Approver
-from oxynb.core.errors import LimitError
-from oxynb.core.mas import MAS
-from oxynb.core.messages import LLMRequest, text_of
-from oxynb.core.node import Node
-from oxynb.core.oxy import Call
-from oxynb.core.run import Run
-from oxynb.core.values import excerpt
+from oxynb.base.errors import LimitError
+from oxynb.records.messages import LLMRequest, text_of
+from oxynb.records.node import Node
+from oxynb.records.values import excerpt
+from oxynb.runtime.context import Call
+from oxynb.runtime.mas import MAS
+from oxynb.runtime.options import Approver, RunOptions
+from oxynb.runtime.run import Run
 from oxynb.testing.conditions import caller_of
 
 
@@ -53,13 +53,9 @@ def replay(
     unused, unexpected = list(turns), list[str]()
 
     async def answer(call: Call, proceed: Callable[[], Awaitable[Any]]) -> Any:
-        frame = call.ctx._frame
-        if frame.parent is None:
-            for scope, values in (scopes or {}).items():
-                frame.scope(scope).update(copy.deepcopy(values))
         if call.kind != "llm":
             return await proceed()
-        caller, asked = caller_of(frame.node, call.ctx.run), last_question(frame.node)
+        caller, asked = caller_of(call.ctx.record, call.ctx.run), last_question(call.ctx.record)
         own = [turn for turn in unused if turn.caller == caller]
         if not own:
             unexpected.append(
@@ -67,17 +63,18 @@ def replay(
             )
             raise LimitError(unexpected[-1])
         unused.remove(turn := next((each for each in own if each.asked == asked), own[0]))
-        return frame.oxy.validate_output(turn.reply)
+        return call.ctx.components[call.name].validate_output(turn.reply)
 
-    twin = MAS(
-        *mas,
+    options = RunOptions(
+        scopes=copy.deepcopy(scopes),
+        isolated=True,
+        approver=approver,
+        cache=False,
         aspects=[answer, *mas.aspects],
-        approver=approver or mas.approver,
-        max_depth=mas.max_depth,
-        max_calls=mas.max_calls,
+        subscribers=(),
+        store=False,
     )
-    twin.app.update(mas.app)
-    run = twin.run(name, input)
+    run = mas.run(name, input, options=options)
     if unexpected:
         raise AssertionError(unexpected[0])
     if unused:

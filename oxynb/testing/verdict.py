@@ -6,11 +6,11 @@ import html
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from oxynb.core.errors import Failure, InvalidValue, OxyError
-from oxynb.core.node import Status
-from oxynb.core.registry import DEFAULT_MODEL
-from oxynb.core.run import Run
+from oxynb.base.errors import Failure, InvalidValue, OxyError
 from oxynb.llms.practice.model import PracticeLLM
+from oxynb.records.node import Status
+from oxynb.runtime.components import DEFAULT_MODEL
+from oxynb.runtime.run import Run
 from oxynb.testing.conditions import Condition, check_status
 
 Finding = tuple[str, str | None]  # a claim, and its fault if it has one
@@ -91,8 +91,8 @@ def check(
     model = next((n.model for n in given.nodes if n.name == DEFAULT_MODEL and n.model), None)
     if verdict or model is None:
         return verdict
-    if control and callable(run) and given._mas is not None:
-        with given._mas._standing_in(PracticeLLM()):
+    if control and callable(run) and given.mas is not None:
+        with given.mas.standing_in(PracticeLLM()):
             second = check(run, *conditions, hint=hint, status=status)
         if second:
             faults = " ".join(

@@ -12,7 +12,7 @@ from inspect import Parameter
 from typing import TYPE_CHECKING, Annotated, Any, NotRequired, Optional
 
 if TYPE_CHECKING:
-    from oxynb.core.typed import Declared
+    from oxynb.records.typed import Declared
 
 _JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean"}
 
@@ -52,7 +52,7 @@ class Arguments:
         from pydantic import ConfigDict
         from typing_extensions import TypedDict
 
-        from oxynb.core.typed import Declared
+        from oxynb.records.typed import Declared
 
         # A TypedDict, unlike a model, has no names of its own for an argument to clash with.
         arguments = TypedDict("Arguments", {p.name: _field(p) for p in self._parameters})  # type: ignore[misc]
@@ -72,7 +72,7 @@ def _is_simple(parameter: Parameter) -> bool:
 def _field(parameter: Parameter) -> Any:
     from pydantic.fields import FieldInfo
 
-    from oxynb.core.annotations import checkable
+    from oxynb.records.annotations import checkable
 
     annotation = checkable(parameter.annotation)
     if isinstance(parameter.default, FieldInfo):

@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 import docstring_parser
 
-from oxynb.core.context import Context
-from oxynb.core.errors import InvalidValue
-from oxynb.core.oxy import Options, Oxy, ToolOptions
-from oxynb.core.snapshots import snapshot
-from oxynb.core.user_function import UserFunction, signature_of, unwrapped
-from oxynb.core.values import plain
+from oxynb.base.errors import InvalidValue
+from oxynb.records.snapshots import snapshot
+from oxynb.records.values import plain
+from oxynb.runtime.context import Context
+from oxynb.runtime.oxy import Options, Oxy, ToolOptions
+from oxynb.runtime.user_function import UserFunction, signature_of, unwrapped
 from oxynb.tools.arguments import Arguments
 
 if TYPE_CHECKING:
-    from oxynb.core.typed import Declared
+    from oxynb.records.typed import Declared
 
 _Kind = inspect.Parameter
 
@@ -92,7 +92,7 @@ class Tool(NamedArguments):
         super().__init__(name, uses=uses, **options)
         self.function = function
         self._call = UserFunction(function, main_thread=main_thread, is_tool=True)
-        self._gives_text = signature.return_annotation in (str, str | None)
+        self.gives_text = signature.return_annotation in (str, str | None)
 
         every = list(signature.parameters.values())
         named = [p for p in every if p.kind not in (_Kind.VAR_POSITIONAL, _Kind.VAR_KEYWORD)]
@@ -104,7 +104,7 @@ class Tool(NamedArguments):
 
     @cached_property
     def _returns(self) -> Declared:
-        from oxynb.core.typed import Declared
+        from oxynb.records.typed import Declared
 
         return Declared(self._signature.return_annotation)
 

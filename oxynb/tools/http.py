@@ -14,14 +14,13 @@ from urllib.parse import quote, urlsplit
 
 from pydantic_core import to_jsonable_python
 
-from oxynb.core import credentials, secrets, threads
-from oxynb.core.context import Context
-from oxynb.core.errors import InvalidValue, OxyError
-from oxynb.core.images import Image, image_type
-from oxynb.core.late import on_a_server
-from oxynb.core.oxy import ToolOptions
-from oxynb.core.values import excerpt
-from oxynb.tools.decoding import decoded
+from oxynb.base import credentials, secrets, threads
+from oxynb.base.decoding import decoded
+from oxynb.base.errors import InvalidValue, OxyError
+from oxynb.records.images import Image, image_type
+from oxynb.records.values import excerpt
+from oxynb.runtime.context import Context
+from oxynb.runtime.oxy import ToolOptions
 from oxynb.tools.function import Tool
 
 MAX_BYTES = 10_000_000
@@ -117,7 +116,7 @@ class HttpTool(Tool):
         super().__init__(request, name=name, **options)
 
     async def execute(self, ctx: Context, input: Any) -> Any:
-        with on_a_server(ctx._frame):
+        with ctx.remote_effect():
             return await super().execute(ctx, input)
 
     async def _request(self, arguments: dict[str, Any]) -> Any:

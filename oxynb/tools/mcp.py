@@ -12,16 +12,15 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Unpack
 from urllib.parse import urlsplit
 
-from oxynb.core import credentials, extras, secrets, threads
-from oxynb.core.context import Context
-from oxynb.core.errors import InvalidValue, NotFound, did_you_mean
-from oxynb.core.for_model import text_for_model
-from oxynb.core.images import Image
-from oxynb.core.late import on_a_server
-from oxynb.core.oxy import Oxy, ToolOptions
-from oxynb.core.schemas import first_problem
-from oxynb.core.toolset import Toolset
-from oxynb.core.values import excerpt
+from oxynb.base import credentials, extras, secrets, threads
+from oxynb.base.errors import InvalidValue, NotFound, did_you_mean
+from oxynb.base.schemas import first_problem
+from oxynb.records.for_model import text_for_model
+from oxynb.records.images import Image
+from oxynb.records.values import excerpt
+from oxynb.runtime.context import Context
+from oxynb.runtime.oxy import Oxy, ToolOptions
+from oxynb.runtime.toolset import Toolset
 from oxynb.tools.function import NamedArguments
 from oxynb.tools.mcp_connection import Connection, MCPError
 
@@ -144,12 +143,12 @@ class _Member(NamedArguments):
         return input
 
     async def execute(self, ctx: Context, input: Any) -> Any:
-        with on_a_server(ctx._frame):
+        with ctx.remote_effect():
             result = await self._connection.request(lambda client: self._request(client, input))
         if not isinstance(result, _Both):
             return result
         content, data = result
-        if ctx._frame.is_for_a_model:
+        if ctx.for_model:
             return [*content, data] if isinstance(content, list) else [content, data]
         given, other = (data, content) if isinstance(content, str) else (content, data)
         ctx.note(f"With this result came: {text_for_model(other)}")

@@ -14,9 +14,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequenc
 from dataclasses import dataclass, field
 from typing import IO, TYPE_CHECKING, Any, TypeVar
 
-from oxynb.core import threads
-from oxynb.core.errors import OxyError
-from oxynb.core.secrets import redact
+from oxynb.base import threads
+from oxynb.base.errors import OxyError
+from oxynb.base.secrets import redact
 
 if TYPE_CHECKING:
     from mcp import Client

@@ -1,1 +1,1 @@
-"""Widgets, static pictures and exports."""
+"""What widgets ask for, and static pictures. It knows nothing of IPython."""

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from oxynb.core.errors import InvalidValue
-from oxynb.core.run import Run
-from oxynb.core.values import excerpt
-from oxynb.steps.board import Board, BoardLane, BoardStep, hosts
+from oxynb.agents.steps.board import Board, BoardLane, BoardStep, hosts
+from oxynb.base.errors import InvalidValue
+from oxynb.records.values import excerpt
+from oxynb.runtime.run import Run
 from oxynb.views.requests import Json, request
 
 MOST_LANES = 30

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from oxynb.core.oxy import Oxy
-from oxynb.core.secrets import redact
-from oxynb.core.values import excerpt
+from oxynb.base.secrets import redact
+from oxynb.records.values import excerpt
+from oxynb.runtime.oxy import Oxy
 from oxynb.views.markup import PRACTICE_LABEL, escape
 
 _TEXT = "color:var(--jp-ui-font-color1,var(--vscode-editor-foreground,#1f2328))"

@@ -7,15 +7,16 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any, cast
 
-from oxynb.core.breakpoints import Breakpoint
-from oxynb.core.errors import OxyError
-from oxynb.core.events import warn
-from oxynb.core.mas import MAS
-from oxynb.core.messages import text_of
-from oxynb.core.run import Run
-from oxynb.core.scopes import CONVERSATION
-from oxynb.core.secrets import redact, shown_key
-from oxynb.views import display, saved
+from oxynb.base.errors import OxyError
+from oxynb.base.secrets import redact, shown_key
+from oxynb.notebook import display
+from oxynb.records.messages import text_of
+from oxynb.records.node import CONVERSATION
+from oxynb.runtime.debug.breakpoints import Breakpoint
+from oxynb.runtime.events import warn
+from oxynb.runtime.mas import MAS
+from oxynb.runtime.run import Run
+from oxynb.views import saved
 from oxynb.views.markup import escape, markdown
 from oxynb.views.requests import Json, request
 from oxynb.views.rows import answer_html, readable
@@ -31,10 +32,10 @@ class Chat(Service):
         self, mas: MAS, name: str, session: str | None, breakpoints: Iterable[str | Breakpoint]
     ) -> None:
         super().__init__(mas, mas.bank)
-        mas._definitions().check(name)
+        mas.definitions().check(name)
         self._mas, self.name = mas, name
         self.session = session or f"chat-{os.urandom(4).hex()}"
-        self._breakpoints = Breakpoint.read_all(breakpoints, mas._definitions())
+        self._breakpoints = Breakpoint.read_all(breakpoints, mas.definitions())
         self.runs_made: list[Run] = []
         self._turns: list[Run] = []
         self._recalled: list[tuple[str, str]] = []  # who said what, where no run is at hand
@@ -64,7 +65,7 @@ class Chat(Service):
         self._turns = [*(turn for turn in self._turns if turn.id != run.forked_from), run]
 
     def _conversation(self) -> Sequence[Any]:
-        stores = self._mas._session(shown_key(str(self.session)))
+        stores = self._mas.shared.of_session(self._mas.bank, shown_key(str(self.session)))
         return cast(Sequence[Any], stores[CONVERSATION].values.get(self.name, ()))
 
     @request
@@ -122,7 +123,7 @@ class Chat(Service):
 
 def _asked(run: Run) -> str:
     # A run that has just been started has no node yet.
-    return readable(run.input) if run.nodes else redact(str(run._input))
+    return readable(run.input) if run.nodes else redact(str(run.originals.input))
 
 
 def _spoke(run: Run) -> bool:
@@ -130,7 +131,7 @@ def _spoke(run: Run) -> bool:
 
 
 def _had_history(run: Run) -> bool:
-    return bool(run.nodes and run._starting_scopes.get(CONVERSATION, {}).get(run.name))
+    return bool(run.nodes and run.starting_scopes.get(CONVERSATION, {}).get(run.name))
 
 
 def chat(

@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from oxynb.core.messages import LLMRequest, text_of
-from oxynb.core.node import Node
-from oxynb.core.run import Run
+from oxynb.records.messages import LLMRequest, text_of
+from oxynb.records.node import Node
+from oxynb.runtime.run import Run
 from oxynb.views.reports import time_split
 from oxynb.views.rows import arguments, preview, readable
 
@@ -117,7 +117,7 @@ def _cell(node: Node, run: Run) -> dict[str, Any]:
         "kind": node.kind,
         "status": node.status,
         "preview": preview(node),
-        "marks": node._labels,
+        "marks": node.labels,
         "seconds": time_split(node, run)["working"],
         "tokens": node.usage.total_tokens,
     }

@@ -10,12 +10,12 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from oxynb.core.errors import InvalidValue
-from oxynb.core.messages import LLMRequest, Messages, Reply, ToolCall, images_of, text_of
-from oxynb.core.node import Node
-from oxynb.core.oxy import Oxy
-from oxynb.core.values import PICTURE, as_text, plain, to_json
-from oxynb.steps.calls import EDITABLE
+from oxynb.agents.steps.calls import EDITABLE
+from oxynb.base.errors import InvalidValue
+from oxynb.records.messages import LLMRequest, Messages, Reply, ToolCall, images_of, text_of
+from oxynb.records.node import Node
+from oxynb.records.values import PICTURE, as_text, plain, to_json
+from oxynb.runtime.oxy import Oxy
 from oxynb.tools.function import NamedArguments
 from oxynb.views.pictures import is_embedded, pictures_in
 from oxynb.views.rows import pretty
@@ -61,7 +61,7 @@ def for_output(node: Node, oxy: Oxy | None) -> Editor:
         }
     if has_output(node):
         return _any(node.output)
-    is_text = node.kind in ("agent", "step") or (oxy is not None and oxy._gives_text)
+    is_text = node.kind in ("agent", "step") or (oxy is not None and oxy.gives_text)
     return {"type": "text" if is_text else "json", "text": ""}
 
 

@@ -10,13 +10,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from oxynb.bank.files import exporting
-from oxynb.core.errors import InvalidValue, OxyError
-from oxynb.core.mas import MAS
-from oxynb.core.oxy import Oxy
-from oxynb.core.run import Run
-from oxynb.core.secrets import redact
+from oxynb.base.errors import InvalidValue, OxyError
+from oxynb.base.files import exporting
+from oxynb.base.secrets import redact
 from oxynb.flows.hierarchy import Category
+from oxynb.runtime.mas import MAS
+from oxynb.runtime.oxy import Oxy
+from oxynb.runtime.run import Run
 from oxynb.views import picture, rows
 from oxynb.views.cards import gist
 from oxynb.views.markup import PRACTICE_LABEL, printable
@@ -112,7 +112,7 @@ class Graph:
         return f"<Graph {self.title}>"
 
     def _ipython_display_(self) -> None:
-        from oxynb.views.display import show_graph
+        from oxynb.notebook.display import show_graph
 
         show_graph(self)
 
@@ -153,7 +153,7 @@ def outline(source: Run | Graph) -> Graph:
 
 
 def _calls(run: Run, most: int | None = None) -> Graph:
-    walk = list(itertools.islice(run._walk(), most))
+    walk = list(itertools.islice(run.walk(), most))
     count, spent = len(run.nodes), rows.tokens(run)[0]
     cards = [
         Card(
@@ -162,7 +162,7 @@ def _calls(run: Run, most: int | None = None) -> Graph:
             node.kind,
             rows.preview(node),
             node.status,
-            tuple(label for label in node._labels if label != node._effect),
+            tuple(label for label in node.labels if label != node.effect),
         )
         for node, depth in walk
     ]
@@ -180,7 +180,7 @@ def _callees(oxy: Oxy) -> list[str]:
 
 def _topology(mas: MAS, root: str | None) -> Graph:
     """Each component is opened once. Where it is met again, its card says "again"."""
-    components = mas._definitions()
+    components = mas.definitions()
     below = {name: _callees(oxy) for name, oxy in components.items()}
     used = {callee for name in below for callee in below[name] if callee != name}
     if root is not None:

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from oxynb.core.mas import MAS
-from oxynb.core.run import Run
+from oxynb.runtime.mas import MAS
+from oxynb.runtime.run import Run
 from oxynb.views import saved
 from oxynb.views.service import Service, listed
 
 
 class RunService(Service):
     def __init__(self, run: Run, mas: MAS | None) -> None:
-        super().__init__(mas, run._bank)
+        super().__init__(mas, run.bank)
         self.on_show = self.watch(run).run
 
     def picture(self) -> saved.Bundle:
         shown = self.on_show
         assert shown is not None
         family = [watch.run for watch in list(self._watches.values())]
-        family = [run for run in family if run._family == shown._family]
+        family = [run for run in family if run.family == shown.family]
         own = saved.run(shown)
         remarks = [saved.heading("Note", warning) for warning in shown.warnings]
         lines = [

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from oxynb.core.run import Run
-from oxynb.core.snapshots import ObjectFields
+from oxynb.records.snapshots import ObjectFields
+from oxynb.runtime.run import Run
 
 MOST_PICTURES = 8
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from oxynb.bank.people import me
-from oxynb.core.errors import InvalidValue
-from oxynb.core.run import Run
-from oxynb.core.values import as_text
+from oxynb.base.errors import InvalidValue
+from oxynb.records.values import as_text
+from oxynb.runtime.run import Run
+from oxynb.store.people import me
 from oxynb.views.requests import Json
 
 if TYPE_CHECKING:

@@ -6,11 +6,11 @@ import time
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from oxynb.core.messages import Reply
-from oxynb.core.node import ACTIVE, Node
-from oxynb.core.prices import cost
-from oxynb.core.run import Run
-from oxynb.core.values import as_text
+from oxynb.records.messages import Reply
+from oxynb.records.node import ACTIVE, Node
+from oxynb.records.prices import cost
+from oxynb.records.values import as_text
+from oxynb.runtime.run import Run
 from oxynb.views.markup import markdown
 from oxynb.views.rows import arguments, readable
 
@@ -61,7 +61,7 @@ class _Turn(NamedTuple):
 
 def conversation(run: Run) -> dict[str, Any]:
     """Who said what to whom, in the order in which it happened."""
-    depths = {node.number: depth for node, depth in run._walk()}
+    depths = {node.number: depth for node, depth in run.walk()}
     nodes = run.nodes[: len(depths)]
     turns = sorted(turn for node in nodes for turn in _turns(node, nodes))
     shown = []

@@ -7,11 +7,11 @@ import re
 import time
 from typing import Any
 
-from oxynb.core.conversations import is_conversation, last_request
-from oxynb.core.messages import NO_USAGE, LLMRequest, Reply, text_of
-from oxynb.core.node import ACTIVE, Node
-from oxynb.core.run import Run
-from oxynb.core.values import PICTURE, as_text, excerpt, plain, to_json
+from oxynb.records.conversations import is_conversation, last_request
+from oxynb.records.messages import NO_USAGE, LLMRequest, Reply, text_of
+from oxynb.records.node import ACTIVE, Node
+from oxynb.records.values import PICTURE, as_text, excerpt, plain, to_json
+from oxynb.runtime.run import Run
 from oxynb.views.markup import markdown
 from oxynb.views.pictures import answer_pictures
 
@@ -37,8 +37,8 @@ def arguments(kept: Any) -> str:
 
 
 def preview(node: Node) -> str:
-    if node._effect:
-        return node._effect
+    if node.effect:
+        return node.effect
     if node.error is not None:
         return excerpt(node.error, 80)
     if node.kind == "step" and isinstance(node.input, dict):
@@ -74,7 +74,7 @@ def node_row(node: Node) -> dict[str, Any]:
         "opened": node.opened,
         "closed": node.closed,
         "tokens": node.usage.total_tokens,
-        "marks": node._labels,
+        "marks": node.labels,
         "preview": preview(node),
         "streamed": node.streamed[-STREAM_TAIL:] if node.status in ACTIVE else "",
         "delays": [list(delay) for delay in node.delays],
@@ -121,7 +121,7 @@ def tokens(run: Run) -> tuple[int, int]:
 
 def held_since(run: Run) -> dict[int, float]:
     """When each call that is paused, or waits for one that is, came to a halt."""
-    pauses = list(execution.debugger.pauses.values()) if (execution := run._execution) else []
+    pauses = list(execution.debugger.pauses.values()) if (execution := run.execution) else []
     return {frame.node.number: p.since for p in reversed(pauses) for frame in p.frame.lineage()}
 
 
@@ -132,8 +132,8 @@ def run_head(run: Run) -> dict[str, Any]:
         "id": run.id,
         "name": run.name,
         "status": status,
-        "live": run._execution is not None and status in ACTIVE,
-        "pausing": status == "running" and bool((e := run._execution) and e.debugger.stepping),
+        "live": run.execution is not None and status in ACTIVE,
+        "pausing": status == "running" and bool((e := run.execution) and e.debugger.stepping),
         "started": run.started,
         "ended": run.ended,
         "now": time.time(),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 from collections.abc import Iterable, Sequence
 
-from oxynb.core.run import Run
+from oxynb.runtime.run import Run
 from oxynb.views import rows
 from oxynb.views.graph import Graph, outline
 from oxynb.views.markup import escape, printable

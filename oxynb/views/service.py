@@ -6,15 +6,16 @@ import contextlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, cast
 
-from oxynb.core.breakpoints import Breakpoint
-from oxynb.core.errors import NotFound, OxyError
-from oxynb.core.mas import MAS
-from oxynb.core.node import ACTIVE, Node
-from oxynb.core.oxy import Oxy
-from oxynb.core.plan import Plan
-from oxynb.core.run import Run
-from oxynb.core.values import excerpt, plain
-from oxynb.steps.scheduler import FINAL_STATE
+from oxynb.agents.steps.scheduler import FINAL_STATE
+from oxynb.base.errors import NotFound, OxyError
+from oxynb.records.node import ACTIVE, Node
+from oxynb.records.values import excerpt, plain
+from oxynb.runtime.debug.breakpoints import Breakpoint
+from oxynb.runtime.fork.plan import Plan
+from oxynb.runtime.live import LIVE_RUNS
+from oxynb.runtime.mas import MAS
+from oxynb.runtime.oxy import Oxy
+from oxynb.runtime.run import Run
 from oxynb.views import editors, ratings, reports, rows, saved
 from oxynb.views.board import BoardRequests
 from oxynb.views.bundles import static_file
@@ -24,7 +25,7 @@ from oxynb.views.watch import Watch
 
 if TYPE_CHECKING:
     from oxynb.bank.bank import Bank
-    from oxynb.bank.labelling.records import Preference
+    from oxynb.labelling.records import Preference
 
 MOST_ENDED_RUNS = 50
 MOST_LISTED = 8
@@ -65,10 +66,10 @@ class Service(BoardRequests):
     def _watch(self, run_id: str) -> Watch:
         if run_id in self._watches:
             return self._watches[run_id]
-        loaded = [key for key, watch in self._watches.items() if watch.run._mas is None]
+        loaded = [key for key, watch in self._watches.items() if watch.run.mas is None]
         for key in loaded[:-MOST_ENDED_RUNS]:
             del self._watches[key]
-        return self.watch(Run._going_on.get(run_id) or self._bank().load(run_id))
+        return self.watch(LIVE_RUNS.get(run_id) or self._bank().load(run_id))
 
     def _run(self, run_id: str) -> Run:
         return self._watch(run_id).run
@@ -79,15 +80,15 @@ class Service(BoardRequests):
         return self.bank
 
     def _system(self, run: Run) -> MAS:
-        mas = run._mas or self.mas
+        mas = run.mas or self.mas
         if mas is None:
             raise OxyError("To fork this run, first run the cells that define its components.")
         return mas
 
     def _component(self, run: Run, node: Node) -> Oxy | None:
-        if (execution := run._execution) and (pause := execution.debugger.pauses.get(node.number)):
+        if (execution := run.execution) and (pause := execution.debugger.pauses.get(node.number)):
             return pause.frame.oxy
-        mas = run._mas or self.mas
+        mas = run.mas or self.mas
         return mas[node.name] if mas is not None and node.name in mas else None
 
     # Looking.
@@ -95,7 +96,7 @@ class Service(BoardRequests):
     @request
     def changes(self, run: str, since: int) -> Json:
         watch = self._watch(run)
-        if watch.run.status in ACTIVE and watch.run._mas is None:  # it runs in another process
+        if watch.run.status in ACTIVE and watch.run.mas is None:  # it runs in another process
             watch.run, since = self._bank().load(run), 0
         return watch.changes(since)
 
@@ -115,7 +116,7 @@ class Service(BoardRequests):
             "hasOutput": editors.has_output(node),
             "error": rows.failure(node),
             "model": node.model,
-            "tokens": [node.usage.input_tokens, node.usage.output_tokens, *node.usage._parts],
+            "tokens": [node.usage.input_tokens, node.usage.output_tokens, *node.usage.breakdown],
             "time": reports.time_split(node, shown),
             "notes": list(node.notes),
             "prompts": list(node.prompts),
@@ -185,7 +186,7 @@ class Service(BoardRequests):
         if watch.run.status in ACTIVE:
             watch.run.breakpoints = points
         else:
-            names = self._system(watch.run)._definitions().every_name
+            names = self._system(watch.run).definitions().every_name
             watch.fork_breakpoints = Breakpoint.read_all(points, names)
         return [str(point) for point in watch.breakpoints]
 
@@ -226,7 +227,7 @@ class Service(BoardRequests):
                 )
                 verdicts = {frozenset((each.better, each.worse)): each for each in said}
         watched = (watch.run for watch in self._watches.values())
-        family |= {each.id: each for each in watched if each._family == shown._family}
+        family |= {each.id: each for each in watched if each.family == shown.family}
         return [
             {**listed(each), "parent": each.forked_from}
             | {"betterThan": [said.worse for said in verdicts.values() if said.better == each.id]}
@@ -279,4 +280,4 @@ class Embedding(Service):
 
 def listed(run: Run) -> Json:
     known = {"id": run.id, "name": run.name, "status": run.status, "started": run.started}
-    return {**known, **plain(run._summary())}
+    return {**known, **plain(run.summary())}

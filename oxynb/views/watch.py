@@ -7,10 +7,10 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from oxynb.core.breakpoints import Breakpoint
-from oxynb.core.events import Event, Feed
-from oxynb.core.node import ACTIVE
-from oxynb.core.run import Run
+from oxynb.records.node import ACTIVE
+from oxynb.runtime.debug.breakpoints import Breakpoint
+from oxynb.runtime.events import Event, Feed
+from oxynb.runtime.run import Run
 from oxynb.views.rows import node_row, run_head
 
 # Jupyter drops messages that come faster than a thousand a second.
@@ -31,8 +31,8 @@ class Watch:
         self._feed = Feed(self._deliver, "The run's widget", interval=BATCH_SECONDS)
         self._slow_feed = Feed(self._picture, "The run's picture", interval=REDRAW_SECONDS)
         with self._lock:
-            run._subscribe(self._feed)
-            run._subscribe(self._slow_feed)
+            if execution := run.execution:
+                execution.subscribe(self._feed, self._slow_feed)
             self._heard_of = len(run.nodes)
             self._heard_the_end = run.status not in ACTIVE
 
@@ -60,7 +60,7 @@ class Watch:
         """The run, and its nodes that changed after that version. Version 0 gives them all."""
         with self._lock:
             version, heard_of = self._version, self._heard_of
-            settled = self._heard_the_end or self.run._mas is None
+            settled = self._heard_the_end or self.run.mas is None
             latest = reversed(self._changed_in.items())
             numbers = {n for n, _ in itertools.takewhile(lambda each: each[1] > since, latest)}
         head = run_head(self.run)
@@ -76,5 +76,5 @@ class Watch:
         }
 
     def close(self) -> None:
-        self.run._unsubscribe(self._feed)
-        self.run._unsubscribe(self._slow_feed)
+        if execution := self.run.execution:
+            execution.unsubscribe(self._feed, self._slow_feed)

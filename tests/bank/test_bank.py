@@ -20,13 +20,13 @@ from oxynb import (
     ToolCall,
     Workflow,
 )
-from oxynb.bank import tables
-from oxynb.core.messages import Messages
+from oxynb.records.messages import Messages
+from oxynb.store import tables
 from tests.support.parts import add, calculator, until
 
 
 def sql(bank, statement):
-    with bank._database.writing() as connection:
+    with bank.database.writing() as connection:
         found = connection.exec_driver_sql(statement)
         return found.all() if found.returns_rows else None
 
@@ -189,7 +189,7 @@ def test_the_migrations_make_the_tables_that_the_code_uses(bank):
     def is_ours(name, kind, parents):
         return kind != "table" or "_words" not in name  # each database has its own full text
 
-    with bank._database.reading() as connection:
+    with bank.database.reading() as connection:
         options = {"version_table": tables.VERSION_TABLE, "include_name": is_ours}
         context = MigrationContext.configure(connection, opts=options)
         assert compare_metadata(context, tables.metadata) == []

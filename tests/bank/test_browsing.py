@@ -161,9 +161,9 @@ def test_pruning_by_size_takes_the_oldest_and_no_more_than_it_must(bank):
     mas = calculator(bank=bank)
     runs = [mas.run("calc", os.urandom(100_000).hex()) for _ in range(20)]
     bank.prune(days=1)
-    target = bank._database.size() - 1_000_000
+    target = bank.database.size() - 1_000_000
     assert 5 <= (deleted := bank.prune(megabytes=target / 1e6)) <= 7
-    assert bank._database.size() <= target
+    assert bank.database.size() <= target
     assert [run.id for run in bank.runs()] == [run.id for run in runs[deleted:]][::-1]
 
 

@@ -11,9 +11,9 @@ from alembic import command
 from alembic.config import Config
 
 from oxynb import MAS, Bank, Workflow, prompts
-from oxynb.bank import tables
-from oxynb.bank.postgres import SCHEMA
 from oxynb.evolve.cases import input_of
+from oxynb.store import tables
+from oxynb.store.postgres import SCHEMA
 from tests.bank.test_bank import sql
 from tests.evolve.systems import router
 from tests.support.parts import calculator
@@ -31,7 +31,7 @@ def on_postgres(file, revision, url):
     with engine.begin() as connection, contextlib.closing(sqlite3.connect(file)) as source:
         connection.exec_driver_sql(f"CREATE SCHEMA {SCHEMA}; SET search_path = {SCHEMA}")
         config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", "oxynb.bank:migrations")
+        config.set_main_option("script_location", "oxynb.store:migrations")
         command.upgrade(config, revision)
         (made := sa.MetaData()).reflect(connection, only=lambda name, _: "version" not in name)
         for table in made.tables.values():

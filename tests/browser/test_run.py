@@ -122,7 +122,7 @@ def test_pause_and_edit_after_a_page_reload(notebook):
 
 def test_without_the_kernels_private_attributes_the_cell_returns_and_the_buttons_work(notebook):
     hide = """
-from oxynb.kernel import pump
+from oxynb.notebook import pump
 class Unknown:
     def __getattr__(self, name):
         if name.startswith("_"):

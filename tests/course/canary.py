@@ -8,7 +8,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from oxynb import LLMRequest, OxyError, PracticeLLM
-from oxynb.core.messages import Messages
+from oxynb.records.messages import Messages
 from tests.support.model_server import call, delta, events, refusal
 
 REFUSED = "Please refuse this."

@@ -55,7 +55,7 @@ for n in range(60):
     if chance.random() < 0.2:
         bank.annotate(run, score=chance.random() < 0.6, author="second")
     shift = int((60 - n + chance.random() * 6) * 14000)
-    with bank._database.writing() as connection:
+    with bank.database.writing() as connection:
         connection.exec_driver_sql(
             f"UPDATE runs SET started = started - {shift}, ended = ended - {shift} "
             f"+ {chance.random()}, place = place - {shift * 10**6 << 12}, "

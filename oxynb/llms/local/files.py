@@ -12,10 +12,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from oxynb.core import extras
-from oxynb.core.errors import InvalidValue, OxyError
-from oxynb.core.messages import digest
-from oxynb.core.values import excerpt
+from oxynb.base import extras
+from oxynb.base.errors import InvalidValue, OxyError
+from oxynb.records.messages import digest
+from oxynb.records.values import excerpt
 
 DEFAULT_GGUF = "HuggingFaceTB/SmolLM2-1.7B-Instruct-GGUF/smollm2-1.7b-instruct-q4_k_m.gguf"
 DEFAULT_SAFETENSORS = "HuggingFaceTB/SmolLM2-1.7B-Instruct"

@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import functools
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
 from typing import Any, Unpack
 
 import psutil
 
-from oxynb.core import threads as _threads
-from oxynb.core.context import Context
-from oxynb.core.errors import InvalidValue, did_you_mean
-from oxynb.core.messages import LLMRequest, Messages, Reply, Usage, text_of
-from oxynb.core.oxy import Options, whole_number
-from oxynb.core.registry import DEFAULT_MODEL
-from oxynb.core.services import queued, record_of, record_prompt
+from oxynb.base import threads as _threads
+from oxynb.base.checks import whole_number
+from oxynb.base.errors import InvalidValue, did_you_mean
 from oxynb.llms.base import LLM
 from oxynb.llms.families import turn_for
 from oxynb.llms.local import files
@@ -27,6 +24,10 @@ from oxynb.llms.pictures import without_pictures
 from oxynb.llms.prompted import Listener, Prompt, Written
 from oxynb.llms.repeats import with_nudge
 from oxynb.llms.window import Overflow, Window
+from oxynb.records.messages import LLMRequest, Messages, Reply, Usage, text_of
+from oxynb.runtime.components import DEFAULT_MODEL
+from oxynb.runtime.context import Context
+from oxynb.runtime.oxy import Options
 
 VARIABLE = "OXYNB_LOCAL_MODEL"
 CONTEXT = 4_096  # each token of it takes memory, whether it is used or not
@@ -103,10 +104,10 @@ class LocalLLM(LLM):
             return await self._turn(ctx, fitted, write, repeats).reply(must_call=must_call)
 
         try:
-            async with queued(ctx, self._worker.turn):
+            async with _queued(ctx, self._worker.turn):
                 reply = await self._window.ask(ctx, request, settings["max_tokens"], send)
         except Exception:
-            record_of(ctx).usage += Usage.of_all(spent)
+            ctx.record.usage += Usage.of_all(spent)
             raise
         return reply.changed(usage=Usage.of_all(spent))
 
@@ -127,7 +128,7 @@ class LocalLLM(LLM):
         async with contextlib.aclosing(self._worker.do(job)) as replies:
             async for reply in replies:
                 if "prompt" in reply:
-                    record_prompt(ctx, reply["prompt"])
+                    ctx.record_prompt(reply["prompt"])
                 elif "text" in reply:
                     pieces.append(reply["text"])
                     if listener(reply["text"]):
@@ -176,3 +177,13 @@ def _adapter(given: str | os.PathLike[str] | None) -> tuple[str | None, str]:
     if not parts:
         raise InvalidValue(f"{path} is no adapter. Give a GGUF file, or a folder that PEFT saved.")
     return str(path), files.digest_of(parts)
+
+
+@contextlib.asynccontextmanager
+async def _queued(ctx: Context, lock: asyncio.Lock) -> AsyncIterator[None]:
+    with ctx.waiting() if lock.locked() else contextlib.nullcontext():
+        await lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()

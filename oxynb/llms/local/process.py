@@ -17,10 +17,10 @@ from typing import IO, Any, ClassVar, NamedTuple
 
 import psutil
 
-from oxynb.core import threads
-from oxynb.core.values import excerpt
-from oxynb.llms.base import ModelError
+from oxynb.base import threads
+from oxynb.base.errors import ModelError
 from oxynb.llms.local.files import Weights, gigabytes
+from oxynb.records.values import excerpt
 
 Json = dict[str, Any]
 

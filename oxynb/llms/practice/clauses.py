@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from oxynb.core.values import excerpt
 from oxynb.llms.parts import BACKGROUND, delegates
 from oxynb.llms.practice import words
 from oxynb.llms.practice.arguments import NUMBER, Missing, fill
+from oxynb.records.values import excerpt
 
 Function = Mapping[str, Any]
 

@@ -7,12 +7,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
-from oxynb.core.context import Context
-from oxynb.core.messages import LLMRequest, ToolCall, text_of
-from oxynb.core.oxy import Options
-from oxynb.core.retrieval import PASSAGES
-from oxynb.core.values import excerpt, to_json
-from oxynb.llms.base import LLM, ModelError
+from oxynb.base.errors import ModelError
+from oxynb.llms.base import LLM
 from oxynb.llms.parts import delegates
 from oxynb.llms.practice import skills, words
 from oxynb.llms.practice.arguments import NUMBER, Missing, fill, names_in
@@ -28,6 +24,11 @@ from oxynb.llms.practice.clauses import (
     with_result,
     without_background,
 )
+from oxynb.records.messages import LLMRequest, ToolCall, text_of
+from oxynb.records.retrieval import PASSAGES
+from oxynb.records.values import excerpt, to_json
+from oxynb.runtime.context import Context
+from oxynb.runtime.oxy import Options
 
 
 class PracticeLLM(LLM):

@@ -7,9 +7,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from oxynb.core.messages import text_of
-from oxynb.core.values import excerpt, to_json
-from oxynb.llms.base import ModelError
+from oxynb.base.errors import ModelError
 from oxynb.llms.practice import words
 from oxynb.llms.practice.arguments import NUMBER, Missing, fill
 from oxynb.llms.practice.clauses import (
@@ -24,6 +22,8 @@ from oxynb.llms.practice.clauses import (
     with_result,
     without_background,
 )
+from oxynb.records.messages import text_of
+from oxynb.records.values import excerpt, to_json
 
 Brief = Mapping[str, Any]
 Json = dict[str, Any]

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from oxynb.core.messages import STATE, LLMRequest, images_of, text_of
 from oxynb.llms import schema_mode
 from oxynb.llms.protocols.names import wire_name
 from oxynb.llms.protocols.portable import portable
 from oxynb.llms.providers import Provider
+from oxynb.records.messages import STATE, LLMRequest, images_of, text_of
 
 Message = Mapping[str, Any]
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from oxynb.core.messages import STATE, text_of
 from oxynb.llms.protocols.asking import Asking, Message, with_pictures_apart
 from oxynb.llms.protocols.names import renamed, short_id
+from oxynb.records.messages import STATE, text_of
 
 
 def chat_request(asked: Asking) -> dict[str, Any]:

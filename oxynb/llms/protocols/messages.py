@@ -7,14 +7,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from oxynb.core.images import media_of
-from oxynb.core.messages import Usage, images_of, text_of
 from oxynb.llms.content import parse_arguments
 from oxynb.llms.protocols.asking import Asking, Message, chosen_tool, in_order
 from oxynb.llms.protocols.call_pieces import Call, Piece
 from oxynb.llms.protocols.names import wire_name
 from oxynb.llms.protocols.payloads import Json, field, objects
 from oxynb.llms.protocols.reading import Reader
+from oxynb.records.images import media_of
+from oxynb.records.messages import Usage, images_of, text_of
 
 MAX_TOKENS = 16_384  # it insists on a limit, and thinking counts towards it
 _LAYOUT = "messages"  # in a reply's state

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from oxynb.core.messages import digest
+from oxynb.records.messages import digest
 
 _ALLOWED = re.compile(r"[A-Za-z0-9_-]{1,64}")
 

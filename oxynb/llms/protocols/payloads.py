@@ -6,9 +6,9 @@ import json
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from typing import Any, TypeVar
 
-from oxynb.core.secrets import redact
-from oxynb.core.values import excerpt, to_json
-from oxynb.llms.base import ModelError
+from oxynb.base.errors import ModelError
+from oxynb.base.secrets import redact
+from oxynb.records.values import excerpt, to_json
 
 T = TypeVar("T")
 Json = Mapping[str, Any]

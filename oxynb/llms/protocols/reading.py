@@ -6,10 +6,10 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from oxynb.core.messages import NO_USAGE, Usage
 from oxynb.llms.content import parse_arguments
 from oxynb.llms.protocols.call_pieces import Call, Piece, assembled
 from oxynb.llms.protocols.payloads import Json
+from oxynb.records.messages import NO_USAGE, Usage
 
 MOST_TOKENS = 10**9
 

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from oxynb.core.messages import images_of, text_of
 from oxynb.llms.protocols.asking import (
     Asking,
     Message,
@@ -18,6 +17,7 @@ from oxynb.llms.protocols.call_pieces import UNCLEAR, Call, Piece
 from oxynb.llms.protocols.names import wire_name
 from oxynb.llms.protocols.payloads import Json, field, objects
 from oxynb.llms.protocols.reading import Reader
+from oxynb.records.messages import images_of, text_of
 
 FEWEST_TOKENS = 16  # that it may be asked for
 _LAYOUT = "responses"  # in a reply's state

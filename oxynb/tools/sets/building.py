@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from oxynb.core.oxy import ToolOptions
-from oxynb.core.toolset import Toolset
+from oxynb.runtime.oxy import ToolOptions
+from oxynb.runtime.toolset import Toolset
 from oxynb.tools.function import Tool
 
 ONLY_READS = ToolOptions(repeatable=True)

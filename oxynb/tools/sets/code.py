@@ -13,10 +13,10 @@ import threading
 from pathlib import Path
 from typing import Any, TextIO
 
-from oxynb.core.errors import InvalidValue
-from oxynb.core.oxy import ToolOptions
-from oxynb.core.secrets import names_a_secret
-from oxynb.core.toolset import Toolset
+from oxynb.base.errors import InvalidValue
+from oxynb.base.secrets import names_a_secret
+from oxynb.runtime.oxy import ToolOptions
+from oxynb.runtime.toolset import Toolset
 from oxynb.tools.sets.building import ONLY_READS, toolset
 
 MOST_OUTPUT = 16_000

@@ -11,11 +11,11 @@ from typing import Annotated
 
 from pydantic import Field
 
-from oxynb.core.errors import Denied, InvalidValue
-from oxynb.core.images import Image, image_type
-from oxynb.core.oxy import ToolOptions
-from oxynb.core.toolset import Toolset
-from oxynb.tools.decoding import decoded
+from oxynb.base.decoding import decoded
+from oxynb.base.errors import Denied, InvalidValue
+from oxynb.records.images import Image, image_type
+from oxynb.runtime.oxy import ToolOptions
+from oxynb.runtime.toolset import Toolset
 from oxynb.tools.sets.building import ONLY_READS, toolset
 
 MAX_BYTES = 20_000_000

@@ -9,8 +9,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from oxynb.core.errors import InvalidValue
-from oxynb.core.toolset import Toolset
+from oxynb.base.errors import InvalidValue
+from oxynb.runtime.toolset import Toolset
 from oxynb.tools.sets.building import ONLY_READS, toolset
 
 LONGEST_EXPRESSION = 500

@@ -8,8 +8,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from oxynb.core.errors import InvalidValue, did_you_mean
-from oxynb.core.toolset import Toolset
+from oxynb.base.errors import InvalidValue, did_you_mean
+from oxynb.runtime.toolset import Toolset
 from oxynb.tools.sets.building import ONLY_READS, toolset
 
 LONGEST_RESULT = 10_000_000

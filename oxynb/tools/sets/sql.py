@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from oxynb.core.errors import Denied, InvalidValue
-from oxynb.core.toolset import Toolset
+from oxynb.base.errors import Denied, InvalidValue
+from oxynb.runtime.toolset import Toolset
 from oxynb.tools.sets.building import ONLY_READS, toolset
 
 MOST_ROWS = 200

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from oxynb.core.errors import Denied, InvalidValue
-from oxynb.core.toolset import Toolset
+from oxynb.base.errors import Denied, InvalidValue
+from oxynb.runtime.toolset import Toolset
 from oxynb.tools.http import HttpError, exchange
 from oxynb.tools.prose import prose
 from oxynb.tools.sets.building import ONLY_READS, toolset

@@ -7,11 +7,11 @@ import weakref
 
 from IPython.core.getipython import get_ipython
 
-from oxynb.core.errors import NotFound, OxyError
-from oxynb.core.revisions import Target
-from oxynb.core.values import excerpt
+from oxynb.base.errors import NotFound, OxyError
 from oxynb.evolve.proposal import Proposal
 from oxynb.evolve.versions import Versions, word_changes
+from oxynb.records.values import excerpt
+from oxynb.runtime.revisions import Target
 from oxynb.views import saved
 from oxynb.views.evolution.services import DifferenceService, _Reports
 from oxynb.views.requests import Json, request

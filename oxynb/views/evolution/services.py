@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from oxynb.core.values import as_text, excerpt
 from oxynb.evolve.proposal import Proposal
 from oxynb.evolve.report import Difference, Report, Row
+from oxynb.records.values import as_text, excerpt
 from oxynb.views import saved
 from oxynb.views.requests import Json, request
 from oxynb.views.service import Embedding

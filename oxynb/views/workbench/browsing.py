@@ -7,9 +7,9 @@ from typing import Any, cast
 
 import sqlalchemy as sa
 
-from oxynb.bank import catalog, tables
-from oxynb.bank.sql import count
-from oxynb.bank.stored import StoredRun
+from oxynb.store import catalog, tables
+from oxynb.store.sql import count
+from oxynb.store.stored import StoredRun
 from oxynb.views import saved
 from oxynb.views.requests import Json, request
 from oxynb.views.service import Embedding, listed
@@ -38,7 +38,7 @@ class Browsing(Embedding):
         page = found[:PAGE]
         said = bank.annotations(*page) if page else []
         corrected = {each.run_id for each in said if each.correction is not None}
-        with bank._database.reading() as connection:
+        with bank.database.reading() as connection:
             tags = catalog.tags_of(connection, [run.id for run in page])
             matching = sa.select(tables.runs.c.place).where(
                 *catalog.conditions(connection, filters)
@@ -77,7 +77,7 @@ class Browsing(Embedding):
 
     @request
     def facets(self) -> Json:
-        with self._bank()._database.reading() as connection:
+        with self._bank().database.reading() as connection:
             return {
                 key: sorted(connection.scalars(sa.select(column).distinct().limit(MOST_CHOICES)))
                 for key, column in (("names", tables.runs.c.name), ("tags", tables.tags.c.tag))

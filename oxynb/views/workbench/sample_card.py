@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from oxynb.bank.bank import Bank
-from oxynb.bank.labelling.records import Annotation, Sample
-from oxynb.bank.labelling.templates import Field
-from oxynb.bank.trace import Trace
-from oxynb.core.answers import ANSWER_AGAIN
-from oxynb.core.messages import Reply, ToolCall, images_of, text_of
-from oxynb.core.node import Node
-from oxynb.core.values import as_text, excerpt
+from oxynb.labelling.records import Annotation, Sample
+from oxynb.labelling.templates import Field
+from oxynb.records.answers import ANSWER_AGAIN
+from oxynb.records.messages import Reply, ToolCall, images_of, text_of
+from oxynb.records.node import Node
+from oxynb.records.trace import Trace
+from oxynb.records.values import as_text, excerpt
 from oxynb.views import rows
 from oxynb.views.markup import markdown
 from oxynb.views.requests import Json

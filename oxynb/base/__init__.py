@@ -1,0 +1,1 @@
+"""What every part needs: errors, secrets, threads, files and text."""

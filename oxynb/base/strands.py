@@ -1,0 +1,44 @@
+"""Each task's strand: the ticks at which it, and the tasks that it came from, were started.
+
+A fork tells from strands which calls could have depended on which.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+from collections.abc import Callable
+from typing import Any
+
+Strand = tuple[int, ...]
+
+_current = contextvars.ContextVar[tuple[Callable[[], int], Strand] | None]("strand", default=None)
+
+
+def begin(clock: Callable[[], int], strand: Strand = ()) -> None:
+    """Put this context on a strand of the run that has this clock: by default its first."""
+    _current.set((clock, strand))
+
+
+def is_of(clock: Callable[[], int]) -> bool:
+    """Whether this context comes from the run that has this clock."""
+    return (known := _current.get()) is not None and known[0] is clock
+
+
+def split() -> None:
+    """Make this context a strand of its own."""
+    if known := _current.get():
+        clock, strand = known
+        _current.set((clock, (*strand, clock())))
+
+
+def current() -> Strand:
+    return known[1] if (known := _current.get()) else ()
+
+
+def new_task(loop: asyncio.AbstractEventLoop, work: Any, **options: Any) -> asyncio.Task[Any]:
+    """The loop's task factory, so that asyncio's own gather and task groups count too."""
+    if options.get("context") is None:
+        options["context"] = contextvars.copy_context()
+        options["context"].run(split)
+    return asyncio.Task(work, loop=loop, **options)

@@ -1,0 +1,326 @@
+"""Where things run: one background event loop for all runs, and threads for blocking code."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import contextvars
+import os
+import queue
+import threading
+import time
+import weakref
+from collections import defaultdict, deque
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar, TypeVarTuple
+
+from oxynb.base import main_loop, strands
+from oxynb.base.errors import OxyError
+
+T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
+Job = Callable[[], None]
+Outcome = asyncio.Future[tuple[Any, BaseException | None]]
+
+MAX_BLOCKING_CALLS = 256
+IDLE_SECONDS = 10.0
+
+# A kernel sets this, so that widgets are served while the main thread waits for a run.
+while_waiting: Callable[[], contextlib.AbstractContextManager[Job]] | None = None
+
+inside_thread = contextvars.ContextVar("oxynb_inside_thread", default=False)
+# Where set, it collects the work that async code hands to a thread, as with asyncio.to_thread.
+handed_off = contextvars.ContextVar[list[Future[Any]] | None]("oxynb_handed_off", default=None)
+
+
+class _Executor(ThreadPoolExecutor):
+    def submit(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        work = super().submit(function, *args, **kwargs)
+        if (collected := handed_off.get()) is not None:
+            collected[:] = [*(each for each in collected if not each.done()), work]
+        return work
+
+
+class _Inbox:
+    """Jobs for an event loop from other threads. A burst of them wakes it once."""
+
+    def __init__(self) -> None:
+        self._jobs: deque[tuple[Callable[..., None], tuple[Any, ...]]] = deque()
+        self._is_due = False
+
+    def post(
+        self, to: asyncio.AbstractEventLoop, job: Callable[..., None], arguments: tuple[Any, ...]
+    ) -> None:
+        self._jobs.append((job, arguments))
+        if not self._is_due:
+            try:
+                self._is_due = True
+                to.call_soon_threadsafe(self._empty)
+            except BaseException:  # an interrupt must not keep later jobs from waking it
+                self._is_due = False
+                raise
+
+    def _empty(self) -> None:
+        self._is_due = False
+        while self._jobs:
+            job, arguments = self._jobs.popleft()
+            job(*arguments)
+
+
+class _Deadlines:
+    """Waits of one length. They share a timer, which is cheaper than to set and cancel many."""
+
+    def __init__(self) -> None:
+        self._waiting: deque[tuple[float, asyncio.Future[Any]]] = deque()
+        self._is_timed = False
+
+    def add(self, seconds: float, future: asyncio.Future[Any]) -> None:
+        while self._waiting and self._waiting[0][1].done():
+            self._waiting.popleft()
+        self._waiting.append((loop().time() + seconds, future))
+        if not self._is_timed:
+            self._end_overdue()
+
+    def _end_overdue(self) -> None:
+        waiting, now = self._waiting, loop().time()
+        while waiting and (waiting[0][0] <= now or waiting[0][1].done()):
+            resolve(waiting.popleft()[1])
+        self._is_timed = bool(waiting)
+        if waiting:  # in a context of its own, or it would keep a run's alive
+            loop().call_at(waiting[0][0], self._end_overdue, context=contextvars.Context())
+
+
+class _State:
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.loop: asyncio.AbstractEventLoop | None = None
+        self.loop_thread: int | None = None
+        self.blocking_slots = asyncio.Semaphore(MAX_BLOCKING_CALLS)
+        self.jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
+        self.idle_workers = threading.Semaphore(0)
+        self.inboxes = weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, _Inbox]()
+        self.deadlines = defaultdict[float, _Deadlines](_Deadlines)
+        self.news = threading.Condition()
+        self.main_jobs: deque[Job] = deque()
+        self.main_loop: asyncio.AbstractEventLoop | None = None
+        self.main_tasks = 0  # of ours, on that loop
+
+
+_state = _State()
+
+if hasattr(os, "register_at_fork"):  # a forked child inherits none of the threads
+    os.register_at_fork(after_in_child=_state.__init__)  # type: ignore[misc]
+
+
+def loop() -> asyncio.AbstractEventLoop:
+    if _state.loop is None:
+        with _state.lock:
+            if _state.loop is None:
+                made = asyncio.new_event_loop()
+                made.set_task_factory(strands.new_task)
+                made.set_default_executor(_Executor(thread_name_prefix="oxynb-asyncio"))
+                thread = threading.Thread(target=_serve, args=[made], name="oxynb", daemon=True)
+                thread.start()
+                _state.loop, _state.loop_thread = made, thread.ident
+    return _state.loop
+
+
+def _serve(made: asyncio.AbstractEventLoop) -> None:
+    while True:
+        # A user's stray task that raises one of these must not end every run.
+        with contextlib.suppress(SystemExit, KeyboardInterrupt):
+            made.run_forever()
+
+
+def on_loop() -> bool:
+    return threading.get_ident() == _state.loop_thread
+
+
+def is_main() -> bool:
+    return threading.current_thread() is threading.main_thread()
+
+
+def refuse_on_loop(call: str, instead: str) -> None:
+    if on_loop():
+        raise OxyError(f"{call} would block the loop that all runs share. Use {instead}.")
+
+
+def post(to: asyncio.AbstractEventLoop, job: Callable[[*Ts], None], *arguments: *Ts) -> None:
+    """Have any event loop do a quick job that cannot fail. One that has closed does nothing."""
+    inbox = _state.inboxes.get(to) or _state.inboxes.setdefault(to, _Inbox())
+    try:
+        inbox.post(to, job, arguments)
+    except RuntimeError:
+        _state.inboxes.pop(to, None)
+
+
+def call_on_loop(function: Callable[[], T]) -> T:
+    """Run a quick function on the loop, where the state of runs lives, and wait for it."""
+    if on_loop():
+        return function()
+    done: Future[T] = Future()
+
+    def call() -> None:
+        try:
+            done.set_result(function())
+        except Exception as error:
+            done.set_exception(error)
+
+    loop().call_soon_threadsafe(call)
+    return done.result()
+
+
+def run_on_loop(work: Coroutine[Any, Any, T], what: str) -> T:
+    """Block for async work, such as connecting to a server when its component is defined."""
+    if on_loop():
+        work.close()
+        refuse_on_loop(what, "a plain `def`, which runs in a thread")
+    done = asyncio.run_coroutine_threadsafe(work, loop())
+    try:
+        return done.result()
+    finally:
+        done.cancel()  # on an interrupt
+
+
+def submit(job: Job) -> None:
+    """Do a job on a daemon thread. The standard executor's would hold up the process's exit."""
+    _state.jobs.put(job)
+    if not _state.idle_workers.acquire(blocking=False):
+        threading.Thread(target=_work, name="oxynb-worker", daemon=True).start()
+
+
+def _work() -> None:
+    while True:
+        try:
+            _state.jobs.get(timeout=IDLE_SECONDS)()
+            _state.idle_workers.release()
+        except queue.Empty:
+            if _state.idle_workers.acquire(blocking=False):
+                return
+
+
+async def in_thread(
+    function: Callable[[], T],
+    *,
+    main: bool = False,
+    if_left: Callable[[Outcome], None] | None = None,
+) -> T:
+    """Await blocking code. If the wait is cancelled once the code has begun, the code is left to
+    finish, and `if_left` gets the future of what it returns or raises."""
+    done: Outcome = loop().create_future()
+    unclaimed = threading.Lock()  # taken by the thread or by the cancellation, whichever is first
+    nested = inside_thread.get()
+    context = contextvars.copy_context()
+    context.run(inside_thread.set, True)
+
+    def job() -> None:
+        if not unclaimed.acquire(blocking=False):
+            return
+        try:
+            outcome: tuple[Any, BaseException | None] = context.run(function), None
+        except BaseException as error:
+            outcome = None, error
+        post(loop(), resolve, done, outcome)
+        if main and isinstance(outcome[1], KeyboardInterrupt):
+            raise outcome[1]
+
+    # A thread that waits for this call already holds a slot; a second could deadlock.
+    async with contextlib.nullcontext() if nested else _state.blocking_slots:
+        (_submit_to_main if main else submit)(job)
+        try:
+            value, error = await (asyncio.shield(done) if if_left else done)
+        except asyncio.CancelledError:
+            if not unclaimed.acquire(blocking=False) and if_left:
+                if_left(done)
+            raise
+    if error is not None:
+        raise error
+    return value  # type: ignore[no-any-return]
+
+
+def resolve(future: asyncio.Future[Any], value: Any = None) -> None:
+    if not future.done():
+        future.set_result(value)
+
+
+def resolve_within(seconds: float, future: asyncio.Future[Any]) -> None:
+    """To be called on the loop."""
+    _state.deadlines[seconds].add(seconds, future)
+
+
+def remember_main_loop() -> None:
+    """An idle kernel's main thread is reached through its own event loop."""
+    if is_main():
+        _state.main_loop = asyncio._get_running_loop()
+
+
+def cells_loop() -> asyncio.AbstractEventLoop | None:
+    """The loop on which a cell's own `await` runs, if there is one."""
+    found = _state.main_loop
+    return found if isinstance(found, asyncio.BaseEventLoop) and found.is_running() else None
+
+
+async def on_cells_loop(work: Coroutine[Any, Any, T], there: asyncio.AbstractEventLoop) -> T:
+    _state.main_tasks += 1
+    try:
+        announce()
+        return await awaited_on(there, work)
+    finally:
+        _state.main_tasks -= 1
+
+
+async def awaited_on(there: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, T]) -> T:
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, there))
+
+
+def _submit_to_main(job: Job) -> None:
+    _state.main_jobs.append(job)
+    announce()
+    if _state.main_loop is not None:
+        with contextlib.suppress(RuntimeError):  # it has been closed
+            _state.main_loop.call_soon_threadsafe(_do_main_jobs)
+
+
+def _do_main_jobs() -> None:
+    while _state.main_jobs:
+        _state.main_jobs.popleft()()
+
+
+def announce() -> None:
+    """Have every `wait_until` look again."""
+    with _state.news:
+        _state.news.notify_all()
+
+
+def wait_until(ready: Callable[[], bool], timeout: float | None = None) -> bool:
+    """Block until `ready()`, or give False at the timeout. The main thread stays useful."""
+    main = is_main()
+    began = time.monotonic()
+    poll: Job | None = None
+    with contextlib.ExitStack() as stack:
+        while not ready():
+            waited = time.monotonic() - began
+            if timeout is not None and waited >= timeout:
+                return False
+            if main and while_waiting and poll is None and waited >= 0.01:
+                poll = stack.enter_context(while_waiting())
+            nap = 0.01 if main and while_waiting else 0.25
+            if main and _state.main_tasks and cells_loop():
+                main_loop.take_a_turn(cells_loop())
+            else:
+                with _state.news:
+                    if not ready() and not (main and _state.main_jobs):
+                        _state.news.wait(nap if timeout is None else min(nap, timeout - waited))
+            if main:
+                _do_main_jobs()
+            if poll is not None:
+                poll()
+    return True
+
+
+async def cancel_and_wait(tasks: set[Any], patience: float = 2.0) -> None:
+    for task in tasks:
+        task.cancel()
+    if tasks:
+        await asyncio.wait(tasks, timeout=patience)

@@ -1,1 +1,0 @@
-"""The runtime: components, runs, and the one path that every call takes."""

@@ -1,0 +1,141 @@
+"""A frozen list of inputs, with what is expected of each."""
+
+from __future__ import annotations
+
+import dataclasses
+import html
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, overload
+
+from oxynb.base.checks import whole_number
+from oxynb.base.errors import InvalidValue
+from oxynb.records.messages import canonical_json, digest
+from oxynb.records.retrieval import input_key
+from oxynb.records.snapshots import snapshot
+from oxynb.records.values import as_text, excerpt, plain
+
+if TYPE_CHECKING:
+    from oxynb.bank.bank import Bank
+
+SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Item:
+    input: Any
+    expected: Any = None
+    extra: Mapping[str, Any] = field(default_factory=dict)  # its other columns
+    attachments: Mapping[str, str] = field(default_factory=dict)  # a digest for each file's name
+
+
+class Dataset(Sequence[Item]):
+    """One version of a dataset, or a part of one. It never changes."""
+
+    def __init__(
+        self,
+        name: str,
+        version: int,
+        items: Iterable[Item],
+        bank: Bank | None = None,
+        part: str = "",
+    ) -> None:
+        self.name, self.version = name, version
+        self._items, self._bank = tuple(items), bank
+        self._part = part  # the Python that took this part of it
+
+    @cached_property
+    def digest(self) -> str:
+        """Equal for two datasets with the same items in the same order."""
+        return digest(canonical_json([plain(snapshot([*vars(item).values()])) for item in self]))
+
+    def split(self, *shares: float, seed: int = 0) -> list[Dataset]:
+        """Shuffled parts of these sizes, such as 0.8 and 0.2. Equal inputs stay together."""
+        if not shares or not all(isinstance(s, (int, float)) and 0 < s < 1 for s in shares):
+            raise InvalidValue("split takes shares between 0 and 1, as in split(0.8, 0.2).")
+        if sum(shares) > 1 + 1e-9:
+            raise InvalidValue(f"Those shares add up to {sum(shares):g}, which is more than 1.")
+        asked = ", ".join(map(repr, shares))
+        ends = list(itertools.accumulate(shares))
+        ends += [1.0] if ends[-1] < 1 - 1e-9 else []  # the rest is a part too
+        parts: list[list[Item]] = [[] for _ in ends]
+        taken = 0
+        for group in self._shuffled(seed):
+            middle = (taken + len(group) / 2) / len(self)
+            parts[sum(middle >= end for end in ends[:-1])] += group
+            taken += len(group)
+        return [
+            self._with(part, f".split({asked}, seed={seed!r})[{index}]")
+            for index, part in enumerate(parts)
+        ]
+
+    def sample(self, count: int, *, seed: int = 0) -> Dataset:
+        """That many items, in a shuffled order. A larger sample starts with a smaller one."""
+        shuffled = [item for group in self._shuffled(seed) for item in group]
+        chosen = shuffled[: whole_number(count, 0, "size of a sample")]
+        return self._with(chosen, f".sample({count}, seed={seed!r})")
+
+    def _shuffled(self, seed: int) -> list[list[Item]]:
+        """By digest, which gives the same order in every release of Python."""
+        groups = defaultdict[str, list[Item]](list)
+        for item in self:
+            groups[digest(f"{seed}:{input_key(item.input)}")].append(item)
+        return [groups[key] for key in sorted(groups)]
+
+    def to_pandas(self) -> Any:
+        return frame_of([{**i.extra, "input": i.input, "expected": i.expected} for i in self])
+
+    def _with(self, items: Iterable[Item], part: str) -> Dataset:
+        return Dataset(self.name, self.version, items, self._bank, self._part + part)
+
+    @overload
+    def __getitem__(self, index: int) -> Item: ...
+    @overload
+    def __getitem__(self, index: slice) -> Dataset: ...
+    def __getitem__(self, index: int | slice) -> Item | Dataset:
+        if not isinstance(index, slice):
+            return self._items[index]
+        bounds = ("" if n is None else str(n) for n in (index.start, index.stop, index.step))
+        return self._with(self._items[index], f"[{':'.join(bounds).removesuffix(':')}]")
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Dataset) and self._items == other._items
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    def __str__(self) -> str:
+        return self.name + f"@{self.version}" * bool(self.version) + self._part
+
+    def __repr__(self) -> str:
+        return f"<Dataset {self}: {len(self):,} items>"
+
+    def _source(self, spell: Callable[[Any], str]) -> str:
+        return f"{spell(self._bank)}.dataset({self.name!r}, {self.version}){self._part}"
+
+    def _repr_html_(self) -> str:
+        def cell(value: Any, tag: str = "td") -> str:
+            text = html.escape(excerpt("" if value is None else as_text(value), 120))
+            return (
+                f'<{tag} style="text-align:left">{text.encode(errors="replace").decode()}</{tag}>'
+            )
+
+        head = "".join(cell(part.name, "th") for part in dataclasses.fields(Item)[:2])
+        rows = "".join(f"<tr>{cell(i.input)}{cell(i.expected)}</tr>" for i in self._items[:SHOWN])
+        title = f"<b>{html.escape(str(self))}</b> · {len(self):,} items"
+        table = f"<table><thead><tr>{head}</tr></thead><tbody>{rows}</tbody></table>"
+        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{title}</p>{table}</div>'
+
+
+def frame_of(records: list[dict[str, Any]], columns: Sequence[str] | None = None) -> Any:
+    try:
+        import pandas
+    except ImportError:
+        raise InvalidValue("to_pandas() needs pandas. Run: pip install pandas") from None
+    return pandas.DataFrame(records, columns=columns)

@@ -1,0 +1,119 @@
+"""From a file, a DataFrame or a list of dicts, to items."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from oxynb.base.decoding import decoded
+from oxynb.base.errors import InvalidValue, warn_user
+from oxynb.base.files import read_limited
+from oxynb.datasets.dataset import Item
+from oxynb.datasets.delimited import read_delimited
+from oxynb.datasets.records import read_json, read_records
+from oxynb.datasets.store import content_digest
+from oxynb.datasets.table import Table, column_key
+from oxynb.datasets.workbook import read_workbook
+from oxynb.labelling.records import Sample
+
+_GAIA = {"input": "Question", "expected": "Final answer", "attachment": "file_name"}
+_FENCED = re.compile(r"\s*```\w*\n(.*)\n```\s*", re.DOTALL)
+_NOT_TEXT = {
+    b"\xd0\xcf\x11\xe0": "an old Excel file, or one with a password. Save it as .xlsx or CSV",
+    b"PAR1": "a Parquet file. Pass pandas.read_parquet(FILE) instead",
+    b"\x1f\x8b": "compressed. Unpack it first",
+}
+
+
+def _table(source: Any, wanted: list[str], sheet: str | None, encoding: str | None) -> Table:
+    if not isinstance(source, (str, os.PathLike)):
+        return read_records(source)
+    file = Path(source).expanduser()
+    content = read_limited(file)
+    try:
+        if content.startswith(b"PK\x03\x04"):
+            return read_workbook(content, wanted, sheet)
+        for start, what in _NOT_TEXT.items():
+            if content.startswith(start):
+                raise InvalidValue(f"It is {what}.")
+        if (text := decoded(content, encoding, strict=encoding is not None)) is None:
+            raise InvalidValue(
+                "It is not text, or has a NUL in it. Save it as UTF-8, or give encoding=."
+            )
+        if fenced := _FENCED.fullmatch(text):  # as it is copied from a chat
+            text = fenced[1]
+        return read_json(text, wanted) or read_delimited(text, wanted)
+    except InvalidValue as error:
+        raise InvalidValue(f"Cannot import {file.name}. {error}") from None
+
+
+def read_items(
+    source: Any,
+    input: str | Sequence[str] | None = None,
+    expected: str | None = None,
+    attachment: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> tuple[list[Item], Iterator[bytes]]:
+    """The items, and the contents of their attachments."""
+    is_file = isinstance(source, (str, os.PathLike))
+    if input is None and is_file and Path(source).name == "metadata.jsonl":
+        input, expected, attachment = _GAIA.values()
+    inputs = [input or "input"] if input is None or isinstance(input, str) else list(input)
+    wanted = [*inputs, *filter(None, (expected, attachment))]
+    table = _table(source, wanted, sheet, encoding)
+    table.require(wanted)
+    folder = Path(source).expanduser().parent if is_file else Path()
+    items, files, blank = [], dict[str, Path](), 0
+    for row in table.rows():
+        given = {name: row.get(column_key(name)) for name in inputs}
+        answer = row.get(column_key(expected or "expected"))
+        if all(value is None for value in given.values()):
+            blank += 1
+            continue
+        attached = {}
+        if name := attachment and row.get(column_key(attachment)):
+            file = _beside(folder, str(name))
+            attached[file.name] = key = content_digest(read_limited(file))
+            files[key] = file
+        used = set(map(column_key, [*wanted, expected or "expected"]))
+        extra = {key: value for key, value in row.items() if key not in used}
+        value = given[inputs[0]] if input is None or isinstance(input, str) else given
+        items.append(Item(value, answer, extra, attached))
+    if not items:
+        raise InvalidValue(f"There is no row with a value for {', '.join(inputs)}.")
+    if blank:
+        warn_user(f"{blank} of the rows had nothing under {', '.join(inputs)}, and are left out.")
+    return items, map(read_limited, files.values())
+
+
+def _beside(folder: Path, name: str) -> Path:
+    # A table from a stranger must not be able to send any file on this machine to a model.
+    file = Path(os.path.normpath(folder.absolute() / name))
+    if not file.is_relative_to(os.path.normpath(folder.absolute())):
+        raise InvalidValue(f"The attachment {name!r} is outside the table's own folder.")
+    return file
+
+
+def items_of_samples(samples: Iterable[Sample], field: str | None) -> list[Item]:
+    items = []
+    for sample in sorted(samples, key=lambda sample: sample.id):
+        answer = sample.fields.get("route", sample.expected)
+        if field is not None:
+            answer = sample.fields.get(field, getattr(sample, field, None))
+        is_pair = sample.against is not None
+        if answer is not None and sample.kind != "llm" and sample.stands_alone and not is_pair:
+            extra = {"component": sample.name, "sample": sample.id, "comment": sample.comment}
+            extra["labelled_by"] = "model" if sample.model_labelled else "person"
+            items.append(Item(sample.input, answer, {k: v for k, v in extra.items() if v}))
+    if not items:
+        known = f"a {field!r}" if field else "a corrected answer, a route or a good score"
+        raise InvalidValue(f"No approved sample has {known} yet. %oxy annotate makes some.")
+    if len(names := {item.extra["component"] for item in items}) > 1:
+        warn_user(
+            f"This dataset mixes the samples of {', '.join(sorted(names))}. You can name one."
+        )
+    return items

@@ -1,0 +1,1 @@
+"""The host: all that touches IPython, ipykernel and ipywidgets."""

@@ -1,0 +1,138 @@
+"""Puts a view in a cell's output: a widget, then a static picture for when there is no kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from IPython.display import display
+
+from oxynb.base.errors import InvalidValue
+from oxynb.base.secrets import redact
+from oxynb.notebook import cell, interrupts
+from oxynb.notebook.widget import Widget
+from oxynb.runtime.mas import MAS
+from oxynb.runtime.run import Run
+from oxynb.views import saved
+from oxynb.views.cards import facts
+from oxynb.views.graph import Graph, outline
+from oxynb.views.one_run import RunService
+from oxynb.views.requests import request
+from oxynb.views.service import Service
+
+MOST_WIDGETS = 100
+
+# Set by the magics: the MAS that forks a stored run.
+notebook_mas: Callable[[], MAS | None] = lambda: None  # noqa: E731
+
+
+@dataclass
+class Shown:
+    cell: str
+    execution: str
+    widget: Widget
+
+
+_shown: list[Shown] = []
+
+
+def show(service: Service, **view: Any) -> Shown | None:
+    if cell.kernel() is None:
+        print(service.picture()["text/plain"])
+        service.close()
+        return None
+    here, execution = cell.identity()
+    replaced = [each for each in _shown if each.cell == here and each.execution != execution]
+    for old in replaced or _shown[: 1 - MOST_WIDGETS]:
+        _shown.remove(old)
+        if replaced:
+            _stop_left_over(old.widget.service)
+        old.widget.close()
+    widget = Widget(service, **view)
+    _shown.append(Shown(here, execution, widget))
+    widget.display()
+    interrupts.when_idle(_stop_all)
+    return _shown[-1]
+
+
+def _stop_left_over(service: Service) -> None:
+    """Nobody could see or resume the runs that a cell began, once its widget is gone."""
+    for run in service.own_runs:
+        # With no id, this may be another cell that has the same text.
+        if run.paused or (run.status == "running" and cell.has_id()):
+            print(f"Stopped run {run.id[:8]}, which this cell began before. It was {run.status}.")
+            run.cancel()
+
+
+def _stop_all() -> None:
+    for shown in _shown:
+        for run in shown.widget.service.own_runs:
+            run.cancel()
+
+
+def shown_run(run_id: str) -> Run | None:
+    """One that a widget here has, as this process made it."""
+    watches = (each.widget.service._watches.get(run_id) for each in _shown)
+    return next((watch.run for watch in watches if watch and watch.run.mas), None)
+
+
+def show_run(run: Run) -> Shown | None:
+    return show(RunService(run, run.mas or notebook_mas()), mode="run", run=run.id)
+
+
+class _Topology(Service):
+    def __init__(self, drawn: Graph, mas: MAS) -> None:
+        super().__init__(None)
+        self._rows, self._definitions = drawn.tree_rows(), mas.definitions()
+        self._drawn = drawn
+
+    def picture(self) -> saved.Bundle:
+        return saved.graph(outline(self._drawn))
+
+    @request
+    def topology(self) -> list[dict[str, Any]]:
+        return self._rows
+
+    @request
+    def definition(self, name: str) -> dict[str, str]:
+        if (oxy := self._definitions.get(name)) is None:
+            return {}
+        known = {"description": redact(oxy.description), **facts(oxy)}
+        if "uses" in known:  # one a line, since a name may hold a comma
+            known["uses"] = redact("\n".join(u.removeprefix(f"{name} > ") for u in oxy.uses))
+        return known
+
+
+def show_graph(drawn: Graph) -> None:
+    if drawn.system is None:
+        display(saved.graph(drawn), raw=True)
+    else:
+        show(_Topology(drawn, drawn.system), mode="topology")
+
+
+class _Pair(Service):
+    def __init__(self, left: Run, right: Run) -> None:
+        super().__init__(notebook_mas(), left.bank if right.bank else None)
+        self._runs = [self.watch(run).run for run in (left, right)]
+
+    def picture(self) -> saved.Bundle:
+        return saved.joined(*map(saved.run, self._runs))
+
+
+@dataclass
+class Comparison:
+    left: Run
+    right: Run
+
+    def _ipython_display_(self) -> None:
+        show(_Pair(self.left, self.right), mode="compare", left=self.left.id, right=self.right.id)
+
+
+def compare(left: Any, right: Any) -> Any:
+    """Two runs side by side, or two reports item by item. Display it to see where they part."""
+    if type(left) is type(right) and hasattr(left, "compare"):
+        return left.compare(right)
+    if not (isinstance(left, Run) and isinstance(right, Run)):
+        raise InvalidValue("compare() takes two runs, or two reports. bank.load(id) gives a run.")
+    return Comparison(left, right)

@@ -1,0 +1,174 @@
+"""The examples that are nearest to a request, from datasets and from approved samples."""
+
+from __future__ import annotations
+
+import threading
+from collections import defaultdict
+from collections.abc import Container, Sequence
+from typing import TYPE_CHECKING, Any
+
+import sqlalchemy as sa
+
+from oxynb.base.checks import whole_number
+from oxynb.base.errors import InvalidValue
+from oxynb.datasets.dataset import Dataset
+from oxynb.labelling.sampling import SAMPLES, read_samples
+from oxynb.records.retrieval import input_key
+from oxynb.records.values import as_text, plain
+from oxynb.retrieval import ranking
+from oxynb.retrieval.vectors import nearest
+from oxynb.store import tables
+
+if TYPE_CHECKING:
+    from oxynb.bank.bank import Bank
+
+APPROVED = "approved"
+NO_DATASET = "none"
+
+Example = dict[str, Any]  # input, output, and where it is from
+_samples = tables.samples
+
+
+class Examples:
+    """`Agent(examples=Examples(source, k=4))` shows its model the `k` nearest, as earlier turns.
+
+    A source is a dataset, a dataset's name, or "approved": the agent's own approved samples,
+    which count from the moment that they are approved. It may be a list of these.
+    """
+
+    def __init__(self, source: Any = APPROVED, k: int = 4) -> None:
+        self.sources = tuple(source) if isinstance(source, (list, tuple)) else (source,)
+        if not all(
+            isinstance(each, (str, Dataset)) or hasattr(each, "samples") for each in self.sources
+        ):
+            raise InvalidValue(
+                'Examples come from a dataset, from "approved" samples, or from a list of these. '
+                "bank.import_dataset makes a dataset of a file or of dicts."
+            )
+        self.k = whole_number(k, 1, "number of examples")
+        self._indexes: dict[str, tuple[Any, _Index]] = {}  # by agent, with what it was made from
+        self._lock = threading.Lock()
+
+    def nearest(
+        self, agent: str, bank: Bank | None, input: Any, held_out: Container[str]
+    ) -> list[Example]:
+        """The nearest last. None of them has an input whose key is `held_out`."""
+        banks = [_bank_of(source, bank) for source in self.sources]
+        if not banks:
+            return []
+        with self._lock:
+            states = [_state(*each, agent) for each in zip(self.sources, banks, strict=True)]
+            state = [banks[0].embedder, *states]
+            if agent not in self._indexes or self._indexes[agent][0] != state:
+                found = [
+                    e for each in zip(self.sources, banks, strict=True) for e in _read(*each, agent)
+                ]
+                self._indexes[agent] = state, _Index(found, banks[0])
+            index = self._indexes[agent][1]
+        return index.nearest(input, self.k, held_out)[::-1]
+
+    def _source(self, spell: Any) -> str:
+        source = self.sources[0] if len(self.sources) == 1 else list(self.sources)
+        return str(spell.call(Examples, source, k=self.k))
+
+    def __str__(self) -> str:
+        names = (APPROVED if _is_approved(each) else str(each) for each in self.sources)
+        return f"the {self.k} nearest of {', '.join(names) or 'none'}"
+
+    def __repr__(self) -> str:
+        return f"<Examples: {self}>"
+
+
+def _is_approved(source: Any) -> bool:
+    return hasattr(source, "samples") or (isinstance(source, str) and source == APPROVED)
+
+
+def follows_approvals(examples: Any) -> bool:
+    return any(map(_is_approved, getattr(examples, "sources", ())))
+
+
+def pinned(examples: Examples | None, bank: Bank, dataset: str) -> Examples:
+    """The same examples, with one version of a dataset in the place of the approved samples."""
+    sources = [each for each in (examples.sources if examples else ()) if not _is_approved(each)]
+    added = [] if dataset in ("", NO_DATASET) else [bank.dataset(dataset)]
+    return Examples([*sources, *added], examples.k if examples else 4)
+
+
+def _bank_of(source: Any, usual: Bank | None) -> Bank:
+    bank = source if hasattr(source, "samples") else getattr(source, "_bank", None) or usual
+    if bank is None:
+        raise InvalidValue(
+            f"The examples {source!r} are looked up in the MAS's bank, and it has none."
+        )
+    return bank
+
+
+def _approved(agent: str) -> list[sa.ColumnElement[bool]]:
+    own = [_samples.c.name == agent, _samples.c.kind == "agent", _samples.c.against.is_(None)]
+    return [_samples.c.status == APPROVED, *own]
+
+
+def _state(source: Any, bank: Bank, agent: str) -> Any:
+    """Changes when its examples do."""
+    if isinstance(source, Dataset):
+        return source.digest
+    if not _is_approved(source):
+        return bank.location, bank.datasets().get(source)
+    summary = sa.select(sa.func.count(), sa.func.sum(_samples.c.updated)).where(*_approved(agent))
+    with bank.database.reading() as connection:
+        return bank.location, *connection.execute(summary).one()
+
+
+def _read(source: Any, bank: Bank, agent: str) -> list[Example]:
+    if _is_approved(source):
+        with bank.database.reading() as connection:
+            query = SAMPLES.where(*_approved(agent)).order_by(_samples.c.updated)
+            found = [
+                (
+                    s.input,
+                    s.expected,
+                    "a correction" if s.correction is not None else "a good answer",
+                )
+                for s in read_samples(connection, query)
+                if s.stands_alone
+            ]
+    else:
+        data = source if isinstance(source, Dataset) else bank.dataset(source)
+        found = [(item.input, item.expected, f"{data.name}@{data.version}") for item in data]
+        if found and all(item.expected is None for item in data):
+            raise InvalidValue(f"{data} has no answers to show. Import it with expected=COLUMN.")
+    return [
+        {
+            "input": as_text(input),
+            "output": str(output) if isinstance(output, str) else plain(output),
+            "from": origin,
+        }
+        for input, output, origin in found
+        if output is not None
+    ]
+
+
+class _Index:
+    def __init__(self, examples: Sequence[Example], bank: Bank) -> None:
+        latest = {input_key(each["input"]): each for each in examples}  # a correction wins
+        self._keys, self._examples = list(latest), list(latest.values())
+        texts = [each["input"] for each in self._examples]
+        self._embedder = bank.embedder if texts else None
+        self._matrix = self._embedder and bank.vectors.of(self._embedder, texts)
+        self._terms = [] if self._embedder else [ranking.passage_terms(text) for text in texts]
+        self._having = defaultdict[str, list[int]](list)
+        for row, own in enumerate(self._terms):
+            for term in set(own):
+                self._having[term].append(row)
+
+    def nearest(self, input: Any, count: int, held_out: Container[str]) -> list[Example]:
+        query, total = as_text(input), len(self._examples)
+        if self._embedder:
+            rows = [row for row, _ in nearest(self._embedder, self._matrix, query, total)]
+        else:
+            having = {term: self._having.get(term, []) for term in ranking.query_terms(query)}
+            texts = {row: self._terms[row] for rows in having.values() for row in rows}
+            rows = ranking.by_bm25(texts, {term: len(r) for term, r in having.items()}, total)
+            # Examples that share no word still show the form of an answer.
+            rows += [row for row in reversed(range(total)) if row not in texts]
+        return [self._examples[row] for row in rows if self._keys[row] not in held_out][:count]

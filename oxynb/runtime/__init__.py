@@ -1,0 +1,1 @@
+"""Components, the runs that call them, and the pipeline that every call takes."""

@@ -1,0 +1,1 @@
+"""Breakpoints, pauses, and questions to a person."""

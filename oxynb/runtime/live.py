@@ -1,0 +1,31 @@
+"""The runs that are going on in this process."""
+
+from __future__ import annotations
+
+import atexit
+import time
+from typing import TYPE_CHECKING
+
+from oxynb.base.errors import warn_user
+from oxynb.records.node import ACTIVE
+
+if TYPE_CHECKING:
+    from oxynb.runtime.run import Run
+
+EXIT_PATIENCE_SECONDS = 5.0
+
+# By id, until each has ended and is stored. It keeps their tasks alive, as the loop does not.
+LIVE_RUNS: dict[str, Run] = {}
+
+
+@atexit.register
+def _let_ended_runs_be_stored() -> None:
+    """A widget shows an answer just before it is committed, and a restart may come in between."""
+    ended = [run for run in list(LIVE_RUNS.values()) if run.status not in ACTIVE]
+    deadline = time.monotonic() + EXIT_PATIENCE_SECONDS
+    while ended := [run for run in ended if run.id in LIVE_RUNS]:
+        if time.monotonic() > deadline:
+            for run in (each for each in ended if each.bank is not None):
+                warn_user(f"The process ends before its bank has taken the end of run {run.id}.")
+            return
+        time.sleep(0.01)

@@ -1,0 +1,66 @@
+"""All that can be chosen for one run."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from oxynb.base.errors import InvalidValue, did_you_mean
+from oxynb.records.node import Node
+
+if TYPE_CHECKING:
+    from oxynb.runtime.debug.breakpoints import Breakpoint
+    from oxynb.runtime.events import Subscriber
+    from oxynb.runtime.oxy import Aspect
+    from oxynb.runtime.scopes import ScopeValues
+    from oxynb.runtime.storage import Cache
+
+# Gives True to approve, False or a reason to reject, or a dict of arguments to run with instead.
+Approver = Callable[[Node], Any]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    """How one run or fork goes. Give it as `options=`, or give any of its fields by keyword.
+
+    Runs with the same `session` share a conversation and the session scope. `history` is a list of
+    chat messages that takes the place of that conversation. `scopes` puts values into the scopes
+    first, as in `{"request": {"user": "ada"}}`. With `isolated`, the run works on copies of the
+    scopes, so it changes nothing for later runs. `id` is the run's, if it must be known beforehand.
+    A fork takes no `session`, `history` or `scopes`, since it has its original's.
+
+    `breakpoints` say where it pauses. `attended` says whether a person can be asked. By default one
+    can under `start` and `fork`, and none can under `run`, `arun` and `afork`.
+
+    `approver`, `cache`, `aspects` and `subscribers` each take the place of the MAS's own. So
+    `cache=False` asks every model afresh. With `store=False`, the run stays out of the bank.
+    """
+
+    session: str | None = None
+    history: Sequence[Mapping[str, Any]] | None = None
+    scopes: ScopeValues | None = None
+    isolated: bool = False
+    id: str | None = None
+    breakpoints: Iterable[str | Breakpoint] = ()
+    attended: bool | None = None
+    approver: Approver | None = None
+    cache: Cache | bool | None = None
+    aspects: Iterable[Aspect] | None = None
+    subscribers: Iterable[Subscriber] | None = None
+    store: bool = True
+
+
+DEFAULTS = RunOptions()
+NOT_FOR_FORKS = ("session", "history", "scopes")
+
+
+def combined(options: RunOptions | None, **keywords: Any) -> RunOptions:
+    """The options, with each keyword that is not at its default in the place of its field."""
+    if options is not None and not isinstance(options, RunOptions):
+        raise InvalidValue(f"options= takes a RunOptions, not {type(options).__name__}.")
+    defaults = vars(DEFAULTS)
+    for name in keywords.keys() - defaults.keys():
+        raise InvalidValue(f"A run takes no {name}=.{did_you_mean(name, defaults)}")
+    given = {name: value for name, value in keywords.items() if value is not defaults[name]}
+    return dataclasses.replace(options or DEFAULTS, **given) if given else options or DEFAULTS

@@ -1,0 +1,1 @@
+"""The database, its migrations, and writing runs to it and reading them back."""

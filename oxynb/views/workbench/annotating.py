@@ -1,0 +1,140 @@
+"""What the workbench asks while someone annotates or reviews, one sample at a time."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+from oxynb.bank.bank import Bank
+from oxynb.base.errors import InvalidValue, NotFound, OxyError
+from oxynb.runtime.mas import MAS
+from oxynb.store.people import me
+from oxynb.views import saved
+from oxynb.views.requests import Json, request
+from oxynb.views.workbench.browsing import Browsing
+from oxynb.views.workbench.sample_card import sample_card
+
+CONFLICT = (
+    "Someone annotated the last sample while you had it open, and you differ. "
+    "Both annotations are kept, and wait under Review."
+)
+
+
+class _Decision(NamedTuple):
+    sample: str
+    records: int  # that it added, and that undoing it takes back
+    fields: Json | None
+
+
+class Annotating(Browsing):
+    """Its state is here, and not in the page, so that a reload loses none of it."""
+
+    def __init__(
+        self,
+        mas: MAS | None,
+        bank: Bank,
+        *,
+        name: str | None = None,
+        template: str | None = None,
+        author: str | None = None,
+        again: bool = False,
+    ) -> None:
+        super().__init__(mas, bank)
+        self._samples, self._author, self._again = bank.samples, author or me(), again
+        self._which: dict[str, Any] = {"name": name, "template": template}
+        self._holder = os.urandom(8).hex()
+        self._on_show: str | None = None  # it stays until it is decided, whatever others do
+        self._skipped = defaultdict[bool, set[str]](set)
+        self._done = defaultdict[bool, list[_Decision]](list)
+        self._holds = False
+
+    def close(self) -> None:
+        super().close()
+        if self._holds:
+            with contextlib.suppress(OxyError):
+                self._samples._hold(self._author, self._holder, None)
+
+    def _counted(self) -> saved.Bundle:
+        counts = self._samples.counts(**self._which).items()
+        return saved.heading("Samples: " + ", ".join(f"{n:,} {status}" for status, n in counts))
+
+    @request
+    def current(self, reviewing: bool) -> Json:
+        blind, sample, notice = self._again and not reviewing, None, ""
+        self._holds = True
+        if self._on_show is not None:
+            with contextlib.suppress(NotFound):
+                sample, notice = self._samples.get(self._on_show), self.renew()
+        sample = sample or self._samples.next(
+            "annotated" if reviewing else "pending",
+            author=self._author,
+            again=blind,
+            skip=self._skipped[reviewing],
+            holder=self._holder,
+            **self._which,
+        )
+        self._on_show = sample.id if sample else None
+        card = sample_card(self._bank(), sample, blind=blind) if sample else None
+        lines = [[card["name"], card["request"], card["answerText"]]] if card else []
+        self._saw(self._counted(), saved.table(["Next", "Request", "Answer"], lines))
+        return {
+            "sample": card,
+            "counts": self._samples.counts(**self._which),
+            "author": self._author,
+            "done": len(self._done[reviewing]),
+            "skipped": len(self._skipped[reviewing]),
+            "again": blind,
+            "notice": notice,
+        }
+
+    @request
+    def renew(self) -> str:
+        """Go on holding the sample on show, or else say who does."""
+        other = self._samples._hold(self._author, self._holder, self._on_show)
+        return f"{other} has this sample open. If you both save, both are kept." if other else ""
+
+    @request
+    def choose(self, sample: str | None) -> None:
+        self._on_show = sample
+
+    @request
+    def decide(
+        self, reviewing: bool, sample: str, seen: str, fields: Json | None, status: str | None
+    ) -> Json:
+        """Save the form, or a review, or both. With neither, the sample is skipped."""
+        records, notice = 0, ""
+        if fields is not None:
+            now = self._samples.annotate(sample, fields, author=self._author, seen=seen)
+            records, seen = 1, now.version
+            notice = CONFLICT if now.conflict else ""
+            status = None if now.conflict or now.status == status else status
+        elif status in ("approved", "rejected") and not seen:
+            raise InvalidValue(f"Nobody has annotated this, so nothing can be {status}.")
+        if status is not None:
+            self._samples.review(sample, status, author=self._author, seen=seen)
+            records += 1
+        if records:
+            self._done[reviewing].append(_Decision(sample, records, fields))
+        # A comment alone leaves a sample pending, and it should not come straight back.
+        if not records or (not reviewing and self._samples.get(sample).status == "pending"):
+            self._skipped[reviewing].add(sample)
+        self._on_show = None
+        state = self.current(reviewing)
+        return {**state, "notice": notice or state["notice"]}
+
+    @request
+    def undo(self, reviewing: bool) -> Json:
+        """Its form comes back as it was saved, to be put right."""
+        if not self._done[reviewing]:
+            return self.current(reviewing)
+        self._on_show, records, fields = self._done[reviewing].pop()
+        for _ in range(records):
+            self._samples.undo(self._on_show, author=self._author)
+        return {**self.current(reviewing), "undone": fields}
+
+    @request
+    def revisit(self, reviewing: bool) -> Json:
+        self._skipped[reviewing].clear()
+        return self.current(reviewing)

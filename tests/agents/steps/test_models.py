@@ -1,0 +1,72 @@
+"""Step agents on the practice model, and on a real one that is too small to be right."""
+
+import pytest
+
+from oxynb import MAS, Agent, OpenAILLM, Skill, StepAgent, Team, Tool, toolsets
+from oxynb.agents.steps.skills import BUILT_IN
+from tests.support.parts import add, mul
+
+
+def practice():
+    return MAS(
+        *(
+            Tool(add),
+            Tool(mul, name="multiply"),
+            toolsets.maths(),
+            Skill("haiku", "Write a haiku."),
+        ),
+        *(StepAgent("lead"), StepAgent("clerk", uses=["add"]), Agent("plain", uses=["multiply"])),
+        StepAgent("solo", uses=["maths", "haiku"]),
+        Team("desk", "lead", ["clerk", "plain"]),
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "task", "answer"),
+    [
+        ("clerk", "Add 2 and 3, then add 10 to that", 15),
+        ("solo", "Calculate 6 * 7", 42),
+        ("desk", "What is 8 + 9? Then multiply the result by 2.", 34),
+        ("desk", "Multiply 4 by 5, then add 1 to it", 21),
+        ("desk", "Tell clerk to ask plain to multiply 7 by 9", 63),
+    ],
+)
+def test_the_practice_model_runs_simple_work_with_no_key(name, task, answer):
+    run = practice().run(name, task)
+    assert (run.output.endswith(f"**{answer}**."), run.practice) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "task", "reason"),
+    [
+        ("desk", "Write a poem", "no member for"),
+        ("desk", "", "asked nothing"),
+        ("desk", "Tell clerk to sing", "cannot do “sing”"),
+        ("clerk", "Add 2", "cannot find `b`"),
+        ("clerk", "Add 1, 2 and 3", "more numbers"),
+        ("clerk", "Do not add 2 and 3", "cannot do"),
+        ("clerk", "Add 1 and 2. " * 200, "cannot read more"),
+        ("solo", "Write a haiku", "cannot do"),
+    ],
+)
+def test_the_practice_model_fails_with_the_reason_where_its_rules_end(name, task, reason):
+    assert reason in practice().run(name, task).error
+
+
+def check_steps(run):
+    for node in run.nodes:
+        asked = [n for n in run.nodes if n.parent_id == node.id and n.kind == "llm"]
+        if node.name in BUILT_IN and node.status == "done":
+            BUILT_IN[node.name].result.model_validate(node.output)
+        elif node.name in BUILT_IN and node.status == "failed":
+            assert f"The {node.name} step" in node.error and len(asked) == 3, node.error
+        assert len(asked) <= 3
+
+
+def test_on_a_real_model_each_result_is_valid_or_a_named_failure_within_budget(real_model):
+    model = OpenAILLM("default", provider="ollama", **real_model)
+    run = MAS(model, Tool(add), StepAgent("a", uses=["add"], max_steps=4)).run("a", "Add 2 and 3.")
+    check_steps(run)
+    assert 1 <= sum(node.kind == "step" for node in run.nodes) <= 4
+    assert run.status == "done" or run.error.type in ("LimitError", "InvalidValue", "GaveUp")
+    assert run.usage.output_tokens > 0
