@@ -78,7 +78,7 @@ class Agent(AgentCore):
         found = await self.look_up(ctx, earlier, request)
         history = await self._first_messages(ctx, prompt, earlier, request, found, summary)
         if since:
-            history.add(since)
+            history.take_over(since)
         loop = _ToolLoop(self, ctx, history, summary)
         answer = await self.answer(loop.until_it_answers, found, lambda: loop.turns_left > 0)
         ctx.remember(history.own, typed=self.output is not None)

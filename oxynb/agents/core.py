@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, Unpack
+from typing import Any, NamedTuple, TypeVar, Unpack
 
+from oxynb.agents.output import OutputType
 from oxynb.agents.prompt import describe_agent
 from oxynb.agents.ranking import most_relevant
 from oxynb.agents.retrieval import Consulted, as_turns, cited, lookups_for, with_passages
@@ -17,9 +18,6 @@ from oxynb.records.values import excerpt
 from oxynb.retrieval.lookups import ExampleLookup
 from oxynb.runtime.context import Context
 from oxynb.runtime.oxy import Options, Oxy
-
-if TYPE_CHECKING:
-    from oxynb.agents.output import OutputType
 
 T = TypeVar("T")
 Message = Mapping[str, Any]
@@ -60,7 +58,7 @@ class AgentCore(Oxy):
         if not isinstance(llm, str):
             raise InvalidValue(f"The llm of {name!r} must be a model's name, not {llm!r}.")
         self.llm, self.prompt = llm, prompt
-        self.output = None if output is None or output is str else _output_type(output)
+        self.output = None if output is None or output is str else OutputType(output)
         if top_tools is not None:
             whole_number(top_tools, 1, "top_tools", name)
         self.top_tools = top_tools
@@ -155,9 +153,3 @@ def topic_of(messages: Iterable[Message]) -> str:
     """The last request, and the one before it, which a follow-up such as "And in Rome?" needs."""
     asked = [text_of(message) for message in messages if message["role"] == "user"]
     return "\n".join(asked[:-3:-1])
-
-
-def _output_type(annotation: Any) -> OutputType:
-    from oxynb.agents.output import OutputType  # which imports pydantic
-
-    return OutputType(annotation)

@@ -73,10 +73,14 @@ class History:
         self._rounds[key] = None
         return True
 
+    def take_over(self, messages: list[FrozenDict]) -> None:
+        """Add calls and results that the caller made, under ids of its own."""
+        self._ids.update(m["tool_call_id"] for m in messages if m["role"] == "tool")
+        self.add(messages)
+
     def add(self, messages: list[FrozenDict]) -> None:
         self.messages = self.messages.extended(messages)
         self.own += messages
-        self._ids.update(m["tool_call_id"] for m in messages if m["role"] == "tool")
         self._size += estimate(messages)
 
     def trim(self) -> Sequence[Message]:

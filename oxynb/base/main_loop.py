@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import functools
 import gc
 import inspect
 import types
@@ -21,19 +22,25 @@ def is_tied_to(loop: asyncio.AbstractEventLoop, function: Callable[..., Any]) ->
 
     That must be known beforehand. On another loop, a request is sent, and then its reply is lost.
     """
-    waiting, seen = _named_by(function, 2), set[int]()
+    waiting = _named_by(function, 2)
+    seen: set[int] = set()
     for each in waiting:
         if each is loop:
             return True
         if len(seen) > MOST_OBJECTS:
             break
-        package = str(type(each).__module__).partition(".")[0]
-        is_dead_end = isinstance(each, (*_SHARED_BY_ALL, asyncio.AbstractEventLoop))
-        if not (is_dead_end or package in _NOT_CLIENTS or id(each) in seen):
+        if id(each) not in seen and _may_be_a_client(type(each)):
             seen.add(id(each))
             if type(each) not in (list, dict, tuple, set) or len(each) < 100:  # or it is data
                 waiting += filter(gc.is_tracked, gc.get_referents(each))
     return False
+
+
+@functools.lru_cache(maxsize=1024)
+def _may_be_a_client(kind: type) -> bool:
+    package = str(kind.__module__).partition(".")[0]
+    is_dead_end = issubclass(kind, (*_SHARED_BY_ALL, asyncio.AbstractEventLoop))
+    return not (is_dead_end or package in _NOT_CLIENTS)
 
 
 def _named_by(function: Any, depth: int) -> list[Any]:

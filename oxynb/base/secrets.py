@@ -9,7 +9,7 @@ import json
 import os
 import re
 import urllib.parse
-from collections.abc import Iterable, KeysView, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -54,7 +54,6 @@ _REMEMBERED = 4096
 
 _known: tuple[str, ...] = ()
 _harmless: set[str] = set()  # short texts that held no secret: names and keys recur in every call
-_harmless_keys: set[str] = set()  # those of them that name no secret either
 _environment: Mapping[Any, Any] = {}  # as it stood when it was last searched
 
 # Further patterns, for one run, from its Redact aspects.
@@ -63,12 +62,12 @@ masks = contextvars.ContextVar[tuple[re.Pattern[str], ...]]("oxynb_masks", defau
 
 def register(secret: str | None) -> None:
     """Mask this text from now on, wherever it turns up: also as JSON or a URL spells it."""
-    global _known, _harmless, _harmless_keys
+    global _known, _harmless
     if secret and len(secret) >= SHORTEST and secret not in _known:
         forms = {secret, json.dumps(secret)[1:-1], urllib.parse.quote(secret, "", errors="replace")}
         forms.add(json.dumps(secret, ensure_ascii=False)[1:-1])
         _known = tuple(sorted(forms.union(_known), key=len, reverse=True))
-        _harmless, _harmless_keys = set(), set()  # new, so that no search under way adds to them
+        _harmless = set()  # a new one, so that no search under way adds to it
 
 
 def register_environment() -> None:
@@ -131,21 +130,6 @@ def is_alias(key: object) -> bool:
 def shown_key(key: T) -> T | str:
     text = key if isinstance(key, str) else repr(key) if isinstance(key, tuple) else ""
     return key if redact(text) == text else alias(key)
-
-
-def are_harmless_keys(keys: KeysView[Any]) -> bool:
-    """Whether all are short texts, none of which is a secret or names one."""
-    known = _harmless_keys
-    if keys <= known and not masks.get():
-        return True
-    for key in keys:
-        is_short_text = type(key) is str and len(key) < _SHORT
-        if not is_short_text or is_secret_field(key) or redact(key) is not key:
-            return False
-    if len(known) >= _REMEMBERED:
-        known.clear()
-    known.update(keys)
-    return True
 
 
 def hold_secrets(values: Iterable[Any]) -> bool:

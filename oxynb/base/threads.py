@@ -9,8 +9,7 @@ import os
 import queue
 import threading
 import time
-import weakref
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar, TypeVarTuple
@@ -42,55 +41,6 @@ class _Executor(ThreadPoolExecutor):
         return work
 
 
-class _Inbox:
-    """Jobs for an event loop from other threads. A burst of them wakes it once."""
-
-    def __init__(self) -> None:
-        self._jobs: deque[tuple[Callable[..., None], tuple[Any, ...]]] = deque()
-        self._is_due = False
-
-    def post(
-        self, to: asyncio.AbstractEventLoop, job: Callable[..., None], arguments: tuple[Any, ...]
-    ) -> None:
-        self._jobs.append((job, arguments))
-        if not self._is_due:
-            try:
-                self._is_due = True
-                to.call_soon_threadsafe(self._empty)
-            except BaseException:  # an interrupt must not keep later jobs from waking it
-                self._is_due = False
-                raise
-
-    def _empty(self) -> None:
-        self._is_due = False
-        while self._jobs:
-            job, arguments = self._jobs.popleft()
-            job(*arguments)
-
-
-class _Deadlines:
-    """Waits of one length. They share a timer, which is cheaper than to set and cancel many."""
-
-    def __init__(self) -> None:
-        self._waiting: deque[tuple[float, asyncio.Future[Any]]] = deque()
-        self._is_timed = False
-
-    def add(self, seconds: float, future: asyncio.Future[Any]) -> None:
-        while self._waiting and self._waiting[0][1].done():
-            self._waiting.popleft()
-        self._waiting.append((loop().time() + seconds, future))
-        if not self._is_timed:
-            self._end_overdue()
-
-    def _end_overdue(self) -> None:
-        waiting, now = self._waiting, loop().time()
-        while waiting and (waiting[0][0] <= now or waiting[0][1].done()):
-            resolve(waiting.popleft()[1])
-        self._is_timed = bool(waiting)
-        if waiting:  # in a context of its own, or it would keep a run's alive
-            loop().call_at(waiting[0][0], self._end_overdue, context=contextvars.Context())
-
-
 class _State:
     def __init__(self) -> None:
         self.lock = threading.Lock()
@@ -99,8 +49,6 @@ class _State:
         self.blocking_slots = asyncio.Semaphore(MAX_BLOCKING_CALLS)
         self.jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
         self.idle_workers = threading.Semaphore(0)
-        self.inboxes = weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, _Inbox]()
-        self.deadlines = defaultdict[float, _Deadlines](_Deadlines)
         self.news = threading.Condition()
         self.main_jobs: deque[Job] = deque()
         self.main_loop: asyncio.AbstractEventLoop | None = None
@@ -148,11 +96,8 @@ def refuse_on_loop(call: str, instead: str) -> None:
 
 def post(to: asyncio.AbstractEventLoop, job: Callable[[*Ts], None], *arguments: *Ts) -> None:
     """Have any event loop do a quick job that cannot fail. One that has closed does nothing."""
-    inbox = _state.inboxes.get(to) or _state.inboxes.setdefault(to, _Inbox())
-    try:
-        inbox.post(to, job, arguments)
-    except RuntimeError:
-        _state.inboxes.pop(to, None)
+    with contextlib.suppress(RuntimeError):
+        to.call_soon_threadsafe(job, *arguments)
 
 
 def call_on_loop(function: Callable[[], T]) -> T:
@@ -244,11 +189,6 @@ def resolve(future: asyncio.Future[Any], value: Any = None) -> None:
         future.set_result(value)
 
 
-def resolve_within(seconds: float, future: asyncio.Future[Any]) -> None:
-    """To be called on the loop."""
-    _state.deadlines[seconds].add(seconds, future)
-
-
 def remember_main_loop() -> None:
     """An idle kernel's main thread is reached through its own event loop."""
     if is_main():
@@ -278,8 +218,7 @@ def _submit_to_main(job: Job) -> None:
     _state.main_jobs.append(job)
     announce()
     if _state.main_loop is not None:
-        with contextlib.suppress(RuntimeError):  # it has been closed
-            _state.main_loop.call_soon_threadsafe(_do_main_jobs)
+        post(_state.main_loop, _do_main_jobs)
 
 
 def _do_main_jobs() -> None:

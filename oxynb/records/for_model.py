@@ -11,7 +11,7 @@ from typing import Any
 
 from oxynb.base.libraries import ARRAYS, SEQUENCES, TABLES, is_a
 from oxynb.records.images import Image, figure_of, is_picture
-from oxynb.records.snapshots import MAX_ITEMS, Copier, is_flat, snapshot
+from oxynb.records.snapshots import MAX_ITEMS, Copier, Ids
 from oxynb.records.tables import array_data, table_text
 from oxynb.records.values import PICTURE, SCALARS, as_text
 
@@ -23,43 +23,41 @@ _LISTS = (Sequence, Set, ValuesView, collections.deque, array.array)
 
 
 class _Reading(Copier):
-    __slots__ = ("limit", "pictures")
-
     def __init__(self, limit: int) -> None:
-        super().__init__(mask=False)
-        self.limit, self.pictures = limit, list[Any]()
+        self.mask, self.limit = False, limit
+        self.pictures: list[Any] = []
 
-    def composite(self, value: Any, depth: int) -> Any:
+    def composite(self, value: Any, within: Ids) -> Any:
         if isinstance(value, Image) or is_picture(value):
             self.pictures.append(value)
             return PICTURE
         if isinstance(value, BaseException):
             return f"{type(value).__name__}: {value}"
         try:
-            return super().composite(value, depth)
+            return super().composite(value, within)
         except Exception as error:  # a value's own code may raise anything
             return f"[a {type(value).__name__} that could not be read: {type(error).__name__}]"
 
-    def other_key(self, key: Any, depth: int) -> Any:
-        return as_text(self.copy(key, depth))
+    def other_key(self, key: Any, within: Ids) -> Any:
+        return as_text(self.copy(key, within))
 
-    def other(self, value: Any, depth: int) -> Any:
+    def other(self, value: Any, within: Ids) -> Any:
         value = value.data if is_a(value, "pandas.io.formats.style.Styler") else value
         if is_a(value, *TABLES):
             return table_text(value, self.limit)
         if is_a(value, *ARRAYS):
-            return self.copy(array_data(value, self.limit), depth)
+            return self.copy(array_data(value, self.limit), within)
         if is_a(value, "sqlite3.Row"):
-            return self.copy(dict(value), depth)
+            return self.copy(dict(value), within)
         if isinstance(value, (bytes, bytearray, Iterator)):  # to read an iterator would empty it
-            return super().other(value, depth)
+            return super().other(value, within)
         has_text, is_mute = _defines(value, "__str__"), _is_mute(value)
         is_list = isinstance(value, _LISTS) and not (has_text and isinstance(value, Sequence))
         if is_list or is_a(value, *SEQUENCES):
-            return self.elements(value, depth)
+            return self.elements(value, within)
         if is_mute and isinstance(value, Collection):
-            return self.elements(value, depth)
-        return super().other(value, depth) if is_mute else self.text(str(value))
+            return self.elements(value, within)
+        return super().other(value, within) if is_mute else self.text(str(value))
 
 
 def _defines(value: Any, method: str) -> bool:
@@ -72,12 +70,8 @@ def _is_mute(value: Any) -> bool:
 
 
 def _read(value: Any, limit: int) -> tuple[str, list[Any]]:
-    if type(value) is dict and is_flat(value, mask=False):
-        return as_text(value), []
-    if type(value) in SCALARS:
-        return as_text(snapshot(value, mask=False)), []
     reading = _Reading(limit)
-    return as_text(reading.copy(value, 0)), reading.pictures
+    return as_text(reading.copy(value, ())), reading.pictures
 
 
 def uncut_text(value: Any) -> str:
@@ -86,10 +80,8 @@ def uncut_text(value: Any) -> str:
 
 
 def _for_model(value: Any) -> tuple[str, list[Any]]:
-    if isinstance(value, str):
-        text, pictures = str(value), list[Any]()
-    else:
-        text, pictures = _read(value, MAX_MODEL_TEXT - ROOM_FOR_A_NOTE)
+    limit = MAX_MODEL_TEXT - ROOM_FOR_A_NOTE
+    text, pictures = (str(value), []) if isinstance(value, str) else _read(value, limit)
     if len(text) <= MAX_MODEL_TEXT:
         return text, pictures
     note = f"[truncated: these are the first {MAX_MODEL_TEXT:,} of {len(text):,} characters]"

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import itertools
+import json
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, NoReturn, overload
 
-from oxynb.base.json_writer import json_writer
 from oxynb.base.secrets import hold_secrets, redact
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def digest(text: str) -> str:
     return hashlib.blake2b(text.encode("utf-8", "surrogatepass"), digest_size=16).hexdigest()
 
 
-canonical_json = json_writer(sort_keys=True, separators=(",", ":"), default=str)
+canonical_json = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=str).encode
 
 
 class _Thread:

@@ -24,8 +24,11 @@ import uuid
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
 from oxynb.base.libraries import ARRAYS, CELLS, CELLS_TYPES, SEQUENCES, TABLES, is_a
-from oxynb.base.secrets import MASK, are_harmless_keys, is_secret_field, redact
+from oxynb.base.secrets import MASK, is_secret_field, redact
 from oxynb.records.images import Image, is_picture
 from oxynb.records.messages import FrozenDict, LLMRequest, Messages, Reply, ToolCall, freeze, masked
 
@@ -46,8 +49,9 @@ _WRITTEN_AS_TEXT = (
 )
 _HELD = (*TABLES, *ARRAYS, *SEQUENCES, *CELLS, *CELLS_TYPES)
 _MOST_BITS = 10_000  # Python refuses to print very long integers
-_FEW = 100
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+
+Ids = tuple[int, ...]
 
 
 class StandIn(str):
@@ -82,39 +86,12 @@ def as_object_text(text: str, original: Any) -> ObjectText:
 
 def snapshot(value: Any, *, mask: bool = True, is_result: bool = False) -> Any:
     """A call's result is taken only once, so its tables are copied, and its figures drawn."""
-    kind = type(value)
-    if value is None or (kind is int and value.bit_length() < _MOST_BITS):
-        return value
     try:
-        if kind is LLMRequest:
+        if type(value) is LLMRequest:
             return _request(value, mask)
-        if kind is Reply:
-            return _reply(value, mask)
-        if kind is dict and is_flat(value, mask=mask):
-            return value.copy()
-        if kind is str and len(value) <= EXCERPT and (not mask or redact(value) is value):
-            return value
-        return (_ResultCopier if is_result else Copier)(mask).copy(value, 0)
+        return (_ResultCopier if is_result else Copier)(mask).copy(value, ())
     except Exception:  # a value's own code may raise anything, and the run must go on
         return _describe(value, mask)
-
-
-def is_flat(fields: dict[Any, Any], *, mask: bool) -> bool:
-    """Whether a plain copy of this dict is its snapshot, as with most tools' arguments."""
-    if len(fields) > _FEW or (mask and not are_harmless_keys(fields.keys())):
-        return False
-    for key, item in fields.items():
-        if type(key) is not str or len(key) > EXCERPT:
-            return False
-        if type(item) is int:
-            if item.bit_length() >= _MOST_BITS:
-                return False
-        elif type(item) is str:
-            if len(item) > EXCERPT or (mask and redact(item) is not item):
-                return False
-        elif item is not None and type(item) is not bool:
-            return False
-    return True
 
 
 def has_changed(value: Any, kept: Any) -> bool:
@@ -138,14 +115,14 @@ def holds_the_same(kept: Any, value: Any) -> bool:
 
 
 class Copier:
-    __slots__ = ("characters", "items", "mask", "open")
+    """Copies one value. Each method's `within` has the ids of the containers around that part."""
+
+    characters, items = MAX_CHARACTERS, MAX_ITEMS  # how many more of each it has room for
 
     def __init__(self, mask: bool) -> None:
         self.mask = mask
-        self.characters, self.items = MAX_CHARACTERS, MAX_ITEMS
-        self.open: set[int] = set()
 
-    def copy(self, value: Any, depth: int) -> Any:
+    def copy(self, value: Any, within: Ids) -> Any:
         kind = type(value)
         if kind is str:
             return self.text(value)
@@ -155,22 +132,20 @@ class Copier:
         if kind is LLMRequest:
             return _request(value, self.mask)
         if kind is Reply:
-            return _reply(value, self.mask, self)
+            return self.reply(value)
         if kind is float:
             return value if math.isfinite(value) else as_object_text(str(value), value)
         if value is None or kind is bool or kind in (StandIn, Held, ObjectText):
             return value
         if kind is Messages:
             return value.masked() if self.mask else value
-        if (address := id(value)) in self.open:
+        if id(value) in within:
             return StandIn(f"<the {kind.__name__} that holds this>")
-        if depth > MAX_DEPTH:
+        if len(within) > MAX_DEPTH:
             return StandIn("<nested too deeply>")
-        self.open.add(address)
-        is_dict = kind is dict or kind is FrozenDict
-        copied = self.fields(value, depth + 1) if is_dict else self.composite(value, depth + 1)
-        self.open.discard(address)
-        return copied
+        if kind is dict or kind is FrozenDict:
+            return self.fields(value, (*within, id(value)))
+        return self.composite(value, (*within, id(value)))
 
     def text(self, text: str) -> str:
         kept = redact(text) if self.mask else text
@@ -182,13 +157,19 @@ class Copier:
         self.characters -= length
         return text if kept is text or kept == text else StandIn(kept)
 
-    def composite(self, value: Any, depth: int) -> Any:
+    def reply(self, reply: Reply) -> Reply:
+        calls = [ToolCall(c.name, self.copy(c.arguments, ()), c.id) for c in reply.tool_calls]
+        if not self.mask:
+            return reply.changed(tool_calls=calls)
+        text, reasoning = redact(str(reply)), reply.reasoning and redact(reply.reasoning)
+        state = reply.state and masked(freeze(reply.state))
+        return Reply(text, calls, reply.usage, reasoning, state)
+
+    def composite(self, value: Any, within: Ids) -> Any:
         kind = type(value)
         if kind is list:
-            return self.elements(value, depth)
+            return self.elements(value, within)
         if isinstance(value, _WRITTEN_AS_TEXT):
-            from pydantic_core import to_jsonable_python
-
             is_missing = value != value  # pandas' NaT, which pydantic fails on
             kept = as_object_text(
                 str(value) if is_missing else to_jsonable_python(value, fallback=str), value
@@ -198,27 +179,27 @@ class Copier:
         if kind is bytes and len(value) <= MAX_CHARACTERS:
             return as_object_text(_describe(value, self.mask), value)
         if (parts := _parts(value)) is not None:
-            fields = ObjectFields(self.fields(parts[0], depth))
+            fields = ObjectFields(self.fields(parts[0], within))
             fields.rebuild = parts[1]
             return fields
         if isinstance(value, (list, tuple)):
-            items = self.elements(value, depth)
+            items = self.elements(value, within)
             return tuple(items) if isinstance(value, tuple) else items
         if kind is set and all(type(item) in (str, int, bool) for item in value):
-            return set(self.elements(value, depth))
+            return set(self.elements(value, within))
         if is_a(value, "numpy.datetime64", "numpy.timedelta64"):
             return as_object_text(str(value), value)
         if is_a(value, "numpy.bool_", "numpy.floating"):  # by its text, or 0.1 gains digits
-            return self.copy(bool(value) if value.dtype == bool else float(str(value)), depth)
+            return self.copy(bool(value) if value.dtype == bool else float(str(value)), within)
         for base, convert in ((str, str.__str__), (numbers.Integral, int), (float, float)):
             if isinstance(value, base):
-                return self.copy(convert(value), depth)
-        return self.other(value, depth)
+                return self.copy(convert(value), within)
+        return self.other(value, within)
 
-    def other(self, value: Any, depth: int) -> Any:
+    def other(self, value: Any, within: Ids) -> Any:
         return _describe(value, self.mask)
 
-    def other_key(self, key: Any, depth: int) -> Any:
+    def other_key(self, key: Any, within: Ids) -> Any:
         return _describe(key, self.mask)
 
     def room_for(self, count: int) -> int:
@@ -226,19 +207,18 @@ class Copier:
         self.items -= room
         return room
 
-    def elements(self, values: Any, depth: int) -> list[Any]:
+    def elements(self, values: Any, within: Ids) -> list[Any]:
         room = self.room_for(len(values))
-        copied = [self.copy(item, depth) for item in itertools.islice(values, room)]
+        copied = [self.copy(item, within) for item in itertools.islice(values, room)]
         if room < len(values):
             copied.append(StandIn(f"… [{len(values):,} items in all]"))
         return copied
 
-    def fields(self, values: Mapping[Any, Any], depth: int) -> dict[Any, Any]:
+    def fields(self, values: Mapping[Any, Any], within: Ids) -> dict[Any, Any]:
         room = self.room_for(count := len(values))
         copied: dict[Any, Any] = {}
-        for key, item in (
-            values.items() if room == count else itertools.islice(values.items(), room)
-        ):
+        items = values.items() if room == count else itertools.islice(values.items(), room)
+        for key, item in items:
             if type(key) is str:
                 if self.mask:
                     if type(item) is str and item and is_secret_field(key):
@@ -246,27 +226,23 @@ class Copier:
                     key = self.text(key)
             elif type(key) is not int:
                 plain = isinstance(key, (str, numbers.Integral))
-                key = self.copy(key, depth) if plain else self.other_key(key, depth)
+                key = self.copy(key, within) if plain else self.other_key(key, within)
             if type(key) is StandIn and key in copied:  # two that read alike once they are masked
                 key = StandIn(f"{key} {len(copied) + 1}")
-            copied[key] = self.copy(item, depth)
+            copied[key] = self.copy(item, within)
         if room < count:
             copied[StandIn("…")] = StandIn(f"[{count:,} items in all]")
         return copied
 
 
 class _ResultCopier(Copier):
-    __slots__ = ("cells",)
+    cells = MAX_CELLS
 
-    def __init__(self, mask: bool) -> None:
-        super().__init__(mask)
-        self.cells = MAX_CELLS
-
-    def other_key(self, key: Any, depth: int) -> Any:
+    def other_key(self, key: Any, within: Ids) -> Any:
         is_kept = isinstance(key, _WRITTEN_AS_TEXT) or is_a(key, *CELLS)
-        return self.copy(key, depth) if is_kept else _describe(key, self.mask)
+        return self.copy(key, within) if is_kept else _describe(key, self.mask)
 
-    def other(self, value: Any, depth: int) -> Any:
+    def other(self, value: Any, within: Ids) -> Any:
         with contextlib.suppress(Exception):  # then the stand-in is all that there is
             if is_picture(value):  # to be shown. A fork could not make the figure from it.
                 return ObjectFields(url=StandIn(Image(value).url))
@@ -281,21 +257,6 @@ class _ResultCopier(Copier):
         return _describe(value, self.mask)
 
 
-def _reply(reply: Reply, mask: bool, copier: Copier | None = None) -> Reply:
-    calls = []
-    for call in reply.tool_calls:
-        if type(call.arguments) is dict and is_flat(call.arguments, mask=mask):
-            arguments = call.arguments.copy()
-        else:
-            copier = copier or Copier(mask)
-            arguments = copier.copy(call.arguments, 1)
-        calls.append(ToolCall(call.name, arguments, call.id))
-    if not mask:
-        return reply.changed(tool_calls=calls)
-    text, reasoning = redact(str(reply)), reply.reasoning and redact(reply.reasoning)
-    return Reply(text, calls, reply.usage, reasoning, reply.state and masked(freeze(reply.state)))
-
-
 def _request(request: LLMRequest, mask: bool) -> LLMRequest:
     messages = request.messages.masked() if mask else request.messages
     if messages is request.messages and not request.settings:
@@ -307,7 +268,7 @@ def _request(request: LLMRequest, mask: bool) -> LLMRequest:
 def _parts(value: Any) -> tuple[Mapping[Any, Any], Callable[[dict[Any, Any]], Any] | None] | None:
     """An object's fields, and how to make such an object from them."""
     kind = type(value)
-    if hasattr(kind, "model_construct"):  # a pydantic model, told without importing pydantic
+    if isinstance(value, BaseModel):
         return dict(value), lambda fields: kind.model_construct(**fields)
     if dataclasses.is_dataclass(kind):
         fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(kind)}

@@ -1,4 +1,4 @@
-"""Validation and JSON schemas from Python annotations. It is slow to import, so do that late."""
+"""Validation and JSON schemas from Python annotations."""
 
 from __future__ import annotations
 
@@ -73,7 +73,7 @@ class Declared:
         if self._annotation is Any:
             return value
         try:
-            return self._adapter.validate_python(value, strict=strict)
+            return self._adapter.validator.validate_python(value, strict=strict)
         except ValidationError as error:
             problems = "; ".join(_explain(problem) for problem in error.errors()[:10])
             raise InvalidValue(f"Invalid {what}: {problems}.") from None

@@ -9,7 +9,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from oxynb.base.errors import InvalidValue, OxyError
-from oxynb.base.json_writer import json_writer
 from oxynb.base.secrets import MASK
 from oxynb.records.images import from_url
 from oxynb.records.messages import LLMRequest, Messages, Reply, ToolCall
@@ -22,7 +21,6 @@ _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
 _PICTURE = re.compile(r'\{"url": "data:image/[^"]*"\}')
 
 to_json = json.JSONEncoder(ensure_ascii=False).encode
-_plain_json = json_writer(ensure_ascii=False)
 
 
 class NotKept(OxyError):
@@ -133,7 +131,7 @@ def as_text(kept: Any) -> str:
 
 
 def _readable_json(data: Any) -> str:
-    text = _plain_json(data)
+    text = to_json(data)
     if "data:image/" not in text:
         return text
     return PICTURE if _PICTURE.fullmatch(text) else _PICTURE.sub(f'"{PICTURE}"', text)

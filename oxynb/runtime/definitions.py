@@ -39,9 +39,9 @@ class Definitions(dict[str, Oxy]):
         return expanded
 
     def permitted(self, oxy: Oxy) -> Mapping[str, None]:
-        if oxy not in self._permitted:
-            self._permitted[oxy] = self.expand(oxy.permitted)
-        return self._permitted[oxy]
+        if (names := self._permitted.get(oxy)) is None:
+            names = self._permitted[oxy] = self.expand(oxy.permitted)
+        return names
 
     def check(self, name: str) -> None:
         """Make sure that all which this component may come to call is defined."""

@@ -62,17 +62,17 @@ class Feed:
         if idle:
             threads.submit(self._drain)
 
-    def flush(self, timeout: float | None) -> asyncio.Future[None]:
-        """Done once all that was pushed has been delivered, or the time is up."""
+    async def flush(self, timeout: float | None) -> None:
+        """Wait until all that was pushed has been delivered, or the time is up."""
         delivered: asyncio.Future[None] = threads.loop().create_future()
         self._waiting.append(delivered)
         if not self._hurry.is_set():
             self._hurry.set()
         if not self._draining:
             self._begin_draining()
-        if timeout is not None:
-            threads.resolve_within(timeout, delivered)
-        return delivered
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                await delivered
 
     def _drain(self) -> None:
         while True:

@@ -85,7 +85,7 @@ class Execution:
         self.root: Frame | None = None
         self.cancelled = self._cancel_at_launch = False
         self.on_recorded: Callable[[], None] | None = None  # before anyone is told of the end
-        self.ended = Future[None]()
+        self.ended: Future[None] = Future()
         self.ended.set_running_or_notify_cancel()  # so that one who stops waiting cannot cancel it
         self._unsettled: list[tuple[Store, Any]] = []
         self._nodes = run.nodes

@@ -34,7 +34,8 @@ def on_a_server(frame: Frame) -> Iterator[None]:
 
 async def with_its_threads(frame: Frame, work: Awaitable[Any]) -> Any:
     """Await an async tool, and notice if it is stopped while a thread works for it."""
-    token = threads.handed_off.set(started := list[Future[Any]]())
+    started: list[Future[Any]] = []
+    token = threads.handed_off.set(started)
     try:
         return await work
     except asyncio.CancelledError:
@@ -42,7 +43,7 @@ async def with_its_threads(frame: Frame, work: Awaitable[Any]) -> Any:
             _left_running(frame, "a thread went on for it")
         raise
     finally:
-        with contextlib.suppress(ValueError):  # Python may close a dropped task from anywhere
+        if threads.handed_off.get() is started:  # Python may close a dropped task from anywhere
             threads.handed_off.reset(token)
 
 

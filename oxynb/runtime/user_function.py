@@ -19,6 +19,7 @@ from oxynb.base.main_loop import is_tied_to
 from oxynb.records.for_model import settled
 from oxynb.records.values import excerpt
 from oxynb.runtime.context import Context, frame_of
+from oxynb.runtime.frame import Frame
 from oxynb.runtime.late import left_in_thread, with_its_threads
 
 _TIED = re.compile(r"used in that same thread|a different (?:event )?loop")
@@ -45,35 +46,36 @@ class UserFunction:
 
     async def __call__(self, ctx: Context, /, *args: Any, **kwargs: Any) -> Any:
         frame = frame_of(ctx)
-        settle = frame.is_for_a_model
-
-        def call() -> Any:
-            result = self._function(*args, **kwargs)
-            return settled(result) if settle else result
-
         try:
             if self._is_async:
                 result = self._function(*args, **kwargs)
             else:
-                frame.used_thread = True
-                left = functools.partial(left_in_thread, frame) if self._is_tool else None
-                result = await threads.in_thread(call, main=self._main_thread, if_left=left)
-            # Also from a lambda or a decorator around an async function, or `return ctx.call(...)`.
-            if not (self._is_async or type(result) is types.CoroutineType):
-                return result
+                result = await self._in_thread(frame, args, kwargs)
+                # A lambda or a decorator around an async function gives a coroutine all the same.
+                if type(result) is not types.CoroutineType:
+                    return result
             there = threads.cells_loop()
-            if there and (self._main_thread or self._is_tied(there, ctx.run.id)):
+            if there and (self._main_thread or self._is_tied(there, frame.node.run_id)):
                 result = await threads.on_cells_loop(result, there)
             else:
                 result = await (with_its_threads(frame, result) if self._is_tool else result)
             if type(result) is types.CoroutineType:  # its last `await` was forgotten
                 result = await result
-            return settled(result) if settle else result
+            return settled(result) if frame.is_for_a_model else result
         except Exception as error:
             is_own = not isinstance(error, OxyError) and len(error.args) == 1
             if is_own and not self._main_thread and _TIED.search(str(error)):
                 error.args = (f"{str(error).rstrip('.')}. {_USE_MAIN_THREAD}",)
             raise
+
+    async def _in_thread(self, frame: Frame, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        def call() -> Any:
+            result = self._function(*args, **kwargs)
+            return settled(result) if frame.is_for_a_model else result
+
+        frame.used_thread = True
+        left = functools.partial(left_in_thread, frame) if self._is_tool else None
+        return await threads.in_thread(call, main=self._main_thread, if_left=left)
 
     def _is_tied(self, loop: asyncio.AbstractEventLoop, run_id: str) -> bool:
         if self._tied[0] != run_id:

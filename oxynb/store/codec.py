@@ -12,7 +12,6 @@ import re
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
-from oxynb.base.json_writer import json_writer
 from oxynb.records.messages import (
     FrozenDict,
     LLMRequest,
@@ -31,7 +30,7 @@ SHARED_DIGITS = 6  # of a name's 32
 Blob = tuple[str, str | None, str]  # digest, parent, body
 Fetched = dict[str, tuple[str | None, str]]
 
-_compact = json_writer(ensure_ascii=False, separators=(",", ":"), default=str)
+_compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str).encode
 _quoted = json.encoder.encode_basestring
 # No text of the user's can look like these, since the quotes in it are escaped.
 _REFERENCE = re.compile(r'"\$":"(?:blob|messages|request)","v":\[?"([0-9a-f]{32})"')

@@ -6,20 +6,21 @@ import inspect
 import typing
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, Unpack
+from typing import Annotated, Any, NotRequired, Optional, Unpack
 
 import docstring_parser
+from pydantic import ConfigDict
+from pydantic.fields import FieldInfo
+from typing_extensions import TypedDict
 
 from oxynb.base.errors import InvalidValue
+from oxynb.records.annotations import checkable
 from oxynb.records.snapshots import snapshot
+from oxynb.records.typed import Declared
 from oxynb.records.values import plain
 from oxynb.runtime.context import Context
 from oxynb.runtime.oxy import Options, Oxy, ToolOptions
 from oxynb.runtime.user_function import UserFunction, signature_of, unwrapped
-from oxynb.tools.arguments import Arguments
-
-if TYPE_CHECKING:
-    from oxynb.records.typed import Declared
 
 _Kind = inspect.Parameter
 
@@ -99,13 +100,19 @@ class Tool(NamedArguments):
         self._contexts = [p.name for p in named if _is_context(p.annotation)]
         self._positional = [p for p in named if p.kind is _Kind.POSITIONAL_ONLY]
         self._fields = [p for p in named if p.name not in self._contexts]
-        takes_any = any(p.kind is _Kind.VAR_KEYWORD for p in every)
-        self._arguments = Arguments(self._fields, name, takes_any=takes_any)
+        self._takes_any = any(p.kind is _Kind.VAR_KEYWORD for p in every)
+
+    @cached_property
+    def _arguments(self) -> Declared:
+        # A TypedDict, unlike a model, has no names of its own for an argument to clash with.
+        arguments = TypedDict("Arguments", {p.name: _field(p) for p in self._fields})  # type: ignore[misc]
+        arguments.__pydantic_config__ = ConfigDict(  # type: ignore[attr-defined]
+            extra="allow" if self._takes_any else "forbid", arbitrary_types_allowed=True
+        )
+        return Declared(arguments)
 
     @cached_property
     def _returns(self) -> Declared:
-        from oxynb.records.typed import Declared
-
         return Declared(self._signature.return_annotation)
 
     async def execute(self, ctx: Context, input: Any) -> Any:
@@ -118,6 +125,7 @@ class Tool(NamedArguments):
     @cached_property
     def parameters(self) -> Mapping[str, Any]:
         schema = self._arguments.schema()
+        schema.pop("title", None)
         properties = schema["properties"]
         for documented in self._doc.params:
             if documented.arg_name in properties and documented.description:
@@ -130,7 +138,7 @@ class Tool(NamedArguments):
     def validate_input(self, input: Any) -> Any:
         if self._fixed and (fixed := self._fixed & input.keys()):
             raise InvalidValue(f"Invalid arguments for {self.name!r}: there is no {min(fixed)!r}.")
-        return self._arguments.validate(input)
+        return self._arguments.validate(input, f"arguments for {self.name!r}")
 
     def validate_output(self, output: Any) -> Any:
         return self._returns.validate(output, f"output for {self.name!r}")
@@ -141,6 +149,15 @@ class Tool(NamedArguments):
     def details(self) -> dict[str, str]:
         shown = ", ".join(f"{p.name}{_annotation(': ', p.annotation)}" for p in self._fields)
         return {"signature": f"({shown}){_annotation(' → ', self._signature.return_annotation)}"}
+
+
+def _field(parameter: inspect.Parameter) -> Any:
+    annotation = checkable(parameter.annotation)
+    if isinstance(parameter.default, FieldInfo):
+        return Annotated[annotation, parameter.default]
+    if parameter.default is None:  # as in `limit: int = None`
+        annotation = Optional[annotation]  # noqa: UP045
+    return annotation if parameter.default is parameter.empty else NotRequired[annotation]
 
 
 def _is_context(annotation: Any) -> bool:

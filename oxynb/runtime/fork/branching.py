@@ -11,6 +11,7 @@ from oxynb.base.errors import InvalidValue, NotFound, OxyError, with_advice
 from oxynb.base.secrets import is_alias, register_environment
 from oxynb.records.node import ACTIVE, CONVERSATION, Change
 from oxynb.records.run import NodeRef, new_run_id
+from oxynb.records.typed import Declared
 from oxynb.records.values import NotKept, revive
 from oxynb.runtime.events import warn
 from oxynb.runtime.execution import Execution
@@ -127,8 +128,6 @@ def _revived(kept: Any, today: Store, key: Any, branch: Run) -> Any:
     if not is_alias(key):
         with contextlib.suppress(NotKept):
             return revive(kept)
-    from oxynb.records.typed import Declared
-
     place = f"ctx.{today.name}[{key!r}]"
     if key not in today.values:
         warn(branch, f"{place} could not be recorded whole, so this fork starts without it.")
