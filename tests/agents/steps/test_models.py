@@ -1,4 +1,4 @@
-"""Step agents on the practice model, and on a real one that is too small to be right."""
+"""Step agents on the practice model, and on a real one."""
 
 import pytest
 
@@ -63,10 +63,22 @@ def check_steps(run):
         assert len(asked) <= 3
 
 
-def test_on_a_real_model_each_result_is_valid_or_a_named_failure_within_budget(real_model):
+SUMS = [(2, 3), (17, 25), (40, 2), (8, 9), (120, 35)]
+
+
+def test_on_a_real_model_it_calls_its_tool_and_reports_the_result(real_model):
     model = OpenAILLM("default", provider="ollama", **real_model)
-    run = MAS(model, Tool(add), StepAgent("a", uses=["add"], max_steps=4)).run("a", "Add 2 and 3.")
-    check_steps(run)
-    assert 1 <= sum(node.kind == "step" for node in run.nodes) <= 4
-    assert run.status == "done" or run.error.type in ("LimitError", "InvalidValue", "GaveUp")
-    assert run.usage.output_tokens > 0
+    mas = MAS(model, Tool(add), StepAgent("a", uses=["add"], max_steps=8))
+    right = []
+    for a, b in SUMS:
+        check_steps(run := mas.run("a", f"Add {a} and {b}."))
+        assert run.usage.output_tokens > 0
+        has_added = a + b in [node.output for node in run.nodes if node.name == "add"]
+        right.append(has_added and run.status == "done" and str(a + b) in run.output)
+        print(
+            run.status,
+            run.error,
+            [(n.name, n.input) for n in run.nodes if n.name == "add"],
+            run.nodes[0].output,
+        )
+    assert sum(right) >= 30, right  # the model is tiny, and goes wrong by itself on some

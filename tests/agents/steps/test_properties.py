@@ -7,6 +7,7 @@ import functools
 import json
 import os
 import random
+import re
 
 from oxynb import OxyError, RunError, Tool, Workflow
 from oxynb.agents.steps.board import Board
@@ -16,6 +17,17 @@ from tests.agents.steps.scripted import agent, plan, results, team
 
 TEAMS = int(os.environ.get("OXYNB_TEAM_SEEDS", "500"))
 EXECUTORS = ["think", "decision", "ask_info", "flaky", "forbidden", *["send_message"] * 5]
+
+# What these teams are made to run into. A team carries on past a member's failure, so any other
+# error, at any node, is a fault that would otherwise go unseen.
+PLANTED = re.compile(
+    "ConnectionError: down|ZeroDivisionError|GaveUp: |Denied: |LimitError: "
+    r"|InvalidValue: The \w+ step of '\w+' got no valid result in 3 attempts. The last was 'eh'"
+)
+
+
+def unplanned(run):
+    return [node.error for node in run.nodes if node.error and not PLANTED.match(node.error)]
 
 
 def random_team(seed):
@@ -146,6 +158,7 @@ def test_every_random_team_ends_with_no_node_left_running():
     for seed in range(TEAMS):
         _, run = start(seed)
         assert run.id not in str([*Scheduler.live]), seed
+        assert unplanned(run) == [], seed
         for node in run.nodes[1:]:
             assert node.status not in ACTIVE, seed
             # The run's end closes any node that was left behind, and this would show it.
@@ -160,6 +173,7 @@ def test_every_random_team_ends_with_no_node_left_running():
 
 
 def test_a_fork_anywhere_in_a_random_team_reuses_all_the_work_before_it():
+    endings = collections.Counter()
     for seed in range(TEAMS // 8):
         mas, run = start(seed)
         for generation in range(2):
@@ -168,9 +182,11 @@ def test_a_fork_anywhere_in_a_random_team_reuses_all_the_work_before_it():
                 break
             chosen = random.Random(seed + generation).choice(leaves)
             branch = mas.fork(run, chosen).wait(20)
-            assert "Diverged" not in (branch.error or ""), seed
+            assert branch.status in ("done", "failed") and unplanned(branch) == [], seed
+            endings[branch.status] += 1
             earlier = [n for n in leaves if n.closed < chosen.opened]
             wanted = collections.Counter(repr((n.name, n.given)) for n in earlier)
             reused = collections.Counter(repr((n.name, n.given)) for n in branch.nodes if n.reused)
             assert not wanted - reused, seed
             run = branch
+    assert endings["done"] > endings.total() / 3
