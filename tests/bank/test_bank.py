@@ -22,21 +22,8 @@ from oxynb import (
 )
 from oxynb.records.messages import Messages
 from oxynb.store import tables
+from tests.support.banks import sql, stored_text
 from tests.support.parts import add, calculator, until
-
-
-def sql(bank, statement):
-    with bank.database.writing() as connection:
-        found = connection.exec_driver_sql(statement)
-        return found.all() if found.returns_rows else None
-
-
-def stored_text(bank):
-    sizes = (
-        "SELECT sum(length(body)) FROM blobs",
-        "SELECT sum(length(input || output)) FROM nodes",
-    )
-    return sum(sql(bank, query)[0][0] or 0 for query in sizes)
 
 
 def test_a_loaded_run_equals_the_one_that_ran(bank, open_bank):

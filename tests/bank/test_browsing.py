@@ -5,14 +5,8 @@ import time
 import pytest
 
 from oxynb import MAS, Context, FunctionLLM, OxyError, Tool, Workflow
-from tests.bank.test_bank import sql, stored_text
-from tests.support.parts import calculator
-
-
-def echo(text: str):
-    if "fail" in text:
-        raise ValueError("Out of paper")
-    return text.upper()
+from tests.support.banks import sql, stored_text
+from tests.support.parts import calculator, echo
 
 
 def inputs(runs):

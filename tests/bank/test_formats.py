@@ -14,15 +14,9 @@ from oxynb import MAS, Bank, Workflow, prompts
 from oxynb.evolve.cases import input_of
 from oxynb.store import tables
 from oxynb.store.postgres import SCHEMA
-from tests.bank.test_bank import sql
 from tests.evolve.systems import router
+from tests.support.banks import fixture_bank, sql
 from tests.support.parts import calculator
-
-
-def fixture_bank(folder, revision):
-    with contextlib.closing(sqlite3.connect(folder / "old.sqlite")) as connection:
-        connection.executescript(Path(__file__).with_name(f"format_{revision}.sql").read_text())
-    return folder / "old.sqlite"
 
 
 def on_postgres(file, revision, url):

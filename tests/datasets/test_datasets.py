@@ -8,7 +8,7 @@ import pandas
 import pytest
 
 from oxynb import MAS, Bank, OxyError, OxyWarning, Tool
-from tests.bank.test_browsing import echo
+from tests.support.parts import echo
 
 HEADER = ["text", "team", "Case id"]
 ROWS = [

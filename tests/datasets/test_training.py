@@ -5,8 +5,7 @@ from typing import Literal
 import pytest
 
 from oxynb import MAS, Agent, Bank, FunctionLLM, OxyError, OxyWarning, ScriptedLLM, Tool, ToolCall
-from tests.bank.test_browsing import echo
-from tests.support.parts import add, calculator
+from tests.support.parts import add, calculator, echo
 
 ASKED = [{"role": "system", "content": "Do sums."}, {"role": "user", "content": "2 + 3?"}]
 RESULT = {"role": "tool", "content": "5", "name": "add"}

@@ -5,8 +5,7 @@ import pytest
 from pydantic import BaseModel, Field
 
 from oxynb import MAS, Agent, FunctionLLM, OxyError, OxyWarning, Router, Tool, ToolCall
-from tests.bank.test_browsing import echo
-from tests.support.parts import calculator
+from tests.support.parts import calculator, echo
 
 
 def queue(bank, *texts, **rule):

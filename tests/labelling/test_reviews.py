@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import pytest
 
 from oxynb import MAS, Agent, Bank, FunctionLLM, OxyError
-from tests.bank.test_formats import fixture_bank
+from tests.support.banks import fixture_bank
 
 SEEDS = range(int(os.environ.get("OXYNB_REVIEW_SEEDS", 8)))
 FORM = "rating: rating 1-5\ncorrection?: answer"

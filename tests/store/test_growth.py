@@ -9,7 +9,7 @@ import pytest
 from oxynb import MAS, Agent, Bank, FunctionLLM, ToolCall, Workflow
 from oxynb.records.snapshots import Copier
 from oxynb.store.codec import Encoder
-from tests.bank.test_bank import sql, stored_text
+from tests.support.banks import sql, stored_text
 from tests.support.parts import calculator
 
 LINE = "word " * 40

@@ -9,7 +9,7 @@ import pytest
 from oxynb import MAS, Agent, Bank, FunctionLLM, OxyWarning, Tool
 from oxynb.runtime.events import Event
 from oxynb.store import rows, writer
-from tests.bank.test_bank import sql
+from tests.support.banks import sql
 from tests.support.parts import add, calculator, until
 
 pytestmark = pytest.mark.filterwarnings("ignore::oxynb.OxyWarning")

@@ -15,6 +15,12 @@ def mul(a: int, b: int) -> int:
     return a * b
 
 
+def echo(text: str):
+    if "fail" in text:
+        raise ValueError("Out of paper")
+    return text.upper()
+
+
 def asks_for(*calls):
     """A model that makes these calls, then answers with their results."""
 
