@@ -47,6 +47,9 @@ MACHINERY = {
     "Cache": "get put remark_on",
     "Agreement": "of with_people",
     "Examples": "nearest",
+    "Samples": "follow of_run hold",
+    "Dataset": "owner part",
+    "Knowledge": "owner",
     "Graph": "tree_rows",
     "Node": "extends mutates given opened closed marks "
     "shares_scope strand branch unreplayed labels effect",

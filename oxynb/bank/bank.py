@@ -1,72 +1,69 @@
-"""The bank's public face."""
+"""The bank's public face. It puts the parts together, and hands each call to one of them."""
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
-import sqlalchemy as sa
 from pydantic import BaseModel
 
 from oxynb.bank import merging, pruning
+from oxynb.bank.locations import Location, database_at
 from oxynb.base import registry
-from oxynb.base.checks import whole_number
+from oxynb.base.checks import checked_name
 from oxynb.base.errors import InvalidValue, NotFound
 from oxynb.datasets import store
 from oxynb.datasets.dataset import Dataset, frame_of
 from oxynb.datasets.importing import items_of_samples, read_items
-from oxynb.datasets.training.exporting import Exported, export
-from oxynb.labelling import templates
-from oxynb.labelling.annotating import add_annotation
-from oxynb.labelling.declaring import fields_of
-from oxynb.labelling.records import Annotation, Preference, annotation_from
+from oxynb.datasets.training import exporting
+from oxynb.datasets.training.exporting import Exported
+from oxynb.datasets.training.selection import Selection
+from oxynb.labelling import annotating, declaring
+from oxynb.labelling.records import Annotation, Preference
 from oxynb.labelling.samples import Samples
-from oxynb.labelling.sampling import take_sample
-from oxynb.labelling.status import STANDS
-from oxynb.labelling.templates import Template
+from oxynb.labelling.templates import Template, all_templates
 from oxynb.records.node import ACTIVE
 from oxynb.records.run import NodeRef
-from oxynb.records.trace import Trace
 from oxynb.retrieval.collection import Knowledge
 from oxynb.retrieval.embedder import Embedder
+from oxynb.retrieval.examples import pinned
 from oxynb.retrieval.vectors import Vectors
 from oxynb.runtime.events import Feed
 from oxynb.runtime.run import Run
-from oxynb.store import catalog, tables, tagging
+from oxynb.store import catalog, tagging
 from oxynb.store.cache import Cache
 from oxynb.store.catalog import Filters
 from oxynb.store.database import BankError
-from oxynb.store.locations import Location, database_at
-from oxynb.store.people import signed
 from oxynb.store.prompts import PromptStore, Version
 from oxynb.store.scope_store import ScopeStore
-from oxynb.store.sql import count, insert_new, upsert
-from oxynb.store.stored import LISTED, StoredRun, read_run
+from oxynb.store.stored import read_all
 from oxynb.store.writer import Writer
-
-_runs, _annotations, _preferences = tables.runs, tables.annotations, tables.preferences
 
 
 class Bank:
     """Runs, and what people made of them. Many processes may share one.
 
-    It is a folder, a file, or a postgresql:// URL. With none: $OXYBANK_URL, or else ./.oxybank.
+    `location` is a folder, a file or a postgresql:// URL. With none: $OXYBANK_URL, or ./.oxybank.
+    Its methods take a run as a Run, its id, or enough of the id's start.
     """
 
     def __init__(
         self, location: Location | None = None, *, embedder: Embedder | bool | None = None
     ) -> None:
         self.database = database_at(location)
+        self.database.owner = self
         self.scope_store = ScopeStore(self.database)
-        self.writer = Writer(self.database, self.scope_store)
+        self.prompt_store = PromptStore(self.database, functools.partial(pinned, self.database))
         self.vectors = Vectors(self.database, embedder)
-        self._collections: dict[str, Knowledge] = {}
-        self.prompt_store = PromptStore(self)
         self.cache = Cache(self.database)
-        self.samples = Samples(self)
+        self.samples = Samples(self.database)
+        self.writer = Writer(self.database, self.scope_store)
+        self.writer.followers += self.prompt_store.follow, self.samples.follow
+        self._collections: dict[str, Knowledge] = {}
 
     @property
     def location(self) -> str:
@@ -96,73 +93,59 @@ class Bank:
     def runs(
         self, limit: int | None = None, *, offset: int = 0, **filters: Unpack[Filters]
     ) -> list[Run]:
-        """Newest first, by name, status, tag, session, min_score, max_score, since, until, text."""
-        limit = None if limit is None else whole_number(limit, 0, "limit")
-        with self.database.reading() as connection:
-            query = catalog.newest_first(connection, filters).limit(limit)
-            return self._listed(connection, query.offset(whole_number(offset, 0, "offset")))
+        """Newest first. It skips the first `offset`, and gives at most `limit`.
 
-    def _turns(self, name: str, session: str, limit: int) -> list[Run]:
-        """A component's last runs in a session, oldest first, with no fork but a carry-on."""
-        with self.database.reading() as connection:
-            query = catalog.newest_first(connection, {"name": name, "session": session})
-            query = query.where(_runs.c.forked_at.is_(None))
-            return self._listed(connection, query.limit(limit))[::-1]
+        `filters` are name, status, tag, session, min_score, max_score, since, until and text.
+        """
+        return catalog.runs(self.database, filters, limit, offset)
 
     def count(self, **filters: Unpack[Filters]) -> int:
-        with self.database.reading() as connection:
-            where = catalog.conditions(connection, filters)
-            return count(connection, sa.select(_runs.c.place).where(*where))
+        """How many runs `runs(**filters)` would give."""
+        return catalog.count_runs(self.database, filters)
 
     def load(self, run_id: str | Run) -> Run:
-        """A run by its id, or by enough of the id's start."""
-        run = self._find(run_id)
-        run.nodes  # noqa: B018  (read now, while the row is current)
-        return run
+        """The run with that `run_id`, with its nodes."""
+        return catalog.load_run(self.database, run_id)
 
     def branches(self, run: str | Run) -> list[Run]:
-        """All the runs in this one's tree of forks, oldest first."""
-        family = (run if isinstance(run, Run) else self._find(run)).family
-        with self.database.reading() as connection:
-            query = LISTED.where(_runs.c.family == family).order_by(_runs.c.started)
-            return self._listed(connection, query)
+        """All the runs in the tree of forks that `run` is in, oldest first."""
+        root = (run if isinstance(run, Run) else self._find(run)).family
+        return catalog.family(self.database, root)
 
     def prompts_of(self, run: str | Run) -> list[Version]:
-        """The versions of the prompts that a run used."""
+        """The versions of the prompts that `run` used."""
         return self.prompt_store.used_by(self._find(run).id)
 
     def overview(self, **filters: Unpack[Filters]) -> list[dict[str, Any]]:
-        """For each component and stretch of time: runs, errors, seconds, tokens and score."""
+        """For `runs(**filters)`, by component and time: runs, errors, seconds, tokens and score."""
         with self.database.reading() as connection:
             return catalog.overview(connection, filters)
 
     def to_pandas(self, **filters: Unpack[Filters]) -> Any:
-        """A row for each run, with the start of its input and its output."""
+        """A row for each of `runs(**filters)`, with the start of its input and its output."""
         with self.database.reading() as connection:
             return frame_of(catalog.records(connection, filters), catalog.COLUMNS)
 
     def tag(self, run: str | Run, *tags: str) -> None:
-        run_id = self._find(run).id
-        with self.database.writing() as connection:
-            rows = [{"run_id": run_id, "tag": tag} for tag in tagging.checked_tags(tags)]
-            insert_new(connection, tables.tags, rows)
+        """Give `run` these `tags`, by which `runs(tag=...)` finds it."""
+        tagging.add_tags(self.database, self._find(run).id, tags)
 
     def untag(self, run: str | Run, *tags: str) -> None:
-        own = tables.tags.c.run_id == self._find(run).id
-        with self.database.writing() as connection:
-            connection.execute(tables.tags.delete().where(own, tables.tags.c.tag.in_(tags)))
+        """Take these `tags` off `run`."""
+        tagging.remove_tags(self.database, self._find(run).id, tags)
 
     def tags(self, run: str | Run) -> list[str]:
+        """The tags of `run`, sorted."""
         run_id = self._find(run).id
         with self.database.reading() as connection:
             return catalog.tags_of(connection, [run_id]).get(run_id, [])
 
     def tagging(self, *tags: str) -> contextlib.AbstractContextManager[None]:
-        """`with bank.tagging("trial"):` tags the runs that are started inside it."""
+        """`with bank.tagging("trial"):` gives these `tags` to the runs that start inside it."""
         return tagging.tagged(*tags)
 
     def delete(self, *runs: str | Run) -> None:
-        """Delete runs, with their annotations and samples."""
+        """Delete these `runs`, with their annotations and samples."""
         found = [self._find(run) for run in runs]
         for run in found:
             if run.status in ACTIVE:
@@ -173,7 +156,7 @@ class Bank:
     def prune(
         self, *, days: float | None = None, megabytes: float | None = None, annotated: bool = False
     ) -> int:
-        """Delete the runs that are older than `days`, then the oldest until the bank fits a size.
+        """Delete the runs older than `days`, then the oldest until the bank fits `megabytes`.
 
         Runs with an annotation or a sample stay, unless `annotated`. Returns how many went.
         """
@@ -195,63 +178,46 @@ class Bank:
         fields: Mapping[str, Any] | None = None,
         seen: str | None = None,
     ) -> Annotation:
-        """Add a judgement of a run or a node. Earlier ones are kept.
+        """Add a judgement of the run `run_id`, or of its node `node_id`. Earlier ones are kept.
 
-        That makes a sample, which is approved at once unless its template asks for review.
-        `seen` is as for `samples.annotate`.
+        Give a `score` from 0 to 1, a `label`, the right output as `correction`, a `comment`, or the
+        `fields` of a `template`. That makes a sample, which is approved at once unless its template
+        asks for review. `author` and `seen` are as for `samples.annotate`.
         """
         said = {"score": score, "label": label, "correction": correction, "comment": comment}
-        trace = Trace(self.load(run_id))
-        node = trace.run.node(0 if node_id is None else node_id)
-        with self.database.writing() as connection:
-            if template is not None:
-                templates.find_template(connection, template)
-            sample = take_sample(connection, trace, node, template)
-            said["fields"], whole = fields, node_id is None
-            return add_annotation(
-                connection, sample, trace, node, said, author, of_whole_run=whole, seen=seen
-            )
+        said["fields"] = fields
+        return annotating.annotate(
+            self.database, run_id, node_id, said, author, seen, template=template
+        )
 
     def annotations(self, *run_ids: str | Run) -> list[Annotation]:
-        """The annotations of these runs, or of all runs, oldest first. Undone ones are left out."""
-        query = _annotations.select().where(STANDS).order_by(_annotations.c.created)
-        if run_ids:
-            ids = [run.id if isinstance(run, Run) else self._find(run).id for run in run_ids]
-            query = query.where(_annotations.c.run_id.in_(ids))
-        with self.database.reading() as connection:
-            return [annotation_from(row) for row in connection.execute(query).mappings()]
+        """The annotations of `run_ids`, or of all runs, oldest first. Undone ones are left out."""
+        return annotating.annotations_of(self.database, [self._id(run) for run in run_ids])
 
     def prefer(self, better: str | Run, worse: str | Run, *, author: str | None = None) -> None:
-        """Record that one run did better than another."""
-        pair = {"better": self._find(better).id, "worse": self._find(worse).id}
-        if pair["better"] == pair["worse"]:
-            raise InvalidValue("A preference needs two different runs.")
-        with self.database.writing() as connection:
-            connection.execute(_preferences.insert(), {**signed(author), **pair})
+        """Record that `author`, or else you, found the run `better` better than the run `worse`."""
+        annotating.prefer(self.database, self._find(better).id, self._find(worse).id, author)
 
     def preferences(self, run_id: str | Run | None = None) -> list[Preference]:
-        """The preferences that involve this run, or all of them, oldest first."""
-        query = _preferences.select().order_by(_preferences.c.created)
-        if run_id is not None:
-            own = run_id.id if isinstance(run_id, Run) else self._find(run_id).id
-            query = query.where((_preferences.c.better == own) | (_preferences.c.worse == own))
-        with self.database.reading() as connection:
-            found = connection.execute(query)
-            return [Preference(row.better, row.worse, row.author, row.created) for row in found]
+        """The preferences that involve the run `run_id`, or all of them, oldest first."""
+        return annotating.preferences_of(
+            self.database, None if run_id is None else self._id(run_id)
+        )
 
     def define_template(
         self, name: str, fields: type[BaseModel] | str, *, review: bool = False
     ) -> Template:
-        """Say what annotators are asked: by a pydantic model, or by lines like `fair: yes-no`."""
-        told = fields.__doc__ if isinstance(fields, type) else ""
-        made = Template(store.checked_name(name, "template"), fields_of(fields), review, told or "")
-        with self.database.writing() as connection:
-            upsert(connection, tables.templates, [templates.as_row(made)])
-        return made
+        """Say what annotators are asked, in place of any earlier template with that `name`.
+
+        `fields` is a pydantic model, or lines like `fair: yes-no`. With `review`, an annotation
+        waits for approval.
+        """
+        return declaring.define_template(self.database, name, fields, review)
 
     def templates(self) -> dict[str, Template]:
+        """By name: those that oxynb ships, and those that were defined in this bank."""
         with self.database.reading() as connection:
-            return templates.all_templates(connection)
+            return all_templates(connection)
 
     # Data.
 
@@ -266,34 +232,39 @@ class Bank:
         sheet: str | None = None,
         encoding: str | None = None,
     ) -> Dataset:
-        """From CSV, TSV, JSON, JSON Lines, xlsx, a DataFrame or dicts. Cells stay text, as typed.
+        """Make a version of the dataset `name`. Cells stay text, as typed.
 
-        `input`, `expected` and `attachment` name columns. Several for `input` make it a dict.
+        `source` is a file of CSV, TSV, JSON, JSON Lines or xlsx, a DataFrame, or dicts. `input`,
+        `expected` and `attachment` name columns, and several for `input` make it a dict. `sheet`
+        chooses within a workbook. Give the `encoding` if it is not recognised.
         """
         items, files = read_items(source, input, expected, attachment, sheet, encoding)
         is_file = isinstance(source, (str, os.PathLike))
         origin = Path(source).name if is_file else type(source).__name__
-        return store.save_dataset(self, name, items, origin, files)
+        return store.save_dataset(self.database, name, items, origin, files)
 
     def make_dataset(
         self, name: str, *, component: str | None = None, expected: str | None = None
     ) -> Dataset:
-        """Freeze the approved samples. `expected` names a field to take in place of the answer."""
+        """Freeze the approved samples, or those of one `component`, as the dataset `name`.
+
+        `expected` names a field to take in place of the answer.
+        """
         items = items_of_samples(self.samples.list("approved", name=component), expected)
-        return store.save_dataset(self, name, items, "approved samples")
+        return store.save_dataset(self.database, name, items, "approved samples")
 
     def dataset(self, name: str, version: int | None = None) -> Dataset:
-        """Its latest version, unless another is named."""
-        return store.load_dataset(self, name, version)
+        """The dataset `name`, in its latest version unless `version` or `name@2` says otherwise."""
+        return store.load_dataset(self.database, name, version)
 
     def datasets(self) -> dict[str, int]:
-        """The latest version of each."""
-        return {row["name"]: row["version"] for row in store.versions(self)}
+        """The number of each dataset's latest version, by name."""
+        return store.latest_versions(self.database)
 
     def knowledge(self, name: str) -> Knowledge:
-        """A collection of passages. It exists once something is added to it."""
-        checked = store.checked_name(name, "collection")
-        return self._collections.setdefault(checked, Knowledge(self, checked))
+        """The collection of passages with that `name`. It exists once something is added to it."""
+        new = Knowledge(self.database, self.vectors, checked_name(name, "collection"))
+        return self._collections.setdefault(name, new)
 
     def export(
         self,
@@ -305,25 +276,30 @@ class Bank:
         edited: bool = False,
         force: bool = False,
     ) -> Exported:
-        """Write the approved data as sft, dpo, kto, openai-sft, openai-dpo or csv; or the "bank".
+        """Write the approved data to `path`, or a copy of the whole bank.
 
+        `format` is sft, dpo, kto, openai-sft, openai-dpo, csv or bank, or follows from the suffix.
         `name` keeps to one component. `practice` lets in the practice model's output, and
         `edited` the turns that rest on a tool result that a person edited. Without `force`, it
         replaces no file but an earlier export that is unedited.
         """
-        return export(self, Path(path).expanduser(), format, name, practice, edited, force)
+        file = Path(path).expanduser()
+        if (format := exporting.checked_format(file, format)) != "bank":
+            chosen = Selection(self.database, name, practice, edited)
+            return exporting.write_export(file, format, chosen, force)
+        if name is not None:
+            raise InvalidValue("A bank is exported whole, so it takes no component's name.")
+        return Exported(file, format, merging.write_copy(self.database, file))
 
     def merge(self, other: Bank | Location, *, settings: bool = False) -> int:
-        """Add all that another bank holds and this one lacks. Returns the number of new runs.
+        """Add all that the `other` bank holds and this one lacks. Returns the number of new runs.
 
         With `settings`, its rules, scopes, cached replies and promotions come too.
         """
         if isinstance(other, Bank):
             return merging.merge(other.database, self.database, settings=settings)
         with contextlib.closing(database_at(other, borrowed=True)) as source:
-            if source.file is not None and not (
-                source.file.is_file() and source.file.stat().st_size
-            ):
+            if (file := source.file) and not (file.is_file() and file.stat().st_size):
                 raise NotFound(f"There is no bank at {other}.")
             return merging.merge(source, self.database, settings=settings)
 
@@ -339,33 +315,19 @@ class Bank:
         if damage := self.database.damage():
             raise BankError(f"The bank {self.location} is damaged ({damage}). Move it away.")
         if runs:
-            with self.database.reading() as connection:
-                for run_id in connection.scalars(sa.select(_runs.c.id)).all():
-                    read_run(connection, run_id)
+            read_all(self.database)
 
     def close(self) -> None:
         """Let go of the database. The bank opens again if it is used."""
         self.writer.catch_up()
         self.database.close()
 
-    def _listed(self, connection: sa.Connection, query: sa.Select[Any]) -> list[Run]:
-        found = connection.execute(query).mappings()
-        runs: list[Run] = [StoredRun(row, self.database) for row in found]
-        for run in runs:
-            run.bank = self
-        return runs
+    def _find(self, run: str | Run) -> Run:
+        return catalog.find_run(self.database, run)
 
-    def _find(self, which: str | Run) -> Run:
-        start = which.id if isinstance(which, Run) else str(which).strip()
-        found = []
-        if start.isascii() and start.isalnum():
-            with self.database.reading() as connection:
-                query = LISTED.where(_runs.c.id.between(start, f"{start}z")).limit(2)
-                found = self._listed(connection, query)
-        if len(found) != 1:
-            problem = "several runs that start with" if found else "no run"
-            raise NotFound(f"The bank has {problem} {start!r}. %oxy bank lists its runs.")
-        return found[0]
+    def _id(self, run: str | Run) -> str:
+        """A Run need not be in this bank."""
+        return run.id if isinstance(run, Run) else self._find(run).id
 
     def _source(self, spell: Any) -> str:
         """How an exported module makes it. A server's URL is left to $OXYBANK_URL."""

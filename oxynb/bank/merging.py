@@ -9,6 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from oxynb.bank.upgrade import derive
 from oxynb.base.errors import warn_user
 from oxynb.base.files import replacing
 from oxynb.labelling.status import rescore_runs, settle
@@ -144,7 +145,7 @@ def _renumber(
 
 
 def write_copy(source: Database, file: Path) -> int:
-    with replacing(file) as draft, contextlib.closing(SQLite(draft)) as copy:
+    with replacing(file) as draft, contextlib.closing(SQLite(draft, derive)) as copy:
         runs = merge(source, copy, settings=True)
         copy.stand_alone()
     return runs

@@ -1,14 +1,11 @@
-"""Brings a bank of an older format, or an empty database, to today's."""
+"""Fills in what an older format lacks. That takes today's code, which no migration may rely on."""
 
 from __future__ import annotations
 
 import contextlib
-from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
-from alembic import command
-from alembic.config import Config
 
 from oxynb.base.words import MOST_CHARACTERS, distinct_terms
 from oxynb.labelling.sampling import take_sample
@@ -21,7 +18,6 @@ from oxynb.store import blobs, rows, tables
 from oxynb.store.codec import Encoder, references
 from oxynb.store.database import BankError
 from oxynb.store.fulltext import chunk_words, run_words
-from oxynb.store.postgres import SCHEMA
 from oxynb.store.sql import insert_new
 from oxynb.store.stored import read_run
 
@@ -35,17 +31,12 @@ _ENCODED = (
 )
 
 
-def upgrade(connection: sa.Connection) -> None:
-    if connection.dialect.name != "sqlite" and not sa.inspect(connection).has_schema(SCHEMA):
-        connection.execute(sa.schema.CreateSchema(SCHEMA))
-    config = Config(attributes={"connection": connection})
-    folder = Path(tables.__file__).with_name("migrations")
-    config.set_main_option("script_location", str(folder).replace("%", "%%"))
-    command.upgrade(config, "head")
+def derive(connection: sa.Connection) -> None:
+    """A database calls this after its migrations, in the same transaction."""
     _note_uses(connection)
     _index_anew(connection)
     _tie_reviews(connection)
-    catch_up(connection)
+    _list_and_sample(connection)
 
 
 def _tie_reviews(connection: sa.Connection) -> None:
@@ -91,17 +82,18 @@ def _index_anew(connection: sa.Connection) -> None:
     chunk_words.put(connection, {passage["number"]: words_of(passage) for passage in passages})
 
 
-def catch_up(connection: sa.Connection) -> None:
-    """Derive what format 1 lacks. That takes today's code, which a migration must not rely on."""
+def _list_and_sample(connection: sa.Connection) -> None:
+    """Format 1 had no columns to filter runs by, no search, and no samples."""
     old = sa.select(_runs.c.id, _runs.c.started).where(_runs.c.place.is_(None))
     for run_id, started in connection.execute(old.order_by(_runs.c.started)).all():
-        values = {"place": rows.place_of(started, run_id)}
+        place = rows.place_of(started, run_id)
+        values = {"place": place}
         with contextlib.suppress(BankError):  # one damaged run must not shut the bank
             run, encoder = read_run(connection, run_id), Encoder()
             for node in run.nodes:
                 rows.node_row(node, encoder)  # to learn its size
-            values = rows.listing(run, run.summary(), encoder)._asdict()
-            run_words.put(connection, {values["place"]: distinct_terms(rows.searchable(run))})
+            values |= rows.listing(run, run.summary(), encoder)
+            run_words.put(connection, {place: distinct_terms(rows.searchable(run))})
         connection.execute(_runs.update().where(_runs.c.id == run_id).values(values))
     loose = _annotations.select().where(_annotations.c.sample.is_(None))
     for said in connection.execute(loose).all():

@@ -23,3 +23,9 @@ def whole_number(value: Any, least: int, what: str, of: str | None = None) -> in
 
 def _setting(what: str, of: str | None) -> str:
     return f"The {what}" if of is None else f"The {what} of {of!r}"
+
+
+def checked_name(name: str, what: str) -> str:
+    if not isinstance(name, str) or not name.strip() or "@" in name or len(name) > 200:
+        raise InvalidValue(f"A {what} needs a short name with no @ in it, not {name!r}.")
+    return name

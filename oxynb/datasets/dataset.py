@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import dataclasses
 import html
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any, overload
 
 from oxynb.base.checks import whole_number
 from oxynb.base.errors import InvalidValue
@@ -18,14 +17,13 @@ from oxynb.records.retrieval import input_key
 from oxynb.records.snapshots import snapshot
 from oxynb.records.values import as_text, excerpt, plain
 
-if TYPE_CHECKING:
-    from oxynb.bank.bank import Bank
-
 SHOWN = 5
 
 
 @dataclass(frozen=True)
 class Item:
+    """One input of a dataset, with the answer that is expected for it."""
+
     input: Any
     expected: Any = None
     extra: Mapping[str, Any] = field(default_factory=dict)  # its other columns
@@ -36,16 +34,11 @@ class Dataset(Sequence[Item]):
     """One version of a dataset, or a part of one. It never changes."""
 
     def __init__(
-        self,
-        name: str,
-        version: int,
-        items: Iterable[Item],
-        bank: Bank | None = None,
-        part: str = "",
+        self, name: str, version: int, items: Iterable[Item], owner: Any = None, part: str = ""
     ) -> None:
-        self.name, self.version = name, version
-        self._items, self._bank = tuple(items), bank
-        self._part = part  # the Python that took this part of it
+        self.name, self.version, self._items = name, version, tuple(items)
+        self.owner = owner  # that of the database which it is from
+        self.part = part  # the Python that took this part of it
 
     @cached_property
     def digest(self) -> str:
@@ -53,14 +46,17 @@ class Dataset(Sequence[Item]):
         return digest(canonical_json([plain(snapshot([*vars(item).values()])) for item in self]))
 
     def split(self, *shares: float, seed: int = 0) -> list[Dataset]:
-        """Shuffled parts of these sizes, such as 0.8 and 0.2. Equal inputs stay together."""
+        """Parts of these `shares`, such as 0.8 and 0.2, shuffled by `seed`.
+
+        Equal inputs stay together. If the shares add up to less than 1, the rest is a part too.
+        """
         if not shares or not all(isinstance(s, (int, float)) and 0 < s < 1 for s in shares):
             raise InvalidValue("split takes shares between 0 and 1, as in split(0.8, 0.2).")
         if sum(shares) > 1 + 1e-9:
             raise InvalidValue(f"Those shares add up to {sum(shares):g}, which is more than 1.")
         asked = ", ".join(map(repr, shares))
         ends = list(itertools.accumulate(shares))
-        ends += [1.0] if ends[-1] < 1 - 1e-9 else []  # the rest is a part too
+        ends += [1.0] if ends[-1] < 1 - 1e-9 else []
         parts: list[list[Item]] = [[] for _ in ends]
         taken = 0
         for group in self._shuffled(seed):
@@ -73,7 +69,7 @@ class Dataset(Sequence[Item]):
         ]
 
     def sample(self, count: int, *, seed: int = 0) -> Dataset:
-        """That many items, in a shuffled order. A larger sample starts with a smaller one."""
+        """`count` items, shuffled by `seed`. A larger sample starts with a smaller one."""
         shuffled = [item for group in self._shuffled(seed) for item in group]
         chosen = shuffled[: whole_number(count, 0, "size of a sample")]
         return self._with(chosen, f".sample({count}, seed={seed!r})")
@@ -86,10 +82,11 @@ class Dataset(Sequence[Item]):
         return [groups[key] for key in sorted(groups)]
 
     def to_pandas(self) -> Any:
+        """A row for each item: its other columns, its input, and what is expected."""
         return frame_of([{**i.extra, "input": i.input, "expected": i.expected} for i in self])
 
     def _with(self, items: Iterable[Item], part: str) -> Dataset:
-        return Dataset(self.name, self.version, items, self._bank, self._part + part)
+        return Dataset(self.name, self.version, items, self.owner, self.part + part)
 
     @overload
     def __getitem__(self, index: int) -> Item: ...
@@ -111,13 +108,13 @@ class Dataset(Sequence[Item]):
         return hash(self.digest)
 
     def __str__(self) -> str:
-        return self.name + f"@{self.version}" * bool(self.version) + self._part
+        return self.name + f"@{self.version}" * bool(self.version) + self.part
 
     def __repr__(self) -> str:
         return f"<Dataset {self}: {len(self):,} items>"
 
     def _source(self, spell: Callable[[Any], str]) -> str:
-        return f"{spell(self._bank)}.dataset({self.name!r}, {self.version}){self._part}"
+        return f"{spell(self.owner)}.dataset({self.name!r}, {self.version}){self.part}"
 
     def _repr_html_(self) -> str:
         def cell(value: Any, tag: str = "td") -> str:
@@ -126,7 +123,7 @@ class Dataset(Sequence[Item]):
                 f'<{tag} style="text-align:left">{text.encode(errors="replace").decode()}</{tag}>'
             )
 
-        head = "".join(cell(part.name, "th") for part in dataclasses.fields(Item)[:2])
+        head = "".join(cell(name, "th") for name in ("input", "expected"))
         rows = "".join(f"<tr>{cell(i.input)}{cell(i.expected)}</tr>" for i in self._items[:SHOWN])
         title = f"<b>{html.escape(str(self))}</b> · {len(self):,} items"
         table = f"<table><thead><tr>{head}</tr></thead><tbody>{rows}</tbody></table>"

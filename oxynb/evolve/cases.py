@@ -59,7 +59,7 @@ def input_of(item: Item, bank: Bank | None) -> Any:
         return item.input
     text, pictures = str(item.input), []
     for name, digest in item.attachments.items():
-        if image_type(content := read_attachment(bank, digest)):
+        if image_type(content := read_attachment(bank.database, digest)):
             pictures.append(Image(content))
             continue
         folder = bank.path.parent if bank.path else Path(tempfile.gettempdir()) / "oxybank"

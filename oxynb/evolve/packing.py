@@ -19,6 +19,7 @@ from typing import Any
 import cloudpickle
 
 from oxynb.bank.bank import Bank
+from oxynb.bank.locations import VARIABLE
 from oxynb.base import secrets
 from oxynb.base.errors import InvalidValue, OxyError, warn_user
 from oxynb.records.values import SCALARS
@@ -26,7 +27,6 @@ from oxynb.retrieval.collection import Knowledge
 from oxynb.retrieval.examples import Examples
 from oxynb.runtime.mas import MAS
 from oxynb.runtime.oxy import Oxy, Recipe, changed_settings
-from oxynb.store.locations import VARIABLE
 
 _NEVER_SENT = (
     "A key is written into a component, the scorer or the data, and keys are never sent to "
@@ -65,7 +65,7 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(value, Bank):
             return _bank_at, (value.location, value.vectors.asked)
         if isinstance(value, Knowledge):
-            return Bank.knowledge, (value._bank, value.name)
+            return Bank.knowledge, (value.owner, value.name)
         if isinstance(value, Examples):
             return Examples, (value.sources, value.k)
         return super().reducer_override(value)

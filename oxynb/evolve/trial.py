@@ -45,7 +45,7 @@ class Trial:
         # A copy, so that a component which changes its input cannot change the dataset.
         input = copy.deepcopy(item.input) if isinstance(item.input, (dict, list)) else item.input
         if item.attachments:
-            input = await threads.in_thread(lambda: input_of(item, self.data._bank))
+            input = await threads.in_thread(lambda: input_of(item, self.data.owner))
         held_out.set(self.hidden | {input_key(item.input), input_key(input)})  # in this task alone
         # From the cache, every repeat would be the first again.
         afresh = repeat and self.mas.cache and not self.mas.cache.strict

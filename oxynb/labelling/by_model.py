@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any
 
-from oxynb.base.errors import OxyError, warn_user
 from oxynb.labelling.records import Sample
-from oxynb.labelling.templates import Field, Template
+from oxynb.labelling.templates import Field, Template, find_template
 from oxynb.records.for_model import text_for_model
 from oxynb.records.messages import LLMRequest, Messages, freeze, text_of
 from oxynb.records.node import Node
@@ -17,55 +16,23 @@ from oxynb.records.trace import Trace
 from oxynb.records.values import as_text, json_in, plain, to_json
 from oxynb.runtime.mas import MAS
 from oxynb.runtime.oxy import Oxy
-from oxynb.store.people import me
+from oxynb.store.catalog import load_run
+from oxynb.store.database import Database
 from oxynb.store.tagging import JUDGING, tagged
 
-if TYPE_CHECKING:
-    from oxynb.bank.bank import Bank
 
-PATIENCE = 3  # failures, with no success, after which there is no use in paying for more
-
-
-def annotate_all(
-    bank: Bank,
-    samples: list[Sample],
-    mas: MAS,
-    annotator: str,
-    approve: Callable[[Sample], Any] | None,
-) -> list[Sample]:
-    oxy, done, failures = mas[annotator], list[Sample](), list[str]()
-    for sample in samples:
-        try:
-            sample = _ask(bank, sample, mas, oxy)
-        except OxyError as error:
-            failures.append(str(error))
-            if not done and len(failures) == PATIENCE:
-                break
-            continue
-        if (
-            approve is not None
-            and sample.status == "annotated"
-            and sample.model_labelled
-            and approve(sample)
-        ):
-            rule = f"{me()}'s rule"
-            sample = bank.samples.review(sample, "approved", author=rule, seen=sample.version)
-        done.append(sample)
-    if failures and not done:
-        raise OxyError(f"{annotator!r} could annotate no sample. {failures[0]}")
-    if failures:
-        warn_user(f"{len(failures)} of the samples stay pending. For the first: {failures[0]}")
-    return done
-
-
-def _ask(bank: Bank, sample: Sample, mas: MAS, annotator: Oxy) -> Sample:
-    template, trace = bank.templates()[sample.template], Trace(bank.load(sample.run_id))
-    rival = bank.load(sample.against).nodes[0] if sample.against else None
+def ask(
+    database: Database, sample: Sample, mas: MAS, annotator: Oxy
+) -> tuple[Mapping[str, Any], str]:
+    """Its answers, and the name to sign them with."""
+    with database.reading() as connection:
+        template = find_template(connection, sample.template)
+    trace = Trace(load_run(database, sample.run_id))
+    rival = load_run(database, sample.against).nodes[0] if sample.against else None
     node, other = trace.run.node(sample.node_id), rival and (rival.error or rival.output)
     with tagged(JUDGING):
         run = mas.run(annotator.name, _question(annotator, sample, template, trace, node, other))
-    author = annotator.name + " (practice model)" * run.practice
-    return bank.samples._annotate(sample, _answers(run.output, template), author, by_model=True)
+    return _answers(run.output, template), annotator.name + " (practice model)" * run.practice
 
 
 def _schema(field: Field, options: tuple[Any, ...]) -> dict[str, Any]:

@@ -1,17 +1,22 @@
-"""A template's fields, from a pydantic model or from one line each."""
+"""Making a template, from a pydantic model or from one line for each field."""
 
 from __future__ import annotations
 
 import dataclasses
+import json
 import re
 from collections.abc import Mapping
 from typing import Any
 
 from pydantic import BaseModel
 
+from oxynb.base.checks import checked_name
 from oxynb.base.errors import InvalidValue, did_you_mean
-from oxynb.labelling.templates import SIDES, Field, Kind
+from oxynb.labelling.templates import SIDES, Field, Kind, Template
 from oxynb.records.typed import Declared
+from oxynb.store import tables
+from oxynb.store.database import Database
+from oxynb.store.sql import upsert
 
 MOST_STEPS = 10
 _LINE = re.compile(
@@ -20,7 +25,17 @@ _LINE = re.compile(
 _WORDS = ("rating", "yes-no", "label", "labels", "text", "answer", "call", "route", "a-or-b")
 
 
-def fields_of(declared: type[BaseModel] | str) -> tuple[Field, ...]:
+def define_template(
+    database: Database, name: str, declared: type[BaseModel] | str, review: bool
+) -> Template:
+    told = declared.__doc__ if isinstance(declared, type) else ""
+    made = Template(checked_name(name, "template"), _fields_of(declared), review, told or "")
+    with database.writing() as connection:
+        upsert(connection, tables.templates, [(name, json.dumps(dataclasses.asdict(made)))])
+    return made
+
+
+def _fields_of(declared: type[BaseModel] | str) -> tuple[Field, ...]:
     if isinstance(declared, str):
         lines = [line.strip() for line in declared.splitlines()]
         fields = [_from_line(line) for line in lines if line and not line.startswith("#")]

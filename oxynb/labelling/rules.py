@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import dataclasses
 import json
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,14 +13,14 @@ from oxynb.base.errors import InvalidValue
 from oxynb.labelling.sampling import take_sample
 from oxynb.records.messages import digest
 from oxynb.records.node import Node
+from oxynb.records.run import RunRecord
 from oxynb.records.trace import Trace
 from oxynb.runtime.events import report
-from oxynb.runtime.run import Run
 from oxynb.store import tables
 from oxynb.store.database import Database
-from oxynb.store.sql import batches, scalars
+from oxynb.store.sql import batches, execute
 from oxynb.store.stored import read_run
-from oxynb.store.tagging import is_internal, others_than_internal
+from oxynb.store.tagging import others_than_internal
 
 
 def checked_rate(rate: float) -> float:
@@ -51,9 +50,6 @@ class Rule:
         condition = getattr(self.when, "__qualname__", self.when is not None)
         return digest(json.dumps([self.name, self.status, self.template, condition]))[:8]
 
-    def as_row(self) -> dict[str, str]:
-        return {"id": self.id, "body": json.dumps(dataclasses.asdict(self))}
-
     def takes(self, node: Node) -> bool:
         return (
             (node.number == 0 if self.name is None else node.name == self.name)
@@ -76,10 +72,10 @@ class Rule:
 
 
 def stored_rules(connection: sa.Connection) -> list[Rule]:
-    return [Rule(**json.loads(body)) for body in scalars(connection, "SELECT body FROM rules")]
+    return [Rule(**json.loads(body)) for (body,) in execute(connection, "SELECT body FROM rules")]
 
 
-def apply_rules(connection: sa.Connection, rules: Iterable[Rule], run: Run) -> None:
+def apply_rules(connection: sa.Connection, rules: Iterable[Rule], run: RunRecord) -> None:
     trace = None
     for rule in rules:
         try:
@@ -92,16 +88,6 @@ def apply_rules(connection: sa.Connection, rules: Iterable[Rule], run: Run) -> N
             take_sample(connection, trace, node, rule.template)
 
 
-class Rules(dict[str, Rule]):
-    """Those with a condition, which last as long as this process."""
-
-    def follow(self, connection: sa.Connection, ended: Collection[Run]) -> None:
-        if rules := [*stored_rules(connection), *self.values()]:
-            for run in ended:
-                if not is_internal(run):
-                    apply_rules(connection, rules, run)
-
-
 def collect_past(database: Database, rule: Rule) -> None:
     runs, nodes = tables.runs, tables.nodes
     matching = sa.select(nodes.c.run_id).where(
@@ -109,8 +95,7 @@ def collect_past(database: Database, rule: Rule) -> None:
         sa.true() if rule.status is None else nodes.c.status == rule.status,
     )
     query = sa.select(runs.c.id).where(runs.c.id.in_(matching), others_than_internal(runs.c.id))
-    with database.reading() as connection:
-        ids = connection.scalars(query.order_by(runs.c.place)).all()
+    ids = [row.id for row in database.fetch(query.order_by(runs.c.place))]
     for batch in batches(ids, 50):  # other writers get their turns between these
         with database.writing() as connection:
             for run_id in batch:

@@ -3,43 +3,46 @@
 from __future__ import annotations
 
 import builtins
+import dataclasses
+import json
 import time
-from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, get_args
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, get_args
 
 import sqlalchemy as sa
 
 from oxynb.base.checks import whole_number
-from oxynb.base.errors import InvalidValue, NotFound, with_advice
+from oxynb.base.errors import InvalidValue, NotFound, OxyError, warn_user, with_advice
 from oxynb.labelling.agreement import Agreement, agreements, reward_agreements
-from oxynb.labelling.annotating import add_annotation, add_event
-from oxynb.labelling.by_model import annotate_all
+from oxynb.labelling.annotating import add_event, annotate
+from oxynb.labelling.by_model import ask
 from oxynb.labelling.records import Annotation, Sample, SampleStatus, annotation_from
-from oxynb.labelling.rules import Rule, Rules, checked_rate, collect_past, stored_rules
+from oxynb.labelling.rules import Rule, apply_rules, checked_rate, collect_past, stored_rules
 from oxynb.labelling.sampling import SAMPLES, name_of_sample, read_samples, take_sample
 from oxynb.labelling.status import BY_PERSON, STANDS, history, rescore_runs
 from oxynb.labelling.templates import DEFAULT_TEMPLATE, PAIR_TEMPLATE, find_template
 from oxynb.labelling.verdict import standing
 from oxynb.records.node import ACTIVE, FINISHED, Node
-from oxynb.records.run import NodeRef
+from oxynb.records.run import NodeRef, RunRecord
 from oxynb.records.trace import Trace
 from oxynb.runtime.mas import MAS
 from oxynb.runtime.run import Run
 from oxynb.store import tables
+from oxynb.store.catalog import load_run
+from oxynb.store.database import Database
 from oxynb.store.people import me
-from oxynb.store.sql import delete_in, upsert
-
-if TYPE_CHECKING:
-    from oxynb.bank.bank import Bank
+from oxynb.store.sql import starts_with, upsert
+from oxynb.store.tagging import is_internal
 
 HOLD_SECONDS = 300.0
+PATIENCE = 3  # a model's failures, with no success, after which there is no use in paying for more
 STATUSES: tuple[str, ...] = get_args(SampleStatus)
 
 _samples, _annotations = tables.samples, tables.annotations
 _QUEUE = SAMPLES.order_by(_samples.c.priority, _samples.c.created, _samples.c.id)
 
 
-def narrowed(
+def _narrowed(
     status: str | None = None, name: str | None = None, template: str | None = None
 ) -> list[sa.ColumnElement[bool]]:
     if status is not None and status not in STATUSES:
@@ -49,10 +52,22 @@ def narrowed(
 
 
 class Samples:
-    def __init__(self, bank: Bank) -> None:
-        self._bank, self._database = bank, bank.database
-        self._rules = Rules()
-        bank.writer.followers.append(self._rules.follow)
+    """`bank.samples`: the calls that are up for annotation.
+
+    Its methods take a `sample` as a Sample, its id, or enough of the id's start. `name` keeps to
+    one component's samples, and `template` to one template's. `author` is you, unless it is given.
+    """
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._rules: dict[str, Rule] = {}  # those with a condition, which no bank can hold
+
+    def follow(self, connection: sa.Connection, ended: Collection[Run]) -> None:
+        """Apply the standing rules to runs that have just ended."""
+        if rules := [*stored_rules(connection), *self._rules.values()]:
+            for run in ended:
+                if not is_internal(run):
+                    apply_rules(connection, rules, run)
 
     # Getting them in.
 
@@ -64,9 +79,12 @@ class Samples:
         template: str | None = None,
         against: str | Run | None = None,
     ) -> Sample:
-        """Make a sample of a run or of one node. With `against`, it asks which run is better."""
-        trace = Trace(self._bank.load(run))
-        rival = None if against is None else Trace(self._bank.load(against))
+        """Make a sample of `run`, or of its `node`, to be annotated with `template`.
+
+        With another run as `against`, it asks which of the two is better.
+        """
+        trace = Trace(load_run(self._database, run))
+        rival = None if against is None else Trace(load_run(self._database, against))
         chosen = trace.run.node(0 if node is None else node)
         if chosen.status in ACTIVE:
             raise with_advice(
@@ -93,9 +111,10 @@ class Samples:
         template: str = DEFAULT_TEMPLATE,
         past: bool = False,
     ) -> Rule:
-        """From now on, make samples of a share of the calls to `name`, or of whole runs.
+        """From now on, make samples for `template` of the calls to `name`, or of whole runs.
 
-        With `past`, the runs that are in the bank already are gone through too.
+        It takes the share `rate` of those that end with `status` and for which `when(node)` is
+        true. With `past`, the runs that are in the bank already are gone through too.
         """
         if status is not None and status not in (*FINISHED, "cancelled"):
             raise InvalidValue(
@@ -110,7 +129,7 @@ class Samples:
             if find_template(connection, template).compares:
                 raise InvalidValue(f"The template {template!r} is for pairs, which no rule makes.")
             if when is None:
-                upsert(connection, tables.rules, [rule.as_row()])
+                upsert(connection, tables.rules, [(rule.id, json.dumps(dataclasses.asdict(rule)))])
             else:
                 self._rules[rule.id] = rule
         if past:
@@ -118,17 +137,17 @@ class Samples:
         return rule
 
     def rules(self) -> builtins.list[Rule]:
+        """The standing rules that `collect` made."""
         with self._database.reading() as connection:
             return [*stored_rules(connection), *self._rules.values()]
 
     def stop(self, rule: Rule | str) -> None:
-        """End a standing rule. Its samples stay."""
+        """End a standing `rule`, given as it is or by its id. Its samples stay."""
         name = rule.id if isinstance(rule, Rule) else rule
         if name not in (each.id for each in self.rules()):
             raise NotFound(f"There is no rule {name!r}. %oxy collect shows them.")
         self._rules.pop(name, None)
-        with self._database.writing() as connection:
-            delete_in(connection, tables.rules.c.id, [name])
+        self._database.execute(tables.rules.delete().where(tables.rules.c.id == name))
 
     # Looking.
 
@@ -141,30 +160,34 @@ class Samples:
         limit: int | None = None,
         offset: int = 0,
     ) -> builtins.list[Sample]:
-        """In the order of the queue: failures, then low scores, then the oldest."""
+        """Those with `status`, in the queue's order: failures, then low scores, then the oldest.
+
+        It skips the first `offset`, and gives at most `limit`.
+        """
         limit = None if limit is None else whole_number(limit, 0, "limit")
         with self._database.reading() as connection:
-            query = _QUEUE.where(*narrowed(status, name, template)).limit(limit).offset(offset)
+            query = _QUEUE.where(*_narrowed(status, name, template)).limit(limit).offset(offset)
             return read_samples(connection, query)
 
     def get(self, sample: Sample | str) -> Sample:
-        """As it stands now."""
+        """That `sample`, as it stands now."""
         with self._database.reading() as connection:
             return _one(connection, sample)
 
-    def _of(self, run: Run) -> Sample | None:
+    def of_run(self, run: RunRecord) -> Sample | None:
         """The one that an annotation of this whole run would go to. It may be an equal run's."""
         with self._database.reading() as connection:
             name = name_of_sample(connection, Trace(run), run.nodes[0])
             return next(iter(read_samples(connection, SAMPLES.where(_samples.c.id == name))), None)
 
     def counts(self, *, name: str | None = None, template: str | None = None) -> dict[str, int]:
+        """How many samples have each status."""
         query = sa.select(_samples.c.status, sa.func.count()).group_by(_samples.c.status)
-        with self._database.reading() as connection:
-            found = connection.execute(query.where(*narrowed(None, name, template)))
-            return dict.fromkeys(STATUSES, 0) | {status: count for status, count in found}  # noqa: C416
+        found = self._database.fetch(query.where(*_narrowed(None, name, template)))
+        return dict.fromkeys(STATUSES, 0) | dict(found)
 
     def annotations(self, sample: Sample | str) -> builtins.list[Annotation]:
+        """Those of `sample`, oldest first. Undone ones are left out."""
         with self._database.reading() as connection:
             events = standing(history(connection, _one(connection, sample).id))
         return [annotation_from(event) for event in events if "score" in event]
@@ -179,7 +202,7 @@ class Samples:
         with self._database.reading() as connection:
             own = [] if name is None else [tables.rewards.c.name == name]
             scorers = reward_agreements(connection, *own)
-            return agreements(connection, narrowed(None, name, template)) + scorers
+            return agreements(connection, _narrowed(None, name, template)) + scorers
 
     # Working through them.
 
@@ -194,15 +217,15 @@ class Samples:
         skip: Iterable[str] = (),
         holder: str | None = None,
     ) -> Sample | None:
-        """The next one that is free, which is then held from all others for five minutes.
+        """The next free one with `status`, which is then held from all others for five minutes.
 
         With `again`, it is one that others have annotated and this author has not. `holder`
-        tells apart two windows of one author.
+        tells apart two windows of one author. `skip` lists the ids to pass over.
         """
         author, now = author or me(), time.time()
         holder = _holder(author, holder)
         where = [
-            *narrowed(None if again else status, name, template),
+            *_narrowed(None if again else status, name, template),
             _samples.c.id.not_in([*skip]),
         ]
         choices = (
@@ -222,7 +245,7 @@ class Samples:
             _hold(connection, holder, found[0].id if found else None)
         return found[0] if found else None
 
-    def _hold(self, author: str, window: str, sample: str | None) -> str | None:
+    def hold(self, author: str, window: str, sample: str | None) -> str | None:
         """Hold this one, or none. If another person has it open, it stays theirs: returns who."""
         is_held = (_samples.c.id == sample, _samples.c.held_until >= time.time())
         with self._database.writing() as connection:
@@ -239,38 +262,20 @@ class Samples:
         author: str | None = None,
         seen: str | None = None,
     ) -> Sample:
-        """Fill in its template.
+        """Fill in its template. `fields` holds the answers by name, such as `{"rating": 5}`.
 
         `seen` is the sample's `version` when its form was opened. If someone has said otherwise
         since, both annotations are kept, and the sample waits for review as a `conflict`.
         """
-        return self._annotate(self.get(sample), fields, author, by_model=False, seen=seen)
+        return self._fill_in(self.get(sample), fields, author, seen)
 
-    def _annotate(
-        self,
-        sample: Sample,
-        fields: Mapping[str, Any],
-        author: str | None,
-        *,
-        by_model: bool,
-        seen: str | None = None,
+    def _fill_in(
+        self, sample: Sample, fields: Any, author: str | None, seen: str | None, model: bool = False
     ) -> Sample:
-        trace = Trace(self._bank.load(sample.run_id))
-        node, said = trace.run.node(sample.node_id), {"fields": fields}
-        with self._database.writing() as connection:
-            whole = node.number == 0
-            add_annotation(
-                connection,
-                sample.id,
-                trace,
-                node,
-                said,
-                author,
-                of_whole_run=whole,
-                by_model=by_model,
-                seen=seen,
-            )
-            return _one(connection, sample)
+        node = None if sample.node_id.endswith("-0") else sample.node_id
+        said, run = {"fields": fields}, sample.run_id
+        annotate(self._database, run, node, said, author, seen, sample=sample.id, by_model=model)
+        return self.get(sample)
 
     def review(
         self,
@@ -280,7 +285,7 @@ class Samples:
         author: str | None = None,
         seen: str | None = None,
     ) -> Sample:
-        """Make it "approved", "rejected" or "ignored", or send it back as "pending".
+        """Give it the `status` "approved", "rejected" or "ignored", or send it back as "pending".
 
         `seen` is the `version` that the reviewer looked at. If it has changed since, this raises.
         """
@@ -311,7 +316,7 @@ class Samples:
             return _one(connection, name)
 
     def assign(self, samples: Sample | str | Iterable[Sample | str], to: str | None) -> None:
-        """Keep them for one author. None frees them."""
+        """Keep one or several `samples` for the author `to`. None frees them."""
         with self._database.writing() as connection:
             for sample in [samples] if isinstance(samples, (Sample, str)) else samples:
                 this = _samples.c.id == _one(connection, sample).id
@@ -327,12 +332,30 @@ class Samples:
         limit: int | None = None,
         approve: Callable[[Sample], Any] | None = None,
     ) -> builtins.list[Sample]:
-        """Have a component annotate the pending samples. Its work is marked model-labelled.
+        """Have the component `annotator` of `mas` annotate the pending samples, up to `limit`.
 
-        Each then waits for a person, unless `approve` says that it need not.
+        Its work is marked model-labelled, and waits for a person unless `approve(sample)` is true.
         """
-        pending = self.list("pending", name=name, template=template, limit=limit)
-        return annotate_all(self._bank, pending, mas, annotator, approve)
+        oxy, done, failures = mas[annotator], list[Sample](), list[str]()
+        for sample in self.list("pending", name=name, template=template, limit=limit):
+            try:
+                answers, author = ask(self._database, sample, mas, oxy)
+                sample = self._fill_in(sample, answers, author, None, model=True)
+            except OxyError as error:
+                failures.append(str(error))
+                if not done and len(failures) == PATIENCE:
+                    break
+                continue
+            is_waiting = sample.status == "annotated" and sample.model_labelled
+            if approve is not None and is_waiting and approve(sample):
+                rule = f"{me()}'s rule"
+                sample = self.review(sample, "approved", author=rule, seen=sample.version)
+            done.append(sample)
+        if failures and not done:
+            raise OxyError(f"{annotator!r} could annotate no sample. {failures[0]}")
+        if failures:
+            warn_user(f"{len(failures)} of the samples stay pending. For the first: {failures[0]}")
+        return done
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{n:,} {status}" for status, n in self.counts().items() if n)
@@ -341,10 +364,7 @@ class Samples:
 
 def _one(connection: sa.Connection, sample: Sample | str) -> Sample:
     start = sample.id if isinstance(sample, Sample) else str(sample)
-    found = []
-    if start.isascii() and start.isalnum():
-        query = SAMPLES.where(_samples.c.id.between(start, f"{start}z")).limit(2)
-        found = read_samples(connection, query)
+    found = read_samples(connection, SAMPLES.where(starts_with(_samples.c.id, start)).limit(2))
     if len(found) != 1:
         raise NotFound(f"The bank has no sample {start!r}. bank.samples.list() gives them.")
     return found[0]

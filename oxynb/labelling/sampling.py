@@ -73,27 +73,25 @@ def take_sample(
         error = f"It was {node.status}."
     stands_alone = not trace.history(node) or len(terms(as_text(node.input), query=True)) >= 5
     content = encoder.text([node.input, node.output, error, stands_alone])
-    row = {
-        "id": name,
-        "run_id": node.run_id,
-        "node": node.number,
-        "against": against and against.run.id,
-        "name": node.name,
-        "kind": node.kind,
-        "template": template or DEFAULT_TEMPLATE,
-        "content": content,
-        "failed": error is not None,
-        "created": now,
-    }
-    unsettled = {"status": "pending", "verdict": "{}", "priority": 0.0, "updated": now}
     if not connection.scalar(sa.select(_samples.c.id).where(_samples.c.id == name)):
+        row = {
+            "id": name,
+            "run_id": node.run_id,
+            "node": node.number,
+            "against": against and against.run.id,
+            "name": node.name,
+            "kind": node.kind,
+            "template": template or DEFAULT_TEMPLATE,
+            "content": content,
+            "failed": error is not None,
+            "created": now,
+        }
+        unsettled = {"status": "pending", "verdict": "{}", "priority": 0.0, "updated": now}
         insert_new(connection, _samples, [row | unsettled])
         deposit = Deposit()
         deposit.add(name, [content], encoder.take_blobs())
         deposit.write(connection)
-    insert_new(
-        connection, _sightings, [{"run_id": node.run_id, "node": node.number, "sample": name}]
-    )
+    insert_new(connection, _sightings, [(node.run_id, node.number, name)])
     settle(connection, name)
     return name
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -144,10 +143,6 @@ SHIPPED = {
         Template(PAIR_TEMPLATE, (Field("better", "ab", "Which is better?", True, SIDES), _COMMENT)),
     )
 }
-
-
-def as_row(template: Template) -> dict[str, str]:
-    return {"name": template.name, "body": json.dumps(dataclasses.asdict(template))}
 
 
 def all_templates(connection: sa.Connection) -> dict[str, Template]:

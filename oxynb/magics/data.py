@@ -33,7 +33,7 @@ def dataset(cell: Cell) -> None:
     if args.name is None:
         lines = [
             f"{v['name']}@{v['version']}: {v['length']:,} items, from {v['origin']}"
-            for v in versions(bank())
+            for v in versions(bank().database)
         ]
         print(
             "\n".join(lines) or "There is no dataset yet. %oxy help dataset says how to make one."
@@ -71,7 +71,7 @@ def knowledge(cell: Cell) -> None:
     """Fill a collection from files, from the cell's body or from samples; or search it."""
     args = cell.args
     if args.name is None:
-        lines = [f"{name}: {count:,} passages" for name, count in collections(bank()).items()]
+        lines = [f"{name}: {n:,} passages" for name, n in collections(bank().database).items()]
         print("\n".join(lines) or "There is no collection yet. %oxy help knowledge says how.")
         return
     collection = bank().knowledge(args.name)

@@ -55,7 +55,7 @@ def find_data(shell: InteractiveShell, word: str) -> Any:
         return bank().dataset(word)
     if word not in bank().datasets() or value == (stored := bank().dataset(word)):
         return value
-    if isinstance(value, Dataset) and (value._part or value.name != word):  # made on purpose
+    if isinstance(value, Dataset) and (value.part or value.name != word):  # made on purpose
         print(f"This uses the variable {word}, which is {value}. {stored} names the bank's.")
         return value
     print(f"This uses the bank's {stored}, not the variable {word}. To use that, rename it.")

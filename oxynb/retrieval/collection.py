@@ -6,7 +6,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -14,19 +14,18 @@ from oxynb.base.checks import whole_number
 from oxynb.base.errors import InvalidValue, NotFound, OxyError, did_you_mean, warn_user
 from oxynb.base.files import listed, read_limited
 from oxynb.base.secrets import redact
+from oxynb.labelling.samples import Samples
 from oxynb.records.messages import canonical_json, digest
 from oxynb.records.retrieval import Passage, held_out, input_key
 from oxynb.records.values import as_text
 from oxynb.retrieval import documents, ranking
 from oxynb.retrieval.embedder import Embedder
 from oxynb.retrieval.memory import Memory
-from oxynb.retrieval.vectors import nearest
+from oxynb.retrieval.vectors import Vectors, nearest
 from oxynb.store import tables
+from oxynb.store.database import Database
 from oxynb.store.fulltext import chunk_words
 from oxynb.store.sql import batches, count, delete_in, insert_new
-
-if TYPE_CHECKING:
-    from oxynb.bank.bank import Bank
 
 MOST_CANDIDATES = 2_000
 LEAST_COSINE = 0.2  # below it, a passage has nothing to do with the question
@@ -36,15 +35,18 @@ _chunks = tables.chunks
 
 
 class Knowledge:
-    def __init__(self, bank: Bank, name: str) -> None:
-        self.name, self._bank, self._database = name, bank, bank.database
+    """A named collection of passages that can be searched, as `bank.knowledge(name)`."""
+
+    def __init__(self, database: Database, vectors: Vectors, name: str) -> None:
+        self.name, self.owner = name, database.owner
+        self._database, self._vectors = database, vectors
         self._own = _chunks.c.collection == name
         self._term = _term_of(name)
         self._embedded: tuple[Any, list[int], Any] = (None, [], None)
         self._lock = threading.Lock()
 
     def add(self, *paths: str | os.PathLike[str]) -> int:
-        """Add files, or all the documents in folders. Returns the number of passages.
+        """Add `paths`: files, or all the documents in folders. Returns the number of passages.
 
         A file that was added before is replaced, and one that has left its folder is taken out.
         """
@@ -75,19 +77,19 @@ class Knowledge:
         return self._replace(found)
 
     def add_text(self, text: str, source: str | None = None) -> int:
-        """Add a text. It replaces any earlier one from the same `source`."""
+        """Add `text` in place of any earlier one from `source`. Returns the number of passages."""
         if not isinstance(text, str) or not text.strip():
             raise InvalidValue("There is no text to add.")
         return self._replace({source or f"note {digest(text)[:6]}": documents.under_headings(text)})
 
     def add_samples(self, name: str | None = None) -> int:
-        """Add the approved samples, or one component's, as questions with their right answers."""
+        """Add the approved samples, or those of the component `name`, as questions and answers."""
         sections = [
             (
                 sample.id[:8],
                 f"Question: {as_text(sample.input)}\nAnswer: {as_text(sample.expected)}",
             )
-            for sample in self._bank.samples.list("approved", name=name)
+            for sample in Samples(self._database).list("approved", name=name)
             if sample.expected is not None and sample.kind != "llm" and sample.stands_alone
         ]
         return self._replace({f"{SAMPLES} of {name}" if name else SAMPLES: sections})
@@ -101,8 +103,8 @@ class Knowledge:
                     row |= {"place": redact(place), "text": text}
                     rows[int(digest(canonical_json(row))[:15], 16)] = row
         words = {number: words_of(row) for number, row in rows.items()}
-        if rows and (embedder := self._bank.embedder):  # now, and not when an agent first asks
-            self._bank.vectors.of(embedder, [_meant(r["place"], r["text"]) for r in rows.values()])
+        if rows and (embedder := self._vectors.embedder()):  # now, not when an agent first asks
+            self._vectors.of(embedder, [_meant(r["place"], r["text"]) for r in rows.values()])
         with self._database.writing() as connection:
             for batch in batches(map(redact, sources)):
                 self._delete(connection, _chunks.c.source.in_(batch))
@@ -116,7 +118,7 @@ class Knowledge:
         delete_in(connection, _chunks.c.number, numbers)
 
     def remove(self, source: str | None = None) -> None:
-        """Take out one source, or everything."""
+        """Take out one `source`, named as in `sources()`; or everything."""
         if source is not None and source not in (known := self.sources()):
             raise NotFound(f"{self.name!r} has no source {source!r}.{did_you_mean(source, known)}")
         with self._database.writing() as connection:
@@ -124,21 +126,17 @@ class Knowledge:
 
     def sources(self) -> dict[str, int]:
         """Each source, with its number of passages."""
-        query = sa.select(_chunks.c.source, sa.func.count()).where(self._own)
-        with self._database.reading() as connection:
-            found = connection.execute(query.group_by(_chunks.c.source))
-            return dict(sorted((source, number) for source, number in found))
+        return _passages_by(self._database, _chunks.c.source, self._own)
 
     def search(self, query: str, k: int = 4) -> list[Passage]:
-        """The best passages first: by their words, and by their meaning if there is an embedder."""
+        """The `k` best passages for `query`: by words, and by meaning if there is an embedder."""
         depth = 5 * whole_number(k, 1, "number of passages")
         rankings = [self._by_words(str(query))[:depth]]
-        if embedder := self._bank.embedder:
+        if embedder := self._vectors.embedder():
             rankings.insert(0, self._by_meaning(embedder, str(query), depth))
         best = ranking.fused(rankings)[:depth]
-        with self._database.reading() as connection:
-            found = connection.execute(_chunks.select().where(_chunks.c.number.in_(best)))
-            passages = {row.number: Passage(row.text, row.source, row.place) for row in found}
+        found = self._database.fetch(_chunks.select().where(_chunks.c.number.in_(best)))
+        passages = {row.number: Passage(row.text, row.source, row.place) for row in found}
         return _not_held_out([passages[number] for number in best if number in passages])[:k]
 
     def _by_words(self, query: str) -> list[int]:
@@ -162,18 +160,13 @@ class Knowledge:
             return ranking.by_bm25(texts, spread, count(connection, having()))
 
     def _by_meaning(self, embedder: Embedder, query: str, depth: int) -> list[int]:
+        summary = sa.select(sa.func.count(), sa.func.sum(_chunks.c.number % 2**31)).where(self._own)
         with self._lock:
-            with self._database.reading() as connection:
-                summary = sa.select(sa.func.count(), sa.func.sum(_chunks.c.number % 2**31))
-                state = (embedder.model, *connection.execute(summary.where(self._own)).one())
-                every = _chunks.select().where(self._own)
-                is_stale = state != self._embedded[0]
-                rows = (
-                    connection.execute(every.order_by(_chunks.c.number)).all() if is_stale else []
-                )
-            if is_stale:
+            state = (embedder.model, *self._database.fetch(summary)[0])
+            if state != self._embedded[0]:
+                rows = self._database.fetch(_chunks.select().where(self._own).order_by("number"))
                 texts = [_meant(row.place, row.text) for row in rows]
-                matrix = self._bank.vectors.of(embedder, texts) if rows else None
+                matrix = self._vectors.of(embedder, texts) if rows else None
                 self._embedded = state, [row.number for row in rows], matrix
             _, numbers, matrix = self._embedded
         found = nearest(embedder, matrix, query, depth) if numbers else []
@@ -184,7 +177,7 @@ class Knowledge:
         return Memory(self)
 
     def _source(self, spell: Callable[[Any], str]) -> str:
-        return f"{spell(self._bank)}.knowledge({self.name!r})"
+        return f"{spell(self.owner)}.knowledge({self.name!r})"
 
     def __repr__(self) -> str:
         sources = self.sources()
@@ -219,10 +212,13 @@ def _not_held_out(passages: list[Passage]) -> list[Passage]:
     return [passage for passage in passages if passage.citation not in own]
 
 
-def collections(bank: Bank) -> dict[str, int]:
-    query = sa.select(_chunks.c.collection, sa.func.count()).group_by(_chunks.c.collection)
-    with bank.database.reading() as connection:
-        return dict(sorted((name, number) for name, number in connection.execute(query)))
+def collections(database: Database) -> dict[str, int]:
+    return _passages_by(database, _chunks.c.collection)
+
+
+def _passages_by(database: Database, column: sa.Column[str], *where: Any) -> dict[str, int]:
+    query = sa.select(column, sa.func.count()).where(*where).group_by(column)
+    return dict(sorted(database.fetch(query)))
 
 
 def _files(paths: Iterable[Path]) -> Iterator[tuple[Path, bool]]:

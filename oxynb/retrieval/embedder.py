@@ -25,7 +25,10 @@ _loading = threading.Lock()
 
 
 class Embedder:
-    """With a `base_url`, that server's `model`. Without, a fastembed model that runs here."""
+    """With a `base_url`, that server's `model`. Without, a fastembed model that runs here.
+
+    `api_key_env` names the environment variable that holds the server's key.
+    """
 
     def __init__(
         self,
@@ -44,7 +47,7 @@ class Embedder:
         self._batch = BATCH
 
     def embed(self, texts: Sequence[str]) -> list[Any]:
-        """One vector of numbers for each text."""
+        """One vector of numbers for each of the `texts`, of which a long one is cut."""
         cut = [t[:LONGEST_TEXT].encode(errors="replace").decode().strip() or " " for t in texts]
         if self.base_url is None:
             with _loading:

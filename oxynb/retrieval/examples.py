@@ -5,28 +5,34 @@ from __future__ import annotations
 import threading
 from collections import defaultdict
 from collections.abc import Container, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import sqlalchemy as sa
 
 from oxynb.base.checks import whole_number
 from oxynb.base.errors import InvalidValue
 from oxynb.datasets.dataset import Dataset
+from oxynb.datasets.store import latest_versions, load_dataset
 from oxynb.labelling.sampling import SAMPLES, read_samples
 from oxynb.records.retrieval import input_key
 from oxynb.records.values import as_text, plain
 from oxynb.retrieval import ranking
-from oxynb.retrieval.vectors import nearest
+from oxynb.retrieval.vectors import Vectors, nearest
 from oxynb.store import tables
-
-if TYPE_CHECKING:
-    from oxynb.bank.bank import Bank
+from oxynb.store.database import Database
 
 APPROVED = "approved"
 NO_DATASET = "none"
 
 Example = dict[str, Any]  # input, output, and where it is from
 _samples = tables.samples
+
+
+class _Parts(Protocol):
+    """What is used of the bank that a source is in."""
+
+    database: Database
+    vectors: Vectors
 
 
 class Examples:
@@ -50,20 +56,18 @@ class Examples:
         self._lock = threading.Lock()
 
     def nearest(
-        self, agent: str, bank: Bank | None, input: Any, held_out: Container[str]
+        self, agent: str, bank: _Parts | None, input: Any, held_out: Container[str]
     ) -> list[Example]:
         """The nearest last. None of them has an input whose key is `held_out`."""
-        banks = [_bank_of(source, bank) for source in self.sources]
-        if not banks:
+        if not self.sources:
             return []
+        vectors = _home_of(self.sources[0], bank).vectors
+        sources = [(source, _home_of(source, bank).database) for source in self.sources]
         with self._lock:
-            states = [_state(*each, agent) for each in zip(self.sources, banks, strict=True)]
-            state = [banks[0].embedder, *states]
+            state = [vectors.embedder(), *(_state(*each, agent) for each in sources)]
             if agent not in self._indexes or self._indexes[agent][0] != state:
-                found = [
-                    e for each in zip(self.sources, banks, strict=True) for e in _read(*each, agent)
-                ]
-                self._indexes[agent] = state, _Index(found, banks[0])
+                found = [example for each in sources for example in _read(*each, agent)]
+                self._indexes[agent] = state, _Index(found, vectors)
             index = self._indexes[agent][1]
         return index.nearest(input, self.k, held_out)[::-1]
 
@@ -87,15 +91,15 @@ def follows_approvals(examples: Any) -> bool:
     return any(map(_is_approved, getattr(examples, "sources", ())))
 
 
-def pinned(examples: Examples | None, bank: Bank, dataset: str) -> Examples:
+def pinned(database: Database, examples: Examples | None, dataset: str) -> Examples:
     """The same examples, with one version of a dataset in the place of the approved samples."""
     sources = [each for each in (examples.sources if examples else ()) if not _is_approved(each)]
-    added = [] if dataset in ("", NO_DATASET) else [bank.dataset(dataset)]
+    added = [] if dataset in ("", NO_DATASET) else [load_dataset(database, dataset)]
     return Examples([*sources, *added], examples.k if examples else 4)
 
 
-def _bank_of(source: Any, usual: Bank | None) -> Bank:
-    bank = source if hasattr(source, "samples") else getattr(source, "_bank", None) or usual
+def _home_of(source: Any, usual: _Parts | None) -> _Parts:
+    bank = source if hasattr(source, "samples") else getattr(source, "owner", None) or usual
     if bank is None:
         raise InvalidValue(
             f"The examples {source!r} are looked up in the MAS's bank, and it has none."
@@ -108,32 +112,31 @@ def _approved(agent: str) -> list[sa.ColumnElement[bool]]:
     return [_samples.c.status == APPROVED, *own]
 
 
-def _state(source: Any, bank: Bank, agent: str) -> Any:
+def _state(source: Any, database: Database, agent: str) -> Any:
     """Changes when its examples do."""
     if isinstance(source, Dataset):
         return source.digest
     if not _is_approved(source):
-        return bank.location, bank.datasets().get(source)
+        return database.location, latest_versions(database).get(source)
     summary = sa.select(sa.func.count(), sa.func.sum(_samples.c.updated)).where(*_approved(agent))
-    with bank.database.reading() as connection:
-        return bank.location, *connection.execute(summary).one()
+    return database.location, *database.fetch(summary)[0]
 
 
-def _read(source: Any, bank: Bank, agent: str) -> list[Example]:
+def _read(source: Any, database: Database, agent: str) -> list[Example]:
     if _is_approved(source):
-        with bank.database.reading() as connection:
-            query = SAMPLES.where(*_approved(agent)).order_by(_samples.c.updated)
-            found = [
-                (
-                    s.input,
-                    s.expected,
-                    "a correction" if s.correction is not None else "a good answer",
-                )
-                for s in read_samples(connection, query)
-                if s.stands_alone
-            ]
+        query = SAMPLES.where(*_approved(agent)).order_by(_samples.c.updated)
+        with database.reading() as connection:
+            samples = [each for each in read_samples(connection, query) if each.stands_alone]
+        found = [
+            (
+                each.input,
+                each.expected,
+                "a good answer" if each.correction is None else "a correction",
+            )
+            for each in samples
+        ]
     else:
-        data = source if isinstance(source, Dataset) else bank.dataset(source)
+        data = source if isinstance(source, Dataset) else load_dataset(database, source)
         found = [(item.input, item.expected, f"{data.name}@{data.version}") for item in data]
         if found and all(item.expected is None for item in data):
             raise InvalidValue(f"{data} has no answers to show. Import it with expected=COLUMN.")
@@ -149,12 +152,12 @@ def _read(source: Any, bank: Bank, agent: str) -> list[Example]:
 
 
 class _Index:
-    def __init__(self, examples: Sequence[Example], bank: Bank) -> None:
+    def __init__(self, examples: Sequence[Example], vectors: Vectors) -> None:
         latest = {input_key(each["input"]): each for each in examples}  # a correction wins
         self._keys, self._examples = list(latest), list(latest.values())
         texts = [each["input"] for each in self._examples]
-        self._embedder = bank.embedder if texts else None
-        self._matrix = self._embedder and bank.vectors.of(self._embedder, texts)
+        self._embedder = vectors.embedder() if texts else None
+        self._matrix = self._embedder and vectors.of(self._embedder, texts)
         self._terms = [] if self._embedder else [ranking.passage_terms(text) for text in texts]
         self._having = defaultdict[str, list[int]](list)
         for row, own in enumerate(self._terms):

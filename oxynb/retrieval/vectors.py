@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Sequence
 from typing import Any, Literal
-
-import sqlalchemy as sa
 
 from oxynb.base import extras
 from oxynb.base.errors import InvalidValue, OxyError, warn_user
@@ -54,21 +53,16 @@ class Vectors:
 
         keys = [digest(f"{embedder.model}\n{text}") for text in texts]
         known: dict[str, bytes] = {}
-        with self._database.reading() as connection:
-            for batch in batches(set(keys)):
-                found = connection.execute(sa.select(_vectors).where(_vectors.c.digest.in_(batch)))
-                known |= {key: bytes(vector) for key, vector in found}
+        for batch in batches(set(keys)):
+            found = self._database.fetch(_vectors.select().where(_vectors.c.digest.in_(batch)))
+            known |= {key: bytes(vector) for key, vector in found}
         new = {key: text for key, text in zip(keys, texts, strict=True) if key not in known}
         for batch in batches(new):
             made = unit_rows(embedder.embed([new[key] for key in batch]))
             known |= {key: row.tobytes() for key, row in zip(batch, made, strict=True)}
-            try:
-                with self._database.writing() as connection:
-                    insert_new(
-                        connection, _vectors, [{"digest": k, "vector": known[k]} for k in batch]
-                    )
-            except BankError:  # a bank that is only read can still be searched
-                continue
+            # A bank that is only read can still be searched.
+            with contextlib.suppress(BankError), self._database.writing() as connection:
+                insert_new(connection, _vectors, [(key, known[key]) for key in batch])
         return numpy.frombuffer(b"".join(known[key] for key in keys), "<f4").reshape(len(keys), -1)
 
 

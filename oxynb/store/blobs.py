@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from oxynb.records.messages import canonical_json, digest
 from oxynb.store import tables
 from oxynb.store.codec import Blob, references
-from oxynb.store.sql import among, batches, insert_new, scalars
+from oxynb.store.sql import among, batches, execute, insert_new
 
 SCOPE = "scope:"  # how the name of such a holder starts
 
@@ -102,4 +102,4 @@ def note_scopes(connection: sa.Connection) -> None:
 def sweep(connection: sa.Connection) -> None:
     """Delete every blob that nothing holds. It takes as long as the bank is large."""
     ends = f"SELECT digest FROM blobs WHERE {_IS_UNUSED} AND NOT EXISTS ({_CHILDREN})"
-    delete_unused(connection, scalars(connection, ends.format("blobs")))
+    delete_unused(connection, [name for (name,) in execute(connection, ends.format("blobs"))])

@@ -47,9 +47,8 @@ class Cache:
         return ""
 
     def get(self, key: str) -> Any | None:
-        with self._database.reading() as connection:
-            text = connection.scalar(sa.select(_replies.c.reply).where(_replies.c.key == key))
-        return decode_inline(text) if text else None
+        found = self._database.fetch(_replies.select().where(_replies.c.key == key))
+        return decode_inline(found[0].reply) if found else None
 
     def put(self, key: str, output: Any) -> None:
         text = Encoder(inline=True).text(output)
@@ -63,19 +62,21 @@ class Cache:
                 upsert(connection, _replies, rows)
 
     def count(self) -> int:
-        with self._database.reading() as connection:
-            return connection.scalar(sa.select(sa.func.count()).select_from(_replies)) or 0
+        """How many replies it holds."""
+        return int(self._database.fetch(sa.select(sa.func.count(_replies.c.key)))[0][0])
 
     def clear(self) -> None:
+        """Delete every reply."""
         self._unused = None
-        with self._database.writing() as connection:
-            connection.execute(_replies.delete())
+        self._database.execute(_replies.delete())
 
     def export(self, path: str | os.PathLike[str], *, force: bool = False) -> int:
-        """Write the replies to one JSON file, and return their number. No request is in it."""
-        with self._database.reading() as connection:
-            found = connection.execute(_replies.select().order_by(_replies.c.key))
-            replies = {row.key: json.loads(row.reply) for row in found}
+        """Write the replies to the JSON file `path`, and return their number. No request is in it.
+
+        Without `force`, it replaces no file but an earlier export.
+        """
+        found = self._database.fetch(_replies.select().order_by(_replies.c.key))
+        replies = {row.key: json.loads(row.reply) for row in found}
         file = Path(path).expanduser()
         try:
             if not force and file.is_file() and file.stat().st_size:
@@ -90,7 +91,7 @@ class Cache:
         return len(replies)
 
     def load(self, path: str | os.PathLike[str]) -> int:
-        """Add the replies of an exported file, and return their number."""
+        """Add the replies of the exported file at `path`, and return their number."""
         replies = _read(Path(path).expanduser())
         self._store(replies)
         self._unused = Path(path).name, set(replies)

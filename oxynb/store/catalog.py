@@ -9,14 +9,18 @@ from typing import Any, TypedDict, get_args
 
 import sqlalchemy as sa
 
-from oxynb.base.errors import InvalidValue, did_you_mean
+from oxynb.base.checks import whole_number
+from oxynb.base.errors import InvalidValue, NotFound, did_you_mean
 from oxynb.base.secrets import shown_key
 from oxynb.base.words import terms
 from oxynb.records.node import ACTIVE, Status
+from oxynb.records.run import RunRecord
 from oxynb.runtime.run import Run
 from oxynb.store import rows, tables
+from oxynb.store.database import Database
 from oxynb.store.fulltext import run_words
-from oxynb.store.stored import LISTED
+from oxynb.store.sql import count, starts_with
+from oxynb.store.stored import LISTED, StoredRun
 
 Moment = float | str | datetime.date
 STATUSES = tuple(status for status in get_args(Status) if status != "denied")
@@ -81,7 +85,7 @@ def _is_found_by(connection: sa.Connection, text: str) -> sa.ColumnElement[bool]
     """By its words, its session, or the start of its id."""
     named = [_condition(connection, "session", text)]
     if re.fullmatch(r"[0-9a-f]{8,16}", text):  # as long as the lists show it, or whole
-        named.append(_runs.c.id.between(text, f"{text}z"))
+        named.append(starts_with(_runs.c.id, text))
     found = [sa.select(_runs.c.place).where(each).correlate(None) for each in named]
     if wanted := list(dict.fromkeys(terms(text, query=True)))[:MOST_TERMS]:
         found.append(run_words.matching(connection, wanted, prefixes=True))
@@ -113,8 +117,51 @@ def _seconds(moment: Any, key: str) -> float:
         raise InvalidValue(f"{key} is a date such as 2027-03-01, not {moment!r}.") from None
 
 
-def newest_first(connection: sa.Connection, filters: Filters) -> sa.Select[Any]:
+def _newest_first(connection: sa.Connection, filters: Filters) -> sa.Select[Any]:
     return LISTED.where(*conditions(connection, filters)).order_by(_runs.c.place.desc())
+
+
+def _listed(database: Database, query: sa.Select[Any]) -> list[Run]:
+    return [StoredRun(row._asdict(), database) for row in database.fetch(query)]
+
+
+def runs(database: Database, filters: Filters, limit: int | None, offset: int) -> list[Run]:
+    limit = None if limit is None else whole_number(limit, 0, "limit")
+    with database.reading() as connection:
+        query = _newest_first(connection, filters).limit(limit)
+        found = connection.execute(query.offset(whole_number(offset, 0, "offset")))
+        return [StoredRun(row, database) for row in found.mappings()]
+
+
+def count_runs(database: Database, filters: Filters) -> int:
+    with database.reading() as connection:
+        return count(connection, sa.select(_runs.c.place).where(*conditions(connection, filters)))
+
+
+def turns(database: Database, name: str, session: str, limit: int) -> list[Run]:
+    """A component's last runs in a session, oldest first, with no fork but a carry-on."""
+    own = (_runs.c.name == name, _runs.c.session == shown_key(session), _runs.c.forked_at.is_(None))
+    return _listed(database, LISTED.where(*own).order_by(_runs.c.place.desc()).limit(limit))[::-1]
+
+
+def family(database: Database, root: str) -> list[Run]:
+    return _listed(database, LISTED.where(_runs.c.family == root).order_by(_runs.c.started))
+
+
+def find_run(database: Database, which: str | RunRecord) -> Run:
+    """By its id, or by enough of the id's start. Its nodes are not read yet."""
+    start = which.id if isinstance(which, RunRecord) else str(which).strip()
+    found = _listed(database, LISTED.where(starts_with(_runs.c.id, start)).limit(2))
+    if len(found) != 1:
+        problem = "several runs that start with" if found else "no run"
+        raise NotFound(f"The bank has {problem} {start!r}. %oxy bank lists its runs.")
+    return found[0]
+
+
+def load_run(database: Database, which: str | RunRecord) -> Run:
+    run = find_run(database, which)
+    run.nodes  # noqa: B018  (read now, while the row is current)
+    return run
 
 
 def tags_of(connection: sa.Connection, ids: Any) -> dict[str, list[str]]:
@@ -139,7 +186,7 @@ def records(connection: sa.Connection, filters: Filters) -> list[dict[str, Any]]
             "session": row["session"],
             "forked_from": row["forked_from"],
         }
-        for row in connection.execute(newest_first(connection, filters)).mappings()
+        for row in connection.execute(_newest_first(connection, filters)).mappings()
     ]
 
 
@@ -176,7 +223,7 @@ def overview(connection: sa.Connection, filters: Filters) -> list[dict[str, Any]
     ]
 
 
-def run_line(run: Run) -> str:
+def run_line(run: RunRecord) -> str:
     when = datetime.datetime.fromtimestamp(run.started)
     what = f"{run.name}: {run.summary()['input']}{'  (practice model)' * run.practice}"
     return f"{run.id[:8]}  {when:%Y-%m-%d %H:%M}  {run.status:<11} {what}"

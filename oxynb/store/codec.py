@@ -227,7 +227,7 @@ class _Offer:
 def _blobs_of(offer: _Offer, inline: bool) -> tuple[str, list[Blob]]:
     """What stands for it, and the blobs behind that. An agent offers the same in run after run."""
     encoder = Encoder(inline=inline)
-    return encoder._shared(encoder._json(list(offer.tools))), encoder.take_blobs()
+    return encoder.blob(encoder.json(list(offer.tools))), encoder.take_blobs()
 
 
 class Decoder:

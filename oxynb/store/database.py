@@ -7,15 +7,20 @@ import contextlib
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 
 from oxynb.base.errors import OxyError
+from oxynb.store.migrations import migrate
 from oxynb.store.tables import REVISIONS, VERSION_TABLE
 
 BUSY_SECONDS = 30.0
+
+# Run after the migrations, to fill the new tables and columns by the code of the layers above.
+Derive = Callable[[sa.Connection], None]
 
 _migrating = threading.Lock()  # Alembic keeps its state in module globals
 
@@ -32,8 +37,12 @@ class Database(abc.ABC):
 
     location: str  # fit to be shown: it holds no password
     file: Path | None = None
+    # The Bank that opened it. It goes along with a run, a dataset or a collection that is read from
+    # here, so that each can say where it is from.
+    owner: Any = None
 
-    def __init__(self) -> None:
+    def __init__(self, derive: Derive) -> None:
+        self._derive = derive
         self._engine: sa.Engine | None = None
         self._opened_by = 0  # a process's id
         self._opened_as: int | None = None
@@ -52,6 +61,16 @@ class Database(abc.ABC):
     def writing(self) -> Iterator[sa.Connection]:
         with self._explained(), self._locked(self._open(write=True)) as connection:
             yield connection
+
+    def fetch(self, query: sa.Executable) -> Sequence[Any]:
+        """The rows of one query, in a transaction of its own."""
+        with self.reading() as connection:
+            return connection.execute(query).all()
+
+    def execute(self, statement: sa.Executable) -> None:
+        """One change, in a transaction of its own."""
+        with self.writing() as connection:
+            connection.execute(statement)
 
     @property
     def exists(self) -> bool:
@@ -118,12 +137,9 @@ class Database(abc.ABC):
             with engine.connect() as connection:
                 current = self._is_current(connection)
             if not current:
-                from oxynb.bank.upgrade import upgrade
-
                 with _migrating, self._locked(engine) as connection:
                     if not self._is_current(connection):  # another process may have been first
-                        self._allow_any_time(connection)
-                        upgrade(connection)
+                        self._upgrade(connection)
         except BaseException:
             engine.dispose()
             raise
@@ -143,8 +159,9 @@ class Database(abc.ABC):
             )
         return bool(revision == REVISIONS[-1])
 
-    def _allow_any_time(self, connection: sa.Connection) -> None:  # noqa: B027
-        """For work that takes as long as the bank is large."""
+    def _upgrade(self, connection: sa.Connection) -> None:
+        migrate(connection)
+        self._derive(connection)
 
     def _table_names(self, connection: sa.Connection) -> list[str]:
         return sa.inspect(connection).get_table_names()

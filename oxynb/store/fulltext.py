@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from oxynb.store.sql import batches, sqlite_of
+from oxynb.store.sql import among, insert_many
 
 
 class WordIndex:
@@ -17,22 +17,18 @@ class WordIndex:
         self.table = sa.table(name, sa.column("rowid", sa.BigInteger), sa.column("words", sa.Text))
 
     def put(self, connection: sa.Connection, words: Mapping[int, str]) -> None:
-        driver = sqlite_of(connection)
-        for keys in batches(sorted(words), 400):
-            if driver is None:
-                self.remove(connection, keys)
-                rows = [{"rowid": key, "words": words[key]} for key in keys]
-                connection.execute(self.table.insert(), rows)
-            else:
-                marks = ",".join(["(?,?)"] * len(keys))
-                values = [value for key in keys for value in (key, words[key])]
-                driver.execute(
-                    f"REPLACE INTO {self.table.name} (rowid, words) VALUES {marks}", values
-                )
+        values = [value for pair in sorted(words.items()) for value in pair]
+        statement = f"INTO {self.table.name} (rowid, words) VALUES ?"
+        if connection.dialect.name == "sqlite":  # FTS5 has no ON CONFLICT
+            statement = f"REPLACE {statement}"
+        else:
+            statement = (
+                f"INSERT {statement} ON CONFLICT (rowid) DO UPDATE SET words = excluded.words"
+            )
+        insert_many(connection, statement, values, 2)
 
     def remove(self, connection: sa.Connection, keys: Iterable[int]) -> None:
-        for batch in batches(keys):
-            connection.execute(self.table.delete().where(self.table.c.rowid.in_(batch)))
+        among(connection, f"DELETE FROM {self.table.name} WHERE rowid IN (?)", keys)
 
     def matching(
         self,

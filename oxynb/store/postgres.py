@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from oxynb.base import credentials
 from oxynb.base.errors import InvalidValue
 from oxynb.base.extras import require
-from oxynb.store.database import BUSY_SECONDS, Database
+from oxynb.store.database import BUSY_SECONDS, Database, Derive
 from oxynb.store.tables import metadata
 
 SCHEMA = "oxybank"
@@ -26,8 +26,8 @@ _SETTINGS = (
 
 
 class Postgres(Database):
-    def __init__(self, url: str) -> None:
-        super().__init__()
+    def __init__(self, url: str, derive: Derive) -> None:
+        super().__init__(derive)
         credentials.register(url=url)
         try:
             given = sa.make_url(url)
@@ -54,7 +54,7 @@ class Postgres(Database):
         tables = ", ".join([*metadata.tables, "run_words", "chunk_words"])
         with self._explained(), self._open(write=True).connect() as connection:
             connection.execution_options(isolation_level="AUTOCOMMIT")
-            self._allow_any_time(connection)
+            _allow_any_time(connection)
             connection.exec_driver_sql(f"VACUUM (FULL, ANALYZE) {tables}")
 
     def damage(self) -> None:
@@ -78,9 +78,11 @@ class Postgres(Database):
         sa.event.listen(engine, "handle_error", self._notice_loss)
         return self._up_to_date(engine)
 
-    def _allow_any_time(self, connection: sa.Connection) -> None:
-        driver: Any = connection.connection.dbapi_connection
-        driver.patience = math.inf  # until it goes back to the pool
+    def _upgrade(self, connection: sa.Connection) -> None:
+        _allow_any_time(connection)
+        if not sa.inspect(connection).has_schema(SCHEMA):
+            connection.execute(sa.schema.CreateSchema(SCHEMA))
+        super()._upgrade(connection)
 
     def _table_names(self, connection: sa.Connection) -> list[str]:
         return sa.inspect(connection).get_table_names(SCHEMA)
@@ -111,3 +113,9 @@ def _configure(connection: Any, _: object) -> None:
     connection.prepare_threshold = None  # a plan made for one search can be dire for the next
     connection.execute(_SETTINGS)
     connection.commit()
+
+
+def _allow_any_time(connection: sa.Connection) -> None:
+    """For work that takes as long as the bank is large."""
+    driver: Any = connection.connection.dbapi_connection
+    driver.patience = math.inf  # until it goes back to the pool

@@ -3,28 +3,24 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import sqlalchemy as sa
 
 from oxynb.base.errors import warn_user
 from oxynb.base.secrets import redact
 from oxynb.records.messages import digest
-from oxynb.retrieval.examples import pinned
 from oxynb.runtime.definitions import Definitions
 from oxynb.runtime.execution import Execution
 from oxynb.runtime.oxy import Oxy
 from oxynb.runtime.revisions import Promoted, Target, own_text
 from oxynb.runtime.run import Run
 from oxynb.store import tables
-from oxynb.store.database import BankError
+from oxynb.store.database import BankError, Database
 from oxynb.store.people import me, signed
-from oxynb.store.sql import insert_new, scalars
-
-if TYPE_CHECKING:
-    from oxynb.bank.bank import Bank
+from oxynb.store.sql import execute, insert_new
 
 FRESH_SECONDS = 2.0  # how soon a promotion in another process is noticed
 DEFINED = "its definition"
@@ -71,7 +67,7 @@ def register(
 ) -> str:
     """With no parent, a new version follows the last that came from a definition."""
     key = version_id(target, text)
-    if not scalars(connection, f"SELECT id FROM prompts WHERE id = '{key}'"):  # a key is hex digits
+    if not execute(connection, "SELECT id FROM prompts WHERE id = ?", [key]):
         own = _prompts.select().where(
             _prompts.c.name == target.name, _prompts.c.part == target.part
         )
@@ -89,13 +85,14 @@ class PromptStore:
 
     _changes: ClassVar[int] = 0  # by this process, through any Bank object
 
-    def __init__(self, bank: Bank) -> None:
-        self._bank, self._database = bank, bank.database
+    def __init__(self, database: Database, pin: Callable[[Any, str], Any]) -> None:
+        """`pin(examples, dataset)` gives an agent's examples as a version of them has them."""
+        self._database, self._pin = database, pin
         self._promoted: Promoted = {}
         self._read_at, self._stale_at = -1, 0.0
-        bank.writer.followers.append(self._follow)
 
-    def _follow(self, connection: sa.Connection, ended: Mapping[Run, Execution]) -> None:
+    def follow(self, connection: sa.Connection, ended: Mapping[Run, Execution]) -> None:
+        """Record which versions these runs used."""
         keys, rows = dict[tuple[Target, str], str](), list[tuple[str, str]]()
         for run, execution in ended.items():
             names = {node.name for node in run.nodes}
@@ -112,9 +109,8 @@ class PromptStore:
             return register(connection, target, text, origin, parent)
 
     def versions(self, *where: sa.ColumnElement[bool]) -> list[Version]:
-        with self._database.reading() as connection:
-            found = connection.execute(_prompts.select().where(*where).order_by(_prompts.c.number))
-            return [Version(**row) for row in found.mappings()]
+        query = _prompts.select().where(*where).order_by(_prompts.c.number)
+        return [Version(*row) for row in self._database.fetch(query)]
 
     def used_by(self, run_id: str) -> list[Version]:
         own = sa.select(_used.c.prompt).where(_used.c.run_id == run_id)
@@ -122,8 +118,7 @@ class PromptStore:
 
     def promote(self, version: str, over: str) -> str:
         row = {**signed(None), "prompt": version, "over": over}
-        with self._database.writing() as connection:
-            connection.execute(_promotions.insert(), row)
+        self._database.execute(_promotions.insert().values(row))
         PromptStore._changes += 1
         return str(row["id"])
 
@@ -147,8 +142,7 @@ class PromptStore:
         first_ran = sa.select(_prompts.c.created).where(_prompts.c.id == was).scalar_subquery()
         undone = sa.and_(_promotions.c.over == now, _promotions.c.created < first_ran)
         ended = _promotions.update().where(*_standing(), (_promotions.c.over == was) | undone)
-        with self._database.writing() as connection:
-            connection.execute(ended.values(withdrawn=time.time()))
+        self._database.execute(ended.values(withdrawn=time.time()))
         PromptStore._changes += 1
 
     def promoted(self) -> Promoted:
@@ -168,14 +162,13 @@ class PromptStore:
         base, found = _prompts.alias(), dict[Target, dict[str, str]]()
         query = sa.select(_prompts.c.name, _prompts.c.part, base.c.text, _prompts.c.text)
         query = query.where(_promotions.c.prompt == _prompts.c.id, _promotions.c.over == base.c.id)
-        with self._database.reading() as connection:
-            rows = connection.execute(query.where(*_standing()).order_by(_promotions.c.created))
-            for name, part, over, text in rows:
-                found.setdefault(Target(name, part), {})[over] = text
+        query = query.where(*_standing()).order_by(_promotions.c.created)
+        for name, part, over, text in self._database.fetch(query):
+            found.setdefault(Target(name, part), {})[over] = text
         return found
 
     def value_of(self, oxy: Oxy, part: str, text: str) -> Any:
-        return pinned(getattr(oxy, part), self._bank, text) if part == "examples" else text
+        return self._pin(getattr(oxy, part), text) if part == "examples" else text
 
 
 def _standing() -> list[sa.ColumnElement[bool]]:

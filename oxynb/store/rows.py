@@ -8,7 +8,7 @@ import socket
 import time
 import zlib
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import psutil
 
@@ -16,7 +16,7 @@ from oxynb.base.errors import Failure
 from oxynb.base.words import texts_in
 from oxynb.records.messages import NO_USAGE, LLMRequest, Usage, text_of
 from oxynb.records.node import ACTIVE, Change, Delay, Node, Status
-from oxynb.runtime.run import Run
+from oxynb.records.run import RunRecord
 from oxynb.store import parts
 from oxynb.store.codec import Encoder, dumps
 
@@ -26,6 +26,7 @@ HEARTBEAT_SECONDS = 15.0
 PLACE_BITS = 12
 NODE_CHARACTERS = 40  # in a row, besides its values
 NODE_VALUES = slice(-3, None)  # the columns of its row that are encoded
+LATEST_START = 3.8e9  # the year 2090. Soon after it, a place no longer fits in 64 bits.
 _EPOCH = 1.6e9
 _HOST = socket.gethostname()
 _FLAGS = (
@@ -61,25 +62,17 @@ def rests_on_edit(node: Node) -> bool:
     return node.output_edited and node.kind not in ("llm", "agent")
 
 
-class Listing(NamedTuple):
+def listing(run: RunRecord, summary: Mapping[str, Any], encoder: Encoder) -> dict[str, Any]:
     """The columns that runs are filtered and added up by."""
-
-    place: int
-    tokens: int
-    size: int
-    practice: bool
-    edited: bool
-
-
-def listing(run: Run, summary: Mapping[str, Any], encoder: Encoder) -> Listing:
-    size = encoder.written + NODE_CHARACTERS * summary["calls"]
-    edited = any(map(rests_on_edit, run.nodes))
-    return Listing(
-        place_of(run.started, run.id), summary["tokens"], size, summary["practice"], edited
-    )
+    return {
+        "tokens": summary["tokens"],
+        "size": encoder.written + NODE_CHARACTERS * summary["calls"],
+        "practice": summary["practice"],
+        "edited": any(map(rests_on_edit, run.nodes)),
+    }
 
 
-def searchable(run: Run) -> list[str]:
+def searchable(run: RunRecord) -> list[str]:
     """What a search finds a run by. Of a model's input, all but the last message is old news."""
     values: list[Any] = []
     for node in list(run.nodes):
@@ -92,7 +85,9 @@ def searchable(run: Run) -> list[str]:
     return texts_in(values, [])
 
 
-def run_row(run: Run, status: Status, scopes: str | None, encoder: Encoder) -> tuple[Any, ...]:
+def run_row(
+    run: RunRecord, status: Status, place: int, scopes: str | None, encoder: Encoder
+) -> tuple[Any, ...]:
     """In the order of the table's columns."""
     summary = run.summary()
     return (
@@ -110,7 +105,8 @@ def run_row(run: Run, status: Status, scopes: str | None, encoder: Encoder) -> t
         _HOST,
         os.getpid(),
         time.time(),
-        *listing(run, summary, encoder),
+        place,
+        *listing(run, summary, encoder).values(),
     )
 
 

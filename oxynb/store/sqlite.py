@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 import sqlalchemy as sa
 
-from oxynb.store.database import BUSY_SECONDS, Database
+from oxynb.store.database import BUSY_SECONDS, Database, Derive
 
 FILE_NAME = "bank.sqlite"
 SUFFIXES = (".db", ".sqlite", ".sqlite3")
@@ -24,8 +24,10 @@ class SQLite(Database):
 
     file: Path
 
-    def __init__(self, file: Path, *, owns_folder: bool = False, borrowed: bool = False) -> None:
-        super().__init__()
+    def __init__(
+        self, file: Path, derive: Derive, *, owns_folder: bool = False, borrowed: bool = False
+    ) -> None:
+        super().__init__(derive)
         self.file = file.expanduser().absolute()  # the notebook may change its folder
         self.location = str(self.file)
         self._owns_folder, self._borrowed = owns_folder, borrowed

@@ -73,8 +73,8 @@ class StoredRun(Run):
         super().__init__(row["id"], row["name"], row["session"])
         self.status, self.started, self.ended = rows.status_of(row), row["started"], row["ended"]
         self.forked_from, self.forked_at = row["forked_from"], row["forked_at"]
-        self.family = row["family"]
-        self._score: float | None = row["score"]
+        self.family, self.bank = row["family"], database.owner if database else None
+        self.score: float | None = row["score"]
         self._listed: dict[str, Any] = json.loads(row["summary"])
         self._database, self._is_read = database, False
         self._large: Decoder | None = None
@@ -153,3 +153,10 @@ def read_run(connection: sa.Connection, run_id: str) -> StoredRun:
     if row is None:
         raise BankError(f"Run {run_id} has been deleted from the bank.")
     return StoredRun(row, None).read(connection)
+
+
+def read_all(database: Database) -> None:
+    """To find one that is damaged."""
+    with database.reading() as connection:
+        for row in connection.execute(LISTED).mappings().all():
+            StoredRun(row, None).read(connection)

@@ -1,4 +1,4 @@
-"""Tags that a run is given as it starts."""
+"""The tags of runs: those that a run is given as it starts, and those that are added later."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ from oxynb.base.errors import InvalidValue
 from oxynb.base.secrets import redact
 from oxynb.runtime.run import Run
 from oxynb.store import tables
+from oxynb.store.database import Database
+from oxynb.store.sql import insert_new
 
 LONGEST_TAG = 100
 # The runs that oxynb makes to judge others. No standing rule collects them, or rewards them.
@@ -28,6 +30,16 @@ def checked_tags(tags: Iterable[str]) -> list[str]:
         if not isinstance(tag, str) or not 0 < len(tag.strip()) <= LONGEST_TAG:
             raise InvalidValue(f"A tag is a text of 1 to {LONGEST_TAG} characters.")
     return [redact(tag.strip()) for tag in listed]
+
+
+def add_tags(database: Database, run_id: str, tags: Iterable[str]) -> None:
+    with database.writing() as connection:
+        insert_new(connection, tables.tags, [(run_id, tag) for tag in checked_tags(tags)])
+
+
+def remove_tags(database: Database, run_id: str, tags: Iterable[str]) -> None:
+    own = tables.tags.delete().where(tables.tags.c.run_id == run_id)
+    database.execute(own.where(tables.tags.c.tag.in_(tags)))
 
 
 @contextlib.contextmanager

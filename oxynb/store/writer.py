@@ -1,21 +1,23 @@
-"""Writes runs to the bank, in batches, as their events arrive."""
+"""Writes runs to the bank, in batches, as their events arrive; or a finished record, whole."""
 
 from __future__ import annotations
 
 import contextlib
+import re
 import threading
 import time
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
 
-from oxynb.base.errors import warn_user
+from oxynb.base.errors import InvalidValue, warn_user
 from oxynb.base.words import distinct_terms
 from oxynb.records.node import ACTIVE, Node, Status
+from oxynb.records.run import RunRecord
 from oxynb.runtime.events import Event, Feed, warn
 from oxynb.runtime.execution import Execution
 from oxynb.runtime.run import Run
@@ -27,12 +29,13 @@ from oxynb.store.database import BankError, Database
 from oxynb.store.fulltext import run_words
 from oxynb.store.scope_store import Loss, ScopeStore
 from oxynb.store.sql import insert_new, upsert
-from oxynb.store.tagging import tags_given
+from oxynb.store.tagging import checked_tags, tags_given
 
 BATCH_SECONDS = 0.02
 SUMMARY_SECONDS = 1.0
 MOST_UNSAVED = 1_000  # runs that have ended, and wait in memory for a bank that takes no writes
 _KEPT = "The run is kept in memory, and is saved once this bank takes writes again."
+_runs = tables.runs
 
 # Given the runs that have ended, within the transaction that stores their ends.
 Follower = Callable[[sa.Connection, Mapping[Run, Execution]], None]
@@ -57,6 +60,22 @@ class _Batch:
     tags: list[tuple[str, str]] = field(default_factory=list)
     words: dict[int, str] = field(default_factory=dict)
 
+    def add_nodes(
+        self, run: RunRecord, nodes: Iterable[Node], encoder: Encoder, scopes: str | None
+    ) -> None:
+        """With the blobs behind them, and behind the run's encoded `scopes`."""
+        written = [rows.node_row(node, encoder) for node in nodes]
+        texts = [text for row in written for text in row[rows.NODE_VALUES]]
+        self.nodes += written
+        self.blobs.add(run.id, [*texts, scopes], encoder.take_blobs())
+
+    def write(self, connection: sa.Connection) -> None:
+        upsert(connection, _runs, self.runs)
+        upsert(connection, tables.nodes, self.nodes)
+        self.blobs.write(connection)
+        insert_new(connection, tables.tags, self.tags)
+        run_words.put(connection, self.words)
+
 
 class Writer:
     def __init__(self, database: Database, scopes: ScopeStore) -> None:
@@ -70,6 +89,24 @@ class Writer:
         self._beating = self._may_catch_up = False
         self.followers: list[Follower] = []
         self.feed = Feed(self._write, "Saving to the bank", interval=BATCH_SECONDS, patience=None)
+
+    def save(self, run: RunRecord, tags: Iterable[str] = ()) -> bool:
+        """Store a finished run that no MAS ran. False, with nothing added, if its id is there.
+
+        Its values must be snapshots, which is where secrets are masked. Followers are not told.
+        """
+        _check_whole(run)
+        batch, encoder = _Batch(tags=[(run.id, tag) for tag in checked_tags(tags)]), Encoder()
+        scopes = encoder.text(run.starting_scopes) if run.starting_scopes else None
+        batch.add_nodes(run, run.nodes, encoder, scopes)
+        with self._database.writing() as connection:
+            if connection.scalar(sa.select(_runs.c.id).where(_runs.c.id == run.id)):
+                return False
+            place = _free_place(connection, rows.place_of(run.started, run.id))
+            batch.runs.append(rows.run_row(run, run.status, place, scopes, encoder))
+            batch.words[place] = distinct_terms(rows.searchable(run))
+            batch.write(connection)
+        return True
 
     def catch_up(self) -> None:
         """Write the unsaved runs: singly, so that one which does not fit holds up no other."""
@@ -183,11 +220,7 @@ class Writer:
             self._last_scopes.clear()
             self._fall_behind(changed)
             batch = self._batch(connection, changed)
-        upsert(connection, tables.runs, batch.runs)
-        upsert(connection, tables.nodes, batch.nodes)
-        batch.blobs.write(connection)
-        insert_new(connection, tables.tags, batch.tags)
-        run_words.put(connection, batch.words)
+        batch.write(connection)
 
     def _batch(self, connection: sa.Connection, changed: Mapping[Run, Collection[Node]]) -> _Batch:
         batch = _Batch()
@@ -199,8 +232,7 @@ class Writer:
 
     def _resume(self, connection: sa.Connection, run: Run, progress: _Progress) -> bool:
         """Go on from the row of a run whose end is stored. False if it has been deleted since."""
-        runs = tables.runs
-        row = connection.execute(runs.select().where(runs.c.id == run.id)).first()
+        row = connection.execute(_runs.select().where(_runs.c.id == run.id)).first()
         if row and run not in self._unsaved:
             progress.status, progress.scopes = "running", row.scopes  # so that its row is due
             progress.encoder.written = row.size - rows.NODE_CHARACTERS * len(run.nodes)
@@ -212,22 +244,18 @@ class Writer:
         if status not in ACTIVE and run not in self._ended:
             status = "running"
         encoder, is_new, now = progress.encoder, progress.status is None, time.monotonic()
-        written = [rows.node_row(node, encoder) for node in (list(run.nodes) if is_new else nodes)]
-        batch.nodes += written
-        texts = [text for row in written for text in row[rows.NODE_VALUES]]
         if is_new:
-            progress.scopes = self.starting_scopes(run, progress)
-            texts.append(progress.scopes)
+            nodes, progress.scopes = list(run.nodes), self._starting_scopes(run, progress)
             batch.tags += [(run.id, tag) for tag in tags_given(run)]
-        batch.blobs.add(run.id, texts, encoder.take_blobs())
+        batch.add_nodes(run, nodes, encoder, progress.scopes if is_new else None)
         if status != progress.status or now - progress.written_at > SUMMARY_SECONDS:
             progress.status, progress.written_at = status, now
-            batch.runs.append(rows.run_row(run, status, progress.scopes, encoder))
+            place = rows.place_of(run.started, run.id)
+            batch.runs.append(rows.run_row(run, status, place, progress.scopes, encoder))
             if is_new or status not in ACTIVE:
-                place = rows.place_of(run.started, run.id)
                 batch.words[place] = distinct_terms(rows.searchable(run))
 
-    def starting_scopes(self, run: Run, progress: _Progress) -> str | None:
+    def _starting_scopes(self, run: Run, progress: _Progress) -> str | None:
         stores, texts = progress.execution.stores if progress.execution else {}, {}
         for name, kept in run.starting_scopes.items():
             store = stores.get(name) or Store(name)
@@ -247,6 +275,32 @@ class Writer:
                     return
                 alive = [{"run": run.id} for run in self._open if run not in self._unsaved]
             if alive:
-                update = tables.runs.update().where(tables.runs.c.id == sa.bindparam("run"))
+                update = _runs.update().where(_runs.c.id == sa.bindparam("run"))
                 with contextlib.suppress(BankError), self._database.writing() as connection:
                     connection.execute(update.values(heartbeat=time.time()), alive)
+
+
+def _check_whole(run: RunRecord) -> None:
+    if not re.fullmatch("[0-9a-f]{16}", run.id):
+        raise InvalidValue(f"A run's id is 16 hex digits, not {run.id!r}.")
+    if not 0 <= run.started < rows.LATEST_START:
+        raise InvalidValue(f"Run {run.id} starts at {run.started}, which is not in Unix seconds.")
+    if not run.nodes or run.status in ACTIVE or any(node.status in ACTIVE for node in run.nodes):
+        raise InvalidValue(f"Run {run.id} needs at least one node, and must be finished.")
+    for number, node in enumerate(run.nodes):
+        callers = range(number) if number else [None]
+        if node.id != f"{run.id}-{number}" or node.parent_number not in callers:
+            raise InvalidValue(
+                f"Node {number} of run {run.id} is out of place. Nodes have their run's id, are "
+                "numbered from 0, and come after their callers."
+            )
+
+
+def _free_place(connection: sa.Connection, place: int) -> int:
+    """A log may give many runs one start. Then each goes after the last of that millisecond."""
+    while connection.scalar(sa.select(_runs.c.id).where(_runs.c.place == place)):
+        near = _runs.c.place.between(place, place + (1000 << rows.PLACE_BITS))
+        place = (
+            connection.execute(sa.select(sa.func.max(_runs.c.place)).where(near)).scalar_one() + 1
+        )
+    return place

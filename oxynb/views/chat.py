@@ -16,6 +16,7 @@ from oxynb.runtime.debug.breakpoints import Breakpoint
 from oxynb.runtime.events import warn
 from oxynb.runtime.mas import MAS
 from oxynb.runtime.run import Run
+from oxynb.store.catalog import turns
 from oxynb.views import saved
 from oxynb.views.markup import escape, markdown
 from oxynb.views.requests import Json, request
@@ -48,7 +49,7 @@ class Chat(Service):
         remembers = self._mas[self.name].kind == "agent"
         if self.bank is not None and (said or not remembers):
             with contextlib.suppress(OxyError):  # the next run's warning tells of a broken bank
-                found = self.bank._turns(self.name, session, MOST_EARLIER + 1)
+                found = turns(self.bank.database, self.name, session, MOST_EARLIER + 1)
                 self._is_cut = len(found) > MOST_EARLIER
                 for run in found[-MOST_EARLIER:]:
                     if remembers and not run.forked_from and not _had_history(run):

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def standing(bank: Bank, run: Run) -> Json:
     """What a click would replace. An annotation that was rejected is not shown."""
-    sample = bank.samples._of(run)
+    sample = bank.samples.of_run(run)
     if sample is None or sample.status not in ("annotated", "approved") or sample.model_labelled:
         return {
             "score": None,
@@ -41,7 +41,7 @@ def standing(bank: Bank, run: Run) -> Json:
 
 def save(bank: Bank, run: Run, score: float | None, correction: str | None, seen: str) -> None:
     """A correction of None leaves it as it is, and an empty one takes it back."""
-    if sample := bank.samples._of(run):
+    if sample := bank.samples.of_run(run):
         if sample.author == me() and not sample.conflict:  # their last click, perhaps just made
             seen = sample.version
         if correction == "":

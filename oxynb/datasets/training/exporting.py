@@ -7,9 +7,8 @@ import csv
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import Any, TextIO
 
-from oxynb.bank.merging import write_copy
 from oxynb.base.errors import InvalidValue, did_you_mean
 from oxynb.base.files import exporting
 from oxynb.datasets.training import formats
@@ -19,9 +18,6 @@ from oxynb.records.messages import LLMRequest, text_of
 from oxynb.records.values import as_text
 from oxynb.store.codec import dumps
 from oxynb.store.sqlite import SUFFIXES
-
-if TYPE_CHECKING:
-    from oxynb.bank.bank import Bank
 
 _LINES: dict[str, Callable[[Selection], Iterator[formats.Line]]] = {
     "sft": lambda chosen: chosen.answers(formats.sft),
@@ -58,15 +54,8 @@ class Exported:
         return "\n".join([wrote, *reasons])
 
 
-def export(
-    bank: Bank,
-    file: Path,
-    format: str | None,
-    name: str | None,
-    practice: bool,
-    edited: bool,
-    force: bool,
-) -> Exported:
+def checked_format(file: Path, format: str | None) -> str:
+    """The one that was asked for, or that the file's name implies, if it may be written there."""
     suffix = file.suffix.lower()
     if suffix in (".xlsx", ".xls"):
         raise InvalidValue("A workbook cannot be written. Name a .csv file, which Excel opens.")
@@ -78,11 +67,11 @@ def export(
         raise InvalidValue(f"{file} is no place for an export. Name a file, such as data.jsonl.")
     if file.exists() and (format == "bank" or suffix in SUFFIXES):
         raise InvalidValue(f"{file} exists, and may be a bank that is in use. Choose a new name.")
-    if format == "bank":
-        if name is not None:
-            raise InvalidValue("A bank is exported whole, so it takes no component's name.")
-        return Exported(file, format, write_copy(bank.database, file))
-    chosen = Selection(bank, name, practice, edited)
+    return format
+
+
+def write_export(file: Path, format: str, chosen: Selection, force: bool) -> Exported:
+    """In any format but "bank"."""
     with contextlib.suppress(_Nothing), exporting(file, force=force) as draft:
         # Excel takes a CSV for UTF-8 only if it starts with the mark.
         encoding = "utf-8-sig" if format == "csv" else "utf-8"

@@ -6,22 +6,23 @@ import functools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import sqlalchemy as sa
 
 from oxynb.datasets.training import formats
 from oxynb.datasets.training.dialogue import Dialogue, Message, as_it_was, corrected, parting
 from oxynb.datasets.training.formats import Line, Unfit
+from oxynb.labelling.annotating import preferences_of
 from oxynb.labelling.records import Sample
+from oxynb.labelling.samples import Samples
 from oxynb.records.messages import Reply, text_of
 from oxynb.records.node import Node
 from oxynb.records.trace import Trace
 from oxynb.records.values import as_text
 from oxynb.store import tables
-
-if TYPE_CHECKING:
-    from oxynb.bank.bank import Bank
+from oxynb.store.catalog import find_run, load_run
+from oxynb.store.database import Database
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -33,10 +34,10 @@ NO_TURN = "no model's turn stands for it"
 
 
 class Selection:
-    def __init__(self, bank: Bank, name: str | None, practice: bool, edited: bool) -> None:
-        self._bank, self._name, self._practice, self._edited = bank, name, practice, edited
-        self._samples = bank.samples.list("approved", name=name)
-        self._trace = functools.lru_cache(maxsize=8)(lambda run_id: Trace(bank.load(run_id)))
+    def __init__(self, database: Database, name: str | None, practice: bool, edited: bool) -> None:
+        self._database, self._name, self._practice, self._edited = database, name, practice, edited
+        self._samples = Samples(database).list("approved", name=name)
+        self._trace = functools.lru_cache(maxsize=8)(lambda run: Trace(load_run(database, run)))
         self.left_out = Counter[str]()
 
     def answers(self, write: Callable[[Dialogue], Line]) -> Iterator[Line]:
@@ -61,7 +62,7 @@ class Selection:
                     message = {**message, "content": wrong.expected}
                 yield message
 
-        bad = [sample for sample in self._bank.samples.list("approved") if sample.good is False]
+        bad = [each for each in Samples(self._database).list("approved") if each.good is False]
         wrong_calls = {sample.node_id for sample in bad if sample.kind in ("llm", "tool")}
         wrong_answers = {(as_text(s.input), as_text(s.output)): s for s in bad if s.kind == "agent"}
 
@@ -130,9 +131,8 @@ class Selection:
             runs = tables.runs
             earlier = sa.select(runs.c.practice, runs.c.edited).distinct()
             own = (runs.c.session == trace.run.session, runs.c.started < trace.run.started)
-            with self._bank.database.reading() as connection:
-                for row in connection.execute(earlier.where(*own, runs.c.forked_at.is_(None))):
-                    practice, edited = practice or row.practice, edited or row.edited
+            for row in self._database.fetch(earlier.where(*own, runs.c.forked_at.is_(None))):
+                practice, edited = practice or row.practice, edited or row.edited
         if practice and not self._practice:
             raise Unfit(PRACTICE)
         if edited and not self._edited:
@@ -141,13 +141,13 @@ class Selection:
 
     def _preferred(self) -> list[tuple[str, str]]:
         """The latest word on each pair of runs."""
-        said = [(each.better, each.worse) for each in self._bank.preferences()]
+        said = [(each.better, each.worse) for each in preferences_of(self._database)]
         for sample in self._samples:
             if sample.against and (side := {"A": 1, "B": -1}.get(sample.label or "")):
                 better, worse = (sample.run_id, sample.against)[::side]
                 said.append((better, worse))
         latest = {frozenset(pair): pair for pair in said}.values()
-        return [p for p in latest if self._name in (None, self._bank._find(p[0]).name)]
+        return [p for p in latest if self._name in (None, find_run(self._database, p[0]).name)]
 
     def _parting(self, better: str, worse: str) -> tuple[Dialogue, Dialogue]:
         """The outermost call in which the two runs' models part."""

@@ -54,7 +54,7 @@ class Annotating(Browsing):
         super().close()
         if self._holds:
             with contextlib.suppress(OxyError):
-                self._samples._hold(self._author, self._holder, None)
+                self._samples.hold(self._author, self._holder, None)
 
     def _counted(self) -> saved.Bundle:
         counts = self._samples.counts(**self._which).items()
@@ -92,7 +92,7 @@ class Annotating(Browsing):
     @request
     def renew(self) -> str:
         """Go on holding the sample on show, or else say who does."""
-        other = self._samples._hold(self._author, self._holder, self._on_show)
+        other = self._samples.hold(self._author, self._holder, self._on_show)
         return f"{other} has this sample open. If you both save, both are kept." if other else ""
 
     @request

@@ -45,7 +45,7 @@ class Browsing(Embedding):
             )
             total = count(connection, matching.limit(MOST_COUNTED + 1))
         rows = [
-            {**listed(run), "score": run._score, "corrected": run.id in corrected}
+            {**listed(run), "score": run.score, "corrected": run.id in corrected}
             | {"tags": tags.get(run.id, [])}
             for run in page
         ]

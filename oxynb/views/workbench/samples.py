@@ -44,7 +44,7 @@ class Workbench(Annotating):
     @request
     def shelves(self) -> Json:
         bank = self._bank()
-        datasets = versions(bank)
+        datasets = versions(bank.database)
         lines = ([f"{d['name']}@{d['version']}", d["length"], d["origin"]] for d in datasets)
         self._saw(self._counted(), saved.table(["Dataset", "Items", "From"], lines))
         return {
@@ -53,7 +53,7 @@ class Workbench(Annotating):
             "approved": self._samples.counts(name=self._which["name"])["approved"],
             "formats": FORMATS,
             "datasets": datasets,
-            "collections": collections(bank),
+            "collections": collections(bank.database),
             "rules": {rule.id: str(rule) for rule in self._samples.rules()},
         }
 

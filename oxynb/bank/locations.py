@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from oxynb.bank.upgrade import derive
 from oxynb.base.errors import InvalidValue
 from oxynb.store.database import Database
 from oxynb.store.postgres import Postgres
@@ -22,14 +23,14 @@ def database_at(location: Location | None, *, borrowed: bool = False) -> Databas
     text = os.fspath(location)
     scheme = text.partition("://")[0] if "://" in text else None
     if scheme is not None and scheme.partition("+")[0] in ("postgresql", "postgres"):
-        return Postgres(text)
+        return Postgres(text, derive)
     if text.startswith("sqlite:///") and not text.endswith(":memory:"):
-        return SQLite(Path(text.removeprefix("sqlite:///")), borrowed=borrowed)
+        return SQLite(Path(text.removeprefix("sqlite:///")), derive, borrowed=borrowed)
     if scheme is not None:
         raise InvalidValue(
             f"A bank is a folder, a sqlite:///FILE URL or a postgresql:// URL, not {scheme}://."
         )
     path = Path(text).expanduser()
     if path.is_file() or text.endswith(SUFFIXES):
-        return SQLite(path, borrowed=borrowed)
-    return SQLite(path / FILE_NAME, owns_folder=True, borrowed=borrowed)
+        return SQLite(path, derive, borrowed=borrowed)
+    return SQLite(path / FILE_NAME, derive, owns_folder=True, borrowed=borrowed)
