@@ -44,9 +44,8 @@ def merge(source: Database, target: Database, *, settings: bool) -> int:
         blobs.sweep(ours)  # those of the scopes that were left out
         _copy_words(theirs, ours, run_words, _runs.c.place)
         _copy_words(theirs, ours, chunk_words, _chunks.c.number)
-        _renumber(
-            ours, _dataset_rows(theirs, ours, settings), _datasets.c.version, ("name",), "digest"
-        )
+        datasets = _dataset_rows(theirs, ours, settings)
+        _renumber(ours, datasets, _datasets.c.version, ("name",), "digest")
         prompts = theirs.execute(_prompts.select().order_by(_prompts.c.number)).mappings().all()
         _renumber(ours, prompts, _prompts.c.number, ("name", "part"), "id")
         for sample in theirs.scalars(sa.select(_samples.c.id)).all():

@@ -31,16 +31,15 @@ _OF_A_RUN = (
 def delete_runs(connection: sa.Connection, ids: Collection[str]) -> None:
     touched, gone = set[str](), list(ids)
     for batch in batches(ids):
-        touched.update(
-            connection.scalars(sa.select(_sightings.c.sample).where(_sightings.c.run_id.in_(batch)))
-        )
+        seen = sa.select(_sightings.c.sample).where(_sightings.c.run_id.in_(batch))
+        touched.update(connection.scalars(seen))
         compared = sa.select(_samples.c.id).where(_samples.c.against.in_(batch))
         delete_in(connection, _sightings.c.sample, rivals := connection.scalars(compared).all())
         touched.update(rivals)
         places = connection.scalars(sa.select(_runs.c.place).where(_runs.c.id.in_(batch))).all()
         run_words.remove(connection, places)
-        for column in _OF_A_RUN:
-            delete_in(connection, column, batch)
+    for column in _OF_A_RUN:
+        delete_in(connection, column, ids)
     for sample in touched:
         other = connection.execute(_sightings.select().where(_sightings.c.sample == sample)).first()
         if other is None:

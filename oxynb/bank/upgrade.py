@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from oxynb.base.words import MOST_CHARACTERS, distinct_terms
+from oxynb.base.words import MOST_CHARACTERS
 from oxynb.labelling.sampling import take_sample
 from oxynb.labelling.status import history, rescore_runs, settle
 from oxynb.labelling.templates import all_templates
@@ -43,9 +43,7 @@ def _tie_reviews(connection: sa.Connection) -> None:
     """Each review of format 2 goes to the annotation that was current when it was made."""
     reviews, samples, templates = tables.reviews, tables.samples, all_templates(connection)
     judged = samples.c.id.in_(sa.union(*(sa.select(t.c.sample) for t in (reviews, _annotations))))
-    for sample in connection.execute(
-        sa.select(samples.c.id, samples.c.template).where(judged)
-    ).all():
+    for sample in connection.execute(samples.select().where(judged)).all():
         events: list[Any] = [dict(event) for event in history(connection, sample.id)]
         needs_review = sample.template in templates and templates[sample.template].review
         for index, event in enumerate(events):
@@ -76,8 +74,8 @@ def _index_anew(connection: sa.Connection) -> None:
     for run in connection.execute(sa.select(_runs.c.id, _runs.c.place, _runs.c.size)).all():
         if run.place in in_other_scripts or (run.size or 0) > MOST_CHARACTERS // 2:
             with contextlib.suppress(BankError):
-                texts = rows.searchable(read_run(connection, run.id))
-                run_words.put(connection, {run.place: distinct_terms(texts)})
+                words = rows.search_words(read_run(connection, run.id))
+                run_words.put(connection, {run.place: words})
     passages = connection.execute(tables.chunks.select()).mappings().all()
     chunk_words.put(connection, {passage["number"]: words_of(passage) for passage in passages})
 
@@ -93,7 +91,7 @@ def _list_and_sample(connection: sa.Connection) -> None:
             for node in run.nodes:
                 rows.node_row(node, encoder)  # to learn its size
             values |= rows.listing(run, run.summary(), encoder)
-            run_words.put(connection, {place: distinct_terms(rows.searchable(run))})
+            run_words.put(connection, {place: rows.search_words(run)})
         connection.execute(_runs.update().where(_runs.c.id == run_id).values(values))
     loose = _annotations.select().where(_annotations.c.sample.is_(None))
     for said in connection.execute(loose).all():

@@ -80,14 +80,10 @@ def agreements(connection: sa.Connection, where: list[sa.ColumnElement[bool]]) -
 
 def reward_agreements(connection: sa.Connection, *where: sa.ColumnElement[bool]) -> list[Agreement]:
     """For each scorer, against the latest score that a person gave each call."""
-    rewards, said = tables.rewards, _annotations
-    same = (said.c.run_id == rewards.c.run_id) & (
-        sa.func.coalesce(said.c.node, 0) == rewards.c.node
-    )
-    query = sa.select(rewards, said.c.score.label("rating")).join(said, same)
-    query = query.where(STANDS, BY_PERSON, said.c.score.is_not(None), *where).order_by(
-        said.c.created
-    )
+    rewards, said = tables.rewards, _annotations.c
+    same = (said.run_id == rewards.c.run_id) & (sa.func.coalesce(said.node, 0) == rewards.c.node)
+    query = sa.select(rewards, said.score.label("rating")).join(_annotations, same)
+    query = query.where(STANDS, BY_PERSON, said.score.is_not(None), *where).order_by(said.created)
     pairs = defaultdict[str, dict[tuple[str, int], tuple[int, int]]](dict)
     for row in connection.execute(query):
         pairs[row.scorer][row.run_id, row.node] = side_of(row.score), side_of(row.rating)

@@ -24,15 +24,11 @@ def checked_correction(correction: Any, trace: Trace, node: Node) -> Any:
         reply = as_call(correction)
         for call in reply.tool_calls if offered else ():
             if call.name not in offered:
-                hint = (
-                    did_you_mean(call.name, offered) or f" It had {', '.join(list(offered)[:20])}."
-                )
+                had = f" It had {', '.join(list(offered)[:20])}."
+                hint = did_you_mean(call.name, offered) or had
                 raise InvalidValue(f"The model had no tool {call.name!r}.{hint}")
-            _check(
-                plain(snapshot(call.arguments)),
-                offered[call.name]["parameters"],
-                f"call of {call.name!r}",
-            )
+            arguments = plain(snapshot(call.arguments))
+            _check(arguments, offered[call.name]["parameters"], f"call of {call.name!r}")
         return reply
     turns = trace.turns(node) if node.kind in ("agent", "llm") else []
     if correction is None or not turns or (schema := turns[-1].input.output_schema) is None:

@@ -53,11 +53,7 @@ class Rule:
     def takes(self, node: Node) -> bool:
         return (
             (node.number == 0 if self.name is None else node.name == self.name)
-            and (
-                node.status in ("done", "failed")
-                if self.status is None
-                else node.status == self.status
-            )
+            and node.status in ([self.status] if self.status else ["done", "failed"])
             and not (node.reused and node.number)
             and is_drawn(node, self.rate)
             and (self.when is None or bool(self.when(node)))

@@ -57,9 +57,8 @@ class Cache:
 
     def _store(self, replies: dict[str, str]) -> None:
         rows = [{"key": k, "reply": text, "created": time.time()} for k, text in replies.items()]
-        if rows:
-            with self._database.writing() as connection:
-                upsert(connection, _replies, rows)
+        with self._database.writing() as connection:
+            upsert(connection, _replies, rows)
 
     def count(self) -> int:
         """How many replies it holds."""

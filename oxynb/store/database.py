@@ -37,6 +37,7 @@ class Database(abc.ABC):
 
     location: str  # fit to be shown: it holds no password
     file: Path | None = None
+    schema: str | None = None
     # The Bank that opened it. It goes along with a run, a dataset or a collection that is read from
     # here, so that each can say where it is from.
     owner: Any = None
@@ -146,7 +147,7 @@ class Database(abc.ABC):
         return engine
 
     def _is_current(self, connection: sa.Connection) -> bool:
-        tables = self._table_names(connection)
+        tables = sa.inspect(connection).get_table_names(self.schema)
         if not tables:
             return False
         if VERSION_TABLE not in tables:
@@ -162,9 +163,6 @@ class Database(abc.ABC):
     def _upgrade(self, connection: sa.Connection) -> None:
         migrate(connection)
         self._derive(connection)
-
-    def _table_names(self, connection: sa.Connection) -> list[str]:
-        return sa.inspect(connection).get_table_names()
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:

@@ -26,6 +26,8 @@ _SETTINGS = (
 
 
 class Postgres(Database):
+    schema = SCHEMA
+
     def __init__(self, url: str, derive: Derive) -> None:
         super().__init__(derive)
         credentials.register(url=url)
@@ -83,9 +85,6 @@ class Postgres(Database):
         if not sa.inspect(connection).has_schema(SCHEMA):
             connection.execute(sa.schema.CreateSchema(SCHEMA))
         super()._upgrade(connection)
-
-    def _table_names(self, connection: sa.Connection) -> list[str]:
-        return sa.inspect(connection).get_table_names(SCHEMA)
 
     def _begin_reading(self, connection: sa.Connection) -> None:
         connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")

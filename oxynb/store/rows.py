@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import psutil
 
 from oxynb.base.errors import Failure
-from oxynb.base.words import texts_in
+from oxynb.base.words import distinct_terms, texts_in
 from oxynb.records.messages import NO_USAGE, LLMRequest, Usage, text_of
 from oxynb.records.node import ACTIVE, Change, Delay, Node, Status
 from oxynb.records.run import RunRecord
@@ -72,7 +72,7 @@ def listing(run: RunRecord, summary: Mapping[str, Any], encoder: Encoder) -> dic
     }
 
 
-def searchable(run: RunRecord) -> list[str]:
+def search_words(run: RunRecord) -> str:
     """What a search finds a run by. Of a model's input, all but the last message is old news."""
     values: list[Any] = []
     for node in list(run.nodes):
@@ -82,7 +82,7 @@ def searchable(run: RunRecord) -> list[str]:
             # A tool's result is in that tool's own node.
             asked = [text_of(each) for each in last if each["role"] != "tool" or not node.number]
         values += node.name, asked, node.output, node.error, node.streamed
-    return texts_in(values, [])
+    return distinct_terms(texts_in(values, []))
 
 
 def run_row(

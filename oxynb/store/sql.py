@@ -115,5 +115,4 @@ def batches(values: Iterable[T], size: int = 500) -> Iterator[list[T]]:
 
 
 def delete_in(connection: sa.Connection, column: sa.Column[Any], values: Iterable[Any]) -> None:
-    for batch in batches(values):
-        connection.execute(sa.delete(column.table).where(column.in_(batch)))
+    among(connection, f'DELETE FROM {column.table.name} WHERE "{column.name}" IN (?)', values)

@@ -15,7 +15,6 @@ from typing import Any
 import sqlalchemy as sa
 
 from oxynb.base.errors import InvalidValue, warn_user
-from oxynb.base.words import distinct_terms
 from oxynb.records.node import ACTIVE, Node, Status
 from oxynb.records.run import RunRecord
 from oxynb.runtime.events import Event, Feed, warn
@@ -104,7 +103,7 @@ class Writer:
                 return False
             place = _free_place(connection, rows.place_of(run.started, run.id))
             batch.runs.append(rows.run_row(run, run.status, place, scopes, encoder))
-            batch.words[place] = distinct_terms(rows.searchable(run))
+            batch.words[place] = rows.search_words(run)
             batch.write(connection)
         return True
 
@@ -253,7 +252,7 @@ class Writer:
             place = rows.place_of(run.started, run.id)
             batch.runs.append(rows.run_row(run, status, place, progress.scopes, encoder))
             if is_new or status not in ACTIVE:
-                batch.words[place] = distinct_terms(rows.searchable(run))
+                batch.words[place] = rows.search_words(run)
 
     def _starting_scopes(self, run: Run, progress: _Progress) -> str | None:
         stores, texts = progress.execution.stores if progress.execution else {}, {}
