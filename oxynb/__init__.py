@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
 from oxynb.base import registry
+from oxynb.base.old_paths import OldPaths
 
 if TYPE_CHECKING:
     from oxynb.agents.agent import Agent
@@ -221,14 +223,14 @@ _NAMES = {
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
 _MODULES = {"scorers": "evolve.scorers", "toolsets": "tools.sets"}
-_MODULES |= {name: name for name in ("serve", "share", "testing")}
+_MODULES |= {name: name for name in ("serve", "share", "testing", "core", "steps")}
 
 # What the lower layers ask for by name, since they may not import it.
 registry.register(
     {
         "default model": "oxynb.llms.default:default_model",
         "component card": "oxynb.views.cards:component_card",
-        "run page": "oxynb.share.page:write_page",
+        "run page": "oxynb.share.html_page:write_page",
         "run view": "oxynb.notebook.display:show_run",
         "bank view": "oxynb.notebook.workbench:show_workbench",
         "report view": "oxynb.notebook.evolution:show_report",
@@ -238,6 +240,8 @@ registry.register(
         "progress bar": "oxynb.notebook.progress:notebook_bar",
     }
 )
+
+sys.meta_path.append(OldPaths())
 
 
 def __getattr__(name: str) -> Any:

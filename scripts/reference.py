@@ -53,7 +53,8 @@ MACHINERY = {
     "Graph": "tree_rows",
     "Node": "extends mutates given opened closed marks "
     "shares_scope strand branch unreplayed labels effect",
-    "Oxy": "from_arguments to_arguments shape_input carry_over revive_output replay_key cache_key",
+    "Oxy": "from_arguments to_arguments shape_input carry_over revive_output replay_key cache_key"
+    " remember_recipe changed_settings",
     "Skill": "perform read",
 }
 MADE_BY_OXYNB = {

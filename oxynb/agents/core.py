@@ -78,6 +78,12 @@ class AgentCore(Oxy):
         self._examples = None if source is None else ExampleLookup(self.name, source)
         self.members = (*self._lookups, *filter(None, [self._examples]), *self._helpers)
 
+    def changed_settings(self) -> dict[str, Any]:
+        changed = super().changed_settings()
+        if self._examples is not self._as_made().get("_examples"):
+            changed["examples"] = self.examples  # such as those that a round promoted
+        return changed
+
     @property
     def permitted(self) -> Mapping[str, None]:
         return dict.fromkeys([self.llm, *self.uses, *[member.name for member in self.members]])

@@ -27,6 +27,7 @@ from oxynb.labelling.records import Annotation, Preference
 from oxynb.labelling.samples import Samples
 from oxynb.labelling.templates import Template, all_templates
 from oxynb.records.node import ACTIVE
+from oxynb.records.recipe import Recipe
 from oxynb.records.run import NodeRef
 from oxynb.retrieval.collection import Knowledge
 from oxynb.retrieval.embedder import Embedder
@@ -329,12 +330,11 @@ class Bank:
         """A Run need not be in this bank."""
         return run.id if isinstance(run, Run) else self._find(run).id
 
-    def _source(self, spell: Any) -> str:
-        """How an exported module makes it. A server's URL is left to $OXYBANK_URL."""
+    def __recipe__(self) -> Recipe:
+        """A server's URL is left to $OXYBANK_URL."""
         is_usual = self.path is None or self.path == database_at(None).file
-        return str(
-            spell.call(Bank, None if is_usual else self.location, embedder=self.vectors.asked)
-        )
+        location = None if is_usual else self.location
+        return Recipe(Bank, (location,), {"embedder": self.vectors.asked})
 
     def __repr__(self) -> str:
         return f"<Bank {self.location}>"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import html
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, overload
@@ -13,6 +13,7 @@ from typing import Any, overload
 from oxynb.base.checks import whole_number
 from oxynb.base.errors import InvalidValue
 from oxynb.records.messages import canonical_json, digest
+from oxynb.records.recipe import Recipe
 from oxynb.records.retrieval import input_key
 from oxynb.records.snapshots import snapshot
 from oxynb.records.values import as_text, excerpt, plain
@@ -113,8 +114,10 @@ class Dataset(Sequence[Item]):
     def __repr__(self) -> str:
         return f"<Dataset {self}: {len(self):,} items>"
 
-    def _source(self, spell: Callable[[Any], str]) -> str:
-        return f"{spell(self.owner)}.dataset({self.name!r}, {self.version}){self.part}"
+    def __recipe__(self) -> Recipe:
+        if self.owner is None:
+            return Recipe(Dataset, (self.name, self.version, list(self)))
+        return Recipe(self.owner.dataset, (self.name, self.version), part=self.part)
 
     def _repr_html_(self) -> str:
         def cell(value: Any, tag: str = "td") -> str:

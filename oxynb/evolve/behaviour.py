@@ -13,6 +13,7 @@ from types import CodeType
 from typing import Any
 
 from oxynb.records.messages import canonical_json, digest
+from oxynb.runtime.oxy import Options, Oxy
 from oxynb.runtime.user_function import fingerprint
 
 MOST_MEMBERS = 200  # a larger container holds data, not functions
@@ -22,6 +23,7 @@ _CONSTANTS = (str, bytes, int, float, re.Pattern, type(None))
 def behaviour_of(*roots: Any) -> str:
     """It covers the helpers and the constants that their code names, however deep.
 
+    It also covers the constants that a component of the user's own class was made with.
     What a list, a dict or an object holds is left out, apart from code, since runs may change it.
     """
     code, constants, assigned = list[Any](), list[tuple[str, str]](), set[str]()
@@ -65,6 +67,10 @@ def _parts(value: Any) -> list[Any]:
 def _named_by(value: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(value, functools.partial):
         yield from [*(("", each) for each in value.args), *value.keywords.items()]
+    if isinstance(value, Oxy) and _is_users(value.__module__) and (recipe := value.__recipe__()):
+        yield from (("", each) for each in recipe.args)
+        own = sorted(recipe.kwargs.keys() - Options.__annotations__.keys())
+        yield from ((f"{name}=", recipe.kwargs[name]) for name in own)
     if isinstance(value, type) and _is_users(value.__module__):
         yield from (each for each in vars(value).items() if not each[0].startswith("__"))
     if not (inspect.isfunction(value) and _is_users(value.__globals__.get("__name__"))):

@@ -6,7 +6,6 @@ A secret that is in an environment variable goes as that variable's name, and is
 
 from __future__ import annotations
 
-import dis
 import functools
 import inspect
 import io
@@ -22,11 +21,12 @@ from oxynb.bank.bank import Bank
 from oxynb.bank.locations import VARIABLE
 from oxynb.base import secrets
 from oxynb.base.errors import InvalidValue, OxyError, warn_user
+from oxynb.records.recipe import Recipe
 from oxynb.records.values import SCALARS
 from oxynb.retrieval.collection import Knowledge
 from oxynb.retrieval.examples import Examples
 from oxynb.runtime.mas import MAS
-from oxynb.runtime.oxy import Oxy, Recipe, changed_settings
+from oxynb.runtime.oxy import Oxy
 
 _NEVER_SENT = (
     "A key is written into a component, the scorer or the data, and keys are never sent to "
@@ -59,15 +59,13 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, MAS):
             return MAS, (), self._state(value), None, None, _fill
-        if isinstance(value, Oxy) and (recipe := value._recipe):
-            make = functools.partial(recipe.maker, *recipe.args, **recipe.kwargs)
-            return make, (), (self._own_state(value, recipe), dict(changed_settings(value)))
-        if isinstance(value, Bank):
+        if isinstance(value, Bank):  # its recipe may say "the usual place", which differs there
             return _bank_at, (value.location, value.vectors.asked)
-        if isinstance(value, Knowledge):
-            return Bank.knowledge, (value.owner, value.name)
-        if isinstance(value, Examples):
-            return Examples, (value.sources, value.k)
+        if isinstance(value, (Oxy, Knowledge, Examples)) and (recipe := value.__recipe__()):
+            make = functools.partial(recipe.maker, *recipe.args, **recipe.kwargs)
+            if isinstance(value, Oxy):
+                return make, (), (self._own_state(value, recipe), value.changed_settings())
+            return make, ()
         return super().reducer_override(value)
 
     def _own_state(self, oxy: Oxy, recipe: Recipe) -> dict[str, Any]:
@@ -127,14 +125,10 @@ def _is_ours(kind: type) -> bool:
 
 @functools.lru_cache(maxsize=64)
 def _our_attributes(kind: type) -> set[str]:
-    """Those that a class has from oxynb's own: all that their code defines or assigns."""
+    """Those that a class has from oxynb's own. They may hold keys, locks and connections."""
     names: set[str] = set()
     for base in filter(_is_ours, kind.__mro__):
-        for name, member in vars(base).items():
-            names.add(name)
-            if inspect.isfunction(function := inspect.unwrap(getattr(member, "fset", member))):
-                steps = dis.get_instructions(function)
-                names.update(step.argval for step in steps if step.opname == "STORE_ATTR")
+        names.update(vars(base), re.findall(r"\bself\.(\w+)", inspect.getsource(base)))
     return names
 
 

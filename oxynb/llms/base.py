@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from oxynb.base.errors import InvalidValue
+from oxynb.base.errors import ModelError as ModelError  # where exported modules may import it
 from oxynb.records.for_model import content_for_model
 from oxynb.records.images import Image, is_picture
 from oxynb.records.messages import (

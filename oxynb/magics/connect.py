@@ -10,7 +10,6 @@ from oxynb.base.errors import InvalidValue, did_you_mean
 from oxynb.magics import cells
 from oxynb.magics.cells import CONFIRM, HEADERS, REPEATABLE, SHARED, define, given, options
 from oxynb.magics.command import Cell, command, flag, names
-from oxynb.runtime.oxy import remember_recipe
 from oxynb.tools import sets
 from oxynb.tools.http import METHODS, HttpTool
 from oxynb.tools.mcp import MCP
@@ -49,7 +48,7 @@ def tools(cell: Cell) -> None:
     except TypeError:
         raise InvalidValue(f"That is not what {args.set} takes. See %oxy help tools.") from None
     made = make(*call.args, **call.kwargs)
-    remember_recipe(made, make, call.args, call.kwargs)
+    made.remember_recipe(make, call.args, call.kwargs)
     for member in made.members if args.confirm is not None else ():
         member.confirm = args.confirm
     define(made)

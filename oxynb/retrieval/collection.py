@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from oxynb.base.files import listed, read_limited
 from oxynb.base.secrets import redact
 from oxynb.labelling.samples import Samples
 from oxynb.records.messages import canonical_json, digest
+from oxynb.records.recipe import Recipe
 from oxynb.records.retrieval import Passage, held_out, input_key
 from oxynb.records.values import as_text
 from oxynb.retrieval import documents, ranking
@@ -176,8 +177,8 @@ class Knowledge:
         """A set of two tools, with which an agent deposits memories here and recalls them."""
         return Memory(self)
 
-    def _source(self, spell: Callable[[Any], str]) -> str:
-        return f"{spell(self.owner)}.knowledge({self.name!r})"
+    def __recipe__(self) -> Recipe:
+        return Recipe(self.owner.knowledge, (self.name,))
 
     def __repr__(self) -> str:
         sources = self.sources()

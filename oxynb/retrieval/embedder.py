@@ -15,6 +15,7 @@ from oxynb.base.errors import InvalidValue, OxyError
 from oxynb.base.extras import require
 from oxynb.llms.addresses import openai_address
 from oxynb.llms.endpoint import OPENAI, client_options
+from oxynb.records.recipe import Recipe
 
 LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
 LONGEST_TEXT = 6_000
@@ -84,8 +85,8 @@ class Embedder:
             ) from None
         return vectors
 
-    def _source(self, spell: Any) -> str:
-        return str(spell.call(Embedder, **{name: getattr(self, name) for name in _SETTINGS}))
+    def __recipe__(self) -> Recipe:
+        return Recipe(Embedder, (), {name: getattr(self, name) for name in _SETTINGS})
 
     def __repr__(self) -> str:
         return secrets.redact(f"<Embedder {self.model} at {self.base_url or 'this machine'}>")

@@ -14,6 +14,7 @@ from oxynb.base.errors import InvalidValue
 from oxynb.datasets.dataset import Dataset
 from oxynb.datasets.store import latest_versions, load_dataset
 from oxynb.labelling.sampling import SAMPLES, read_samples
+from oxynb.records.recipe import Recipe
 from oxynb.records.retrieval import input_key
 from oxynb.records.values import as_text, plain
 from oxynb.retrieval import ranking
@@ -71,9 +72,9 @@ class Examples:
             index = self._indexes[agent][1]
         return index.nearest(input, self.k, held_out)[::-1]
 
-    def _source(self, spell: Any) -> str:
+    def __recipe__(self) -> Recipe:
         source = self.sources[0] if len(self.sources) == 1 else list(self.sources)
-        return str(spell.call(Examples, source, k=self.k))
+        return Recipe(Examples, (source,), {"k": self.k})
 
     def __str__(self) -> str:
         names = (APPROVED if _is_approved(each) else str(each) for each in self.sources)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from oxynb.records.recipe import Recipe
 from oxynb.runtime.toolset import Toolset
 from oxynb.tools.function import Tool
 
@@ -34,5 +34,5 @@ class Memory(Toolset):
         super().__init__(name, members, description="Remembers facts, and recalls them.")
         self._collection = collection
 
-    def _source(self, spell: Callable[[Any], str]) -> str:
-        return f"{spell(self._collection)}.tools()"
+    def __recipe__(self) -> Recipe:
+        return Recipe(self._collection.tools)

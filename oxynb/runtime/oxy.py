@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
-from functools import cached_property, wraps
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Never, TypedDict
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from functools import cached_property
+from types import MethodType
+from typing import TYPE_CHECKING, Any, ClassVar, Never, Protocol, TypedDict
 
 from oxynb.base import registry
 from oxynb.base.checks import positive, whole_number
 from oxynb.base.errors import InvalidValue, OxyError, did_you_mean
 from oxynb.base.secrets import redact
 from oxynb.records.messages import FrozenDict, canonical_json, freeze
+from oxynb.records.recipe import Recipe
 from oxynb.records.values import plain, revive
 from oxynb.runtime.slots import Slots
 
@@ -41,39 +43,30 @@ class ToolOptions(Options, total=False):
     repeatable: bool
 
 
-class Recipe(NamedTuple):
-    """The call that made a component, from which it is exported."""
-
-    maker: Callable[..., Any]
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any]
-    attributes: dict[str, Any]  # as that call left them, so that later changes can be told
+if TYPE_CHECKING:
+    _AnyMixin = type
+else:
+    _AnyMixin = type(Protocol)  # so that a component may also inherit from ABC or a Protocol
 
 
-def remember_recipe(
-    oxy: Oxy, maker: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> None:
-    # A loop may go on to change its list.
-    for value in args:
-        if type(value) is list:
-            args = tuple(each.copy() if type(each) is list else each for each in args)
-    for name, value in kwargs.items():
-        if type(value) is list:
-            kwargs[name] = value.copy()
-    oxy._made = maker, args, kwargs, oxy.__dict__.copy()
+class _ComponentType(_AnyMixin):
+    """Sees each component being made, from the arguments to the end of the last `__init__`."""
+
+    def __call__(cls, /, *args: Any, **kwargs: Any) -> Any:
+        oxy = type.__call__(cls, *args, **kwargs)
+        if isinstance(oxy, cls):  # a `__new__` may give anything
+            oxy.remember_recipe(cls, args, kwargs)
+        return oxy
+
+    @property
+    def __signature__(cls) -> inspect.Signature:
+        """That of its constructor, which `__call__` would hide."""
+        return inspect.signature(MethodType(inspect.getattr_static(cls, "__init__"), cls))
+
+    __instancecheck__ = type.__instancecheck__  # a Protocol's is ten times slower
 
 
-def _remembering(init: Callable[..., None]) -> Callable[..., None]:
-    @wraps(init)
-    def __init__(self: Oxy, /, *args: Any, **kwargs: Any) -> None:
-        init(self, *args, **kwargs)
-        if type(self).__init__ is __init__:  # and not one that it called through super()
-            remember_recipe(self, type(self), args, kwargs)
-
-    return __init__
-
-
-class Oxy:
+class Oxy(metaclass=_ComponentType):
     """A component. Subclass it and write `execute`; the pipeline does the rest."""
 
     kind: ClassVar[str] = "flow"
@@ -86,12 +79,7 @@ class Oxy:
     server: str | None = None  # with `model`, what its tokens are priced by
     gives_text = False  # so that a person who supplies its output need not write JSON
     why_uncached = ""  # if a person would expect it to be cached, and it has no cache key
-    _made: tuple[Any, ...] | None = None  # the parts of its recipe, which few are asked for
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        if "__init__" in vars(cls) or not hasattr(cls.__init__, "__wrapped__"):
-            cls.__init__ = _remembering(cls.__init__)  # type: ignore[method-assign]
+    _made: tuple[Any, ...] = ()  # the parts of its recipe, which few are asked for
 
     def __init__(
         self,
@@ -211,9 +199,33 @@ class Oxy:
         function = FrozenDict(name=self.name, description=description, parameters=parameters)
         return FrozenDict(type="function", function=function)
 
-    @property
-    def _recipe(self) -> Recipe | None:
+    # Its configuration, which export, Dask workers and evaluations read.
+
+    def remember_recipe(
+        self, maker: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> None:
+        # A loop may go on to change its list.
+        for value in args:
+            if type(value) is list:
+                args = tuple(each.copy() if type(each) is list else each for each in args)
+        for name, value in kwargs.items():
+            if type(value) is list:
+                kwargs[name] = value.copy()
+        self._made = maker, args, kwargs, self.__dict__.copy()
+
+    def __recipe__(self) -> Recipe | None:
         return Recipe(*self._made) if self._made else None
+
+    def _as_made(self) -> Mapping[str, Any]:
+        return Recipe(*self._made).attributes if self._made else {}
+
+    def changed_settings(self) -> dict[str, Any]:
+        """The settings that were assigned after it was made, and so are not in its recipe."""
+        return {
+            name: now
+            for name, first in self._as_made().items()
+            if (now := getattr(self, name, first)) is not first and _is_setting(type(self), name)
+        }
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r}>"
@@ -250,16 +262,6 @@ def input_parameters(schema: Mapping[str, Any]) -> dict[str, Any]:
 
 
 _TAKES_TEXT = freeze(input_parameters({"type": "string"}))  # which thousands of agents may share
-
-
-def changed_settings(oxy: Oxy) -> Iterator[tuple[str, Any]]:
-    """Those that were assigned after it was made."""
-    before = oxy._recipe.attributes if oxy._recipe else {}
-    for name, first in before.items():
-        if (now := getattr(oxy, name, first)) is not first and _is_setting(type(oxy), name):
-            yield name, now
-    if "_examples" in before and before["_examples"] is not vars(oxy)["_examples"]:
-        yield "examples", getattr(oxy, "examples", None)  # such as those that a round promoted
 
 
 def _is_setting(kind: type, name: str) -> bool:

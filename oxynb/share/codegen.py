@@ -20,26 +20,26 @@ from typing import Any
 
 from pydantic import BaseModel
 
+import oxynb
 from oxynb.base.errors import OxyError
 from oxynb.records.messages import FrozenDict, FrozenList, Reply
-from oxynb.share.layout import bracketed, quoted
+from oxynb.records.recipe import Recipe
+from oxynb.runtime.oxy import Oxy
+from oxynb.share.formatting import bracketed, quoted
 from oxynb.share.secrecy import variable_for
 
 LONGEST = 1_000_000  # characters, for one value
 
 _MADE_FROM_TEXT = (Path, decimal.Decimal, uuid.UUID)
-_PUBLIC = ("oxynb", "oxynb.testing")
+_PUBLIC = ("oxynb", "oxynb.testing", "oxynb.share", "oxynb.serve")
 
 
-class CannotSpell(OxyError):
+class CannotExport(OxyError):
     """Its message says what the value is, such as "a Connection"."""
 
 
-class Speller:
-    """Call it with a value. It collects the imports that its results need.
-
-    An object spells itself if it has a method `_source(spell) -> str`.
-    """
+class CodeGenerator:
+    """Call it with a value, to get its source. It collects the imports that its results need."""
 
     def __init__(self) -> None:
         self.imports: set[str] = set()
@@ -48,10 +48,10 @@ class Speller:
 
     def __call__(self, value: Any, label: str = "") -> str:
         if id(value) in self._open:
-            raise CannotSpell(f"a {type(value).__name__} that holds itself")
+            raise CannotExport(f"a {type(value).__name__} that holds itself")
         self._open.add(id(value))
         try:
-            return self._spell(value, label)
+            return self._code_for(value, label)
         finally:
             self._open.remove(id(value))
 
@@ -85,10 +85,12 @@ class Speller:
         """Whether the generated module can have this value under this name."""
         return True
 
-    def _spell(self, value: Any, label: str) -> str:
+    def _code_for(self, value: Any, label: str) -> str:
         kind = type(value)
-        if hasattr(kind, "_source"):
-            return str(value._source(self))
+        if write := getattr(kind, "_source", None):  # a user's object may write its own source
+            return str(write(value, self))
+        if hasattr(kind, "__recipe__") and (recipe := value.__recipe__()):
+            return self._from_recipe(recipe)
         if value is None or kind in (bool, int):
             return repr(value)
         if kind is float:
@@ -116,6 +118,12 @@ class Speller:
             return _joined("{", sorted(map(self, value)), "}") if value else "set()"
         return self._object(value)
 
+    def _from_recipe(self, recipe: Recipe) -> str:
+        kwargs = dict(recipe.kwargs)
+        if recipe.args and kwargs.get("name") == getattr(recipe.args[0], "__name__", ""):
+            del kwargs["name"]  # a tool is named after its function anyway
+        return self.call(recipe.maker, *recipe.args, **kwargs) + recipe.part
+
     def _object(self, value: Any) -> str:
         kind = type(value)
         if origin := typing.get_origin(value):
@@ -134,10 +142,11 @@ class Speller:
         if isinstance(value, BaseModel):
             aliases = {name: field.alias or name for name, field in kind.model_fields.items()}
             return self.call(kind, **{aliases.get(name, name): held for name, held in value})
-        if dataclasses.is_dataclass(kind) or kind.__module__.startswith("oxynb."):
+        is_ours = kind.__module__.startswith("oxynb.") and not isinstance(value, type)
+        if is_ours or dataclasses.is_dataclass(kind):
             return self._from_attributes(value)
         named = getattr(value, "__qualname__", None)
-        raise CannotSpell(named if isinstance(named, str) else f"a {kind.__name__}")
+        raise CannotExport(named if isinstance(named, str) else f"a {kind.__name__}")
 
     def _from_attributes(self, value: Any) -> str:
         """For a class that keeps each of its arguments under the argument's name."""
@@ -145,7 +154,7 @@ class Speller:
         kwargs: dict[str, Any] = {}
         for name, p in inspect.signature(type(value)).parameters.items():
             if not hasattr(value, name):
-                raise CannotSpell(f"a {type(value).__name__}")
+                raise CannotExport(f"a {type(value).__name__}")
             held = getattr(value, name)
             if p.kind is p.VAR_POSITIONAL:
                 args += held
@@ -160,17 +169,36 @@ class Speller:
         name, home = getattr(value, "__name__", None), getattr(value, "__module__", None)
         if not isinstance(name, str) or not isinstance(home, str) or home == "__main__":
             return None
-        if getattr(sys.modules["oxynb"].toolsets, name, None) is value:
-            return f"{self._import('oxynb', 'toolsets', sys.modules['oxynb'].toolsets)}.{name}"
-        for module in (*_PUBLIC * home.startswith("oxynb."), home):
-            if getattr(sys.modules.get(module), name, None) is value:
-                return name if module == "builtins" else self._import(module, name, value)
-        return None
+        if home.startswith("oxynb."):
+            for group in ("toolsets", "scorers"):
+                members = getattr(oxynb, group)
+                if name in members.__all__ and getattr(members, name) is value:
+                    return f"{self._import('oxynb', group, members)}.{name}"
+            home = public_home(home, name)
+        if getattr(sys.modules.get(home), name, None) is not value:
+            return None
+        return name if home == "builtins" else self._import(home, name, value)
 
     def _import(self, module: str, name: str, value: Any) -> str:
         is_free = self.is_free(name, value)
         self.imports.add(f"from {module} import {name}" if is_free else f"import {module}")
         return name if is_free else f"{module}.{name}"
+
+
+def describes_itself(value: Any) -> bool:
+    """Whether it says how it is made. A component's usual recipe only repeats what a cell did."""
+    kind = type(value)
+    recipe = getattr(kind, "__recipe__", None)
+    return hasattr(kind, "_source") or recipe not in (None, Oxy.__recipe__)
+
+
+def public_home(module: str, name: str) -> str:
+    """The public module that offers this name of one of oxynb's modules; else that module."""
+    value = getattr(sys.modules.get(module), name, None)
+    for public in filter(None, map(sys.modules.get, _PUBLIC)):
+        if name in public.__all__ and getattr(public, name) is value:
+            return public.__name__
+    return module
 
 
 def _is_default(value: Any, parameter: inspect.Parameter | None) -> bool:
@@ -194,5 +222,5 @@ def _joined(opening: str, parts: Iterable[str], closing: str) -> str:
 
 def _within_limit(source: str) -> str:
     if len(source) >= LONGEST:
-        raise CannotSpell(f"a value of over {LONGEST:,} characters")
+        raise CannotExport(f"a value of over {LONGEST:,} characters")
     return source

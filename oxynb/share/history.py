@@ -24,7 +24,7 @@ class History:
 
     def add_value(self, value: Any, expression: str) -> None:
         """Note the expression behind a value that no variable holds."""
-        with contextlib.suppress(TypeError):  # plain data, which needs no help to be spelt
+        with contextlib.suppress(TypeError):  # plain data, which needs no help to be written
             weakref.finalize(value, self._values.pop, id(value), None)
             self._values[id(value)] = expression
 

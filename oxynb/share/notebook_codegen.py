@@ -1,4 +1,4 @@
-"""Spells what a notebook holds: components by their recipes, and its own code by its source."""
+"""Source for what a notebook holds: its variables by name, and its own code as it was typed."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from typing import Any
 from oxynb.aspects.named import NamedAspect
 from oxynb.runtime.mas import MAS
 from oxynb.runtime.oxy import Oxy
-from oxynb.share.codegen import CannotSpell, Speller
+from oxynb.share.codegen import CannotExport, CodeGenerator
 from oxynb.share.history import History
 from oxynb.share.secrecy import without_secrets
 from oxynb.share.slicing import NOW, Slice
@@ -23,7 +23,7 @@ from oxynb.share.statement import Statement
 _BY_STRUCTURE = (Oxy, MAS, type, str)
 
 
-class NotebookSpeller(Speller):
+class NotebookCodeGenerator(CodeGenerator):
     def __init__(self, mas: MAS, variables: Mapping[str, Any], history: History) -> None:
         super().__init__()
         self._variables, self._history = variables, history
@@ -43,9 +43,9 @@ class NotebookSpeller(Speller):
     def definition(self, value: Any, name: str) -> str:
         """What to assign to this name: the value, but not by way of that very name."""
         own = self._own_name(value)
-        return own if own and own != name else super()._spell(value, name)
+        return own if own and own != name else super()._code_for(value, name)
 
-    def _spell(self, value: Any, label: str) -> str:
+    def _code_for(self, value: Any, label: str) -> str:
         if name := self._own_name(value):
             return name
         if value is self._variables:
@@ -57,7 +57,7 @@ class NotebookSpeller(Speller):
             return name
         try:
             return self._by_structure(value, label)
-        except CannotSpell:
+        except CannotExport:
             if (source := self._by_variable(value) or self._by_origin(value)) is None:
                 raise
             return source
@@ -69,12 +69,7 @@ class NotebookSpeller(Speller):
             return self.call(NamedAspect, value.name, value.aspect, on=value.on)
         if isinstance(value, MAS):
             return self.call(MAS, *value.added.values(), aspects=value.aspects)
-        if isinstance(value, Oxy) and (recipe := value._recipe) and not hasattr(value, "_source"):
-            kwargs = dict(recipe.kwargs)
-            if recipe.args and kwargs.get("name") == getattr(recipe.args[0], "__name__", ""):
-                del kwargs["name"]
-            return self.call(recipe.maker, *recipe.args, **kwargs)
-        return super()._spell(value, label)
+        return super()._code_for(value, label)
 
     def _by_variable(self, value: Any) -> str | None:
         holders = [name for name, held in self._variables.items() if held is value]
@@ -90,13 +85,13 @@ class NotebookSpeller(Speller):
         if expression := self._history.expression_of(value):
             return self._expression(expression)
         if isinstance(value, type) and value.__qualname__ in self._variables:
-            raise CannotSpell(f"an earlier version of the class {value.__name__}")
+            raise CannotExport(f"an earlier version of the class {value.__name__}")
         if inspect.ismethod(value):
             return f"{self(value.__self__)}.{value.__name__}"
         if not isinstance(value, FunctionType) or value.__globals__ is not self._variables:
             return None
         if value.__closure__:
-            raise CannotSpell(f"{value.__qualname__}, which was made inside another function")
+            raise CannotExport(f"{value.__qualname__}, which was made inside another function")
         return self._lambda(value) if value.__name__ == "<lambda>" else self._shadowed(value)
 
     def _expression(self, source: str) -> str:
@@ -106,7 +101,7 @@ class NotebookSpeller(Speller):
 
     def _lambda(self, function: FunctionType) -> str | None:
         if function.__defaults__ or function.__kwdefaults__:  # as `i=i`, which has moved on
-            raise CannotSpell("a lambda with default values")
+            raise CannotExport("a lambda with default values")
         code = function.__code__
         cell = ast.parse("".join(linecache.getlines(code.co_filename)))
         for node in ast.walk(cell):

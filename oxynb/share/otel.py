@@ -13,7 +13,7 @@ from oxynb.base.errors import InvalidValue
 from oxynb.records.node import ACTIVE
 from oxynb.runtime.events import Event
 from oxynb.runtime.run import Run
-from oxynb.share import genai
+from oxynb.share import otel_attributes
 from oxynb.views.markup import printable
 
 if TYPE_CHECKING:
@@ -26,9 +26,9 @@ MOST_QUEUED = 200_000  # spans: two runs of the largest size that a MAS allows b
 class OTelExporter:
     """Give it to `mas.subscribe`, and each run that ends becomes a trace with a span a call.
 
-    `endpoint` is an OTLP/HTTP collector, by default the one in $OTEL_EXPORTER_OTLP_ENDPOINT. With
-    `provider`, spans go to that TracerProvider instead. Inputs, outputs and the text of errors
-    are left out unless `content=True`.
+    `endpoint` is an OTLP/HTTP collector, by default the one in $OTEL_EXPORTER_OTLP_ENDPOINT, and
+    `headers` go with each request to it. With `provider`, spans go to that TracerProvider instead.
+    Inputs, outputs and the text of errors are left out unless `content=True`.
     """
 
     def __init__(
@@ -60,10 +60,13 @@ class OTelExporter:
         spans: dict[int | None, Span] = {None: trace.INVALID_SPAN}
         for node in run.nodes:
             spans[node.number] = span = self._tracer.start_span(
-                genai.span_name(node),
+                otel_attributes.span_name(node),
                 trace.set_span_in_context(spans[node.parent_number], Context()),
                 trace.SpanKind.CLIENT if node.server else trace.SpanKind.INTERNAL,
-                {**genai.attributes(node, run), **(genai.content(node) if self._content else {})},
+                {
+                    **otel_attributes.attributes(node, run),
+                    **(otel_attributes.content(node) if self._content else {}),
+                },
                 start_time=int(node.started * 1e9),
             )
             if node.status != "done":

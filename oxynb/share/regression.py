@@ -15,9 +15,9 @@ from oxynb.records.messages import Reply, ToolCall
 from oxynb.records.node import Node
 from oxynb.records.values import NotKept, plain, revive, to_json
 from oxynb.runtime.run import Run
-from oxynb.share.codegen import CannotSpell, Speller
+from oxynb.share.codegen import CannotExport, CodeGenerator
 from oxynb.share.files import write_generated
-from oxynb.share.layout import bracketed, import_block, indented, quoted
+from oxynb.share.formatting import bracketed, import_block, indented, quoted
 from oxynb.testing import Turn, answered, called, expect, replay
 from oxynb.testing.conditions import as_data, caller_of
 from oxynb.testing.replaying import last_question
@@ -26,7 +26,7 @@ from oxynb.views.markup import PRACTICE_LABEL
 MOST_CALLS = 2_000
 
 
-class _RecordSpeller(Speller):
+class _TestCodeGenerator(CodeGenerator):
     def secret(self, text: str, label: str) -> None:
         """A record's secrets were masked when it was made."""
 
@@ -38,26 +38,30 @@ def write_test(
     app: str | os.PathLike[str] = "app.py",
     force: bool = False,
 ) -> None:
-    """Write a test of the `mas` in `app`. It fails if a tool call or the answer comes to differ."""
+    """Write `run` at `path` as a test of the `mas` in the module `app`.
+
+    The test fails if a tool call or the answer comes to differ. A file that was edited, or that
+    oxynb did not write, is replaced only with `force`.
+    """
     _refuse_unless_repeatable(run)
     module = Path(app).expanduser().absolute()
     if not module.is_file() or not module.stem.isidentifier():
         raise InvalidValue(f"There is no module {app} to test. %oxy export app.py writes one.")
-    spell = _RecordSpeller()
+    codegen = _TestCodeGenerator()
     try:
-        body = "\n".join(_body(run, spell))
-    except (NotKept, CannotSpell) as error:
+        body = "\n".join(_body(run, codegen))
+    except (NotKept, CannotExport) as error:
         raise InvalidValue(f"Run {run.id} cannot be written as a test: {error}.") from None
     app_import = f"from {module.stem} import mas"
     if (folder := os.path.relpath(module.parent, Path(path).expanduser().absolute().parent)) != ".":
-        spell.imports |= {"import sys", "from pathlib import Path"}
+        codegen.imports |= {"import sys", "from pathlib import Path"}
         place = f"Path(__file__).parent / {quoted(Path(folder).as_posix())}"
         app_import = f"sys.path.insert(0, str({place}))\n{app_import}  # noqa: E402"
     source = f" Its turns are the {PRACTICE_LABEL}'s." * run.practice
     name = re.sub(r"\W", "_", run.name, flags=re.ASCII)
     text = (
         f'"""Replays run {run.id} with today\'s tools.{source}"""\n\n'
-        f"{import_block(spell.imports)}\n\n{app_import}\n\n\n"
+        f"{import_block(codegen.imports)}\n\n{app_import}\n\n\n"
         f"def test_{name}() -> None:\n{indented(body)}\n\n\n"
     )
     write_generated(path, text, ".py", force=force)
@@ -94,19 +98,19 @@ def _outside_models(run: Run) -> Iterator[Node]:
             inside.add(node.number)
 
 
-def _body(run: Run, spell: Speller) -> Iterator[str]:
+def _body(run: Run, codegen: CodeGenerator) -> Iterator[str]:
     nodes = list(_outside_models(run))
-    yield f"turns = {spell(_turns([node for node in nodes if node.kind == 'llm'], run))}"
+    yield f"turns = {codegen(_turns([node for node in nodes if node.kind == 'llm'], run))}"
     input = (
         plain(run.input) if run.nodes[0].kind == "llm" else revive(run.nodes[0].given, as_data=True)
     )
-    arguments = ["mas", spell(run.name), spell(input), "turns"]
+    arguments = ["mas", codegen(run.name), codegen(input), "turns"]
     if scopes := _scopes(run):
-        arguments.append(f"scopes={spell(scopes)}")
-    yield bracketed(f"run = {spell(replay)}(", arguments, ")")
-    conditions = [*_calls([n for n in nodes if n.kind == "tool"], spell)]
-    conditions.append(spell.call(answered, as_data(run.nodes[0].output)))
-    yield bracketed(f"{spell(expect)}(", ["run", *conditions], ")")
+        arguments.append(f"scopes={codegen(scopes)}")
+    yield bracketed(f"run = {codegen(replay)}(", arguments, ")")
+    conditions = [*_calls([n for n in nodes if n.kind == "tool"], codegen)]
+    conditions.append(codegen.call(answered, as_data(run.nodes[0].output)))
+    yield bracketed(f"{codegen(expect)}(", ["run", *conditions], ")")
 
 
 def _turns(nodes: list[Node], run: Run) -> list[Turn]:
@@ -124,7 +128,7 @@ def _reply(node: Node) -> Reply:
     return Reply(str(node.output), [ToolCall(call.name, plain(call.arguments)) for call in calls])
 
 
-def _calls(nodes: list[Node], spell: Speller) -> Iterator[str]:
+def _calls(nodes: list[Node], codegen: CodeGenerator) -> Iterator[str]:
     """One condition for each distinct call. Their order is left free, since some ran at once."""
     distinct: dict[str, tuple[str, dict[str, Any]]] = {}
     for node in nodes:
@@ -134,16 +138,16 @@ def _calls(nodes: list[Node], spell: Speller) -> Iterator[str]:
         facts = {"input": as_data(node.input), **ending}
         distinct[to_json([node.name, facts])] = node.name, facts
     for name, facts in distinct.values():
-        yield spell.call(called, name, **facts)
+        yield codegen.call(called, name, **facts)
     for name, count in Counter(node.name for node in nodes if node.status != "denied").items():
-        yield spell.call(called, name, times=count)
+        yield codegen.call(called, name, times=count)
 
 
 def _scopes(run: Run) -> dict[str, dict[Any, Any]]:
     scopes: dict[str, dict[Any, Any]] = {}
     for scope in ("app", "session"):
         for key, kept in run.starting_scopes.get(scope, {}).items():
-            with contextlib.suppress(NotKept, CannotSpell):  # the module's own value stands in
-                Speller()(value := revive(kept))
+            with contextlib.suppress(NotKept, CannotExport):  # the module's own value stands in
+                CodeGenerator()(value := revive(kept))
                 scopes.setdefault(scope, {})[key] = value
     return scopes

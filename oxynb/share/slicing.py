@@ -12,25 +12,25 @@ from typing import Any
 
 from oxynb.base.secrets import redact
 from oxynb.records.values import excerpt
-from oxynb.share.changes import PROCESS, Changes
-from oxynb.share.codegen import CannotSpell
-from oxynb.share.repeating import Repeats
+from oxynb.share.codegen import CannotExport, describes_itself
+from oxynb.share.mutations import PROCESS, Mutations
+from oxynb.share.side_effects import SideEffects
 from oxynb.share.statement import Imports, Statement, is_builtin
 
 NOW = math.inf
 
 
 class Slice:
-    """`spell` writes a variable's value, for when no statement would give that back."""
+    """`code_for` writes a variable's value, for when no statement would give that back."""
 
     def __init__(
         self,
         statements: list[Statement],
         variables: Mapping[str, Any],
-        spell: Callable[[Any, str], str],
+        code_for: Callable[[Any, str], str],
         provided: Mapping[str, Any],
     ) -> None:
-        self.statements, self._variables, self._spell = statements, variables, spell
+        self.statements, self._variables, self._code_for = statements, variables, code_for
         self._provided = provided  # what the module defines for itself
         self._chosen: dict[Statement, None] = {}
         self._done: set[tuple[str, float]] = set()
@@ -39,12 +39,10 @@ class Slice:
         self.moved_on: set[str] = set()  # variables that no longer hold their first value
         self._unchecked: set[str] = set()  # variables of which that cannot be told
         self.imports = imports = Imports(statements, variables)
-        self._changer, repeats = (
-            Changes(variables, imports),
-            Repeats(statements, variables, imports),
-        )
-        self.changes = {each: self._changer.follow(each) for each in statements}
-        self._risks = {each: repeats.follow(each, self.changes[each]) for each in statements}
+        self._mutations = Mutations(variables, imports)
+        effects = SideEffects(statements, variables, imports)
+        self.changes = {each: self._mutations.follow(each) for each in statements}
+        self._risks = {each: effects.follow(each, self.changes[each]) for each in statements}
 
     @property
     def left_out(self) -> dict[Statement, str]:
@@ -52,7 +50,7 @@ class Slice:
 
     def open_to_runs(self, used: Iterable[str]) -> set[str]:
         """The variables that runs may have changed through these names, without our seeing it."""
-        return self._unchecked & {each for name in used for each in self._changer.by_using(name)}
+        return self._unchecked & {each for name in used for each in self._mutations.by_using(name)}
 
     def may_act_outside(self, statement: Statement) -> bool:
         return statement in self._risks.get(statement, ())
@@ -82,20 +80,20 @@ class Slice:
         return set()
 
     def need(self, name: str, at: float = NOW) -> None:
-        """Carry a variable as it stood at that place. Raises `CannotSpell`."""
+        """Carry a variable as it stood at that place. Raises `CannotExport`."""
         if (name, at) in self._done:
             return
         self._done.add((name, at))
         try:
             self._carry(name, at)
-        except CannotSpell:
+        except CannotExport:
             self._done.remove((name, at))  # so that all who need it are named
             raise
 
     def take(self, statement: Statement, at: float = NOW) -> None:
         """Carry a statement whose results are used at that place."""
         if statement.needs_a_notebook:
-            raise CannotSpell(f"{_quoted(statement)}, which works only in a notebook")
+            raise CannotExport(f"{_quoted(statement)}, which works only in a notebook")
         self.need_names_of(statement, at)
         self._chosen[statement] = None
 
@@ -112,7 +110,7 @@ class Slice:
     def need_names_of(self, statement: Statement, at: float = NOW) -> None:
         for name, at_once in statement.reads.items():
             if at_once and name == "mas" and statement.place < NOW:
-                raise CannotSpell(f"{_quoted(statement)}, which uses mas too early")
+                raise CannotExport(f"{_quoted(statement)}, which uses mas too early")
             if at_once or (at < NOW and self._binder(name, at)):
                 self.need(name, statement.place if at_once else at)
             if not at_once:
@@ -126,18 +124,18 @@ class Slice:
         binder, value = self._binder(name, at), self._variables.get(name)
         if name in self._provided:
             if value is not self._provided[name]:
-                raise CannotSpell(f"the variable {name}, whose name the module needs")
+                raise CannotExport(f"the variable {name}, whose name the module needs")
             return None
         if binder is None and is_builtin(name, self._variables):
             return None
         if binder is None and name not in self._variables:
-            raise CannotSpell(f"{name}, which is not defined")
+            raise CannotExport(f"{name}, which is not defined")
         if binder is None:
             return self._write(name, -1)
         if isinstance(binder.tree, (ast.Import, ast.ImportFrom)):
             return self._take_import(name, binder, at)
         is_current = binder is self._binder(name, NOW) and name in self._variables
-        if is_current and hasattr(type(value), "_source"):
+        if is_current and describes_itself(value):
             return self._write(name, binder.place)
         self.take(binder, at)
         changes = self._changes_to(name, binder, at)
@@ -178,9 +176,9 @@ class Slice:
             text = f"import {value.__name__} as {name}".removesuffix(f" as {value.__name__}")
         else:
             try:
-                source = self._spell(value, name)
-            except CannotSpell as error:
-                raise CannotSpell(f"the variable {name}, which holds {error}") from None
+                source = self._code_for(value, name)
+            except CannotExport as error:
+                raise CannotExport(f"the variable {name}, which holds {error}") from None
             text = f"{name} = {source}" * (source != name)
         self._written.add(name)
         if text:

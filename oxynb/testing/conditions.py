@@ -31,10 +31,10 @@ def called(
     times: int | None = None,
     status: Status | None = None,
 ) -> Condition:
-    """A component was called: at least once, or exactly `times` times, which may be 0.
+    """The component `name` was called: at least once, or exactly `times` times, which may be 0.
 
     `input` and `output` are values or predicates. A dict for `input` may leave arguments out.
-    A denied call never ran, so it counts only with `status="denied"`.
+    `by` names the caller. A denied call never ran, so it counts only with `status="denied"`.
     """
     if times is not None:
         whole_number(times, 0, "times")
@@ -71,7 +71,7 @@ def called(
 
 
 def in_order(*names: str) -> Condition:
-    """Calls to these began in this order. Others may come between them."""
+    """Calls to these `names` began in this order. Others may come between them."""
     if len(names) < 2 or not all(isinstance(name, str) for name in names):
         raise InvalidValue("in_order takes two names or more, as in in_order('search', 'write').")
 
@@ -85,7 +85,7 @@ def in_order(*names: str) -> Condition:
 def within(
     *, calls: int | None = None, turns: int | None = None, tokens: int | None = None
 ) -> Condition:
-    """The run spent no more than this. `turns` are model calls. What was reused is free."""
+    """At most this many `calls`, `turns` (model calls) and `tokens`. What was reused is free."""
     given = {"calls": calls, "turns": turns, "tokens": tokens}
     limits = {unit: whole_number(n, 0, unit) for unit, n in given.items() if n is not None}
     if not limits:
@@ -105,7 +105,7 @@ def within(
 
 
 def answered(output: Any = UNSET, *, containing: str | None = None) -> Condition:
-    """The run's output is this value, passes this predicate, or contains this text."""
+    """The answer equals `output` or passes it as a predicate, or has the text `containing`."""
     if (output is UNSET) == (not containing):
         raise InvalidValue("answered takes a value or a predicate, or else containing=TEXT.")
 
@@ -121,7 +121,7 @@ def answered(output: Any = UNSET, *, containing: str | None = None) -> Condition
 
 
 def that(claim: str, holds: Callable[[Run], object]) -> Condition:
-    """Any other claim about the run, in your own words."""
+    """Any other `claim`, in your own words. It is met if `holds(run)` is true."""
     return Condition(claim, lambda run: None if holds(run) else "")
 
 

@@ -44,10 +44,10 @@ def replay(
     scopes: Mapping[str, Mapping[Any, Any]] | None = None,
     approver: Approver | None = None,
 ) -> Run:
-    """Run with these turns in place of every model, and store nothing.
+    """Run `name` of `mas` on `input`, with `turns` in place of every model, and store nothing.
 
     Raises AssertionError if a model is asked for another turn, or one is left unused. `scopes`
-    holds what "app" and "session" start with.
+    holds what "app" and "session" start with. `approver` decides the calls that need approval.
     """
     __tracebackhide__ = True
     unused, unexpected = list(turns), list[str]()

@@ -28,23 +28,23 @@ class Verdict:
     def __bool__(self) -> bool:
         return all(fault is None for _, fault in self.findings)
 
-    def _lines(self) -> list[str]:
-        label = " (with the practice model)" * self.practice
-        lines = [f"{'Passed' if self else 'Not yet'}{label}"]
-        for claim, fault in self.findings:
-            lines.append(f"✓ {claim}" if fault is None else f"✗ {claim}. {fault}".rstrip())
-        return lines + self._ending()
+    def _heading(self) -> str:
+        return ("Passed" if self else "Not yet") + " (with the practice model)" * self.practice
+
+    def lines(self) -> list[str]:
+        """One for each finding, then the remark and the hint."""
+        return [*map(_line, self.findings), *self._ending()]
 
     def _ending(self) -> list[str]:
         hint = f"Hint: {self.hint}" if self.hint and not self else ""
         return [line for line in (self.remark, hint) if line]
 
     def __repr__(self) -> str:
-        return "\n  ".join(self._lines())
+        return "\n  ".join([self._heading(), *self.lines()])
 
     def _repr_html_(self) -> str:
         """What was wanted stands apart from what happened, which is below it."""
-        rows = [f"<b>{html.escape(self._lines()[0])}</b>"]
+        rows = [f"<b>{self._heading()}</b>"]
         for claim, fault in self.findings:
             rows.append(html.escape(f"{'✓' if fault is None else '✗'} {claim}"))
             if fault:
@@ -68,7 +68,8 @@ def check(
     """Judge an exercise. Nothing that a learner did, or has yet to do, makes this raise.
 
     `run` may be a function that gives the run, so that a name which is not defined yet is a
-    finding too. The run must have this `status`, unless that is None.
+    finding too. It must meet all the `conditions`, and have this `status` unless that is None.
+    `hint` is shown if it does not.
 
     With `control`, if the check fails on a real model, that function is called again with the
     practice model as the default. If that passes, so does the check, and it blames the model.
@@ -95,21 +96,24 @@ def check(
         with given.mas.standing_in(PracticeLLM()):
             second = check(run, *conditions, hint=hint, status=status)
         if second:
-            faults = " ".join(
-                f"✗ {claim}. {fault}" for claim, fault in findings if fault is not None
-            )
+            faults = " ".join(_line(each) for each in findings if each[1] is not None)
             remark = f"Your solution is right. It was the model, {model}, that went wrong: {faults}"
-            return replace(second, remark=remark.strip())
+            return replace(second, remark=remark)
         return replace(verdict, remark="It fails with the practice model too.")
     return replace(verdict, remark=f"This ran on {model}, which may go wrong on a right solution.")
 
 
 def expect(run: Run, *conditions: Condition, status: Status | None = "done") -> None:
-    """`check`, for a test: raises AssertionError with all that does not hold."""
+    """`check`, for a test: raises AssertionError unless `run` meets `conditions` and `status`."""
     __tracebackhide__ = True
     verdict = check(run, *conditions, status=status)
     if not verdict:
-        raise AssertionError("\n  ".join(["The run is not as expected:", *verdict._lines()[1:]]))
+        raise AssertionError("\n  ".join(["The run is not as expected:", *verdict.lines()]))
+
+
+def _line(finding: Finding) -> str:
+    claim, fault = finding
+    return f"✓ {claim}" if fault is None else f"✗ {claim}. {fault}".rstrip()
 
 
 def _fault(condition: Condition, run: Run) -> str | None:

@@ -13,6 +13,7 @@ from oxynb import (
     Budget,
     Context,
     FunctionLLM,
+    Oxy,
     OxyError,
     OxyWarning,
     Tool,
@@ -117,6 +118,24 @@ def test_runs_are_carried_over_only_if_no_helper_was_edited(tmp_path, edit, scor
         evaluate(mas, "work", data, budget=2)
     exec(edit, cell)
     report = evaluate(mas, "work", data)
+    assert (report.score, "2 of the runs are from an attempt" in str(report)) == (score, carried)
+
+
+@pytest.mark.parametrize(("factor", "score", "carried"), [(2, 0, True), (3, 1, False)])
+def test_runs_are_carried_over_only_for_the_same_arguments(tmp_path, factor, score, carried):
+    class Scale(Oxy):
+        def __init__(self, name, factor, **options):
+            super().__init__(name, **options)
+            self.factor = factor
+
+        async def execute(self, ctx, input):
+            return input * self.factor
+
+    mas, data = MAS(Scale("scale", factor=2), bank=Bank(tmp_path)), [(n, n * 3) for n in (1, 2, 3)]
+    with pytest.warns(OxyWarning):
+        evaluate(mas, "scale", data, budget=2)
+    mas.add(Scale("scale", factor=factor, retries=1))
+    report = evaluate(mas, "scale", data)
     assert (report.score, "2 of the runs are from an attempt" in str(report)) == (score, carried)
 
 

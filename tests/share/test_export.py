@@ -9,7 +9,7 @@ import pytest
 
 from oxynb import OxyError
 from oxynb.cli.app import load_app
-from oxynb.share.layout import quoted
+from oxynb.share.formatting import quoted
 
 KEY = "sk-canary-0123456789abcdefghijklmnop"
 
@@ -116,13 +116,23 @@ def test_two_tools_from_functions_of_one_name_stay_apart(cell):
     assert [mas.run(name).output for name in ("one", "two")] == [1, 2]
 
 
-def test_an_object_may_say_how_it_is_spelt(cell):
+def test_an_object_may_say_how_it_is_written(cell):
     cell(
         "class Shelf:\n    def _source(self, spell):\n"
         "        return f'(type({spell(mas.bank)}).__name__, {spell([1])})'\nshelf = Shelf()",
         "%%oxy tool\ndef look(): return shelf",
     )
     assert exported(cell)[0].run("look").output == ("Bank", [1])
+
+
+def test_names_are_imported_from_their_public_module(cell):
+    cell(
+        "from oxynb.base.errors import Denied as No\nfrom oxynb.core.oxy import Call",
+        "%%oxy tool\ndef names(): return [No.__name__, Call.__name__]",
+        "mas.add(oxynb.Tool(oxynb.scorers.exact))",
+    )
+    mas, source = exported(cell)
+    assert mas.run("names").output == ["Denied", "Call"] and "from oxynb." not in source
 
 
 def test_secrets_are_read_from_the_environment(cell, monkeypatch):

@@ -36,7 +36,7 @@ _PASSING_ON = ("enumerate", "zip", "reversed", "sorted", "iter", "next", "max", 
 _FIXED = (str, bytes, int, float, type(None), types.ModuleType, types.FunctionType, type)
 
 
-class Changes:
+class Mutations:
     """Give it the statements in the order that they ran."""
 
     def __init__(self, variables: Mapping[str, Any], imports: Imports) -> None:

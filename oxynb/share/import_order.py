@@ -6,6 +6,7 @@ import ast
 import re
 import sys
 
+from oxynb.share.codegen import public_home
 from oxynb.share.slicing import NOW, Slice
 from oxynb.share.statement import Statement
 
@@ -19,7 +20,7 @@ def arrange(slice: Slice, imports: set[str], bank: str) -> tuple[list[Statement]
     body = [each for each in chosen if not isinstance(each.tree, (ast.Import, ast.ImportFrom))]
     set_up = [each.place for each in body if slice.sets_up(each)]
     top = set()
-    for line in sorted(imports | {each.text for each in chosen if each not in body}):
+    for line in sorted(imports | {_public(each.text) for each in chosen if each not in body}):
         made = Statement(line, -1, _first_import(slice, library_of(line)))
         if min(set_up, default=NOW) < made.place < _first_use(made, body):
             body.append(made)
@@ -31,6 +32,12 @@ def arrange(slice: Slice, imports: set[str], bank: str) -> tuple[list[Statement]
         made.place = min(max(set_up + needed, default=-2) + 0.5, _first_use(made, body) - 0.5)
         body.append(made)
     return sorted(body, key=lambda each: each.place), top
+
+
+def _public(line: str) -> str:
+    """A cell's import of one of oxynb's names, from the public module if one offers it."""
+    found = re.match(r"from (oxynb\.\S+) import (\w+)", line)
+    return line.replace(found[1], public_home(found[1], found[2]), 1) if found else line
 
 
 def library_of(line: str) -> str:

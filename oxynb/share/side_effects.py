@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from oxynb.share.changes import CHANGING_METHODS
+from oxynb.share.mutations import CHANGING_METHODS
 from oxynb.share.statement import Imports, Statement, executed, is_builtin
 
 # What only computes, reads, or sets up this process. Any other import may lead outside.
@@ -43,7 +43,7 @@ class _Reach:
         self.rests_on |= other.rests_on
 
 
-class Repeats:
+class SideEffects:
     """Give it the statements in the order that they ran."""
 
     def __init__(

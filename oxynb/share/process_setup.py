@@ -10,9 +10,9 @@ from typing import Any
 
 from oxynb.base import credentials
 from oxynb.runtime.mas import MAS
-from oxynb.share.changes import CHANGING_METHODS, PROCESS
-from oxynb.share.codegen import CannotSpell
-from oxynb.share.ordering import library_of
+from oxynb.share.codegen import CannotExport
+from oxynb.share.import_order import library_of
+from oxynb.share.mutations import CHANGING_METHODS, PROCESS
 from oxynb.share.slicing import Slice
 from oxynb.share.statement import Statement, executed
 
@@ -29,7 +29,7 @@ def carry_set_up(slice: Slice, read_as_secrets: Container[str]) -> set[str]:
             continue
         try:
             slice.take_if_harmless(statement, PROCESS)
-        except CannotSpell:  # no component is known to need it, so the module may still load
+        except CannotExport:  # no component is known to need it, so the module may still load
             slice.leave_out(statement, PROCESS)
     _carry_draws(slice)
     return withheld
@@ -48,7 +48,7 @@ def _carry_draws(slice: Slice) -> None:
         if is_seeded and calls(statement) and statement.place < max(places, default=0):
             try:
                 slice.take_if_harmless(statement, "the random numbers")
-            except CannotSpell:
+            except CannotExport:
                 slice.leave_out(statement, "the random numbers")
         is_seeded |= any(name.endswith("seed") for name in calls(statement))
 
