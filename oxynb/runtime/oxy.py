@@ -50,7 +50,7 @@ else:
 
 
 class _ComponentType(_AnyMixin):
-    """Sees each component being made, from the arguments to the end of the last `__init__`."""
+    """Notes each component's recipe. Only here is it known that every `__init__` has returned."""
 
     def __call__(cls, /, *args: Any, **kwargs: Any) -> Any:
         oxy = type.__call__(cls, *args, **kwargs)
@@ -63,7 +63,7 @@ class _ComponentType(_AnyMixin):
         """That of its constructor, which `__call__` would hide."""
         return inspect.signature(MethodType(inspect.getattr_static(cls, "__init__"), cls))
 
-    __instancecheck__ = type.__instancecheck__  # a Protocol's is ten times slower
+    __instancecheck__ = type.__instancecheck__  # a Protocol's is written in Python, and slow
 
 
 class Oxy(metaclass=_ComponentType):

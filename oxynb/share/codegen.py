@@ -20,7 +20,6 @@ from typing import Any
 
 from pydantic import BaseModel
 
-import oxynb
 from oxynb.base.errors import OxyError
 from oxynb.records.messages import FrozenDict, FrozenList, Reply
 from oxynb.records.recipe import Recipe
@@ -171,7 +170,7 @@ class CodeGenerator:
             return None
         if home.startswith("oxynb."):
             for group in ("toolsets", "scorers"):
-                members = getattr(oxynb, group)
+                members = getattr(sys.modules["oxynb"], group)
                 if name in members.__all__ and getattr(members, name) is value:
                     return f"{self._import('oxynb', group, members)}.{name}"
             home = public_home(home, name)
