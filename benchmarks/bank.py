@@ -74,7 +74,7 @@ def ask(place: str) -> None:
             began = time.perf_counter()
             page = service.runs(0, filters)
             slowest[name] = max(slowest.get(name, 0), time.perf_counter() - began)
-        assert page["runs"], name
+        assert page.runs, name
     print(json.dumps([slowest, peak_megabytes()]))
 
 

@@ -231,6 +231,8 @@ registry.register(
         "default model": "oxynb.llms.default:default_model",
         "component card": "oxynb.views.cards:component_card",
         "run page": "oxynb.share.html_page:write_page",
+        "widget": "oxynb.notebook.display:show",
+        "graph view": "oxynb.notebook.display:show_graph",
         "run view": "oxynb.notebook.display:show_run",
         "bank view": "oxynb.notebook.workbench:show_workbench",
         "report view": "oxynb.notebook.evolution:show_report",

@@ -51,6 +51,11 @@ MACHINERY = {
     "Dataset": "owner part",
     "Knowledge": "owner",
     "Graph": "tree_rows",
+    "Report": "mas unstored_runs carried_over wrong_rows columns remarks",
+    "Difference": "on_shared_items",
+    "Proposal": "mas origin add_candidate add_change remarks",
+    "Versions": "mas",
+    "Reward": "mas",
     "Node": "extends mutates given opened closed marks "
     "shares_scope strand branch unreplayed labels effect",
     "Oxy": "from_arguments to_arguments shape_input carry_over revive_output replay_key cache_key"

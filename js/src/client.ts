@@ -1,8 +1,8 @@
 import { signal } from "@preact/signals";
 import { createContext } from "preact";
 import { useContext } from "preact/hooks";
-import { RunStore } from "./run/store";
-import type { Incoming, Model } from "./types";
+import type { Update } from "./generated";
+import type { Incoming, Model, Replies, Request } from "./model";
 
 const SILENT_MS = 4000;
 const SLOW_CHANGE_MS = 1000;
@@ -25,12 +25,13 @@ export class Client {
   readonly redraws = signal(0);
   /** The changes that Python has yet to answer, by what they ask for. */
   readonly underWay = signal<ReadonlyMap<string, Change>>(new Map());
+  /** Who takes the updates of each run, by its id. */
+  readonly followers = new Map<string, { apply(update: Update): void }>();
   private readonly page = Math.random().toString(36).slice(2);
   private readonly waiting = new Map<
     string,
     (reply: { result?: unknown; error?: string }) => void
   >();
-  private readonly stores = new Map<string, RunStore>();
   private count = 0;
   private pingedAt = 0;
   private views = 0;
@@ -41,7 +42,7 @@ export class Client {
     this.greet();
   }
 
-  ask<T>(request: string, parameters: object = {}): Promise<T> {
+  ask<R extends Request>(request: R, parameters: object = {}): Promise<Replies[R]> {
     return this.exchange({ id: this.newId(), request, arguments: parameters }, SILENT_MS);
   }
 
@@ -49,15 +50,15 @@ export class Client {
    * Ask for something that must happen once. Asked again before it is answered, it goes under the
    * same id, and Python answers that without doing it again.
    */
-  change<T>(request: string, parameters: object = {}): Promise<T> {
+  change<R extends Request>(request: R, parameters: object = {}): Promise<Replies[R]> {
     const what = JSON.stringify([request, parameters]);
     const earlier = this.underWay.peek().get(what);
     if (earlier) {
       this.send(earlier.message);
-      return earlier.answer as Promise<T>;
+      return earlier.answer as Promise<Replies[R]>;
     }
     const message = { id: this.newId(), request, arguments: parameters, changes: true };
-    const answer = this.exchange<T>(message, SLOW_CHANGE_MS).finally(() => {
+    const answer = this.exchange<Replies[R]>(message, SLOW_CHANGE_MS).finally(() => {
       this.underWay.value = new Map([...this.underWay.peek()].filter(([key]) => key !== what));
     });
     this.underWay.value = new Map(this.underWay.peek()).set(what, { message, answer });
@@ -83,12 +84,6 @@ export class Client {
       });
       this.send(message);
     });
-  }
-
-  store(run: string): RunStore {
-    let store = this.stores.get(run);
-    if (!store) this.stores.set(run, (store = new RunStore(this, run)));
-    return store;
   }
 
   /** Count a view in, and return the function that counts it out. */
@@ -117,7 +112,8 @@ export class Client {
       // Pings come only while a cell waits at a pause, so a first one is the start of a wait.
       if (Date.now() - this.pingedAt > NEW_WAIT_MS) this.waits.value++;
       this.pingedAt = Date.now();
-    } else if ("update" in message) this.stores.get(message.update.run.id)?.apply(message.update);
+    } else if ("update" in message)
+      this.followers.get(message.update.run.id)?.apply(message.update);
     else if ("picture" in message) this.redraws.value = message.picture;
     else if ("id" in message) {
       this.waiting.get(message.id)?.(message);

@@ -2,8 +2,8 @@ import type { JSX } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import { useClient } from "./client";
 import { useAsk } from "./hooks";
+import type { Incoming, Model } from "./model";
 import { Problem } from "./parts";
-import type { Incoming, Model } from "./types";
 
 interface Loaded {
   default: () => {
@@ -17,7 +17,8 @@ let loading: Promise<Loaded> | undefined;
 /** The debugger inside another widget. It is a bundle of its own, which Python sends on demand. */
 export function EmbeddedDebugger({ run }: { run: string }): JSX.Element {
   const { model } = useClient();
-  const { data, error } = useAsk<{ script: string; style: string }>("debugger", {});
+  const { data, error } = useAsk("debugger", {});
+  const [script = "", style] = data ?? [];
   const place = useRef<HTMLDivElement>(null);
   useEffect(() => {
     if (!data) return;
@@ -28,7 +29,7 @@ export function EmbeddedDebugger({ run }: { run: string }): JSX.Element {
       send: (message) => model.send(message),
       on: (event, hear) => model.on(event, (message: Incoming) => open && hear(message)),
     };
-    const code = new Blob([data.script], { type: "text/javascript" });
+    const code = new Blob([script], { type: "text/javascript" });
     loading ??= import(URL.createObjectURL(code)) as Promise<Loaded>;
     void loading.then((loaded) => {
       if (!open) return;
@@ -44,7 +45,7 @@ export function EmbeddedDebugger({ run }: { run: string }): JSX.Element {
   return (
     <>
       <Problem text={error} />
-      {data && <style>{data.style}</style>}
+      {data && <style>{style}</style>}
       <div class="oxy-embedded">
         <div ref={place} />
       </div>

@@ -16,7 +16,7 @@ export function keepFocusWithin(root: HTMLElement): () => void {
   const observer = new MutationObserver(() => {
     if (!focused || focused.isConnected) return;
     if (document.activeElement !== document.body) return void (focused = null);
-    for (const selector of ["[role=tree]", ".oxy-desk", ".oxy-pane button", "tbody button"]) {
+    for (const selector of ["[role=tree]", ".oxy-annotating", ".oxy-pane button", "tbody button"]) {
       const next = root.querySelector<HTMLElement>(selector);
       if (next) return next.focus({ preventScroll: true });
     }

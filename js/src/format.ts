@@ -31,3 +31,5 @@ export const shortId = (id: string): string => id.slice(0, 8);
 
 export const classes = (...names: (string | false | null | undefined)[]): string =>
   names.filter(Boolean).join(" ");
+
+export const percent = (share: number): string => `${+(share * 100).toFixed(1)}%`;

@@ -1,6 +1,7 @@
 import type { RefObject } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useClient } from "./client";
+import type { Replies, Request } from "./model";
 
 const SLOW_MS = 200;
 const LONGEST_REST_MS = 1500;
@@ -15,10 +16,14 @@ export interface Asked<T> {
  * Python's answer to a request, asked again when `version` changes. One request is in flight at a
  * time, and a slow one is followed by a rest, so a quick run cannot flood the kernel.
  */
-export function useAsk<T>(request: string, parameters: object, version: unknown = 0): Asked<T> {
+export function useAsk<R extends Request>(
+  request: R,
+  parameters: object,
+  version: unknown = 0,
+): Asked<Replies[R]> {
   const client = useClient();
   const key = JSON.stringify(parameters);
-  const [answer, setAnswer] = useState<{ key: string; data?: T; error?: string }>();
+  const [answer, setAnswer] = useState<{ key: string; data?: Replies[R]; error?: string }>();
   const state = useRef({ busy: false, stale: false, key }).current;
   state.key = key;
 
@@ -28,7 +33,7 @@ export function useAsk<T>(request: string, parameters: object, version: unknown 
     state.busy = true;
     const [asked, began] = [state.key, Date.now()];
     void client
-      .ask<T>(request, JSON.parse(asked))
+      .ask(request, JSON.parse(asked))
       .then(
         (data) => setAnswer({ key: asked, data }),
         (error: Error) => setAnswer({ key: asked, error: error.message }),
@@ -65,7 +70,7 @@ export function useAction(): Action {
 export interface Requests {
   problem: string;
   /** A click handler that asks Python to do something. */
-  act: (request: string, parameters?: object) => () => void;
+  act: (request: Request, parameters?: object) => () => void;
 }
 
 export function useRequests(afterwards: () => void): Requests {

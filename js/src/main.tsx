@@ -1,11 +1,11 @@
 import type { JSX } from "preact";
 import { useClient } from "./client";
+import type { View } from "./model";
 import { ChatPage } from "./pages/ChatPage";
 import { TopologyPage } from "./pages/TopologyPage";
 import { Compare } from "./run/Compare";
 import { Debugger } from "./run/Debugger";
 import { widgetOf } from "./shell";
-import type { View } from "./types";
 
 function Page({ view }: { view: Exclude<View, { mode: "bank" }> }): JSX.Element {
   const client = useClient();

@@ -4,7 +4,7 @@ import { render } from "preact";
 import { Client, ClientContext } from "./client";
 import { Debugger } from "./run/Debugger";
 import "./styles/offline.css";
-import type { Incoming, Model } from "./types";
+import type { Incoming, Model } from "./model";
 
 type Answers = Record<string, unknown>;
 

@@ -2,7 +2,7 @@ import type { ComponentChildren, JSX } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { useClick } from "./clicks";
 import { classes } from "./format";
-import type { Failure, Status } from "./types";
+import type { ErrorDetail, Status } from "./generated";
 
 const PATHS = {
   done: "M3.5 8.5l3 3 6-7",
@@ -182,7 +182,7 @@ export const Section = (props: { title: string; children: ComponentChildren }): 
   </div>
 );
 
-export const FailureText = ({ failure }: { failure: Failure }): JSX.Element => (
+export const FailureText = ({ failure }: { failure: ErrorDetail }): JSX.Element => (
   <div class="oxy-failure">
     <div>
       <b>{failure.type}</b> {failure.message}

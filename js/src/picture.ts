@@ -34,7 +34,7 @@ export function keepPictureCurrent(client: Client): void {
   const check = async (latest: number): Promise<void> => {
     const has = place()?.has;
     if (has === undefined || has >= latest) return;
-    const data = await client.ask<Bundle | null>("picture", { has });
+    const data = await client.ask("picture", { has });
     const now = place();
     if (data && now)
       now.outputs.set(now.index, { output_type: "display_data", data, metadata: {} });

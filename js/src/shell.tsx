@@ -2,9 +2,9 @@ import { type JSX, render } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import { Client, ClientContext } from "./client";
 import { keepFocusWithin } from "./focus";
+import type { Model, View } from "./model";
 import { keepPictureCurrent } from "./picture";
 import { holdInView } from "./scroll";
-import type { Model, View } from "./types";
 
 type PageOf<V> = (props: { view: V }) => JSX.Element | null;
 

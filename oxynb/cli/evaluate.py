@@ -61,7 +61,7 @@ def _evaluate(args: argparse.Namespace) -> int:
     settings = {key: getattr(args, key) for key in ("repeats", "concurrency", "fresh")}
     report = evaluate(mas, args.name, data, scorer=chosen, **settings)
     say(report)
-    for row in report._wrong()[:MOST_SHOWN]:
+    for row in report.wrong_rows()[:MOST_SHOWN]:
         given, got, wanted = (
             excerpt(as_text(v), 70) for v in (row.input, row.error or row.output, row.expected)
         )

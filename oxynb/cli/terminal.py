@@ -11,7 +11,7 @@ from rich.text import Text
 from oxynb.records.node import ACTIVE, Node
 from oxynb.runtime.run import Run
 from oxynb.views.markup import PRACTICE_LABEL, printable
-from oxynb.views.reports import time_split
+from oxynb.views.reports import TimeSplit
 from oxynb.views.rows import preview
 
 MOST_ROWS = 200
@@ -68,7 +68,7 @@ class Tree:
         name = " ".join(inert(node.name).split()), "" if node.kind == "llm" else "bold"
         row = Text.assemble((lines, "dim"), (sign, colour), " ", name)
         row.pad_right(max(0, width - row.cell_len))
-        seconds = time_split(node, self._run)["working"]
+        seconds = TimeSplit(node, self._run).working
         took = f"{max(1, seconds * 1000):.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
         row.append(f"  {node.kind:<5} {took:>7}  ", "dim")
         if node.status not in ("done", "running"):

@@ -45,12 +45,13 @@ def evaluate(
     executor: Any = None,
     progress: bool = True,
 ) -> Report:
-    """Score a component on a dataset. A run that fails scores 0.
+    """Score the component `name` on `data`: a dataset, its name, or (input, expected) pairs.
 
-    Of several scorers, all are reported, and the first gives the report's `score`.
-    `budget` is a number of runs, or a Budget for all of them together. With a bank, the same call
-    carries on an evaluation that was cut short, unless `fresh`. `executor` is a Dask Client, on
-    whose workers `concurrency` items are under way at a time.
+    A run that fails scores 0. `scorer` is a name, a function or a list of them. All are reported,
+    and the first gives the report's `score`. Each item is run `repeats` times, with `concurrency`
+    runs under way at once. `budget` is a number of runs, or a Budget for all of them together.
+    With a bank, the same call carries on an evaluation that was cut short, unless `fresh`.
+    `executor` is a Dask Client, whose workers then make the runs. `progress` shows a bar.
     """
     threads.refuse_on_loop("evaluate", "a plain `def`, which runs in a thread")
     job = Evaluation(mas, name, as_dataset(mas, data), *as_scorers(scorer), repeats=repeats)
@@ -89,7 +90,7 @@ class Evaluation:
         self._began = time.time()
         self._scored, self._unscored = 0, list[str]()
         self.report = Report(
-            name, str(data), scorers[0].name, len(data) * repeats, _mas=self._trial.mas
+            name, str(data), scorers[0].name, len(data) * repeats, mas=self._trial.mas
         )
 
     def keep_in_bank(self, *, fresh: bool) -> Evaluation:
@@ -105,7 +106,7 @@ class Evaluation:
                 warn_user(f"This evaluation cannot be carried on if it is cut short. {error}")
                 return self
             report.rows += trial.ledger.rows(trial.data)
-            report._carried = len(report.rows)
+            report.carried_over = len(report.rows)
             report.agreement = agreement_with_people(bank, report.scorer)
         return self
 
@@ -179,7 +180,7 @@ class Evaluation:
             return row_from(await self._workers.row_text(index, repeat), self._trial.data)
         row, run = await self._trial.row(index, repeat)
         if run.started < self._began:
-            self.report._carried += 1
+            self.report.carried_over += 1
         if self._trial.ledger is None or run.warnings:  # it may be in no bank
-            self.report._runs[run.id] = run
+            self.report.unstored_runs[run.id] = run
         return row

@@ -34,7 +34,10 @@ _SCHEMA = freeze(
 
 
 def judge(rubric: str, *, llm: str = DEFAULT_MODEL, name: str | None = None) -> Scorer:
-    """1 if the model finds that an answer meets the rubric, 0.5 if partly, and 0 if not."""
+    """1 if the model `llm` finds that an answer meets `rubric`, 0.5 if partly, and 0 if not.
+
+    `name` is what reports call this scorer.
+    """
     if not isinstance(rubric, str) or not rubric.strip():
         raise InvalidValue('A judge needs a rubric, such as "The answer is polite and correct."')
 

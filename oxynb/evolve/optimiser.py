@@ -16,7 +16,7 @@ from oxynb.evolve.cases import Data, as_dataset
 from oxynb.evolve.evaluation import CONCURRENCY, Evaluation
 from oxynb.evolve.ledger import reachable
 from oxynb.evolve.progress import progress_bar
-from oxynb.evolve.proposal import Candidate, Proposal
+from oxynb.evolve.proposal import Proposal
 from oxynb.evolve.report import Report
 from oxynb.evolve.scorers import as_scorer
 from oxynb.evolve.scoring import Scorer
@@ -57,7 +57,8 @@ def optimize(
     """Search for better texts for `components`, or for `name` alone, by running `name`.
 
     The model `llm` rewrites them from the runs that went wrong. `data` is split three ways,
-    unless `validation` and `test` are given. `budget` counts all runs and rewrites.
+    unless `validation` and `test` are given. `seed` decides the split and the search. `budget`
+    counts all runs and rewrites. `scorer`, `concurrency` and `progress` are as for `evaluate`.
     """
     parts = split_three_ways(mas, data, validation, test, seed)
     search = Search(mas, name, components, parts, as_scorer(scorer), budget, llm, seed, concurrency)
@@ -173,10 +174,9 @@ class Search:
             proposal.notes.append(f"{self._unusable} of {self._rewrites} rewrites were unusable.")
         if not self._rewrites:
             proposal.notes.append("No training run went wrong, so there was nothing to learn from.")
-        proposal.before = proposal.after = self._run(
-            proposal.candidates[0].texts, self._test, keep=True
-        )
-        if proposal._winner:
+        as_it_was = proposal.candidates[0].texts
+        proposal.before = proposal.after = self._run(as_it_was, self._test, keep=True)
+        if proposal.best.number:
             proposal.after = self._run(proposal.best.texts, self._test, keep=True)
         return proposal
 
@@ -189,11 +189,9 @@ class Search:
             proposal.spent = start + len(report.rows)
             self._tell(proposal)
 
-        tell(
-            report := (job.keep_in_bank(fresh=True) if keep else job).finish(
-                self._concurrency, None, tell
-            )
-        )
+        if keep:
+            job.keep_in_bank(fresh=True)
+        tell(report := job.finish(self._concurrency, None, tell))
         proposal.tokens += report.tokens
         return report
 
@@ -233,9 +231,8 @@ class Search:
     def _results(self, batch: list[Item], candidate: Texts) -> list[tuple[float, str]]:
         proposal, key = self.proposal, tuple(candidate.items())
         texts = {self._targets[name]: text for name, text in candidate.items()}
-        if new := list(
-            {id(item): item for item in batch if (key, id(item)) not in self._seen}.values()
-        ):
+        unseen = {id(item): item for item in batch if (key, id(item)) not in self._seen}
+        if new := list(unseen.values()):
             self._afford(len(new))
             report = self._run(texts, self._train._with(new, ""))
             if not proposal.candidates and len(report.failures) == len(new) and _is_down(report):
@@ -243,18 +240,14 @@ class Search:
                     f"Every run failed, in a way that no prompt can mend: {report.rows[0].error}"
                 )
             for item, row in zip(new, report.rows, strict=True):
-                self._seen[key, id(item)] = (
-                    row.score,
-                    reflection.account(item, row, report.run(row)),
-                )
+                account = reflection.account(item, row, report.run(row))
+                self._seen[key, id(item)] = row.score, account
         results = [self._seen[key, id(item)] for item in batch]
         known = {tuple(each.texts.values()): each.number for each in proposal.candidates}
         if batch[0] is self._validation[0] and tuple(texts.values()) not in known:
             parent = known.get(tuple(self._parents.get(key, {}).values()))
             score = sum(score for score, _ in results) / len(results)
-            proposal.candidates.append(Candidate(len(known), texts, parent, score, proposal.spent))
-            if score > (proposal.best.score or 0) + 1e-9:
-                proposal._winner = len(known)
+            proposal.add_candidate(texts, parent, score)
             self._tell(proposal)
         return results
 
@@ -291,7 +284,7 @@ class Search:
         self._rewrites += 1
         self._unusable += new is None
         if new is not None and isinstance(bank := self._mas.bank, Bank):
-            bank.prompt_store.add(target, new, self.proposal._origin, version_id(target, text))
+            bank.prompt_store.add(target, new, self.proposal.origin, version_id(target, text))
         return new or text
 
 

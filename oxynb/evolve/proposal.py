@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from oxynb.base import registry
 from oxynb.base.errors import InvalidValue, NotFound
@@ -34,7 +34,7 @@ class Proposal:
     """Candidate 0 is the system as it was. `before` and `after` are on data that chose nothing."""
 
     name: str
-    _mas: MAS
+    mas: MAS
     budget: int | None = None
     spent: int = 0
     tokens: int = 0
@@ -42,14 +42,35 @@ class Proposal:
     before: Report | None = None
     after: Report | None = None
     notes: list[str] = field(default_factory=list)
+    origin: str = "the optimiser"  # what the list of versions says of its texts
     _accepted: Candidate | None = None
-    _origin: str = "the optimiser"
     _winner: int = 0
     _promotions: list[tuple[str, str]] = field(default_factory=list)
 
     @property
     def best(self) -> Candidate:
+        """The candidate that scored highest on the validation data."""
         return self.candidates[self._winner]
+
+    def add_candidate(self, texts: Mapping[Target, str], parent: int | None, score: float) -> None:
+        number = len(self.candidates)
+        self.candidates.append(Candidate(number, texts, parent, score, self.spent))
+        if score > (self.best.score or 0) + 1e-9:
+            self._winner = number
+
+    def add_change(self, target: Target, old: str, new: str) -> None:
+        """Every candidate had this new text, so the system as it was goes before them all."""
+        first = Candidate(0, {**self.candidates[0].texts, target: old}, None, None, 0)
+        rest = [
+            replace(
+                each,
+                number=each.number + 1,
+                texts={**each.texts, target: new},
+                parent=0 if each.parent is None else each.parent + 1,
+            )
+            for each in self.candidates
+        ]
+        self.candidates, self._winner = [first, *rest], self._winner + 1
 
     @property
     def accepted(self) -> Candidate | None:
@@ -62,34 +83,37 @@ class Proposal:
         return [
             target
             for target, text in texts.items()
-            if target.name not in self._mas or text_in_force(self._mas, target) != redact(text)
+            if target.name not in self.mas or text_in_force(self.mas, target) != redact(text)
         ]
 
-    def _remarks(self) -> list[str]:
+    def remarks(self) -> list[str]:
         ended = [
             f"The text that was accepted for {target} no longer runs. %oxy prompts {target} shows "
             "which does."
             for target in self._ended()
         ]
-        return [*ended, *self.notes, *(self.after._remarks() if self.after else ())]
+        return [*ended, *self.notes, *(self.after.remarks() if self.after else ())]
 
     @property
     def difference(self) -> Difference | None:
+        """`before` against `after`, or None if no change was measured."""
         if self.before is None or self.after is None or self.after is self.before:
             return None
         return self.before.compare(self.after)
 
     @property
     def improved(self) -> bool:
+        """Whether the best candidate scored higher on the held-out data."""
         difference = self.difference
         return difference is not None and difference.change > 1e-9
 
     def changes(self, candidate: Candidate | int | None = None) -> dict[Target, str]:
-        """The texts in which a candidate, or the best, differs from the system as it was."""
+        """The texts that `candidate` changes. Give its number, or nothing for the best."""
         first = self.candidates[0].texts
         return {k: text for k, text in self._candidate(candidate).texts.items() if text != first[k]}
 
     def diff(self, candidate: Candidate | int | None = None) -> str:
+        """The `changes` of `candidate`, or of the best, as a unified diff."""
         return "\n".join(
             line_diff(
                 self.candidates[0].texts[target], text, (f"{target}, before", f"{target}, after")
@@ -98,7 +122,7 @@ class Proposal:
         )
 
     def accept(self, candidate: Candidate | int | None = None) -> None:
-        """Promote the best, if it did better on the held-out data; or a candidate that you name."""
+        """Promote `candidate`. With none, promote the best, if it did better on held-out data."""
         if candidate is None and not self.improved:
             raise InvalidValue(f"{NO_BETTER} To take a candidate all the same, give its number.")
         if not (changes := self.changes(candidate)):
@@ -106,15 +130,16 @@ class Proposal:
         if self._accepted is not None:
             self.roll_back()
         for target in changes:
-            if text_in_force(self._mas, target) != self.candidates[0].texts[target]:
+            if text_in_force(self.mas, target) != self.candidates[0].texts[target]:
                 raise InvalidValue(
                     f"{target} has changed since this was measured. Measure it again."
                 )
+        store = bank_of(self.mas, "Keeping versions of a prompt").prompt_store
         for target, text in changes.items():
-            versions = Versions(self._mas, target)
+            over = Versions(self.mas, target).defined.id
             parent = version_id(target, self.candidates[0].texts[target])
-            key, over = versions._store.add(target, text, self._origin, parent), versions.defined.id
-            self._promotions.append((over, versions._store.promote(key, over)))
+            key = store.add(target, text, self.origin, parent)
+            self._promotions.append((over, store.promote(key, over)))
         self._accepted = self._candidate(candidate)
 
     def roll_back(self) -> None:
@@ -122,7 +147,7 @@ class Proposal:
         if self._accepted is None:
             raise NotFound("This proposal has not been accepted, so there is nothing to roll back.")
         while self._promotions:
-            bank_of(self._mas, "Rolling back").prompt_store.withdraw(*self._promotions.pop())
+            bank_of(self.mas, "Rolling back").prompt_store.withdraw(*self._promotions.pop())
         self._accepted = None
 
     def _candidate(self, which: Candidate | int | None) -> Candidate:
@@ -134,6 +159,7 @@ class Proposal:
 
     @property
     def verdict(self) -> str:
+        """One line on whether it is better, and by how much."""
         if self.before is None or self.after is None:
             return "It has not finished, so nothing has been measured on held-out data."
         if (difference := self.difference) is None:
@@ -145,7 +171,7 @@ class Proposal:
     def __repr__(self) -> str:
         spent = [f"Spent {self.spent:,} of {self.budget:,} runs."] if self.budget else []
         diff = self.diff() if self.candidates else ""
-        return "\n".join([self.verdict, *spent, *self._remarks(), diff]).strip()
+        return "\n".join([self.verdict, *spent, *self.remarks(), diff]).strip()
 
     def _ipython_display_(self) -> None:
         registry.find("proposal view")(self)

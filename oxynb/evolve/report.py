@@ -55,30 +55,33 @@ def item_fields(item: Item) -> dict[str, Any]:
 
 @dataclass(eq=False, repr=False)
 class Report:
+    """What `evaluate` found: a row for each run, and figures over all of them."""
+
     name: str
     data: str
     scorer: str
     planned: int  # runs
     rows: list[Row] = field(default_factory=list)
     agreement: Agreement | None = None  # of its scorer with people
-    _mas: MAS | None = None
-    _runs: dict[str, Run] = field(default_factory=dict)  # those that are in no bank
-    _carried: int = 0  # runs that an earlier attempt made
+    mas: MAS | None = None
+    unstored_runs: dict[str, Run] = field(default_factory=dict)  # those in no bank, by id
+    carried_over: int = 0  # runs that an earlier attempt made
 
     @property
     def complete(self) -> bool:
+        """Whether every planned run was made. A budget may have cut it short."""
         return len(self.rows) == self.planned
 
     @property
     def score(self) -> float:
         """From 0 to 1: the mean over its items. A run that failed scores 0."""
-        scores = [_mean(rows) for rows in self._by_item().values()]
+        scores = [_mean(rows) for rows in _by_item(self)]
         return sum(scores) / len(scores) if scores else 0.0
 
     @property
     def scores(self) -> dict[str, float]:
         """The score by each scorer."""
-        items = self._by_item().values()
+        items = _by_item(self)
         return {
             name: statistics.fmean(sum(r.scores[name] for r in rows) / len(rows) for rows in items)
             for name in (self.rows[0].scores if self.rows else ())
@@ -87,18 +90,21 @@ class Report:
     @property
     def interval(self) -> tuple[float, float]:
         """Of 95% confidence. Repeats of an item count as that one item."""
-        return interval([_mean(rows) for rows in self._by_item().values()])
+        return interval([_mean(rows) for rows in _by_item(self)])
 
     @property
     def failures(self) -> list[Row]:
+        """The rows whose runs failed."""
         return [row for row in self.rows if row.error is not None]
 
     @property
     def tokens(self) -> int:
+        """Those that its runs and its judges used."""
         return sum(row.tokens for row in self.rows)
 
     @property
     def cost(self) -> float | None:
+        """In US dollars, or None if a price is unknown."""
         costs = [row.cost for row in self.rows]
         return None if None in costs else sum(filter(None, costs))
 
@@ -117,7 +123,7 @@ class Report:
     def confusion(self) -> dict[str, dict[str, int]] | None:
         """Counts by what was expected, then by what came. None unless those are a few labels."""
         labels = Counter(label_of(row.expected) for row in self.rows if row.expected is not None)
-        fits = 1 < len(labels) <= min(MOST_CLASSES, len(self._by_item()) - 1)
+        fits = 1 < len(labels) <= min(MOST_CLASSES, len(_by_item(self)) - 1)
         given = [FAILED if row.error is not None else label_of(row.output) for row in self.rows]
         if not fits or max(map(len, labels)) > 40 or not any(each in labels for each in given):
             return None
@@ -127,18 +133,15 @@ class Report:
         return {label: {each: counts[label, each] for each in columns} for label in sorted(labels)}
 
     def run(self, row: Row | int) -> Run:
-        """The run behind a row. Display it to get the debugger."""
+        """The run behind a row, or behind its index in `rows`. Display it to get the debugger."""
         run_id = (self.rows[row] if isinstance(row, int) else row).run_id
-        bank = self._mas and self._mas.bank
-        return (
-            bank.load(run_id)
-            if run_id not in self._runs and isinstance(bank, Bank)
-            else self._runs[run_id]
-        )
+        if run_id not in self.unstored_runs and self.mas and isinstance(self.mas.bank, Bank):
+            return self.mas.bank.load(run_id)
+        return self.unstored_runs[run_id]
 
     def by(self, column: str) -> dict[str, Report]:
-        """A report for each value in one of the dataset's other columns."""
-        known = {column_key(name): name for name in self._columns()}
+        """A report for each value in `column`, which is one of the dataset's other columns."""
+        known = {column_key(name): name for name in self.columns()}
         if (name := known.get(column_key(column))) is None:
             hint = did_you_mean(column, known) or f" It has {', '.join(known) or 'none'}."
             raise InvalidValue(f"{self.data} has no other column {column!r}.{hint}")
@@ -147,16 +150,16 @@ class Report:
             value = row.extra.get(name)
             groups[EMPTY if value is None else label_of(value)].append(row)
         return {
-            value: self._part(groups[value], f"{self.data} where {name} is {value}")
+            value: _part(self, groups[value], f"{self.data} where {name} is {value}")
             for value in sorted(groups)
         }
 
     def compare(self, after: Report) -> Difference:
-        """Item by item, with this report as the one before."""
+        """How the report `after` differs from this one, on the items that both have."""
         if self.scorer != after.scorer and self.scorer in after.scores:
             rows = [replace(row, score=row.scores[self.scorer]) for row in after.rows]
             after = replace(after, scorer=self.scorer, rows=rows)
-        mine, theirs = self._by_content(), after._by_content()
+        mine, theirs = _by_content(self), _by_content(after)
         pairs = [(mine[key], theirs[key]) for key in mine if key in theirs]
         if not pairs or self.scorer != after.scorer:
             raise InvalidValue("Two reports compare only if they share items, and a scorer.")
@@ -172,30 +175,13 @@ class Report:
             records.append(own | {f"data_{k}" if k in own else k: v for k, v in row.extra.items()})
         return frame_of(records)
 
-    def _wrong(self) -> list[Row]:
+    def wrong_rows(self) -> list[Row]:
         """By any scorer, the worst first."""
         wrong = (row for row in self.rows if min(row.scores.values()) < 1)
         return sorted(wrong, key=lambda row: list(row.scores.values()))
 
-    def _columns(self) -> list[str]:
+    def columns(self) -> list[str]:
         return list(dict.fromkeys(name for row in self.rows for name in row.extra))
-
-    def _part(self, rows: list[Row], data: str) -> Report:
-        return replace(self, data=data, planned=len(rows), rows=rows, _carried=0)
-
-    def _by_content(self) -> dict[tuple[str, int], list[Row]]:
-        """Equal items are numbered, so that each counts here as it does in the score."""
-        found, seen = {}, Counter[str]()
-        for rows in self._by_item().values():
-            seen[key := canonical_json(plain([rows[0].input, rows[0].expected]))] += 1
-            found[key, seen[key]] = rows
-        return found
-
-    def _by_item(self) -> dict[int, list[Row]]:
-        rows = defaultdict[int, list[Row]](list)
-        for row in self.rows:
-            rows[row.item].append(row)
-        return rows
 
     def __str__(self) -> str:
         (low, high), (median, slow) = self.interval, self.latency
@@ -207,17 +193,18 @@ class Report:
             f"{cost} · median {median:.2f} s, 95th percentile {slow:.2f} s",
         ]
         lines[1:1] = [f"By {name}: {score:.1%}" for name, score in list(self.scores.items())[1:]]
-        return "\n".join(lines + self._remarks())
+        return "\n".join(lines + self.remarks())
 
-    def _remarks(self) -> list[str]:
+    def remarks(self) -> list[str]:
+        """What a reader should know before trusting the score."""
         remarks = []
         if not self.complete:
             done = f"{len(self.rows):,} of {self.planned:,} runs"
             remarks.append(f"Incomplete: the score covers {done}. Evaluate again to carry on.")
-        if self._carried:
+        if self.carried_over:
             remarks.append(
-                f"{self._carried:,} of the runs are from an attempt that was cut short. If data "
-                "that a tool reads has changed since, evaluate again with --fresh (fresh=True)."
+                f"{self.carried_over:,} of the runs are from an attempt that was cut short. If "
+                "data that a tool reads has changed since, evaluate again with --fresh (fresh=True)."
             )
         if raised := [row.tool_error for row in self.rows if row.tool_error]:
             first = excerpt(raised[0], 200)
@@ -244,6 +231,27 @@ def _mean(rows: Sequence[Row]) -> float:
     return sum(row.score for row in rows) / len(rows)
 
 
+def _by_item(report: Report) -> list[list[Row]]:
+    """The repeats of each item."""
+    rows = defaultdict[int, list[Row]](list)
+    for row in report.rows:
+        rows[row.item].append(row)
+    return list(rows.values())
+
+
+def _by_content(report: Report) -> dict[tuple[str, int], list[Row]]:
+    """Equal items are numbered, so that each counts here as it does in the score."""
+    found, seen = {}, Counter[str]()
+    for rows in _by_item(report):
+        seen[key := canonical_json(plain([rows[0].input, rows[0].expected]))] += 1
+        found[key, seen[key]] = rows
+    return found
+
+
+def _part(report: Report, rows: list[Row], data: str) -> Report:
+    return replace(report, data=data, planned=len(rows), rows=rows, carried_over=0)
+
+
 class Difference:
     """Two reports on the same items. `fixed` and `broke` hold pairs of rows: before and after."""
 
@@ -252,8 +260,8 @@ class Difference:
     ) -> None:
         self.before, self.after, self.items = before, after, len(pairs)
         # Every figure of a comparison is on the items that both have.
-        self._shared = [
-            report._part([row for pair in pairs for row in pair[side]], report.data)
+        self.on_shared_items = [
+            _part(report, [row for pair in pairs for row in pair[side]], report.data)
             for side, report in enumerate((before, after))
         ]
         changes = [_mean(new) - _mean(old) for old, new in pairs]
@@ -275,10 +283,10 @@ class Difference:
         return self.p_value < 0.05
 
     def _remarks(self) -> list[str]:
-        old, new = (report.scores for report in self._shared)
+        old, new = (report.scores for report in self.on_shared_items)
         others = [name for name in list(old)[1:] if name in new]
         remarks = [f"By {name}: {old[name]:.1%} → {new[name]:.1%}." for name in others]
-        if alone := len(self.before._by_item()) + len(self.after._by_item()) - 2 * self.items:
+        if alone := len(_by_item(self.before)) + len(_by_item(self.after)) - 2 * self.items:
             remarks.append(f"Left out, since only one report has them: {alone:,} of the items.")
         return remarks
 

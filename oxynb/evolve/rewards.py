@@ -42,7 +42,10 @@ def reward(
     rate: float = 1.0,
     past: bool = False,
 ) -> Reward:
-    """From now on, score a share of the calls to `name`. With `past`, the stored ones too."""
+    """From now on, score the calls to `name` with `scorer`, which is a judge or a function.
+
+    `rate` is the share of them to score. With `past`, the stored calls are scored too.
+    """
     made = as_scorer(scorer)
     if made.needs_expected:
         raise InvalidValue(
@@ -53,15 +56,12 @@ def reward(
     for earlier in rewards_of(mas):
         if (earlier.name, earlier.scorer.name) == (name, made.name):
             earlier.stop()
-    attached = Reward(mas, name, made, rate)
-    if past:
-        attached._score_past()
-    return attached
+    return Reward(mas, name, made, rate, past=past)
 
 
 def rewards_of(mas: MAS) -> list[Reward]:
     followers = bank_of(mas, "A reward").writer.followers
-    return [each for each in followers if isinstance(each, Reward) and each._mas is mas]
+    return [each for each in followers if isinstance(each, Reward) and each.mas is mas]
 
 
 def agreement_with_people(bank: Bank, scorer: str) -> Agreement | None:
@@ -72,15 +72,17 @@ def agreement_with_people(bank: Bank, scorer: str) -> Agreement | None:
 class Reward:
     """A scorer that is attached to a component, for as long as this process lives."""
 
-    def __init__(self, mas: MAS, name: str, scorer: Scorer, rate: float) -> None:
+    def __init__(self, mas: MAS, name: str, scorer: Scorer, rate: float, *, past: bool) -> None:
         self.name, self.scorer, self.rate = name, scorer, rate
-        self._mas, self._bank = mas, bank_of(mas, "A reward")
+        self.mas, self._bank = mas, bank_of(mas, "A reward")
         self._own = (_rewards.c.name == name, _rewards.c.scorer == scorer.name)
         self._context, self._room = contextvars.copy_context(), asyncio.Semaphore(AT_ONCE)
         self._pending: set[Future[None]] = set()
         self._seen = weakref.WeakSet[Run]()  # a run comes again if its commit fails
         self._has_warned = False
         self._bank.writer.followers = [*self._bank.writer.followers, self]
+        if past:
+            self._score_past()
 
     def stop(self) -> None:
         """Score no more calls. The scores so far stay."""
@@ -88,7 +90,7 @@ class Reward:
         writer.followers = [each for each in writer.followers if each is not self]
 
     def wait(self, timeout: float | None = None) -> Reward:
-        """Block until the calls so far are scored."""
+        """Block until the calls so far are scored. After `timeout` seconds, raise TimeoutError."""
         if not threads.wait_until(lambda: not self._pending, timeout):
             raise TimeoutError(
                 f"After {timeout} s, {len(self._pending):,} runs are still unscored."
@@ -109,7 +111,7 @@ class Reward:
 
     def __call__(self, connection: sa.Connection, ended: Collection[Run]) -> None:
         for run in ended:
-            is_ours = run.mas is self._mas and not is_internal(run)
+            is_ours = run.mas is self.mas and not is_internal(run)
             if is_ours and run not in self._seen and any(map(self._takes, run.nodes)):
                 self._seen.add(run)
                 self._submit(run)
@@ -137,11 +139,10 @@ class Reward:
     async def _score(self, which: Run | str) -> None:
         async with self._room:
             try:
-                run = (
-                    which
-                    if isinstance(which, Run)
-                    else await threads.in_thread(lambda: self._bank.load(which))
-                )
+                if isinstance(which, Run):
+                    run = which
+                else:
+                    run = await threads.in_thread(lambda: self._bank.load(which))
                 scores = {
                     node: await self._score_node(run, node)
                     for node in filter(self._takes, run.nodes)
@@ -155,29 +156,22 @@ class Reward:
     async def _score_node(self, run: Run, node: Node) -> Score:
         if node.error is not None:
             return Score(0.0, node.error)
-        output = output_of(self._mas, run, node)
-        return await self.scorer.score(Case(output, Item(node.input), node, run, self._mas))
+        output = output_of(self.mas, run, node)
+        return await self.scorer.score(Case(output, Item(node.input), node, run, self.mas))
 
     def _write(self, run: Run, scores: dict[Node, Score]) -> None:
-        shared = {"run_id": run.id, "scorer": self.scorer.name, "name": self.name}
+        shared: dict[str, Any] = {"run_id": run.id, "scorer": self.scorer.name, "name": self.name}
+        shared["created"] = time.time()
         rows = [
-            {
-                **shared,
-                "node": node.number,
-                "score": score.value,
-                "reason": redact(str(score.reason)),
-            }
-            | {"created": time.time()}
-            for node, score in scores.items()
+            {**shared, "node": node.number, "score": score, "reason": redact(str(reason))}
+            for node, (score, reason, _) in scores.items()
         ]
         seen = sa.select(tables.sightings.c.sample).where(tables.sightings.c.run_id == run.id)
         with self._bank.database.writing() as connection:
             upsert(connection, _rewards, rows)
             rescore_runs(connection, [run.id])
-            for sample in connection.scalars(
-                seen
-            ).all():  # so that a low score moves it up the queue
-                settle(connection, sample)
+            for sample in connection.scalars(seen).all():
+                settle(connection, sample)  # so that a low score moves it up the queue
 
     def __repr__(self) -> str:
         scores, agreement = list(self.scores().values()), self.agreement()

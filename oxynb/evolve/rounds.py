@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 from oxynb.base.errors import InvalidValue
@@ -34,9 +33,11 @@ def improve(
     llm: str = DEFAULT_MODEL,
     progress: bool = True,
 ) -> Proposal:
-    """Freeze an agent's approved samples as its examples, optimise if asked, and measure that.
+    """Freeze the approved samples of the agent `name` as its examples, and measure the gain.
 
-    It is measured on `data`, or else on those samples, none of which is shown its own answer.
+    It is measured by `scorer` on `data`, or else on those samples, none of which is shown its own
+    answer. With `optimize`, the model `llm` also rewrites its prompt, within `budget` runs.
+    `progress` shows a bar.
     """
     bank, examples, chosen = bank_of(mas, "A round"), Target(name, "examples"), as_scorer(scorer)
     if own_text(mas[name], "examples") is None:
@@ -68,7 +69,7 @@ def improve(
             proposal = search.finish(
                 lambda p: show(p.spent, budget, f"{len(p.candidates)} candidates")
             )
-            proposal._mas, proposal.budget = mas, budget
+            proposal.mas, proposal.budget = mas, budget
         else:
             proposal.after = measure(refreshed, measured_on)
         proposal.before = (
@@ -77,24 +78,9 @@ def improve(
             else measure(mas.on_trial({examples: old}), measured_on)
         )
     proposal.spent += len(measured_on)
-    proposal._origin = "a round"
+    proposal.origin = "a round"
     told = f"Approved samples: {len(approved):,}, of which {new:,} are new."
     proposal.notes.insert(0, told + " As examples, they are in use already." * is_live)
     if not is_live and old != str(approved):
-        _add_examples(proposal, examples, old, str(approved))
+        proposal.add_change(examples, old, str(approved))
     return proposal
-
-
-def _add_examples(proposal: Proposal, target: Target, old: str, new: str) -> None:
-    """Every candidate had the new examples, so the system as it was goes before them all."""
-    first = Candidate(0, {**proposal.candidates[0].texts, target: old}, None, None, 0)
-    rest = [
-        replace(
-            each,
-            number=each.number + 1,
-            texts={**each.texts, target: new},
-            parent=0 if each.parent is None else each.parent + 1,
-        )
-        for each in proposal.candidates
-    ]
-    proposal.candidates, proposal._winner = [first, *rest], proposal._winner + 1

@@ -105,7 +105,7 @@ def numeric(tolerance: float = 0.0) -> Scorer:
 
 
 def regex(pattern: str | None = None) -> Scorer:
-    """The output matches. With no pattern, that is what is expected. A group must equal it."""
+    """The output matches `pattern`, or else what is expected. A group must equal the expected."""
 
     def compiled(text: str) -> re.Pattern[str]:
         try:
@@ -125,7 +125,7 @@ def regex(pattern: str | None = None) -> Scorer:
 
 
 def json_fields(*names: str) -> Scorer:
-    """The share of the expected object's fields, or of those named, that the output has right."""
+    """The share of the expected object's fields, or of `names`, that the output has right."""
 
     def test(case: Case) -> Any:
         found, wanted = _as_data(case.output), _as_data(case.item.expected)

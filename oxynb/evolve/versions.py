@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import difflib
 import json
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any, overload
 
@@ -19,7 +18,6 @@ from oxynb.store import tables
 from oxynb.store.prompts import Version, version_id
 
 PARTS = ("prompt", "description", "examples")
-_WORDS = re.compile(r"\s+|\w+|.", re.DOTALL)
 
 
 def target_of(mas: MAS, text: str) -> Target:
@@ -39,21 +37,6 @@ def text_in_force(mas: MAS, target: Target) -> str:
     )
 
 
-def word_changes(before: str, after: str) -> Iterator[tuple[str, str]]:
-    """Pieces of text, each "same", "removed" or "added"."""
-    old, new = _WORDS.findall(before), _WORDS.findall(after)
-    matcher = difflib.SequenceMatcher(str.isspace, old, new, autojunk=len(new) > 2_000)
-    # Where little of the old text is left, the few words that happen to match would only confuse.
-    kept = sum(block.size for block in matcher.get_matching_blocks())
-    whole = [("replace", 0, len(old), 0, len(new))]
-    edits = matcher.get_opcodes() if kept > 0.55 * min(len(old), len(new)) else whole
-    for what, start, end, new_start, new_end in edits:
-        if start < end:
-            yield "same" if what == "equal" else "removed", "".join(old[start:end])
-        if what != "equal" and new_start < new_end:
-            yield "added", "".join(new[new_start:new_end])
-
-
 def line_diff(before: str, after: str, names: tuple[str, str]) -> str:
     return "\n".join(
         difflib.unified_diff(before.splitlines(), after.splitlines(), *names, lineterm="")
@@ -61,7 +44,7 @@ def line_diff(before: str, after: str, names: tuple[str, str]) -> str:
 
 
 def prompts(mas: MAS, name: str) -> Versions:
-    """The versions of a prompt. For a tool, or `NAME:description`, those of its description."""
+    """The versions of the prompt of `name`. For a tool, or `NAME:description`, of that text."""
     return Versions(mas, target_of(mas, name))
 
 
@@ -69,21 +52,21 @@ class Versions(Sequence[Version]):
     """Oldest first. A promoted version holds until the component's own text is edited."""
 
     def __init__(self, mas: MAS, target: Target) -> None:
-        self.target, self._mas = target, mas
+        self.target, self.mas = target, mas
         self._bank = bank_of(mas, "Keeping versions of a prompt")
         self._store = self._bank.prompt_store
         self._defined_id()
 
     def _defined_id(self) -> str:
         name, part = self.target
-        return self._store.add(self.target, own_text(self._mas.defined()[name], part) or "")
+        return self._store.add(self.target, own_text(self.mas.defined()[name], part) or "")
 
     def _all(self) -> list[Version]:
         own = (tables.prompts.c[key] == value for key, value in self.target._asdict().items())
         return self._store.versions(*own)
 
     def version(self, which: Version | int | str) -> Version:
-        """By its number."""
+        """The version that `which` names: a number such as 3 or "v3", or an id."""
         key = which.id if isinstance(which, Version) else str(which).removeprefix("v")
         for each in (every := self._all()):
             if key in (str(each.number), each.id):
@@ -99,7 +82,7 @@ class Versions(Sequence[Version]):
     def active(self) -> Version:
         """The one that runs."""
         self._defined_id()
-        return self.version(version_id(self.target, text_in_force(self._mas, self.target)))
+        return self.version(version_id(self.target, text_in_force(self.mas, self.target)))
 
     def scores(self) -> dict[int, dict[str, Any]]:
         """By version: its runs, the mean of their scores, and its latest score on each dataset."""
@@ -125,12 +108,12 @@ class Versions(Sequence[Version]):
         return results
 
     def diff(self, old: Version | int, new: Version | int | None = None) -> str:
-        """From one version to another, or to the one that runs."""
+        """A unified diff from the version `old` to `new`, or to the one that runs."""
         before, after = self.version(old), self.active if new is None else self.version(new)
         return line_diff(before.text, after.text, (str(before), str(after)))
 
     def promote(self, which: Version | int) -> Version:
-        """Make a version the one that runs, here and after a restart."""
+        """Make `which`, a version or its number, the one that runs, also after a restart."""
         if (chosen := self.version(which)) != self.active:
             self._store.promote(chosen.id, self._defined_id())
         return chosen

@@ -19,6 +19,7 @@ from oxynb.magics.cells import given
 from oxynb.magics.command import Cell, command, flag, identifier, variable
 from oxynb.magics.lookup import find_data
 from oxynb.magics.notebook import current
+from oxynb.notebook.cell import history as cell_history
 from oxynb.notebook.evolution import showing_live
 from oxynb.runtime.components import DEFAULT_MODEL
 from oxynb.views.evolution.prompts import as_cell
@@ -138,7 +139,7 @@ def history(cell: Cell) -> None:
         print(f"{now} runs now{', as it is defined' * (now == versions.defined)}.")
     elif args.cell:
         text = versions.active.text
-        cell.shell.set_next_input(as_cell(versions.target, text) or f"{text!r}")
+        cell.shell.set_next_input(as_cell(versions.target, text, cell_history()) or f"{text!r}")
     else:
         display(versions)
 

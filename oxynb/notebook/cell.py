@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from IPython.core.getipython import get_ipython
@@ -30,3 +31,17 @@ def has_id() -> bool:
 def is_headless() -> bool:
     """Whether the client says that nobody is there to answer, as nbclient and papermill do."""
     return not _request().get("content", {}).get("allow_stdin", False)
+
+
+def history() -> list[str]:
+    """The cells that have run, as they were typed."""
+    return getattr(getattr(get_ipython(), "history_manager", None), "input_hist_raw", [])
+
+
+def on_idle_interrupt(act: Callable[[], None]) -> None:
+    """Hear the Interrupt button while no cell runs, when the kernel itself would ignore it.
+
+    Call this while a cell runs. ipykernel installs the handler once the cell has ended.
+    """
+    if (host := kernel()) and hasattr(host, "saved_sigint_handler"):
+        host.saved_sigint_handler = lambda signal, frame: act()

@@ -9,16 +9,13 @@ from typing import Any
 from IPython.display import display
 
 from oxynb.base.errors import InvalidValue
-from oxynb.base.secrets import redact
-from oxynb.notebook import cell, interrupts
+from oxynb.notebook import cell
 from oxynb.notebook.widget import Widget
 from oxynb.runtime.mas import MAS
 from oxynb.runtime.run import Run
 from oxynb.views import saved
-from oxynb.views.cards import facts
-from oxynb.views.graph import Graph, outline
-from oxynb.views.one_run import RunService
-from oxynb.views.requests import request
+from oxynb.views.graph import Graph
+from oxynb.views.pages import PairService, RunService, TopologyService
 from oxynb.views.service import Service
 
 MOST_WIDGETS = 100
@@ -52,7 +49,7 @@ def show(service: Service, **view: Any) -> Shown | None:
     widget = Widget(service, **view)
     _shown.append(Shown(here, execution, widget))
     widget.display()
-    interrupts.when_idle(_stop_all)
+    cell.on_idle_interrupt(_stop_all)
     return _shown[-1]
 
 
@@ -73,51 +70,19 @@ def _stop_all() -> None:
 
 def shown_run(run_id: str) -> Run | None:
     """One that a widget here has, as this process made it."""
-    watches = (each.widget.service._watches.get(run_id) for each in _shown)
-    return next((watch.run for watch in watches if watch and watch.run.mas), None)
+    runs = (run for each in _shown for run in each.widget.service.watched())
+    return next((run for run in runs if run.id == run_id and run.mas), None)
 
 
 def show_run(run: Run) -> Shown | None:
     return show(RunService(run, run.mas or notebook_mas()), mode="run", run=run.id)
 
 
-class _Topology(Service):
-    def __init__(self, drawn: Graph, mas: MAS) -> None:
-        super().__init__(None)
-        self._rows, self._definitions = drawn.tree_rows(), mas.definitions()
-        self._drawn = drawn
-
-    def picture(self) -> saved.Bundle:
-        return saved.graph(outline(self._drawn))
-
-    @request
-    def topology(self) -> list[dict[str, Any]]:
-        return self._rows
-
-    @request
-    def definition(self, name: str) -> dict[str, str]:
-        if (oxy := self._definitions.get(name)) is None:
-            return {}
-        known = {"description": redact(oxy.description), **facts(oxy)}
-        if "uses" in known:  # one a line, since a name may hold a comma
-            known["uses"] = redact("\n".join(u.removeprefix(f"{name} > ") for u in oxy.uses))
-        return known
-
-
 def show_graph(drawn: Graph) -> None:
     if drawn.system is None:
         display(saved.graph(drawn), raw=True)
     else:
-        show(_Topology(drawn, drawn.system), mode="topology")
-
-
-class _Pair(Service):
-    def __init__(self, left: Run, right: Run) -> None:
-        super().__init__(notebook_mas(), left.bank if right.bank else None)
-        self._runs = [self.watch(run).run for run in (left, right)]
-
-    def picture(self) -> saved.Bundle:
-        return saved.joined(*map(saved.run, self._runs))
+        show(TopologyService(drawn, drawn.system), mode="topology")
 
 
 @dataclass
@@ -126,11 +91,12 @@ class Comparison:
     right: Run
 
     def _ipython_display_(self) -> None:
-        show(_Pair(self.left, self.right), mode="compare", left=self.left.id, right=self.right.id)
+        service = PairService(self.left, self.right, notebook_mas())
+        show(service, mode="compare", left=self.left.id, right=self.right.id)
 
 
 def compare(left: Any, right: Any) -> Any:
-    """Two runs side by side, or two reports item by item. Display it to see where they part."""
+    """Two runs, or two reports, side by side. Display it to see where `right` leaves `left`."""
     if type(left) is type(right) and hasattr(left, "compare"):
         return left.compare(right)
     if not (isinstance(left, Run) and isinstance(right, Run)):

@@ -50,7 +50,10 @@ class Report:
 
 
 def doctor(mas: MAS) -> Report:
-    """Each model on a server, or on this machine, is sent one request of a few tokens."""
+    """Check the kernel, the widgets, and the bank and the models of `mas`.
+
+    Each model on a server, or on this machine, is sent one request of a few tokens.
+    """
     models = [_model(oxy, mas) for oxy in mas if oxy.kind == "llm"]
     return Report([_kernel(), _widgets(), _bank(mas), *_programs(), *models])
 

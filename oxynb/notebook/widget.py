@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextvars
-import json
 import os
 import threading
 import time
@@ -18,8 +17,7 @@ from oxynb.base.errors import OxyError
 from oxynb.base.secrets import redact
 from oxynb.notebook import cell, pump
 from oxynb.views.bundles import static_file
-from oxynb.views.markup import printable
-from oxynb.views.requests import Json
+from oxynb.views.requests import Json, as_json
 from oxynb.views.saved import Bundle
 from oxynb.views.service import Service
 
@@ -35,12 +33,6 @@ _HIDE_DEAD_WIDGET = (
 )
 
 
-def _sendable(data: Any) -> Any:
-    """Jupyter cannot send a lone surrogate."""
-    text = json.dumps(data, ensure_ascii=False, default=str)
-    return data if text.isascii() else json.loads(printable(text))
-
-
 class Widget(anywidget.AnyWidget):
     _esm = traitlets.Unicode().tag(sync=True)
     _css = traitlets.Unicode().tag(sync=True)
@@ -48,7 +40,7 @@ class Widget(anywidget.AnyWidget):
 
     def __init__(self, service: Service, **view: Any) -> None:
         self.key = os.urandom(6).hex()  # ties the widget to its static picture
-        view = _sendable({**view, "key": self.key})
+        view = as_json({**view, "key": self.key})
         script, style = (static_file(f"{service.script}.{kind}") for kind in ("js", "css"))
         # anywidget keeps one style sheet on the page for each id.
         super().__init__(
@@ -144,7 +136,7 @@ class Widget(anywidget.AnyWidget):
 
     def _tell(self, message: dict[str, Any]) -> None:
         if self.comm is not None:
-            self.send(_sendable(message))
+            self.send(as_json(message))
 
     def close(self) -> None:
         if hasattr(self, "service"):

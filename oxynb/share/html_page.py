@@ -17,6 +17,7 @@ from oxynb.runtime.run import Run
 from oxynb.share.files import write_generated
 from oxynb.views.bundles import static_file
 from oxynb.views.markup import escape
+from oxynb.views.requests import Payload
 from oxynb.views.service import Service
 
 MOST_CALLS = 20_000
@@ -99,6 +100,7 @@ def _packed(answers: Iterator[tuple[str, Any]]) -> list[Any]:
         return indexes[key]
 
     def index(value: Any) -> int:
+        value = vars(value) if isinstance(value, Payload) else value
         if isinstance(value, dict):
             fields = {key: index(item) for key, item in value.items()}
             return enter((dict, *fields.items()), fields)

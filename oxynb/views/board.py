@@ -1,64 +1,62 @@
-"""What the board of a run's widget can ask. js/src/board/types.ts mirrors what it is given."""
+"""A team's board, as a run's widget draws it."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Literal
 
-from oxynb.agents.steps.board import Board, BoardLane, BoardStep, hosts
-from oxynb.base.errors import InvalidValue
+from oxynb.agents.steps.board import Board, BoardLane, BoardStep, StepStatus, hosts
 from oxynb.records.values import excerpt
 from oxynb.runtime.run import Run
-from oxynb.views.requests import Json, request
+from oxynb.views.requests import Payload
 
 MOST_LANES = 30
 MOST_STEPS = 100  # begun, and queued, in each lane
 MOST_BOARDS = 50
-_EDITS = ("send", "insert", "edit", "move", "delete")
 
 
-class BoardRequests:
-    def _run(self, run_id: str) -> Run:
-        raise NotImplementedError
-
-    @request
-    def board(self, run: str, number: int | None) -> Json:
-        shown = self._run(run)
-        board = Board(shown, number)
-        lanes = board.lanes
-        return {
-            "number": board.node.number,
-            "boards": [[node.number, node.name] for node in hosts(shown)[:MOST_BOARDS]],
-            "live": board.is_live,
-            "stages": [
-                {key: stage[key] for key in ("id", "status", "retries")}
-                | {"goal": excerpt(stage["goal"], 300)}
-                for stage in board.stages
-            ],
-            "lanes": [_lane(name, lanes[name]) for name in list(lanes)[:MOST_LANES]],
-            "moreLanes": max(0, len(lanes) - MOST_LANES),
-        }
-
-    @request
-    def edit_board(self, run: str, number: int, what: str, details: Json) -> Any:
-        if what not in _EDITS:
-            raise InvalidValue(f"A board has no edit {what!r}. Reload the page.")
-        return getattr(Board(self._run(run), number), what)(**details)
+class Step(Payload):
+    def __init__(self, step: BoardStep) -> None:
+        self.id: str = step.id
+        self.executor: str = step.executor
+        # A queued step's text is whole, since it can be edited.
+        self.intention: str = excerpt(step.intention, 200) if step.node else step.intention
+        self.status: StepStatus = step.status
+        self.stage: str = step.stage
+        self.node: int | None = step.node.number if step.node else None
+        self.tool: str = step.tool
+        self.message: str = step.message
+        self.sender: str = step.sender
+        self.source: str = step.source
+        self.changed: str = step.changed
 
 
-def _lane(name: str, lane: BoardLane) -> Json:
-    shown = [*lane.steps[-MOST_STEPS:], *lane.queued[:MOST_STEPS]]
-    return {
-        "name": name,
-        "manages": lane.manages,
-        "steps": [*map(_step, shown)],
-        "moreSteps": len(lane.steps) + len(lane.queued) - len(shown),
-        "waitsFor": lane.waits_for,
-        "notes": lane.notes,
-        "executors": lane.executors,
-    }
+class Lane(Payload):
+    def __init__(self, name: str, lane: BoardLane) -> None:
+        shown = [*lane.steps[-MOST_STEPS:], *lane.queued[:MOST_STEPS]]
+        self.name: str = name
+        self.manages: bool = lane.manages
+        self.steps: list[Step] = [*map(Step, shown)]
+        self.more_steps: int = len(lane.steps) + len(lane.queued) - len(shown)
+        self.waits_for: list[str] = lane.waits_for
+        self.notes: list[str] = lane.notes
+        self.executors: list[str] = lane.executors
 
 
-def _step(step: BoardStep) -> Json:
-    # A queued step's text is whole, since it can be edited.
-    intention = excerpt(step.intention, 200) if step.node else step.intention
-    return {**vars(step), "intention": intention, "node": step.node and step.node.number}
+class Stage(Payload):
+    def __init__(self, stage: dict[str, Any]) -> None:
+        self.id: str = stage["id"]
+        self.goal: str = excerpt(stage["goal"], 300)
+        self.status: StepStatus | Literal["reported"] = stage["status"]
+        self.retries: int = stage["retries"]
+
+
+class BoardData(Payload):
+    def __init__(self, run: Run, number: int | None) -> None:
+        board = Board(run, number)
+        lanes = list(board.lanes.items())
+        self.number: int = board.node.number
+        self.boards: list[tuple[int, str]] = [(n.number, n.name) for n in hosts(run)[:MOST_BOARDS]]
+        self.live: bool = board.is_live
+        self.stages: list[Stage] = [*map(Stage, board.stages)]
+        self.lanes: list[Lane] = [Lane(name, lane) for name, lane in lanes[:MOST_LANES]]
+        self.more_lanes: int = len(lanes[MOST_LANES:])

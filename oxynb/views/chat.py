@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, cast
 
+from oxynb.base import registry
 from oxynb.base.errors import OxyError
 from oxynb.base.secrets import redact, shown_key
-from oxynb.notebook import display
 from oxynb.records.messages import text_of
 from oxynb.records.node import CONVERSATION
 from oxynb.runtime.debug.breakpoints import Breakpoint
@@ -19,11 +20,33 @@ from oxynb.runtime.run import Run
 from oxynb.store.catalog import turns
 from oxynb.views import saved
 from oxynb.views.markup import escape, markdown
-from oxynb.views.requests import Json, request
+from oxynb.views.requests import Json, Payload, request
 from oxynb.views.rows import answer_html, readable
 from oxynb.views.service import Service
 
 MOST_EARLIER = 50  # turns from before the chat was opened
+
+
+@dataclass
+class Recalled(Payload):
+    """What the agent remembers of a turn whose run is not at hand."""
+
+    mine: bool
+    text: str
+    html: str
+
+
+@dataclass
+class ChatTurn(Payload):
+    run: str
+    text: str
+
+
+@dataclass
+class ChatHistory(Payload):
+    recalled: list[Recalled]
+    turns: list[ChatTurn]
+    cut: bool
 
 
 class Chat(Service):
@@ -88,15 +111,10 @@ class Chat(Service):
         return branch
 
     @request
-    def history(self) -> Json:
-        return {
-            "recalled": [
-                {"mine": role == "user", "text": text, "html": markdown(text)}
-                for role, text in self._recalled
-            ],
-            "turns": [{"run": self.watch(run).run.id, "text": _asked(run)} for run in self._turns],
-            "cut": self._is_cut,
-        }
+    def history(self) -> ChatHistory:
+        recalled = [Recalled(role == "user", text, markdown(text)) for role, text in self._recalled]
+        turns = [ChatTurn(self.watch(run).run.id, _asked(run)) for run in self._turns]
+        return ChatHistory(recalled, turns, self._is_cut)
 
     def picture(self) -> saved.Bundle:
         session = redact(self.session)
@@ -119,7 +137,7 @@ class Chat(Service):
         }
 
     def _ipython_display_(self) -> None:
-        display.show(self, mode="chat", name=self.name, session=redact(self.session))
+        registry.find("widget")(self, mode="chat", name=self.name, session=redact(self.session))
 
 
 def _asked(run: Run) -> str:
@@ -142,5 +160,8 @@ def chat(
     session: str | None = None,
     breakpoints: Iterable[str | Breakpoint] = (),
 ) -> Chat:
-    """A chat with a component. Display it to talk. With a `session`, it opens on its turns."""
+    """A chat with the component `name`. Display it to talk.
+
+    With a `session`, it opens on that session's turns. Each turn pauses at `breakpoints`.
+    """
     return Chat(mas, name, session, breakpoints)

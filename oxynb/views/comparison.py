@@ -6,13 +6,14 @@ import difflib
 import itertools
 import re
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
 
 from oxynb.records.messages import LLMRequest, text_of
-from oxynb.records.node import Node
+from oxynb.records.node import Node, Status
 from oxynb.runtime.run import Run
-from oxynb.views.reports import time_split
-from oxynb.views.rows import arguments, preview, readable
+from oxynb.views.reports import TimeSplit
+from oxynb.views.requests import Payload
+from oxynb.views.rows import arguments, calls_in, preview, readable
 
 MOST_ROWS = 1_000
 LONGEST_DIFF = 1_500  # words; the comparison takes quadratic time
@@ -20,18 +21,13 @@ CONTEXT = 60
 
 _WORD = re.compile(r"\w+|\s+|.")
 Piece = tuple[bool, str]  # whether it differs, and its text
+TextChange = tuple[list[Piece], list[Piece]]  # the left text, and the right
 
 
 def _input_text(node: Node) -> str:
     if isinstance(node.input, LLMRequest):
-        return "\n".join(
-            f"{message['role']}: {text_of(message)}"
-            + "".join(
-                f"{call['function']['name']}({call['function']['arguments']})"
-                for call in message.get("tool_calls") or ()
-            )
-            for message in node.input.messages
-        )
+        messages = node.input.messages
+        return "\n".join(f"{m['role']}: {text_of(m)}{''.join(calls_in(m))}" for m in messages)
     return arguments(node.input)
 
 
@@ -39,14 +35,14 @@ def _output_text(node: Node) -> str:
     return node.error or (readable(node.output) if node.status == "done" else f"({node.status})")
 
 
-def difference(left: str, right: str) -> tuple[list[Piece], list[Piece]] | None:
+def difference(left: str, right: str) -> TextChange | None:
     """Each text in pieces, with long stretches that they share cut short. None if equal."""
     if left == right:
         return None
     a, b = _WORD.findall(left), _WORD.findall(right)
     shared = sum(1 for _ in itertools.takewhile(lambda p: p[0] == p[1], zip(a, b, strict=False)))
     opening = [(False, _shortened("".join(a[:shared])))] if shared else []
-    sides: tuple[list[Piece], list[Piece]] = ([*opening], [*opening])
+    sides: TextChange = ([*opening], [*opening])
     cut = max(len(a), len(b)) > shared + LONGEST_DIFF
     a, b = a[shared : shared + LONGEST_DIFF], b[shared : shared + LONGEST_DIFF]
     for action, a0, a1, b0, b1 in difflib.SequenceMatcher(None, a, b).get_opcodes():
@@ -73,21 +69,60 @@ def _pairs(left: list[Node], right: list[Node]) -> Iterator[tuple[Node | None, N
             yield from ((None, node) for node in right[b0:b1])
 
 
-def compare_runs(left: Run, right: Run) -> dict[str, Any]:
-    runs = left, right
+class ComparedCall(Payload):
+    def __init__(self, node: Node, run: Run) -> None:
+        self.name: str = node.name
+        self.status: Status = node.status
+        self.preview: str = preview(node)
+        self.marks: list[str] = node.labels
+        self.seconds: float = TimeSplit(node, run).working
+        self.tokens: int = node.usage.total_tokens
+
+
+class ComparedRun(Payload):
+    def __init__(self, run: Run) -> None:
+        self.id: str = run.id
+        self.name: str = run.name
+        self.status: Status = run.status
+        self.practice: bool = run.practice
+        self.seconds: float = TimeSplit(run.nodes[0], run).working if run.nodes else 0
+        self.tokens: int = run.usage.total_tokens
+
+
+@dataclass
+class ComparedRow(Payload):
+    depth: int
+    cells: list[ComparedCall | None]
+    input: TextChange | None
+    output: TextChange | None
+
+
+@dataclass
+class Comparison(Payload):
+    """`divergence` is the row at which they first part, and `better` the run that was preferred."""
+
+    runs: tuple[ComparedRun, ComparedRun]
+    rows: list[ComparedRow]
+    divergence: int | None
+    cut: bool
+    better: str | None = None
+    can_prefer: bool = False
+
+
+def compare_runs(left: Run, right: Run) -> Comparison:
     children: list[dict[int | None, list[Node]]] = [{}, {}]
-    for side, run in zip(children, runs, strict=True):
+    for side, run in zip(children, (left, right), strict=True):
         for node in list(run.nodes):
             side.setdefault(node.parent_number, []).append(node)
-    rows: list[dict[str, Any]] = []
+    rows: list[ComparedRow] = []
     divergences: list[int] = []  # a call's input comes before its own calls, its output after
 
     def visit(pair: tuple[Node | None, Node | None], depth: int) -> None:
         index, (a, b) = len(rows), pair
-        inputs = a and b and difference(_input_text(a), _input_text(b))
-        outputs = a and b and difference(_output_text(a), _output_text(b))
-        cells = [node and _cell(node, run) for node, run in zip(pair, runs, strict=True)]
-        rows.append({"depth": depth, "cells": cells, "input": inputs, "output": outputs})
+        inputs = difference(_input_text(a), _input_text(b)) if a and b else None
+        outputs = difference(_output_text(a), _output_text(b)) if a and b else None
+        cells = [ComparedCall(a, left) if a else None, ComparedCall(b, right) if b else None]
+        rows.append(ComparedRow(depth, cells, inputs, outputs))
         # An answer that a person supplied is the cause of the calls that are missing below it.
         supplied = outputs and any(node and node.output_edited for node in pair)
         if inputs or supplied or not (a and b):
@@ -103,32 +138,5 @@ def compare_runs(left: Run, right: Run) -> dict[str, Any]:
             divergences.append(index)
 
     visit((next(iter(left.nodes), None), next(iter(right.nodes), None)), 0)
-    return {
-        "runs": [_side(run) for run in runs],
-        "rows": rows,
-        "divergence": divergences[0] if divergences else None,
-        "cut": len(rows) >= MOST_ROWS,
-    }
-
-
-def _cell(node: Node, run: Run) -> dict[str, Any]:
-    return {
-        "name": node.name,
-        "kind": node.kind,
-        "status": node.status,
-        "preview": preview(node),
-        "marks": node.labels,
-        "seconds": time_split(node, run)["working"],
-        "tokens": node.usage.total_tokens,
-    }
-
-
-def _side(run: Run) -> dict[str, Any]:
-    return {
-        "id": run.id,
-        "name": run.name,
-        "status": run.status,
-        "practice": run.practice,
-        "seconds": time_split(run.nodes[0], run)["working"] if run.nodes else 0,
-        "tokens": run.usage.total_tokens,
-    }
+    sides = ComparedRun(left), ComparedRun(right)
+    return Comparison(sides, rows, next(iter(divergences), None), len(rows) >= MOST_ROWS)

@@ -5,10 +5,10 @@ Editors hold text, which is parsed here, so that no number passes through JavaSc
 
 from __future__ import annotations
 
-import dataclasses
 import json
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 from oxynb.agents.steps.calls import EDITABLE
 from oxynb.base.errors import InvalidValue
@@ -18,26 +18,106 @@ from oxynb.records.values import PICTURE, as_text, plain, to_json
 from oxynb.runtime.oxy import Oxy
 from oxynb.tools.function import NamedArguments
 from oxynb.views.pictures import is_embedded, pictures_in
-from oxynb.views.rows import pretty
-
-Editor = dict[str, Any]
+from oxynb.views.requests import Json, Payload
+from oxynb.views.rows import calls_in, pretty
 
 _BLANKS: dict[Any, Any] = {"string": "", "integer": 0, "number": 0, "boolean": False, "array": []}
+
+
+class TextEditor(Payload):
+    def __init__(self, text: str, *, is_json: bool = False, images: Iterable[str] = ()) -> None:
+        self.type: Literal["text", "json"] = "json" if is_json else "text"
+        self.text: str = text
+        self.images: list[str] = list(images)
+
+
+class Field(Payload):
+    """One argument of a tool. If it was `given`, an empty text is a value, and not its absence."""
+
+    def __init__(self, name: str, kept: Mapping[str, Any], schema: Mapping[str, Any]) -> None:
+        part = declared = schema.get("properties", {}).get(name, {})
+        if len(some := [p for p in part.get("anyOf", ()) if p.get("type") != "null"]) == 1:
+            part = some[0]
+        part = schema.get("$defs", {}).get(part.get("$ref", "").rpartition("/")[2], part)
+        value = plain(kept.get(name))
+        options = [True, False] if part.get("type") == "boolean" else part.get("enum")
+        is_text = not options and (
+            isinstance(value, str) if name in kept else part.get("type") == "string"
+        )
+        self.name: str = str(name)
+        self.text: str = (value if is_text else pretty(value)) if name in kept else ""
+        self.json: bool = not is_text or part.get("type") in ("integer", "number")
+        self.options: list[str] | None = [*map(to_json, options)] if options else None
+        self.required: bool = name in schema.get("required", ())
+        self.given: bool = name in kept
+        self.hint: str = str(part.get("type") or "")
+        self.help: str = declared.get("description", "")
+        self.default: str = to_json(declared["default"]) if "default" in declared else ""
+
+
+class FormEditor(Payload):
+    def __init__(self, kept: Mapping[str, Any], schema: Mapping[str, Any]) -> None:
+        names = {**schema.get("properties", {}), **kept}
+        self.type: Literal["form"] = "form"
+        self.fields: list[Field] = [Field(name, kept, schema) for name in names]
+
+
+class Message(Payload):
+    """`source` is its place in the request. One that a person adds has none."""
+
+    def __init__(self, index: int, message: Mapping[str, Any]) -> None:
+        urls = (part["image_url"]["url"] for part in images_of(message))
+        self.source: int | None = index
+        self.role: str = message["role"]
+        self.text: str = text_of(message)
+        self.images: list[str] = list(filter(is_embedded, urls))
+        self.calls: list[str] = calls_in(message)
+
+
+class OfferedTool(Payload):
+    def __init__(self, function: Mapping[str, Any]) -> None:
+        self.name: str = function["name"]
+        self.description: str = function.get("description", "")
+        self.parameters: str = to_json(function.get("parameters"))
+
+
+class MessagesEditor(Payload):
+    def __init__(self, request: LLMRequest) -> None:
+        self.type: Literal["messages"] = "messages"
+        self.messages: list[Message] = [Message(*each) for each in enumerate(request.messages)]
+        self.tools: list[OfferedTool] = [OfferedTool(tool["function"]) for tool in request.tools]
+        self.schema: str | None = pretty(request.output_schema) if request.output_schema else None
+
+
+@dataclass
+class CallDraft(Payload):
+    name: str
+    arguments: str
+    id: str = ""
+
+
+class ReplyEditor(Payload):
+    def __init__(self, reply: Reply, request: LLMRequest) -> None:
+        self.type: Literal["reply"] = "reply"
+        self.text: str = str(reply)
+        self.reasoning: str = reply.reasoning
+        self.calls: list[CallDraft] = [
+            CallDraft(call.name, as_text(call.arguments), call.id) for call in reply.tool_calls
+        ]
+        self.tools: list[CallDraft] = [_blank_call(tool["function"]) for tool in request.tools]
+
+
+Editor = TextEditor | FormEditor | MessagesEditor | ReplyEditor
 
 
 def for_input(node: Node, oxy: Oxy | None) -> Editor:
     kept = node.input
     if isinstance(kept, LLMRequest):
-        return {
-            "type": "messages",
-            "messages": [*map(_message, enumerate(kept.messages))],
-            "tools": [_offered(tool["function"]) for tool in kept.tools],
-            "schema": kept.output_schema and pretty(kept.output_schema),
-        }
+        return MessagesEditor(kept)
     if isinstance(kept, dict) and node.kind == "tool":
-        return _form(kept, oxy.parameters if isinstance(oxy, NamedArguments) else {})
+        return FormEditor(kept, oxy.parameters if isinstance(oxy, NamedArguments) else {})
     if isinstance(kept, dict) and node.kind == "step":
-        return _form({key: kept[key] for key in EDITABLE if key in kept}, {})
+        return FormEditor({key: kept[key] for key in EDITABLE if key in kept}, {})
     return _any(kept)
 
 
@@ -49,87 +129,27 @@ def has_output(node: Node) -> bool:
 def for_output(node: Node, oxy: Oxy | None) -> Editor:
     if isinstance(node.input, LLMRequest):
         reply = node.output if isinstance(node.output, Reply) else Reply(as_text(node.output or ""))
-        return {
-            "type": "reply",
-            "text": str(reply),
-            "reasoning": reply.reasoning,
-            "calls": [
-                {"name": call.name, "arguments": as_text(call.arguments), "id": call.id}
-                for call in reply.tool_calls
-            ],
-            "tools": [_blank_call(tool["function"]) for tool in node.input.tools],
-        }
+        return ReplyEditor(reply, node.input)
     if has_output(node):
         return _any(node.output)
     is_text = node.kind in ("agent", "step") or (oxy is not None and oxy.gives_text)
-    return {"type": "text" if is_text else "json", "text": ""}
+    return TextEditor("", is_json=not is_text)
 
 
 def _any(kept: Any) -> Editor:
     if isinstance(kept, str):
-        return {"type": "text", "text": str(kept)}
+        return TextEditor(str(kept))
     if images := list(pictures_in(kept)):  # their text would be megabytes of nothing to read
         texts = map(as_text, kept if isinstance(kept, list) else [kept])
-        text = "\n".join(text for text in texts if text != PICTURE)
-        return {"type": "text", "text": text, "images": images}
-    return {"type": "json", "text": pretty(kept)}
+        return TextEditor("\n".join(text for text in texts if text != PICTURE), images=images)
+    return TextEditor(pretty(kept), is_json=True)
 
 
-def _offered(function: Mapping[str, Any]) -> dict[str, str]:
-    return {
-        "name": function["name"],
-        "description": function.get("description", ""),
-        "parameters": to_json(function.get("parameters")),
-    }
-
-
-def _message(numbered: tuple[int, Mapping[str, Any]]) -> dict[str, Any]:
-    index, message = numbered
-    calls = [call["function"] for call in message.get("tool_calls") or ()]
-    return {
-        "source": index,
-        "role": message["role"],
-        "text": text_of(message),
-        "images": [url for p in images_of(message) if is_embedded(url := p["image_url"]["url"])],
-        "calls": [f"{call['name']}({call['arguments']})" for call in calls],
-    }
-
-
-def _blank_call(function: Mapping[str, Any]) -> dict[str, str]:
+def _blank_call(function: Mapping[str, Any]) -> CallDraft:
     schema = function.get("parameters") or {}
     types = {name: str(part.get("type")) for name, part in schema.get("properties", {}).items()}
     blank = {name: _BLANKS.get(types.get(name)) for name in schema.get("required", ())}
-    return {"name": function["name"], "arguments": to_json(blank), "id": ""}
-
-
-def _form(kept: Mapping[str, Any], schema: Mapping[str, Any]) -> Editor:
-    properties, fields = schema.get("properties", {}), []
-    for name in {**properties, **kept}:
-        declared = properties.get(name, {})
-        part = declared
-        if len(some := [p for p in part.get("anyOf", ()) if p.get("type") != "null"]) == 1:
-            part = some[0]
-        part = schema.get("$defs", {}).get(part.get("$ref", "").rpartition("/")[2], part)
-        value = plain(kept.get(name))
-        options = [True, False] if part.get("type") == "boolean" else part.get("enum")
-        is_text = not options and (
-            isinstance(value, str) if name in kept else part.get("type") == "string"
-        )
-        text = (value if is_text else pretty(value)) if name in kept else ""
-        fields.append(
-            {
-                "name": str(name),
-                "text": text,
-                "json": not is_text or part.get("type") in ("integer", "number"),
-                "options": options and [to_json(option) for option in options],
-                "required": name in schema.get("required", ()),
-                "given": name in kept,
-                "hint": str(part.get("type") or ""),
-                "help": declared.get("description", ""),
-                "default": to_json(declared["default"]) if "default" in declared else "",
-            }
-        )
-    return {"type": "form", "fields": fields}
+    return CallDraft(function["name"], to_json(blank))
 
 
 def parse_json(text: str, what: str) -> Any:
@@ -141,7 +161,8 @@ def parse_json(text: str, what: str) -> Any:
         ) from None
 
 
-def value_of(editor: Editor, node: Node) -> Any:
+def value_of(editor: Json, node: Node) -> Any:
+    """What an editor holds, when the page sends it back."""
     kind = editor["type"]
     if kind == "text":
         return editor["text"]
@@ -204,4 +225,4 @@ def _request(edited: list[Mapping[str, Any]], request: LLMRequest) -> LLMRequest
             kept.append(message)
     if not kept:
         raise InvalidValue("A model needs at least one message.")
-    return dataclasses.replace(request, messages=Messages(kept))
+    return replace(request, messages=Messages(kept))

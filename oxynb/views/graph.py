@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from oxynb.base import registry
 from oxynb.base.errors import InvalidValue, OxyError
 from oxynb.base.files import exporting
 from oxynb.base.secrets import redact
@@ -17,15 +18,28 @@ from oxynb.flows.hierarchy import Category
 from oxynb.runtime.mas import MAS
 from oxynb.runtime.oxy import Oxy
 from oxynb.runtime.run import Run
-from oxynb.views import picture, rows
+from oxynb.views import rows, svg
 from oxynb.views.cards import gist
 from oxynb.views.markup import PRACTICE_LABEL, printable
-from oxynb.views.picture import Card
+from oxynb.views.requests import Payload
+from oxynb.views.svg import Card
 
 if TYPE_CHECKING:
     import graphviz
 
 FORMATS = (".dot", ".gv", ".svg", ".png", ".pdf")
+
+
+class TreeRow(Payload):
+    """A card of the topology, as the widget draws it."""
+
+    def __init__(self, number: int, parent: int | None, card: Card) -> None:
+        self.number: int = number
+        self.parent: int | None = parent
+        self.name: str = card.name
+        self.kind: str = card.label
+        self.marks: list[str] = list(card.marks)
+        self.preview: str = card.detail
 
 
 @dataclass(frozen=True)
@@ -45,6 +59,7 @@ class Graph:
             yield index, latest.get(card.depth - 1), card
 
     def to_graphviz(self) -> graphviz.Digraph:
+        """The same graph as an object of the graphviz package, to restyle or to render."""
         import graphviz
 
         def label(*lines: str) -> Any:
@@ -73,10 +88,14 @@ class Graph:
 
     @property
     def dot(self) -> str:
+        """Its source in Graphviz's DOT language."""
         return str(self.to_graphviz().source)
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> Path:
-        """Write .dot, .svg, .png or .pdf. The last two need Graphviz's `dot` program."""
+        """Write .dot, .svg, .png or .pdf, by the suffix of `path`. The last two need Graphviz.
+
+        `force` replaces a file that is not an earlier export.
+        """
         import graphviz
 
         file = Path(path).expanduser()
@@ -98,13 +117,14 @@ class Graph:
         return file
 
     def svg(self, caption: str = "") -> str:
-        return picture.draw(self.cards, self.title, caption, self.left_out)
+        """An SVG picture, with `caption` below it. This needs no Graphviz."""
+        return svg.draw(self.cards, self.title, caption, self.left_out)
 
     def __str__(self) -> str:
         lines = [
             "  " * card.depth
             + "  ".join(filter(None, [card.name, card.status, *card.marks, card.detail]))
-            for card in self.cards[: picture.MOST_CARDS]
+            for card in self.cards[: svg.MOST_CARDS]
         ]
         return printable("\n".join([self.title, *lines]))
 
@@ -112,27 +132,14 @@ class Graph:
         return f"<Graph {self.title}>"
 
     def _ipython_display_(self) -> None:
-        from oxynb.notebook.display import show_graph
+        registry.find("graph view")(self)
 
-        show_graph(self)
-
-    def tree_rows(self) -> list[dict[str, Any]]:
-        """The topology, as the widget draws it."""
-        return [
-            {
-                "number": index,
-                "parent": parent,
-                "name": card.name,
-                "kind": card.label,
-                "marks": list(card.marks),
-                "preview": card.detail,
-            }
-            for index, parent, card in self._with_parents()
-        ]
+    def tree_rows(self) -> list[TreeRow]:
+        return [TreeRow(*each) for each in self._with_parents()]
 
 
 def graph(source: Run | MAS, root: str | None = None) -> Graph:
-    """The calls of a run; or the topology of a MAS, from `root` if one is given."""
+    """The calls of `source` if it is a run. For a MAS, who may call whom, from `root` if given."""
     if isinstance(source, Run):
         return _calls(source)
     if isinstance(source, MAS):
@@ -143,10 +150,10 @@ def graph(source: Run | MAS, root: str | None = None) -> Graph:
 def outline(source: Run | Graph) -> Graph:
     """As much as a static picture holds: a run's first calls, or a topology's upper levels."""
     if isinstance(source, Run):
-        return _calls(source, picture.MOST_CARDS)
+        return _calls(source, svg.MOST_CARDS)
     at_depth = Counter(card.depth for card in source.cards)
     totals = itertools.accumulate(at_depth[depth] for depth in range(len(at_depth)))
-    levels = max(2, sum(total <= picture.MOST_CARDS for total in totals))
+    levels = max(2, sum(total <= svg.MOST_CARDS for total in totals))
     cards = [card for card in source.cards if card.depth < levels]
     keys = [card.name for card in cards]
     return replace(source, cards=cards, keys=keys, left_out=len(source.cards) - len(cards))

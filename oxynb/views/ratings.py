@@ -2,28 +2,32 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from oxynb.base.errors import InvalidValue
 from oxynb.records.values import as_text
 from oxynb.runtime.run import Run
 from oxynb.store.people import me
-from oxynb.views.requests import Json
+from oxynb.views.requests import Payload
 
 if TYPE_CHECKING:
     from oxynb.bank.bank import Bank
 
 
-def standing(bank: Bank, run: Run) -> Json:
+@dataclass
+class Rating(Payload):
+    seen: str
+    score: float | None = None
+    correction: str = ""
+    note: str = ""
+
+
+def standing(bank: Bank, run: Run) -> Rating:
     """What a click would replace. An annotation that was rejected is not shown."""
     sample = bank.samples.of_run(run)
     if sample is None or sample.status not in ("annotated", "approved") or sample.model_labelled:
-        return {
-            "score": None,
-            "correction": "",
-            "seen": sample.version if sample else "",
-            "note": "",
-        }
+        return Rating(sample.version if sample else "")
     is_own = any(each.author == sample.author for each in bank.annotations(run))
     note = "" if is_own and sample.author == me() else f"{sample.author} said this"
     note += " of an equal run" * (not is_own)
@@ -31,12 +35,7 @@ def standing(bank: Bank, run: Run) -> Json:
         note = "Annotations of this answer differ, and wait for %oxy review"
     correction = "" if sample.correction is None else as_text(sample.correction)
     seen = "" if sample.conflict else sample.version  # only one side of it is shown here
-    return {
-        "score": sample.score,
-        "correction": correction,
-        "seen": seen,
-        "note": note and f"{note}.",
-    }
+    return Rating(seen, sample.score, correction, note and f"{note}.")
 
 
 def save(bank: Bank, run: Run, score: float | None, correction: str | None, seen: str) -> None:

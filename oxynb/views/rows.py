@@ -1,19 +1,22 @@
-"""A run as the data that its widget and its picture draw. js/src/types.ts mirrors these."""
+"""A run as the data that its widget and its picture draw."""
 
 from __future__ import annotations
 
 import json
 import re
 import time
+from collections.abc import Mapping
 from typing import Any
 
+from oxynb.base.errors import Failure
 from oxynb.records.conversations import is_conversation, last_request
 from oxynb.records.messages import NO_USAGE, LLMRequest, Reply, text_of
-from oxynb.records.node import ACTIVE, Node
+from oxynb.records.node import ACTIVE, Delay, Node, Phase, Status
 from oxynb.records.values import PICTURE, as_text, excerpt, plain, to_json
 from oxynb.runtime.run import Run
 from oxynb.views.markup import markdown
 from oxynb.views.pictures import answer_pictures
+from oxynb.views.requests import Payload
 
 STREAM_TAIL = 8_000
 _ALT = "A picture that the run made"
@@ -34,6 +37,11 @@ def arguments(kept: Any) -> str:
     if not isinstance(kept, dict):
         return "" if kept is None else as_text(kept)
     return ", ".join(f"{key}={to_json(plain(value))}" for key, value in kept.items())
+
+
+def calls_in(message: Mapping[str, Any]) -> list[str]:
+    functions = (call["function"] for call in message.get("tool_calls") or ())
+    return [f"{function['name']}({function['arguments']})" for function in functions]
 
 
 def preview(node: Node) -> str:
@@ -61,24 +69,23 @@ def _gist_of_step(input: dict[str, Any], output: Any) -> str:
     return as_text(said or input.get("intention"))
 
 
-def node_row(node: Node) -> dict[str, Any]:
-    return {
-        "number": node.number,
-        "parent": node.parent_number,
-        "name": node.name,
-        "kind": node.kind,
-        "status": node.status,
-        "phase": node.phase,
-        "started": node.started,
-        "ended": node.ended,
-        "opened": node.opened,
-        "closed": node.closed,
-        "tokens": node.usage.total_tokens,
-        "marks": node.labels,
-        "preview": preview(node),
-        "streamed": node.streamed[-STREAM_TAIL:] if node.status in ACTIVE else "",
-        "delays": [list(delay) for delay in node.delays],
-    }
+class NodeRow(Payload):
+    def __init__(self, node: Node) -> None:
+        self.number: int = node.number
+        self.parent: int | None = node.parent_number
+        self.name: str = node.name
+        self.kind: str = node.kind
+        self.status: Status = node.status
+        self.phase: Phase | None = node.phase
+        self.started: float = node.started
+        self.ended: float | None = node.ended
+        self.opened: int = node.opened
+        self.closed: int | None = node.closed
+        self.tokens: int = node.usage.total_tokens
+        self.marks: list[str] = node.labels
+        self.preview: str = preview(node)
+        self.streamed: str = node.streamed[-STREAM_TAIL:] if node.status in ACTIVE else ""
+        self.delays: list[Delay] = list(node.delays)
 
 
 def answer_html(run: Run) -> str:
@@ -105,11 +112,13 @@ def pretty(kept: Any) -> str:
     return line if len(line) <= 60 else json.dumps(data, ensure_ascii=False, indent=2)
 
 
-def failure(node: Node | None) -> dict[str, str] | None:
-    if node is None or (error := node.error) is None:
-        return None
-    parts = ("type", "message", "traceback", "where", "component")
-    return {name: getattr(error, name) for name in parts}
+class ErrorDetail(Payload):
+    def __init__(self, error: Failure) -> None:
+        self.type: str = error.type
+        self.message: str = error.message
+        self.traceback: str = error.traceback
+        self.where: str = error.where
+        self.component: str = error.component
 
 
 def tokens(run: Run) -> tuple[int, int]:
@@ -125,25 +134,43 @@ def held_since(run: Run) -> dict[int, float]:
     return {frame.node.number: p.since for p in reversed(pauses) for frame in p.frame.lineage()}
 
 
-def run_head(run: Run) -> dict[str, Any]:
-    nodes, status = run.nodes, run.status
-    spent, saved = tokens(run)
-    return {
-        "id": run.id,
-        "name": run.name,
-        "status": status,
-        "live": run.execution is not None and status in ACTIVE,
-        "pausing": status == "running" and bool((e := run.execution) and e.debugger.stepping),
-        "started": run.started,
-        "ended": run.ended,
-        "now": time.time(),
-        "tokens": spent,
-        "saved": saved,
-        "practice": run.practice,
-        "forkedFrom": run.forked_from,
-        "paused": [node.number for node in run.paused],
-        "heldSince": held_since(run),
-        "warnings": list(run.warnings),
-        "answer": answer_html(run) if status == "done" else None,
-        "error": failure(nodes[0]) if status == "failed" else None,
-    }
+class RunHead(Payload):
+    def __init__(self, run: Run, breakpoints: list[str]) -> None:
+        status, execution = run.status, run.execution
+        error = run.nodes[0].error if status == "failed" else None
+        spent, saved = tokens(run)
+        self.id: str = run.id
+        self.name: str = run.name
+        self.status: Status = status
+        self.live: bool = execution is not None and status in ACTIVE
+        self.pausing: bool = status == "running" and bool(execution and execution.debugger.stepping)
+        self.started: float = run.started
+        self.ended: float | None = run.ended
+        self.now: float = time.time()
+        self.tokens: int = spent
+        self.saved: int = saved
+        self.practice: bool = run.practice
+        self.forked_from: str | None = run.forked_from
+        self.paused: list[int] = [node.number for node in run.paused]
+        self.held_since: dict[int, float] = held_since(run)
+        self.warnings: list[str] = list(run.warnings)
+        self.breakpoints: list[str] = breakpoints
+        self.answer: str | None = answer_html(run) if status == "done" else None
+        self.error: ErrorDetail | None = ErrorDetail(error) if error else None
+
+
+class RunRow(Payload):
+    """A run in a list of runs."""
+
+    def __init__(self, run: Run) -> None:
+        summary = plain(run.summary())
+        self.id: str = run.id
+        self.name: str = run.name
+        self.status: Status = run.status
+        self.started: float = run.started
+        self.input: str = summary["input"]
+        self.output: str = summary["output"]
+        self.calls: int = summary["calls"]
+        self.tokens: int = summary["tokens"]
+        self.practice: bool = summary["practice"]
+        self.fork: str = summary["fork"]

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, cast
 
-from oxynb.agents.steps.scheduler import FINAL_STATE
-from oxynb.base.errors import NotFound, OxyError
+from oxynb.agents.steps.board import Board
+from oxynb.base.errors import InvalidValue, NotFound, OxyError
 from oxynb.records.node import ACTIVE, Node
-from oxynb.records.values import excerpt, plain
+from oxynb.records.values import excerpt
 from oxynb.runtime.debug.breakpoints import Breakpoint
 from oxynb.runtime.fork.plan import Plan
 from oxynb.runtime.live import LIVE_RUNS
@@ -17,11 +18,12 @@ from oxynb.runtime.mas import MAS
 from oxynb.runtime.oxy import Oxy
 from oxynb.runtime.run import Run
 from oxynb.views import editors, ratings, reports, rows, saved
-from oxynb.views.board import BoardRequests
+from oxynb.views.board import BoardData
 from oxynb.views.bundles import static_file
-from oxynb.views.comparison import compare_runs
-from oxynb.views.requests import Json, request
-from oxynb.views.watch import Watch
+from oxynb.views.comparison import Comparison, compare_runs
+from oxynb.views.inspector import NodeDetail
+from oxynb.views.requests import Json, Payload, request
+from oxynb.views.watch import Update, Watch
 
 if TYPE_CHECKING:
     from oxynb.bank.bank import Bank
@@ -31,13 +33,26 @@ MOST_ENDED_RUNS = 50
 MOST_LISTED = 8
 
 
-class Service(BoardRequests):
+class Branch(rows.RunRow):
+    def __init__(self, run: Run, verdicts: Iterable[Preference]) -> None:
+        super().__init__(run)
+        self.parent: str | None = run.forked_from
+        self.better_than: list[str] = [said.worse for said in verdicts if said.better == run.id]
+
+
+@dataclass
+class RepeatedTools(Payload):
+    calls: list[str]
+    more: int
+
+
+class Service:
     script = "widget"  # the bundle that draws it
 
     def __init__(self, mas: MAS | None, bank: Any = None) -> None:
         self.mas = mas
         self.bank = cast("Bank | None", bank)
-        self.push: Callable[[Json], None] = lambda update: None
+        self.push: Callable[[Update], None] = lambda update: None
         self.redraw: Callable[[], None] = lambda: None  # call it when `picture` may have changed
         self.on_show: Run | None = None  # the run that a person opened last
         self.own_runs: list[Run] = []  # begun by its cell or its buttons, and stopped with it
@@ -57,6 +72,9 @@ class Service(BoardRequests):
         if run.id not in self._watches:
             self._watches[run.id] = Watch(run, lambda news: self.push(news), lambda: self.redraw())
         return self._watches[run.id]
+
+    def watched(self) -> list[Run]:
+        return [watch.run for watch in list(self._watches.values())]
 
     def close(self) -> None:
         for watch in self._watches.values():
@@ -94,42 +112,17 @@ class Service(BoardRequests):
     # Looking.
 
     @request
-    def changes(self, run: str, since: int) -> Json:
+    def changes(self, run: str, since: int) -> Update:
         watch = self._watch(run)
         if watch.run.status in ACTIVE and watch.run.mas is None:  # it runs in another process
             watch.run, since = self._bank().load(run), 0
         return watch.changes(since)
 
     @request
-    def node(self, run: str, number: int) -> Json:
+    def node(self, run: str, number: int) -> NodeDetail:
         shown = self._run(run)
         node = shown.node(number)
-        oxy, scopes = self._component(shown, node), None
-        if node.status == "paused":
-            with contextlib.suppress(OxyError):  # it has just been resumed
-                scopes = {name: rows.pretty(kept) for name, kept in shown.scopes(node).items()}
-        return {
-            "number": node.number,
-            "phase": node.phase,
-            "input": editors.for_input(node, oxy),
-            "output": editors.for_output(node, oxy),
-            "hasOutput": editors.has_output(node),
-            "error": rows.failure(node),
-            "model": node.model,
-            "tokens": [node.usage.input_tokens, node.usage.output_tokens, *node.usage.breakdown],
-            "time": reports.time_split(node, shown),
-            "notes": list(node.notes),
-            "prompts": list(node.prompts),
-            "streamed": node.streamed if node.status not in ACTIVE else "",
-            "scopes": scopes,
-            "changes": [
-                f"{c.scope}{''.join(f'[{key!r}]' for key in c.path)} "
-                + {"set": "= ", "extend": "+= ", "delete": "deleted"}[c.action]
-                + ("" if c.action == "delete" else excerpt(rows.pretty(c.value), 200))
-                for c in node.changes[:100]
-                if c.scope != "conversation" and (c.scope, c.path) != ("node", (FINAL_STATE,))
-            ],
-        }
+        return NodeDetail(shown, node, self._component(shown, node))
 
     @request
     def opened(self, run: str) -> None:
@@ -137,12 +130,16 @@ class Service(BoardRequests):
         self.redraw()
 
     @request
-    def totals(self, run: str) -> list[Json]:
+    def totals(self, run: str) -> list[reports.Total]:
         return reports.totals(self._run(run))
 
     @request
-    def conversation(self, run: str) -> Json:
-        return reports.conversation(self._run(run))
+    def conversation(self, run: str) -> reports.Transcript:
+        return reports.Transcript(self._run(run))
+
+    @request
+    def board(self, run: str, number: int | None) -> BoardData:
+        return BoardData(self._run(run), number)
 
     # Control.
 
@@ -155,7 +152,7 @@ class Service(BoardRequests):
         self._run(run).cancel()
 
     @request
-    def resume(self, run: str, number: int, how: str, edit: Json) -> None:
+    def resume(self, run: str, number: int | None, how: str, edit: Json) -> None:
         shown = self._run(run)
         values = self._values(shown, number, edit)
         if how == "continue":
@@ -190,6 +187,12 @@ class Service(BoardRequests):
             watch.fork_breakpoints = Breakpoint.read_all(points, names)
         return [str(point) for point in watch.breakpoints]
 
+    @request
+    def edit_board(self, run: str, number: int, what: str, details: Json) -> Any:
+        if what not in ("send", "insert", "edit", "move", "delete"):
+            raise InvalidValue(f"A board has no edit {what!r}. Reload the page.")
+        return getattr(Board(self._run(run), number), what)(**details)
+
     # Branches.
 
     @request
@@ -202,7 +205,7 @@ class Service(BoardRequests):
         return self.adopt(branch)
 
     @request
-    def run_again(self, run: str, number: int) -> Json:
+    def run_again(self, run: str, number: int) -> RepeatedTools:
         """The tools with effects that a fork at this node would not reuse."""
         shown = self._run(run)
         plan = Plan(shown.nodes, shown.node(number))
@@ -212,10 +215,10 @@ class Service(BoardRequests):
             if tool.number != number and not getattr(self._component(shown, tool), "repeatable", 0)
         ]
         calls = [f"{t.name}({excerpt(rows.arguments(t.input), 80)})" for t in tools[:MOST_LISTED]]
-        return {"calls": calls, "more": len(tools) - len(calls)}
+        return RepeatedTools(calls, len(tools) - len(calls))
 
     @request
-    def branches(self, run: str) -> list[Json]:
+    def branches(self, run: str) -> list[Branch]:
         shown = self._run(run)
         family: dict[str, Run] = {}
         verdicts: dict[frozenset[str], Preference] = {}  # the latest on each pair
@@ -226,23 +229,19 @@ class Service(BoardRequests):
                     verdict for run in family.values() for verdict in self.bank.preferences(run)
                 )
                 verdicts = {frozenset((each.better, each.worse)): each for each in said}
-        watched = (watch.run for watch in self._watches.values())
-        family |= {each.id: each for each in watched if each.family == shown.family}
-        return [
-            {**listed(each), "parent": each.forked_from}
-            | {"betterThan": [said.worse for said in verdicts.values() if said.better == each.id]}
-            for each in sorted(family.values(), key=lambda each: each.started)
-        ]
+        family |= {each.id: each for each in self.watched() if each.family == shown.family}
+        oldest_first = sorted(family.values(), key=lambda each: each.started)
+        return [Branch(each, verdicts.values()) for each in oldest_first]
 
     @request
-    def compare(self, left: str, right: str) -> Json:
-        better = None
+    def compare(self, left: str, right: str) -> Comparison:
+        comparison = compare_runs(self._run(left), self._run(right))
         if self.bank is not None:
+            comparison.can_prefer = True
             for preference in self.bank.preferences(self._run(left)):
                 if right in (preference.better, preference.worse):
-                    better = preference.better
-        comparison = compare_runs(self._run(left), self._run(right))
-        return {**comparison, "better": better, "canPrefer": self.bank is not None}
+                    comparison.better = preference.better
+        return comparison
 
     @request
     def prefer(self, better: str, worse: str) -> None:
@@ -251,7 +250,7 @@ class Service(BoardRequests):
     # The bank.
 
     @request
-    def rating(self, run: str) -> Json | None:
+    def rating(self, run: str) -> ratings.Rating | None:
         """None if the run is in no bank."""
         return None if self.bank is None else ratings.standing(self.bank, self._run(run))
 
@@ -273,11 +272,6 @@ class Embedding(Service):
     """For a widget of another kind, in which runs open."""
 
     @request
-    def debugger(self) -> Json:
-        """Its code is sent when a run is first opened, so that each bundle stays small."""
-        return {"script": static_file("widget.js"), "style": static_file("widget.css")}
-
-
-def listed(run: Run) -> Json:
-    known = {"id": run.id, "name": run.name, "status": run.status, "started": run.started}
-    return {**known, **plain(run.summary())}
+    def debugger(self) -> tuple[str, str]:
+        """Its script and style, sent when a run is first opened so that each bundle stays small."""
+        return static_file("widget.js"), static_file("widget.css")

@@ -5,22 +5,34 @@ from __future__ import annotations
 import itertools
 import threading
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
 
 from oxynb.records.node import ACTIVE
 from oxynb.runtime.debug.breakpoints import Breakpoint
 from oxynb.runtime.events import Event, Feed
 from oxynb.runtime.run import Run
-from oxynb.views.rows import node_row, run_head
+from oxynb.views.requests import Payload
+from oxynb.views.rows import NodeRow, RunHead
 
 # Jupyter drops messages that come faster than a thousand a second.
 BATCH_SECONDS = 0.05
 REDRAW_SECONDS = 1.0  # the live widget hides the picture, and a pause should show there first
 
 
+@dataclass
+class Update(Payload):
+    """It is `settled` once it holds the run's last change. The head tells of the end earlier."""
+
+    run: RunHead
+    nodes: list[NodeRow]
+    since: int
+    version: int
+    settled: bool
+
+
 class Watch:
     def __init__(
-        self, run: Run, push: Callable[[dict[str, Any]], None], redraw: Callable[[], None]
+        self, run: Run, push: Callable[[Update], None], redraw: Callable[[], None]
     ) -> None:
         self.run = run
         self.fork_breakpoints: tuple[Breakpoint, ...] = ()  # set on a run that has ended
@@ -56,24 +68,18 @@ class Watch:
         if has_ended or any(event.type in ("paused", "resumed") for event in events):
             self._redraw()
 
-    def changes(self, since: int) -> dict[str, Any]:
+    def changes(self, since: int) -> Update:
         """The run, and its nodes that changed after that version. Version 0 gives them all."""
         with self._lock:
             version, heard_of = self._version, self._heard_of
             settled = self._heard_the_end or self.run.mas is None
             latest = reversed(self._changed_in.items())
             numbers = {n for n, _ in itertools.takewhile(lambda each: each[1] > since, latest)}
-        head = run_head(self.run)
+        head = RunHead(self.run, [str(point) for point in self.breakpoints])
         nodes = self.run.nodes
         # The head is ahead of the events, and may name a node that none has told of yet.
         numbers.update(range(heard_of if since else 0, len(nodes)))
-        return {
-            "run": {**head, "breakpoints": [str(point) for point in self.breakpoints]},
-            "nodes": [node_row(nodes[number]) for number in sorted(numbers)],
-            "since": since,
-            "version": version,
-            "settled": settled,
-        }
+        return Update(head, [NodeRow(nodes[n]) for n in sorted(numbers)], since, version, settled)
 
     def close(self) -> None:
         if execution := self.run.execution:

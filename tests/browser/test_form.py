@@ -61,14 +61,14 @@ def fiddle(widget, keys, rng):
         question = widget.group(rng.choice(["rating", "fair", "team", "faults", "route"]))
         rng.choice(question.get_by_role("button").all()).click()
     elif act == "digit":
-        widget.root.locator(".oxy-desk").focus()
+        widget.root.locator(".oxy-annotating").focus()
         keys.press(rng.choice("12345"))
     elif act == "typing":
         letter, name = rng.choice([("c", "answer"), ("t", "note")])
         if rng.random() < 0.5:
             widget.textbox(name).click()
         else:
-            widget.root.locator(".oxy-desk").focus()
+            widget.root.locator(".oxy-annotating").focus()
             keys.press(letter)
         keys.type(rng.choice(["in a run 4", "u n i", "<b>é"]))
     elif act == "list":
@@ -90,10 +90,10 @@ def test_random_clicks_and_keys_store_what_was_on_the_screen(notebook, seed):
     for index in (0, 2, 3):
         nb.run(index)
     widget, keys, rng = nb.widget(3), nb.page.keyboard, random.Random(seed)
-    desk, flag, shown = widget.root.locator(".oxy-desk"), nb.folder / "busy", {}
+    panel, flag, shown = widget.root.locator(".oxy-annotating"), nb.folder / "busy", {}
     for turn in range(10):
         wait_for_keys(widget)
-        sample, is_pair = desk.get_attribute("data-sample"), widget.group("better").count()
+        sample, is_pair = panel.get_attribute("data-sample"), widget.group("better").count()
         for _ in range(0 if is_pair else rng.randint(3, 9)):
             fiddle(widget, keys, rng)
         if not is_pair:
@@ -101,14 +101,14 @@ def test_random_clicks_and_keys_store_what_was_on_the_screen(notebook, seed):
             rating = widget.group("rating").locator("[aria-pressed=true]").all_inner_texts()
             if rating in ([], ["5"]):  # a best score with a correction would be refused
                 widget.button("3").click()
-        before = desk.evaluate(ON_SCREEN)
+        before = panel.evaluate(ON_SCREEN)
         if turn == 2:  # a draft outlasts a look at another tab, and a reload
             widget.tab("Samples").click()
             nb.save()
             nb.page.reload()
             nb.wait_for_kernel()
             wait_for_keys(widget)
-            assert desk.evaluate(ON_SCREEN) == before
+            assert panel.evaluate(ON_SCREEN) == before
         if is_busy := turn % 3 == 1:
             nb.run(1)
             while not flag.exists():
@@ -125,14 +125,14 @@ def test_random_clicks_and_keys_store_what_was_on_the_screen(notebook, seed):
             keys.type("it is in ", delay=60)
             flag.unlink()
             keys.type("no unit 4 I ran in", delay=60)
-        expect(desk).not_to_have_attribute("data-sample", sample)
+        expect(panel).not_to_have_attribute("data-sample", sample)
         if turn == 3:  # an undo brings the form back as it was
             wait_for_keys(widget)
             keys.press("u")
-            expect(desk).to_have_attribute("data-sample", sample)
-            assert desk.evaluate(ON_SCREEN) == before
+            expect(panel).to_have_attribute("data-sample", sample)
+            assert panel.evaluate(ON_SCREEN) == before
             widget.button("Save").click()
-            expect(desk).not_to_have_attribute("data-sample", sample)
+            expect(panel).not_to_have_attribute("data-sample", sample)
 
     expect(widget.root).to_contain_text("Nothing is left to annotate.")
     samples = Bank(nb.folder / ".oxybank").samples.list("approved")
@@ -171,8 +171,8 @@ def test_the_buttons_under_a_run_show_and_change_the_verdict_that_stands(noteboo
 def test_two_people_on_one_sample_are_told_and_a_reviewer_decides(notebook):
     long = "mas.add(FunctionLLM('scripted', lambda m, t: 'We do not know, ' * 30 + 'sorry.'))"
     queue = f"{long}\nbank.samples.add(mas.run('faq', 'Why?'));"
-    desks = [f"%oxy annotate --author {name}" for name in ("first", "second")]
-    nb = notebook([SUPPORT_DESK + queue, *desks], height=2400)
+    annotators = [f"%oxy annotate --author {name}" for name in ("first", "second")]
+    nb = notebook([SUPPORT_DESK + queue, *annotators], height=2400)
     for index in (0, 1):
         nb.run(index)
     first, second, bank = nb.widget(1), nb.widget(2), Bank(nb.folder / ".oxybank")

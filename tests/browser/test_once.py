@@ -15,7 +15,7 @@ from tests.support.bank_tour import ROUTING, SUPPORT_DESK
 # Logs each request that reaches the code behind a button.
 LOG = """%load_ext oxynb
 import json, pathlib, time
-from oxynb.views.widget import Widget
+from oxynb.notebook.widget import Widget
 answer = Widget._answer
 def logged(self, message):
     if message.get("changes"):

@@ -176,7 +176,7 @@ class Talker(LLM):
         return "first words **and** the rest"
 mas.add(Talker("default"))
 if not {pushes}:
-    from oxynb.views.widget import Widget
+    from oxynb.notebook.widget import Widget
     tell = Widget._tell
     Widget._tell = lambda self, message: "update" in message or tell(self, message)"""
     nb = notebook([SETUP + talker, "%oxy run calc hello"])

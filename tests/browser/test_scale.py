@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 # One push in three goes missing, as when Jupyter drops messages, and so does the last.
 SETUP = """%load_ext oxynb
 import asyncio, itertools, oxynb
-from oxynb.views.widget import Widget
+from oxynb.notebook.widget import Widget
 
 async def echo(ctx, input):
     return f"gave {input}"

@@ -10,7 +10,7 @@ ORDERS = 'for n in range(1, {}): mas.run("support", f"Order {{n}}?")'
 
 
 def wait_for_keys(widget):
-    expect(widget.root.locator(".oxy-desk[data-ready=true]")).to_be_visible()
+    expect(widget.root.locator(".oxy-annotating[data-ready=true]")).to_be_visible()
 
 
 def test_20_samples_are_labelled_by_keyboard_through_a_reload_then_reviewed_and_exported(notebook):
@@ -24,14 +24,14 @@ def test_20_samples_are_labelled_by_keyboard_through_a_reload_then_reviewed_and_
         expect(widget.group("Request")).to_have_text(f"RequestOrder {order}?")
         wait_for_keys(widget)
 
-    def tab_to_the_desk():
+    def tab_to_the_form():
         widget.button("Refresh").focus()
         keys.press("Tab")
         expect(widget.group("Annotate by keyboard")).to_be_focused()
 
     ratings = {order: 1 + order % 5 for order in range(1, 21)}
     at(1)
-    tab_to_the_desk()
+    tab_to_the_form()
     for order, rating in ratings.items():
         at(order)
         if order == 3:  # a slip, taken back
@@ -48,9 +48,9 @@ def test_20_samples_are_labelled_by_keyboard_through_a_reload_then_reviewed_and_
             nb.wait_for_kernel()
             at(11)
             expect(widget.root.get_by_role("status").first).to_have_text("10 of 20 done")
-            tab_to_the_desk()
+            tab_to_the_form()
         keys.press(str(rating))
-        if order == 5:  # its letters are shortcuts of the desk's and of the notebook's
+        if order == 5:  # its letters are shortcuts of the form's and of the notebook's
             keys.type("dd again, 2 units")
         keys.press("Enter")
     expect(widget.root).to_contain_text("Nothing is left to annotate.")

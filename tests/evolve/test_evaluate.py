@@ -146,8 +146,8 @@ def test_a_comparison_s_figures_agree_with_repeated_and_unshared_items():
     gain = before.compare(evaluate(better, "router", data))
     assert (gain.items, gain.change) == (4, gain.after.score - before.score)
     shown = DifferenceService(before.compare(evaluate(better, "router", data[2:]))).difference()
-    assert (shown["before"]["score"], shown["after"]["score"]) == (0.5, 1)
-    assert "+50.0 points" in shown["verdict"] and "2 of the items" in shown["verdict"]
+    assert (shown.before.score, shown.after.score) == (0.5, 1)
+    assert "+50.0 points" in shown.verdict and "2 of the items" in shown.verdict
 
 
 def test_a_report_keeps_every_scorer_the_other_columns_and_what_tools_raised(bank):

@@ -1,6 +1,5 @@
 """What the views compute, with no browser."""
 
-import json
 import subprocess
 import xml.dom.minidom
 
@@ -9,6 +8,8 @@ import pytest
 from oxynb import MAS, Agent, OpenAILLM, OxyError, Tool, ToolCall, Usage, Workflow, graph
 from oxynb.views import editors, reports
 from oxynb.views.comparison import compare_runs
+from oxynb.views.requests import as_json
+from scripts import typescript
 from tests.support.needs import ROOT, missing, program
 from tests.support.parts import add, calculator
 
@@ -50,18 +51,18 @@ def test_the_topology_has_each_component_once_with_cycles_and_gaps():
 def test_the_first_divergence_is_where_the_edit_was_made():
     mas = calculator()
     run = mas.run("calc", "?")
-    assert compare_runs(run, mas.run("calc", "?"))["divergence"] is None
+    assert compare_runs(run, mas.run("calc", "?")).divergence is None
     compared = compare_runs(run, mas.fork(run, "add", input={"a": 2, "b": 40}).wait(5))
-    row = compared["rows"][compared["divergence"]]
-    assert row["cells"][0]["name"] == "add"
-    assert [[text for differs, text in side if differs] for side in row["input"]] == [["3"], ["40"]]
+    row = compared.rows[compared.divergence]
+    assert row.cells[0].name == "add"
+    assert [[text for differs, text in side if differs] for side in row.input] == [["3"], ["40"]]
 
 
 def test_a_call_that_only_one_run_made_has_a_row_of_its_own():
     mas = calculator()
     run = mas.run("calc", "?")
-    rows = compare_runs(run, mas.fork(run, "fake#1", output="no need").wait(5))["rows"]
-    names = [[cell and cell["name"] for cell in row["cells"]] for row in rows]
+    rows = compare_runs(run, mas.fork(run, "fake#1", output="no need").wait(5)).rows
+    names = [[cell and cell.name for cell in row.cells] for row in rows]
     assert names == [["calc", "calc"], ["fake", "fake"], ["add", None], ["fake", None]]
 
 
@@ -73,7 +74,7 @@ def test_a_price_is_known_only_for_a_known_server(url, cost):
     node = run.nodes[1]
     node.model, node.server = "gpt-4o-mini", OpenAILLM("m", model="x", base_url=url).server
     node.usage = Usage(1_000_000, 1_000_000)
-    costs = {row["name"]: row["cost"] for row in reports.totals(run)}
+    costs = {row.name: row.cost for row in reports.totals(run)}
     assert costs == {"calc": cost, "fake": cost, "add": 0}
 
 
@@ -90,7 +91,7 @@ def test_an_untouched_editor_gives_back_its_value():
     run = mas.run("calc", "?")
 
     def through_the_page(editor, node):
-        return editors.value_of(json.loads(json.dumps(editor)), node)
+        return editors.value_of(as_json(editor), node)
 
     for node in run.nodes:
         editor = editors.for_input(node, mas[node.name])
@@ -101,9 +102,13 @@ def test_an_untouched_editor_gives_back_its_value():
 @pytest.mark.parametrize("dropped", [2, 3])
 def test_dropping_a_call_or_its_result_drops_both(dropped):
     node = calculator().run("calc", "?").nodes[-1]
-    editor = editors.for_input(node, None)
+    editor = as_json(editors.for_input(node, None))
     del editor["messages"][dropped]
     assert [m["role"] for m in editors.value_of(editor, node).messages] == ["system", "user"]
+
+
+def test_the_typescript_types_are_those_of_the_python_code():
+    assert typescript.FILE.read_text() == typescript.source(), "Run: python -m scripts.typescript"
 
 
 def test_the_committed_bundles_are_what_the_sources_build_and_are_small(tmp_path):

@@ -1,10 +1,10 @@
 import type { JSX } from "preact";
 import { count } from "../format";
+import type { SampleCard } from "../generated";
 import { Markdown, Marks, Section, StatusWord } from "../parts";
-import type { Sample } from "./types";
 
 /** What was asked, what was done about it, and what came of it. */
-export function Context({ sample }: { sample: Sample }): JSX.Element {
+export function Context({ sample }: { sample: SampleCard }): JSX.Element {
   const { earlier, steps, answers } = sample;
   const marks = [
     ...(sample.practice ? ["practice"] : []),
@@ -43,7 +43,7 @@ export function Context({ sample }: { sample: Sample }): JSX.Element {
                 <code>
                   {step.name}({step.given})
                 </code>
-                {!sample.isTool && <span class="oxy-soft"> → {step.result}</span>}
+                {!sample.is_tool && <span class="oxy-soft"> → {step.result}</span>}
               </div>
             </div>
           ))}
@@ -53,7 +53,7 @@ export function Context({ sample }: { sample: Sample }): JSX.Element {
         {answers.map(({ html, error }, index) => (
           <Section
             title={
-              answers.length > 1 ? `Answer ${"AB"[index]}` : sample.isTool ? "Result" : "Answer"
+              answers.length > 1 ? `Answer ${"AB"[index]}` : sample.is_tool ? "Result" : "Answer"
             }
           >
             <div class="oxy-given">

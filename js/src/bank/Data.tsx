@@ -6,22 +6,12 @@ import { useAction, useAsk } from "../hooks";
 import { Select } from "../listing";
 import { Button, Problem, Section } from "../parts";
 
-interface Shelves {
-  location: string;
-  bytes: number;
-  approved: number;
-  formats: string[];
-  datasets: { name: string; version: number; length: number; origin: string; created: number }[];
-  collections: Record<string, number>;
-  rules: Record<string, string>;
-}
-
 const fileFor = (format: string): string =>
   ({ csv: "samples.csv", bank: "bank-copy.sqlite" })[format] ?? `${format}.jsonl`;
 
 export function Data({ version }: { version: number }): JSX.Element {
   const client = useClient();
-  const { data, error, reload } = useAsk<Shelves>("shelves", {}, version);
+  const { data, error, reload } = useAsk("contents", {}, version);
   const { problem, attempt } = useAction();
   const [wanted, setWanted] = useState({
     format: "sft",
@@ -33,10 +23,10 @@ export function Data({ version }: { version: number }): JSX.Element {
   const [name, setName] = useState("");
   const [told, setTold] = useState<Record<string, string>>({});
   if (!data) return <Problem text={error} />;
-  const ask = (request: string, parameters: object) => () =>
+  const ask = (request: "export" | "make_dataset" | "stop_rule", parameters: object) => () =>
     void attempt(async () => {
       setTold({});
-      setTold({ [request]: await client.change<string>(request, parameters) });
+      setTold({ [request]: (await client.change(request, parameters)) ?? "" });
       setWanted((now) => ({ ...now, force: false })); // it is meant for one export
       reload();
     });
@@ -58,7 +48,7 @@ export function Data({ version }: { version: number }): JSX.Element {
   return (
     <>
       <Problem text={problem} />
-      <div class="oxy-shelves">
+      <div class="oxy-contents">
         <Section title={`Export · ${data.approved} approved`}>
           <div class="oxy-line">
             <Select

@@ -2,7 +2,6 @@ import type { JSX } from "preact";
 import { useAsk } from "../hooks";
 import { Select } from "../listing";
 import { Button } from "../parts";
-import type { Filters } from "./types";
 
 const STATUSES = ["done", "failed", "cancelled", "interrupted", "running", "paused"];
 const SCORES: Record<string, Filters> = {
@@ -11,6 +10,11 @@ const SCORES: Record<string, Filters> = {
   scored: { min_score: -1e9 },
 };
 
+export type Filters = Partial<
+  Record<"name" | "status" | "tag" | "since" | "until" | "text" | "session", string>
+> &
+  Partial<Record<"min_score" | "max_score", number>>;
+
 interface Props {
   filters: Filters;
   onChange: (filters: Filters) => void;
@@ -18,7 +22,7 @@ interface Props {
 }
 
 export function FilterBar({ filters, onChange, version }: Props): JSX.Element {
-  const { data: facets } = useAsk<{ names: string[]; tags: string[] }>("facets", {}, version);
+  const { data: facets } = useAsk("facets", {}, version);
   const { min_score: least, max_score: most, ...unscored } = filters;
   const named = Object.entries(SCORES).find(
     ([, range]) => range.min_score === least && range.max_score === most,

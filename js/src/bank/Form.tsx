@@ -1,16 +1,16 @@
 import type { JSX } from "preact";
 import { classes } from "../format";
+import type { ChosenCall, Option, Question } from "../generated";
 import { useUniqueId } from "../hooks";
 import { Select } from "../listing";
 import { Button, Marks, TextArea } from "../parts";
 import { type FormState, hasButtons, isCorrection, keyOf, type Next } from "./formState";
-import type { CallDraft, Field, Option } from "./types";
 
 const wording = (option: Option): string =>
   option === true ? "Yes" : option === false ? "No" : String(option);
 
 /** The letter that moves to a field in which one types. */
-const letterOf = (field: Field): string =>
+const letterOf = (field: Question): string =>
   field.kind === "text" ? "T" : isCorrection(field) ? "C" : "L";
 
 interface Props {
@@ -19,7 +19,7 @@ interface Props {
 }
 
 interface FieldProps extends Props {
-  field: Field;
+  field: Question;
 }
 
 export function Form({ form, locked, onPick }: Props & { locked: boolean }): JSX.Element {
@@ -66,9 +66,9 @@ const Link = (props: { text: string; label?: string; onClick: () => void }): JSX
 
 const Said = ({ form }: { form: FormState }): JSX.Element => (
   <>
-    {form.sample.said.map(({ author, byModel, text, answers }) => (
+    {form.sample.said.map(({ author, by_model, text, answers }) => (
       <div class="oxy-remark">
-        <b>{author}</b> <Marks marks={byModel ? ["model-labelled"] : []} /> {text}
+        <b>{author}</b> <Marks marks={by_model ? ["model-labelled"] : []} /> {text}
         {form.sample.said.length > 1 && (
           <Link text="Use this" label={`Use ${author}’s`} onClick={() => form.fill(answers)} />
         )}
@@ -103,13 +103,13 @@ function Options({ field, form, onPick }: FieldProps): JSX.Element {
 /** It shows a call only once there is a correction, since all that it shows is saved. */
 function Call({ field, form }: FieldProps): JSX.Element {
   const { call: made, tools } = form.sample;
-  const call = form.get(field) as CallDraft | null;
+  const call = form.get(field) as ChosenCall | null;
   if (!call) {
     const first = made ?? { name: tools[0] ?? "", arguments: "{}" };
     return <Link text="Correct the call" onClick={() => form.set(field, first)} />;
   }
-  const set = (part: Partial<CallDraft>): void =>
-    form.set(field, { ...(form.get(field) as CallDraft), ...part });
+  const set = (part: Partial<ChosenCall>): void =>
+    form.set(field, { ...(form.get(field) as ChosenCall), ...part });
   return (
     <>
       <Select label="Tool" value={call.name} options={tools} onChange={(name) => set({ name })} />
@@ -126,14 +126,14 @@ function Call({ field, form }: FieldProps): JSX.Element {
 
 function Typed({ field, form }: FieldProps): JSX.Element {
   const list = useUniqueId();
-  const { answerText, route } = form.sample;
+  const { answer_text, route } = form.sample;
   const text = [form.get(field) ?? []].flat().join(", ");
   if (field.kind === "text" || field.kind === "answer") {
     return (
       <>
         <TextArea label={field.question} value={text} onInput={(now) => form.set(field, now)} />
-        {field.kind === "answer" && !text && answerText.length > 40 && (
-          <Link text="Start from its answer" onClick={() => form.set(field, answerText)} />
+        {field.kind === "answer" && !text && answer_text.length > 40 && (
+          <Link text="Start from its answer" onClick={() => form.set(field, answer_text)} />
         )}
       </>
     );

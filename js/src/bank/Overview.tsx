@@ -1,21 +1,10 @@
 import type { JSX } from "preact";
 import { day, duration, moment } from "../format";
+import type { Bucket } from "../generated";
 import { useAsk } from "../hooks";
 import { Heads } from "../listing";
 import { Problem } from "../parts";
-import type { Filters } from "./types";
-
-interface Bucket {
-  name: string;
-  start: number;
-  width: number;
-  runs: number;
-  errors: number;
-  seconds: number | null;
-  tokens: number;
-  score: number | null;
-  scored: number;
-}
+import type { Filters } from "./FilterBar";
 
 interface Measure {
   title: string;
@@ -74,7 +63,7 @@ function seriesOf(buckets: Bucket[]): Series[] {
 }
 
 export function Overview({ filters, version }: { filters: Filters; version: number }): JSX.Element {
-  const { data: buckets, error } = useAsk<Bucket[]>("overview", { filters }, version);
+  const { data: buckets, error } = useAsk("overview", { filters }, version);
   if (!buckets?.length)
     return buckets ? <p class="oxy-empty">No run to plot.</p> : <Problem text={error} />;
   const series = seriesOf(buckets);

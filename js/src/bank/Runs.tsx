@@ -3,18 +3,11 @@ import { useRef, useState } from "preact/hooks";
 import { useClient } from "../client";
 import { EmbeddedDebugger } from "../embedded";
 import { moment, shortId, unmarked } from "../format";
+import type { RunPage, StoredRunRow } from "../generated";
 import { useAction, useAsk } from "../hooks";
 import { Heads, Pager, usePageThatExists } from "../listing";
 import { Button, Marks, Problem, StatusWord } from "../parts";
-import type { Filters, StoredRun } from "./types";
-
-interface Page {
-  runs: StoredRun[];
-  total: number;
-  capped: boolean;
-  size: number;
-  more: boolean;
-}
+import type { Filters } from "./FilterBar";
 
 const rating = (score: number | null): string =>
   score === null ? "" : score === 1 ? "good" : score === 0 ? "bad" : String(+score.toFixed(2));
@@ -28,10 +21,10 @@ interface Props {
 export function Runs({ filters, filterBar, version }: Props): JSX.Element {
   const [place, setPlace] = useState({ filters, offset: 0 });
   const offset = place.filters === filters ? place.offset : 0;
-  const [open, setOpen] = useState<StoredRun | null>(null);
-  const { data, error } = useAsk<Page>("runs", { offset, filters }, `${version} ${open?.id}`);
+  const [open, setOpen] = useState<StoredRunRow | null>(null);
+  const { data, error } = useAsk("runs", { offset, filters }, `${version} ${open?.id}`);
   // The last page stays until the next has come, so that the list does not blink while typing.
-  const last = useRef<Page | undefined>(undefined);
+  const last = useRef<RunPage | undefined>(undefined);
   const page = (last.current = data ?? last.current);
   usePageThatExists(data?.runs.length, offset, () =>
     setPlace({ filters, offset: offset - data!.size }),
@@ -76,7 +69,7 @@ export function Runs({ filters, filterBar, version }: Props): JSX.Element {
   );
 }
 
-const Row = ({ run, onOpen }: { run: StoredRun; onOpen: () => void }): JSX.Element => (
+const Row = ({ run, onOpen }: { run: StoredRunRow; onOpen: () => void }): JSX.Element => (
   <tr onClick={onOpen}>
     <td>
       <button
@@ -114,12 +107,12 @@ const Row = ({ run, onOpen }: { run: StoredRun; onOpen: () => void }): JSX.Eleme
   </tr>
 );
 
-function Opened({ run, onClose }: { run: StoredRun; onClose: () => void }): JSX.Element {
+function Opened({ run, onClose }: { run: StoredRunRow; onClose: () => void }): JSX.Element {
   const client = useClient();
   const { problem, attempt } = useAction();
   const [tags, setTags] = useState(run.tags.join(", "));
   const [deleting, setDeleting] = useState(false);
-  const ask = (request: string, more = {}) =>
+  const ask = (request: "set_tags" | "delete", more = {}) =>
     attempt(() => client.change(request, { run: run.id, ...more }));
   return (
     <>

@@ -2,32 +2,12 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { useClient } from "../client";
 import { unmarked } from "../format";
+import type { SampleStatus } from "../generated";
 import { useAction, useAsk } from "../hooks";
 import { Heads, Pager, usePageThatExists } from "../listing";
 import { Button, Marks, Problem } from "../parts";
-import { type Counts, SAMPLE_STATUSES, type SampleStatus } from "./types";
 
-interface Row {
-  id: string;
-  name: string;
-  status: SampleStatus;
-  count: number;
-  assignee: string | null;
-  input: string;
-  output: string;
-  said: string;
-  byModel: boolean;
-  conflict: boolean;
-}
-
-interface Agreement {
-  first: string;
-  second: string;
-  field: string;
-  samples: number;
-  share: number;
-  kappa: number | null;
-}
+const SAMPLE_STATUSES: SampleStatus[] = ["pending", "annotated", "approved", "rejected", "ignored"];
 
 interface Props {
   version: number;
@@ -37,12 +17,8 @@ interface Props {
 export function Samples({ version, onOpen }: Props): JSX.Element {
   const client = useClient();
   const [which, setWhich] = useState({ status: null as SampleStatus | null, offset: 0 });
-  const { data: page, error } = useAsk<{ samples: Row[]; size: number; more: boolean }>(
-    "samples",
-    which,
-    version,
-  );
-  const { data: tally } = useAsk<{ counts: Counts; agreement: Agreement[] }>("tally", {}, version);
+  const { data: page, error } = useAsk("samples", which, version);
+  const { data: tally } = useAsk("tally", {}, version);
   usePageThatExists(page && page.samples.length, which.offset, () =>
     setWhich({ ...which, offset: which.offset - page!.size }),
   );
@@ -88,7 +64,7 @@ export function Samples({ version, onOpen }: Props): JSX.Element {
                 <td>
                   <div class="oxy-clip">{row.said}</div>
                   <Marks
-                    marks={row.conflict ? ["conflict"] : row.byModel ? ["model-labelled"] : []}
+                    marks={row.conflict ? ["conflict"] : row.by_model ? ["model-labelled"] : []}
                   />
                 </td>
                 <td onClick={(event) => event.stopPropagation()}>

@@ -1,19 +1,22 @@
 // What an annotator has filled in. The screen and the save both read it, and nothing else holds it.
 
 import { signal } from "@preact/signals";
-import type { Answer, Answers, Field, Option, Sample } from "./types";
+import type { Answer, Option, Question, SampleCard } from "../generated";
 
 const MOST_BUTTONS = 10; // one for each digit
 
-export const hasButtons = (field: Field): boolean =>
+export const hasButtons = (field: Question): boolean =>
   field.choices.length > 0 && field.choices.length <= MOST_BUTTONS;
-export const isCorrection = (field: Field): boolean => ["answer", "call"].includes(field.kind);
+export const isCorrection = (field: Question): boolean => ["answer", "call"].includes(field.kind);
 const isEmpty = (value: Answer | undefined): boolean =>
   value == null || (typeof value === "string" && !value.trim());
 
 /** A rating's key is its own number. Other choices are numbered from 1. */
 export const keyOf = (option: Option, index: number): string =>
   String((typeof option === "number" ? option : index + 1) % 10);
+
+/** By the field's name. */
+export type Answers = Record<string, Answer>;
 
 interface Draft {
   answers: Answers;
@@ -46,12 +49,12 @@ export class FormState {
   readonly seen: string;
   private readonly values = signal<Answers>({});
   private readonly at = signal(0);
-  private readonly keyed: Field[];
+  private readonly keyed: Question[];
   private readonly untouched: string;
 
   /** A draft is kept under `key` until it is saved, also through a reload. */
   constructor(
-    readonly sample: Sample,
+    readonly sample: SampleCard,
     private readonly key: string,
     undone?: Answers | null,
   ) {
@@ -64,11 +67,11 @@ export class FormState {
     if (earlier) this.fill(earlier);
   }
 
-  get(field: Field): Answer {
+  get(field: Question): Answer {
     return this.values.value[field.name] ?? null;
   }
 
-  set(field: Field, value: Answer): void {
+  set(field: Question, value: Answer): void {
     this.fill({ [field.name]: value });
   }
 
@@ -85,7 +88,7 @@ export class FormState {
 
   /** As Python takes them. */
   answers(): Answers {
-    const read = (field: Field, value: Answer): Answer =>
+    const read = (field: Question, value: Answer): Answer =>
       isEmpty(value)
         ? null
         : field.kind === "labels" && typeof value === "string"
@@ -102,12 +105,12 @@ export class FormState {
 
   isComplete(): boolean {
     const { fields } = this.sample;
-    const isFilled = (field: Field): boolean => !isEmpty(this.get(field));
+    const isFilled = (field: Question): boolean => !isEmpty(this.get(field));
     return fields.some(isFilled) && fields.every((field) => !field.required || isFilled(field));
   }
 
   /** The field that the digits fill. */
-  active(): Field | undefined {
+  active(): Question | undefined {
     return this.keyed[this.at.value];
   }
 
@@ -115,7 +118,7 @@ export class FormState {
     this.at.value = (this.at.value + 1) % (this.keyed.length || 1);
   }
 
-  pick(field: Field, option: Option): Next {
+  pick(field: Question, option: Option): Next {
     this.at.value = this.keyed.indexOf(field);
     if (field.kind === "labels") {
       const had = (this.get(field) ?? []) as Option[];

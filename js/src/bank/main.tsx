@@ -3,13 +3,12 @@ import { useState } from "preact/hooks";
 import { useClient } from "../client";
 import { Button, Choice } from "../parts";
 import { widgetOf } from "../shell";
+import { Annotating } from "./Annotating";
 import { Data } from "./Data";
-import { Desk } from "./Desk";
-import { FilterBar } from "./FilterBar";
+import { FilterBar, type Filters } from "./FilterBar";
 import { Overview } from "./Overview";
 import { Runs } from "./Runs";
 import { Samples } from "./Samples";
-import type { Filters } from "./types";
 
 const TABS = ["Runs", "Overview", "Annotate", "Review", "Samples", "Data"] as const;
 type Tab = (typeof TABS)[number];
@@ -37,7 +36,7 @@ function Workbench({ view }: { view: { tab: Tab; filters: Filters } }): JSX.Elem
         {tab === "Overview" && filterBar}
         {tab === "Overview" && <Overview filters={filters} version={version} />}
         {(tab === "Annotate" || tab === "Review") && (
-          <Desk
+          <Annotating
             reviewing={tab === "Review"}
             version={version}
             onExport={() => show("Data")}

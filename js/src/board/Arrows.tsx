@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import type { Step } from "./types";
+import type { Step } from "../generated";
 
 /** Each message, from the step that sent it to the step that reads it. They run in the margin. */
 export function Arrows({ steps }: { steps: Step[] }): JSX.Element {

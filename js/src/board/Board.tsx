@@ -1,13 +1,12 @@
 import type { JSX } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { classes, count } from "../format";
+import { type BoardData, type Lane, type RunHead, type Stage, type Step } from "../generated";
 import { useAsk } from "../hooks";
 import { Icon, Problem, StatusWord } from "../parts";
 import type { RunStore } from "../run/store";
-import type { RunHead } from "../types";
 import { Arrows } from "./Arrows";
-import { StepForm } from "./StepForm";
-import type { BoardData, Form, Lane, Stage, Step } from "./types";
+import { type Form, StepForm } from "./StepForm";
 
 interface Props {
   store: RunStore;
@@ -18,11 +17,7 @@ interface Props {
 /** Stages across, and a lane of steps for each agent. */
 export function Board({ store, head, inspector }: Props): JSX.Element {
   const [number, setNumber] = useState<number | null>(null);
-  const { data, error } = useAsk<BoardData>(
-    "board",
-    { run: store.id, number },
-    store.version.value,
-  );
+  const { data, error } = useAsk("board", { run: store.id, number }, store.version.value);
   const [form, setForm] = useState<Form>();
   const pane = useRef<HTMLDivElement>(null);
   const selected = store.tree.selected.value;
@@ -108,10 +103,12 @@ export function Board({ store, head, inspector }: Props): JSX.Element {
       <div class="oxy-clip" title={lane.name}>
         <b>{lane.name}</b> {lane.manages && <span class="oxy-soft">manager</span>}
       </div>
-      {lane.waitsFor.length > 0 && (
-        <div class="oxy-waits">waits for {lane.waitsFor.join(", ")}</div>
+      {lane.waits_for.length > 0 && (
+        <div class="oxy-waits">waits for {lane.waits_for.join(", ")}</div>
       )}
-      {lane.moreSteps > 0 && <div class="oxy-soft">{count(lane.moreSteps, "step")} not shown</div>}
+      {lane.more_steps > 0 && (
+        <div class="oxy-soft">{count(lane.more_steps, "step")} not shown</div>
+      )}
       {lane.notes.length > 0 && (
         <details>
           <summary>{count(lane.notes.length, "note")}</summary>
@@ -173,8 +170,8 @@ export function Board({ store, head, inspector }: Props): JSX.Element {
               </tbody>
             </table>
             <Arrows steps={data.lanes.flatMap((lane) => lane.steps)} />
-            {data.moreLanes > 0 && (
-              <p class="oxy-empty">… and {count(data.moreLanes, "more agent")}</p>
+            {data.more_lanes > 0 && (
+              <p class="oxy-empty">… and {count(data.more_lanes, "more agent")}</p>
             )}
           </div>
         )}
@@ -201,13 +198,16 @@ function columnOf({ stage }: Step, { stages }: BoardData): string {
   return stages.some(({ id }) => id === `${stage}.1`) ? `${stage}.1` : stage;
 }
 
-function columns(data: BoardData): Stage[] {
+/** Steps that belong to no stage have a column too, of which only the id is known. */
+type Column = Pick<Stage, "id"> & Partial<Stage>;
+
+function columns(data: BoardData): Column[] {
   const ids = new Set(data.lanes.flatMap((lane) => lane.steps.map((step) => columnOf(step, data))));
   for (const { id } of data.stages) ids.delete(id);
   return [...data.stages, ...[...ids].map((id) => ({ id }))];
 }
 
-function StageHead({ stage, among }: { stage: Stage; among: Stage[] }): JSX.Element {
+function StageHead({ stage, among }: { stage: Column; among: Column[] }): JSX.Element {
   const { id, goal, status, retries } = stage;
   const [task, number] = id.split(".");
   const several = among.some((other) => parseInt(other.id) > 1);

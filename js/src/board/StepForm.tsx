@@ -1,8 +1,15 @@
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import type { Lane } from "../generated";
 import { Button, Section, TextArea } from "../parts";
 import type { RunStore } from "../run/store";
-import type { Form, Lane } from "./types";
+
+/** What is being written beside the board: a message, a new step, or a change to a queued one. */
+export interface Form {
+  what: "send" | "insert" | "edit";
+  agent: string;
+  step?: string;
+}
 
 interface Props {
   form: Form;

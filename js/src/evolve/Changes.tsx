@@ -2,13 +2,18 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { useAsk } from "../hooks";
 import { Button, Problem } from "../parts";
-import type { Change } from "./types";
 
 const TAGS = { same: "span", removed: "del", added: "ins" } as const;
 
 /** The texts of a candidate or a version, with what was taken out and put in. */
-export function Changes({ request, number }: { request: string; number: number }): JSX.Element {
-  const { data: changes, error } = useAsk<Change[]>(request, { number });
+export function Changes({
+  request,
+  number,
+}: {
+  request: "candidate" | "version";
+  number: number;
+}): JSX.Element {
+  const { data: changes, error } = useAsk(request, { number });
   const [asCell, setAsCell] = useState<string | null>(null);
   return (
     <div class="oxy-changes oxy-stack" role="group" aria-label="Changes" tabIndex={0}>

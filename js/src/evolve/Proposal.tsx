@@ -1,22 +1,18 @@
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { useClient } from "../client";
-import { classes, count } from "../format";
+import { classes, count, percent } from "../format";
+import type { ProposalState } from "../generated";
 import { useAsk, useRequests } from "../hooks";
 import { Button, Problem, StatusWord } from "../parts";
 import { Changes } from "./Changes";
-import { BothScores, ChangedRows, type Difference, Notes } from "./Report";
-import { percent, type ProposalState } from "./types";
+import { BothScores, ChangedRows, Notes } from "./Report";
 
 const POLL_MS = 400;
 
 export function Proposal(): JSX.Element {
-  const {
-    data: state,
-    error,
-    reload,
-  } = useAsk<ProposalState>("proposal", {}, useClient().redraws.value);
-  const { data: difference } = useAsk<Difference | null>("difference", {}, state?.running);
+  const { data: state, error, reload } = useAsk("proposal", {}, useClient().redraws.value);
+  const { data: difference } = useAsk("difference", {}, state?.running);
   const [picked, setPicked] = useState<number>();
   const { problem, act } = useRequests(reload);
   useEffect(() => {

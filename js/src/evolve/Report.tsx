@@ -1,17 +1,16 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { dollars, duration } from "../format";
+import { dollars, duration, percent } from "../format";
+import type { ReportChange, ReportHead } from "../generated";
 import { useAsk } from "../hooks";
 import { Marks, Problem } from "../parts";
 import { Rows } from "./Rows";
 import { Slices } from "./Slices";
-import { type Head, percent } from "./types";
 
 type Matrix = Record<string, Record<string, number>>;
-type Whole = Head & { confusion: Matrix | null; columns: string[] };
 
 /** A score, with its interval as a bar on the scale from 0 to 1. */
-function Score({ head, title }: { head: Head; title: string }): JSX.Element {
+function Score({ head, title }: { head: ReportHead; title: string }): JSX.Element {
   const [low, high] = head.interval;
   return (
     <div class="oxy-figure oxy-score">
@@ -38,7 +37,7 @@ const Figure = (props: { title: string; value: string; below: string }): JSX.Ele
   </div>
 );
 
-const Title = ({ head }: { head: Head }): JSX.Element => (
+const Title = ({ head }: { head: ReportHead }): JSX.Element => (
   <div class="oxy-bar oxy-header">
     <b class="oxy-title">{head.name}</b>
     <span class="oxy-soft oxy-clip">
@@ -57,7 +56,7 @@ export const Notes = ({ notes }: { notes: string[] }): JSX.Element => (
 );
 
 export function Report(): JSX.Element {
-  const { data: head, error } = useAsk<Whole>("report", {});
+  const { data: head, error } = useAsk("report", {});
   const [slice, setSlice] = useState({ column: "", value: "" });
   if (!head) return <Problem text={error} />;
   const others = Object.entries(head.scores).slice(1);
@@ -139,15 +138,7 @@ function Confusion({ matrix }: { matrix: Matrix }): JSX.Element {
   );
 }
 
-export interface Difference {
-  before: Head;
-  after: Head;
-  fixed: number;
-  broke: number;
-  verdict: string;
-}
-
-export const BothScores = ({ difference }: { difference: Difference }): JSX.Element => (
+export const BothScores = ({ difference }: { difference: ReportChange }): JSX.Element => (
   <div class="oxy-figures">
     <Score head={difference.before} title="Before" />
     <Score head={difference.after} title="After" />
@@ -162,7 +153,7 @@ export const BothScores = ({ difference }: { difference: Difference }): JSX.Elem
 export const ChangedRows = ({
   difference: { fixed, broke },
 }: {
-  difference: Difference;
+  difference: ReportChange;
 }): JSX.Element => (
   <Rows
     kinds={{ fixed: `${fixed} fixed`, broke: `${broke} broke` }}
@@ -171,7 +162,7 @@ export const ChangedRows = ({
 );
 
 export function DifferencePage(): JSX.Element {
-  const { data: difference, error } = useAsk<Difference>("difference", {});
+  const { data: difference, error } = useAsk("difference", {});
   if (!difference) return <Problem text={error} />;
   return (
     <>

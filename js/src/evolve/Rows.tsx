@@ -2,18 +2,11 @@ import type { JSX } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
 import { EmbeddedDebugger } from "../embedded";
 import { classes, unmarked } from "../format";
+import type { ReportRow } from "../generated";
 import { useAsk } from "../hooks";
 import { Heads, Pager } from "../listing";
 import { Button, Marks, Problem, StatusWord } from "../parts";
 import type { Slice } from "./Slices";
-import type { Row } from "./types";
-
-interface Page {
-  rows: Row[];
-  total: number;
-  size: number;
-  more: boolean;
-}
 
 /** A page of results, each of which opens in the debugger. `kinds` has a label for each list. */
 export function Rows({
@@ -26,8 +19,8 @@ export function Rows({
   slice?: Slice;
 }): JSX.Element {
   const [asked, setAsked] = useState({ which: first, offset: 0 });
-  const [open, setOpen] = useState<{ row: Row; run: string } | null>(null);
-  const { data: page, error } = useAsk<Page>("rows", { ...asked, ...slice });
+  const [open, setOpen] = useState<{ row: ReportRow; run: string } | null>(null);
+  const { data: page, error } = useAsk("rows", { ...asked, ...slice });
   useLayoutEffect(() => {
     setAsked({ ...asked, offset: 0 });
     setOpen(null);

@@ -1,9 +1,8 @@
 import type { JSX } from "preact";
-import { classes } from "../format";
+import { classes, percent } from "../format";
 import { useAsk } from "../hooks";
 import { Heads, Select } from "../listing";
 import { Problem } from "../parts";
-import { type Head, percent } from "./types";
 
 /** A column of the dataset, and one of its values. Either is empty until it is chosen. */
 export interface Slice {
@@ -19,7 +18,7 @@ interface Props {
 
 /** The scores for each value in a column. Choosing a value narrows the rows below. */
 export function Slices({ columns, slice: { column, value }, onChange }: Props): JSX.Element {
-  const { data: parts, error } = useAsk<(Head & { value: string })[]>("slices", { column });
+  const { data: parts, error } = useAsk("slices", { column });
   return (
     <>
       <label class="oxy-bar oxy-ruled oxy-slicer">
@@ -36,23 +35,21 @@ export function Slices({ columns, slice: { column, value }, onChange }: Props): 
       {parts?.[0] && (
         <div class="oxy-slices" role="group" aria-label="Slices">
           <table class="oxy-table oxy-rows">
-            <Heads titles={[column, "Runs", ...Object.keys(parts[0].scores)]} />
+            <Heads titles={[column, "Runs", ...Object.keys(parts[0][1].scores)]} />
             <tbody>
-              {parts.map((part) => (
+              {parts.map(([label, part]) => (
                 <tr
-                  class={classes(part.value === value && "oxy-chosen")}
-                  onClick={() =>
-                    onChange({ column, value: part.value === value ? "" : part.value })
-                  }
+                  class={classes(label === value && "oxy-chosen")}
+                  onClick={() => onChange({ column, value: label === value ? "" : label })}
                 >
                   <td>
                     <button
                       type="button"
                       class="oxy-link oxy-clip"
-                      title={part.value}
-                      aria-pressed={part.value === value}
+                      title={label}
+                      aria-pressed={label === value}
                     >
-                      {part.value}
+                      {label}
                     </button>
                   </td>
                   <td>{part.runs.toLocaleString("en")}</td>

@@ -1,31 +1,13 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { useClient } from "../client";
-import { classes, count, moment } from "../format";
+import { classes, count, moment, percent } from "../format";
 import { useAsk, useRequests } from "../hooks";
 import { Button, Marks, Problem } from "../parts";
 import { Changes } from "./Changes";
-import { percent } from "./types";
-
-interface Version {
-  number: number;
-  parent: number | null;
-  origin: string;
-  created: number;
-  runs: number;
-  score: number | null;
-  evaluations: Record<string, number>;
-}
-
-interface History {
-  name: string;
-  active: number;
-  defined: number;
-  versions: Version[];
-}
 
 export function Versions(): JSX.Element {
-  const { data, error, reload } = useAsk<History>("versions", {}, useClient().redraws.value);
+  const { data, error, reload } = useAsk("versions", {}, useClient().redraws.value);
   const [picked, setPicked] = useState<number>();
   const { problem, act } = useRequests(reload);
   if (!data) return <Problem text={error} />;

@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import { count, duration } from "../format";
+import type { NodeDetail, NodeRow, Phase } from "../generated";
 import { useAsk } from "../hooks";
 import {
   Button,
@@ -14,7 +15,6 @@ import {
 } from "../parts";
 import type { RunStore } from "../run/store";
 import { ownName } from "../tree/layout";
-import type { Detail, NodeRow, Phase } from "../types";
 import { type Draft, editOf, MODES, newDraft } from "./draft";
 import { ValueEditor } from "./editors";
 import { Scopes } from "./Scopes";
@@ -40,7 +40,7 @@ interface Props {
 export function Inspector({ store, node, onBranch }: Props): JSX.Element {
   const { number } = node;
   const version = [node.status, node.phase, node.delays.length, node.preview, node.marks].join();
-  const { data: detail, error } = useAsk<Detail>("node", { run: store.id, number }, version);
+  const { data: detail, error } = useAsk("node", { run: store.id, number }, version);
   const forking = store.forking.value === number && !node.phase;
   const occasion = node.phase ?? (forking ? "fork" : null);
   const kept = store.drafts.value.get(number);
@@ -64,7 +64,7 @@ export function Inspector({ store, node, onBranch }: Props): JSX.Element {
   }, [replies, ready]);
 
   const fork = async (): Promise<void> => {
-    const made = await store.act<string>("fork", { number, edit: editOf(draft!) });
+    const made = await store.act("fork", { number, edit: editOf(draft!) });
     if (!made) return;
     store.prepareFork(null);
     store.setDraft(number, null);
@@ -134,7 +134,7 @@ export function Inspector({ store, node, onBranch }: Props): JSX.Element {
 
 /** Before a fork: the tools with effects that it would not reuse. */
 function RunAgain(props: { run: string; number: number }): JSX.Element | null {
-  const { data } = useAsk<{ calls: string[]; more: number }>("run_again", props);
+  const { data } = useAsk("run_again", props);
   if (!data?.calls.length) return null;
   return (
     <div class="oxy-notice" role="note">
@@ -147,7 +147,7 @@ function RunAgain(props: { run: string; number: number }): JSX.Element | null {
   );
 }
 
-function facts({ time, tokens, model }: Detail): string {
+function facts({ time, tokens, model }: NodeDetail): string {
   const [input, output, cached, , reasoning] = tokens;
   const part = (n: number, what: string): string =>
     n ? ` (${n.toLocaleString("en")} ${what})` : "";
@@ -164,16 +164,18 @@ function facts({ time, tokens, model }: Detail): string {
     .join(" · ");
 }
 
-function Reading({ detail, streamed }: { detail: Detail; streamed: string }): JSX.Element {
+function Reading({ detail, streamed }: { detail: NodeDetail; streamed: string }): JSX.Element {
   const input = (
     <Section title="Input">
       <Value value={detail.input} />
       <Prompts texts={detail.prompts} />
     </Section>
   );
-  const output = (detail.hasOutput || streamed) && (
+  const output = (detail.has_output || streamed) && (
     <Section title="Output">
-      <Value value={detail.hasOutput ? detail.output : { type: "text", text: streamed }} />
+      <Value
+        value={detail.has_output ? detail.output : { type: "text", text: streamed, images: [] }}
+      />
     </Section>
   );
   return (

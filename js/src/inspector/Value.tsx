@@ -1,8 +1,8 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { classes, count } from "../format";
+import type { Editor, Message, MessagesEditor } from "../generated";
 import { Button } from "../parts";
-import type { Editor, Message, MessagesEditor } from "../types";
 
 const LATEST_MESSAGES = 12;
 const LONGEST_TEXT = 20_000;

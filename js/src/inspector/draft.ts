@@ -1,4 +1,4 @@
-import type { Detail, Editor, Phase } from "../types";
+import type { Editor, NodeDetail, Phase } from "../generated";
 
 export type Mode =
   "Edit input" | "Edit output" | "Supply output" | "Retry" | "Fail" | "Let it fail";
@@ -18,14 +18,14 @@ export const MODES: Record<Phase | "fork", readonly [Mode, ...Mode[]]> = {
 export interface Draft {
   occasion: Phase | "fork";
   mode: Mode;
-  original: Detail;
+  original: NodeDetail;
   input: Editor;
   output: Editor;
   error: string;
   scopes: Record<string, string>;
 }
 
-export const newDraft = (detail: Detail, occasion: Phase | "fork"): Draft => ({
+export const newDraft = (detail: NodeDetail, occasion: Phase | "fork"): Draft => ({
   occasion,
   mode: MODES[occasion][0],
   original: detail,

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
+import type { Editor, Field, FormEditor, MessagesEditor, ReplyEditor } from "../generated";
 import { Button, TextArea } from "../parts";
 import { Pictures } from "./Value";
-import type { Editor, Field, FormEditor, MessagesEditor, ReplyEditor } from "../types";
 
 interface Props<T> {
   value: T;

@@ -2,26 +2,16 @@ import type { JSX } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useClient } from "../client";
 import { count } from "../format";
+import type { ChatTurn } from "../generated";
 import { useAction, useAsk } from "../hooks";
 import { Button, Markdown, Marks, Problem, TextArea } from "../parts";
 import { Result } from "../run/Answer";
 import { Debugger, useRun } from "../run/Debugger";
-
-interface Said {
-  run: string;
-  text: string;
-}
-
-interface History {
-  /** What the agent remembers of turns whose runs are not at hand. */
-  recalled: { mine: boolean; text: string; html: string }[];
-  turns: Said[];
-  cut: boolean;
-}
+import { RunStore } from "../run/store";
 
 export function ChatPage({ name, session }: { name: string; session: string }): JSX.Element {
   const client = useClient();
-  const { data, reload } = useAsk<History>("history", {});
+  const { data, reload } = useAsk("history", {});
   const { recalled = [], turns: history = [] } = data ?? {};
   const { problem, attempt } = useAction();
   const [text, setText] = useState("");
@@ -29,7 +19,7 @@ export function ChatPage({ name, session }: { name: string; session: string }): 
   const [open, setOpen] = useState<string | null>(null);
   const log = useRef<HTMLDivElement>(null);
   const latest = history.at(-1);
-  const store = latest && client.store(latest.run);
+  const store = latest && RunStore.of(client, latest.run);
   const busy = sending || (!!store && (store.head.value?.live ?? true));
   const showLatest = (): void => {
     log.current!.scrollTop = log.current!.scrollHeight;
@@ -109,7 +99,7 @@ export function ChatPage({ name, session }: { name: string; session: string }): 
 }
 
 interface ExchangeProps {
-  said: Said;
+  said: ChatTurn;
   open: boolean;
   onOpen: (run: string | null) => void;
 }

@@ -5,10 +5,9 @@ import { count } from "../format";
 import { useAsk } from "../hooks";
 import { Marks, Problem, Section } from "../parts";
 import { Canvas } from "../tree/Canvas";
-import { ownName } from "../tree/layout";
+import { type Item, ownName } from "../tree/layout";
 import { TreeState } from "../tree/state";
 import { Search, Zoom } from "../tree/TreeTools";
-import type { Item } from "../types";
 
 const MOST_UNFOLDED = 80;
 
@@ -23,7 +22,7 @@ function stateFor(components: Item[]): TreeState<Item> {
 }
 
 export function TopologyPage(): JSX.Element {
-  const { data, error } = useAsk<Item[]>("topology", {});
+  const { data, error } = useAsk("topology", {});
   const state = useMemo(() => data && stateFor(data), [data]);
   const size = useMemo(() => new Set(data?.map(({ name }) => name)).size, [data]);
   if (!data || !state) return <Problem text={error} />;
@@ -46,7 +45,7 @@ export function TopologyPage(): JSX.Element {
 }
 
 function Definition({ item, name }: { item: Item; name: string }): JSX.Element {
-  const { data, error } = useAsk<Record<string, string>>("definition", { name: item.name });
+  const { data, error } = useAsk("definition", { name: item.name });
   const facts = { name: name === item.name ? "" : item.name, ...data };
   return (
     <div class="oxy-inspector">

@@ -1,8 +1,8 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
+import type { RunHead } from "../generated";
 import { useAction, useAsk } from "../hooks";
 import { Button, FailureText, Markdown, Problem, TextArea } from "../parts";
-import type { RunHead } from "../types";
 import type { RunStore } from "./store";
 
 /** The answer, or the failure, or the text that is streaming in. */
@@ -27,8 +27,7 @@ export function Answer({ store, head }: { store: RunStore; head: RunHead }): JSX
 }
 
 function Rating({ store }: { store: RunStore }): JSX.Element | null {
-  type Said = { score: number | null; correction: string; seen: string; note: string } | null;
-  const { data: said, reload } = useAsk<Said>("rating", { run: store.id });
+  const { data: said, reload } = useAsk("rating", { run: store.id });
   const [typed, setTyped] = useState<string | null>(null);
   const [saved, setSaved] = useState(false);
   const [queued, setQueued] = useState<number>();

@@ -1,18 +1,13 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { classes, shortId, unmarked } from "../format";
+import type { Branch } from "../generated";
 import { useAsk } from "../hooks";
 import { Button, Pane, Problem, StatusWord } from "../parts";
-import type { Listed } from "../types";
 import { Compare } from "./Compare";
 
 const ROW = 48;
 const LANE = 16;
-
-interface Branch extends Listed {
-  parent: string | null;
-  betterThan: string[];
-}
 
 /** Each branch, followed by its own forks. */
 function inOrder(branches: Branch[]): { branch: Branch; lane: number; from: number }[] {
@@ -35,7 +30,7 @@ interface Props {
 
 export function Branches({ run, status, onOpen }: Props): JSX.Element {
   const [other, setOther] = useState<string | null>(null);
-  const { data = [], error } = useAsk<Branch[]>("branches", { run }, `${status} ${other}`);
+  const { data = [], error } = useAsk("branches", { run }, `${status} ${other}`);
   const rows = inOrder(data);
   if (other) {
     const [left, right] = data.map(({ id }) => id).filter((id) => id === run || id === other);
@@ -74,10 +69,10 @@ export function Branches({ run, status, onOpen }: Props): JSX.Element {
                 </div>
                 <div class="oxy-clip oxy-soft">{unmarked(branch.output)}</div>
               </div>
-              {branch.betterThan.length > 0 && (
+              {branch.better_than.length > 0 && (
                 <span
                   class="oxy-mark oxy-mark-preferred"
-                  title={`Judged better than ${branch.betterThan.map(shortId).join(", ")}`}
+                  title={`Judged better than ${branch.better_than.map(shortId).join(", ")}`}
                 >
                   preferred
                 </span>

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
+import type { RunHead } from "../generated";
 import { Button } from "../parts";
-import type { RunHead } from "../types";
 import type { RunStore } from "./store";
 
 export function Breakpoints({ store, head }: { store: RunStore; head: RunHead }): JSX.Element {

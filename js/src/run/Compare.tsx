@@ -1,36 +1,11 @@
 import type { JSX } from "preact";
 import { useClient } from "../client";
 import { classes, count, duration, shortId } from "../format";
+import type { ComparedCall, ComparedRow, ComparedRun } from "../generated";
 import { useAction, useAsk } from "../hooks";
 import { Button, Icon, Marks, Problem, StatusWord } from "../parts";
-import type { Status } from "../types";
 
-type Pieces = [differs: boolean, text: string][];
-
-interface Measured {
-  name: string;
-  status: Status;
-  seconds: number;
-  tokens: number;
-}
-
-interface Row {
-  depth: number;
-  cells: ((Measured & { preview: string; marks: string[] }) | null)[];
-  input: Pieces[] | null;
-  output: Pieces[] | null;
-}
-
-type Side = Measured & { id: string; practice: boolean };
-
-interface Comparison {
-  runs: [Side, Side];
-  rows: Row[];
-  divergence: number | null;
-  cut: boolean;
-  better: string | null;
-  canPrefer: boolean;
-}
+type Measured = ComparedCall | ComparedRun;
 
 function change(before: Measured, after: Measured): string {
   const signed = (by: number, text: string): string => `${by < 0 ? "−" : "+"}${text}`;
@@ -47,7 +22,7 @@ const measures = ({ seconds, tokens }: Measured): string =>
 
 export function Compare({ left, right }: { left: string; right: string }): JSX.Element {
   const client = useClient();
-  const { data, error, reload } = useAsk<Comparison>("compare", { left, right });
+  const { data, error, reload } = useAsk("compare", { left, right });
   const { problem, attempt } = useAction();
   if (!data) return <Problem text={error} />;
   const prefer = (better: string): void => {
@@ -72,7 +47,7 @@ export function Compare({ left, right }: { left: string; right: string }): JSX.E
                 {side === 1 && change(...data.runs)}
               </span>
               <span class="oxy-gap" />
-              {data.canPrefer && (
+              {data.can_prefer && (
                 <Button
                   icon={data.better === run.id ? "done" : "good"}
                   label="This one is better"
@@ -100,7 +75,7 @@ export function Compare({ left, right }: { left: string; right: string }): JSX.E
   );
 }
 
-function Cell({ row, side }: { row: Row; side: number }): JSX.Element {
+function Cell({ row, side }: { row: ComparedRow; side: number }): JSX.Element {
   const cell = row.cells[side];
   const indent = { paddingLeft: `${8 + Math.min(row.depth, 8) * 14}px` };
   if (!cell) {

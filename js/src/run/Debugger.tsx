@@ -3,18 +3,18 @@ import { useEffect, useState } from "preact/hooks";
 import { Board } from "../board/Board";
 import { useClient } from "../client";
 import { classes } from "../format";
+import type { NodeRow } from "../generated";
 import { Inspector } from "../inspector/Inspector";
 import { Choice, Icon, Problem } from "../parts";
 import { Canvas } from "../tree/Canvas";
 import { Search, Zoom } from "../tree/TreeTools";
-import type { NodeRow } from "../types";
 import { Answer } from "./Answer";
 import { Branches } from "./Branches";
 import { Breakpoints } from "./Breakpoints";
 import { asAt, Footer } from "./Footer";
 import { Header } from "./Header";
 import { Conversation, Totals } from "./Reports";
-import type { RunStore } from "./store";
+import { RunStore } from "./store";
 import { Timeline } from "./Timeline";
 
 const TABS = ["Board", "Graph", "Timeline", "Conversation", "Totals", "Branches"] as const;
@@ -22,7 +22,7 @@ const LIVE_BOARD_ROWS = 10;
 const BOARD_HINT = "Click a step to see it. Pause the run to change the queues.";
 
 export function useRun(run: string): RunStore {
-  const store = useClient().store(run);
+  const store = RunStore.of(useClient(), run);
   useEffect(() => store.watch(), [store]);
   return store;
 }

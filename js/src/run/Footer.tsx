@@ -1,8 +1,8 @@
 import type { JSX } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { count } from "../format";
+import type { NodeRow, RunHead } from "../generated";
 import { Button } from "../parts";
-import type { NodeRow, RunHead } from "../types";
 import type { RunStore } from "./store";
 
 const FRAME_MS = 450;

@@ -1,8 +1,8 @@
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { count, duration, shortId } from "../format";
+import type { NodeRow, RunHead } from "../generated";
 import { Button, Marks, StatusWord } from "../parts";
-import type { NodeRow, RunHead } from "../types";
 import type { RunStore } from "./store";
 
 const ARMING_MS = 500;
@@ -24,7 +24,7 @@ export function Header({ store, head, onBranch }: Props): JSX.Element {
     head.saved > 0 && `${count(head.saved, "token")} saved`,
   ];
   const carryOn = async (): Promise<void> => {
-    const made = await store.act<string>("fork", { number: null, edit: {} });
+    const made = await store.act("fork", { number: null, edit: {} });
     if (made) onBranch(made.result);
   };
   return (
@@ -36,7 +36,7 @@ export function Header({ store, head, onBranch }: Props): JSX.Element {
         {head.name}
       </b>
       <Marks marks={head.practice ? ["practice"] : []} />
-      {head.forkedFrom && <span class="oxy-mark">fork of {shortId(head.forkedFrom)}</span>}
+      {head.forked_from && <span class="oxy-mark">fork of {shortId(head.forked_from)}</span>}
       <span class="oxy-soft oxy-facts">{facts.filter(Boolean).join(" · ")}</span>
       <span class="oxy-gap" />
       {head.live ? (

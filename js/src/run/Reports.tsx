@@ -4,21 +4,8 @@ import { useAsk } from "../hooks";
 import { Markdown, Pane, Problem } from "../parts";
 import type { RunStore } from "./store";
 
-interface Turn {
-  number: number;
-  depth: number;
-  speaker: string;
-  listener: string;
-  text: string;
-  html: string | null;
-}
-
 export function Conversation({ store }: { store: RunStore }): JSX.Element {
-  const { data, error } = useAsk<{ turns: Turn[]; more: number }>(
-    "conversation",
-    { run: store.id },
-    store.version.value,
-  );
+  const { data, error } = useAsk("conversation", { run: store.id }, store.version.value);
   return (
     <Pane label="Conversation">
       <Problem text={error} />
@@ -43,19 +30,8 @@ export function Conversation({ store }: { store: RunStore }): JSX.Element {
   );
 }
 
-interface Total {
-  name: string;
-  kind: string;
-  calls: number;
-  failed: number;
-  seconds: number;
-  input: number;
-  output: number;
-  cost: number | null;
-}
-
 export function Totals({ store }: { store: RunStore }): JSX.Element {
-  const { data, error } = useAsk<Total[]>("totals", { run: store.id }, store.version.value);
+  const { data, error } = useAsk("totals", { run: store.id }, store.version.value);
   const number = (n: number): string => (n ? n.toLocaleString("en") : "–");
   return (
     <Pane label="Totals">

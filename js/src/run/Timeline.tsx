@@ -1,11 +1,11 @@
 import type { JSX } from "preact";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { classes, duration } from "../format";
+import type { NodeRow, RunHead } from "../generated";
 import { useUniqueId, useViewport } from "../hooks";
 import { Icon } from "../parts";
 import { itemProps, type Shortcuts, spoken, treeProps } from "../tree/aria";
 import { ownName } from "../tree/layout";
-import type { NodeRow, RunHead } from "../types";
 import { asAt } from "./Footer";
 import type { RunStore } from "./store";
 
@@ -62,7 +62,7 @@ export function Timeline({ store, head, shortcuts }: Props): JSX.Element {
             const node = place && asAt(place.item, store.scrubbed.value);
             if (!node) return null;
             const until = node.ended ?? end;
-            const held = head.heldSince[node.number];
+            const held = head.held_since[node.number];
             const delays: NodeRow["delays"] = held
               ? [...node.delays, ["paused", held, until]]
               : node.delays;

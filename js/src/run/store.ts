@@ -1,8 +1,9 @@
 import { batch, signal } from "@preact/signals";
 import type { Client } from "../client";
+import type { NodeRow, RunHead, Update } from "../generated";
 import { type Draft, editOf } from "../inspector/draft";
+import type { Replies, Request } from "../model";
 import { TreeState } from "../tree/state";
-import type { NodeRow, RunHead, Update } from "../types";
 
 const POLL_MS = 1000;
 
@@ -29,7 +30,13 @@ export class RunStore {
   private refreshing = false;
   private settled = true;
 
-  constructor(
+  /** All the views of a run in one widget share its store. */
+  static of(client: Client, run: string): RunStore {
+    if (!client.followers.has(run)) client.followers.set(run, new RunStore(client, run));
+    return client.followers.get(run) as RunStore;
+  }
+
+  private constructor(
     private readonly client: Client,
     readonly id: string,
   ) {}
@@ -50,7 +57,7 @@ export class RunStore {
     if (this.refreshing) return;
     this.refreshing = true;
     try {
-      const update = await this.ask<Update>("changes", { since: this.heardVersion });
+      const update = await this.ask("changes", { since: this.heardVersion });
       this.refreshing = false;
       this.apply(update);
     } catch (error) {
@@ -109,18 +116,21 @@ export class RunStore {
     } else if (selected.peek() === null && this.nodes.peek().length) selected.value = 0;
   }
 
-  ask<T>(request: string, parameters: object = {}): Promise<T> {
-    return this.client.ask<T>(request, { run: this.id, ...parameters });
+  ask<R extends Request>(request: R, parameters: object = {}): Promise<Replies[R]> {
+    return this.client.ask(request, { run: this.id, ...parameters });
   }
 
-  change<T>(request: string, parameters: object = {}): Promise<T> {
-    return this.client.change<T>(request, { run: this.id, ...parameters });
+  change<R extends Request>(request: R, parameters: object = {}): Promise<Replies[R]> {
+    return this.client.change(request, { run: this.id, ...parameters });
   }
 
   /** Make a request for its effect, and show why if it is refused. */
-  async act<T>(request: string, parameters: object = {}): Promise<{ result: T } | undefined> {
+  async act<R extends Request>(
+    request: R,
+    parameters: object = {},
+  ): Promise<{ result: Replies[R] } | undefined> {
     try {
-      const result = await this.change<T>(request, parameters);
+      const result = await this.change(request, parameters);
       this.problem.value = "";
       void this.refresh();
       return { result };

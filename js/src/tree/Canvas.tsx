@@ -3,9 +3,8 @@ import { useEffect, useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { classes } from "../format";
 import { useUniqueId, useViewport } from "../hooks";
 import { Icon } from "../parts";
-import type { Item } from "../types";
 import { itemProps, type Shortcuts, spoken, treeProps } from "./aria";
-import { firstFrom, ownName, type Placed } from "./layout";
+import { firstFrom, type Item, ownName, type Placed } from "./layout";
 import type { TreeState } from "./state";
 
 const NARROWEST = 140;

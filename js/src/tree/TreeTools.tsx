@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { Button } from "../parts";
-import type { Item } from "../types";
+import type { Item } from "./layout";
 import type { TreeState } from "./state";
 
 export function Search<T extends Item>({ state }: { state: TreeState<T> }): JSX.Element {

@@ -1,6 +1,5 @@
 import type { HTMLAttributes } from "preact";
-import type { Item } from "../types";
-import type { Placed } from "./layout";
+import { type Item, type Placed } from "./layout";
 import type { TreeState } from "./state";
 
 type Attributes = HTMLAttributes<HTMLDivElement>;

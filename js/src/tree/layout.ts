@@ -1,4 +1,16 @@
-import type { Item } from "../types";
+import type { Status } from "../generated";
+
+/** Anything that is drawn as a card in a tree. */
+export interface Item {
+  number: number;
+  parent: number | null;
+  name: string;
+  kind: string;
+  marks: string[];
+  preview: string;
+  status?: Status;
+  streamed?: string;
+}
 
 export interface Placed<T> {
   item: T;

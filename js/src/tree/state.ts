@@ -1,6 +1,5 @@
 import { computed, type ReadonlySignal, signal } from "@preact/signals";
-import type { Item } from "../types";
-import { layOut, ownName, type Placed } from "./layout";
+import { type Item, layOut, ownName, type Placed } from "./layout";
 
 /** What is selected, folded and searched for in a tree. An item's number is its index. */
 export class TreeState<T extends Item> {

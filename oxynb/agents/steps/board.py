@@ -4,19 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from oxynb.agents.steps.scheduler import FINAL_STATE, Scheduler
 from oxynb.agents.steps.state import TOOL_CALL
 from oxynb.base import threads
 from oxynb.base.errors import InvalidValue, NotFound, OxyError, did_you_mean, with_advice
-from oxynb.records.node import JOINED, Node
+from oxynb.records.node import JOINED, Node, Status
 from oxynb.records.run import NodeRef
 from oxynb.records.snapshots import snapshot
 from oxynb.records.values import plain
 from oxynb.runtime.run import Run
 
 T = TypeVar("T")
+
+
+StepStatus = Status | Literal["queued"]
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class BoardStep:
     id: str
     executor: str
     intention: str
-    status: str
+    status: StepStatus
     stage: str
     node: Node | None = None
     tool: str = ""
@@ -181,7 +184,7 @@ def _host(step: Node, nodes: list[Node]) -> Node | None:
     return nodes[caller.parent_number or 0] if JOINED in caller.marks else caller
 
 
-def _step(fields: Mapping[str, Any], status: str, node: Node | None = None) -> BoardStep:
+def _step(fields: Mapping[str, Any], status: StepStatus, node: Node | None = None) -> BoardStep:
     known = {key: value for key, value in fields.items() if key != "arguments"}
     if known["executor"] == TOOL_CALL:
         known["executor"] = known["tool"]

@@ -3,41 +3,95 @@
 from __future__ import annotations
 
 import contextlib
+import difflib
+import re
 import weakref
-
-from IPython.core.getipython import get_ipython
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Literal
 
 from oxynb.base.errors import NotFound, OxyError
-from oxynb.evolve.proposal import Proposal
-from oxynb.evolve.versions import Versions, word_changes
+from oxynb.evolve.proposal import Candidate, Proposal
+from oxynb.evolve.versions import Versions
 from oxynb.records.values import excerpt
 from oxynb.runtime.revisions import Target
+from oxynb.store.prompts import Version
 from oxynb.views import saved
-from oxynb.views.evolution.services import DifferenceService, _Reports
-from oxynb.views.requests import Json, request
+from oxynb.views.evolution.services import DifferenceService, EvolutionService
+from oxynb.views.requests import Payload, request
 from oxynb.views.service import Service
 
+History = Callable[[], Sequence[str]]  # gives the cells that have run
+Piece = tuple[Literal["same", "removed", "added"], str]
+
+_WORDS = re.compile(r"\s+|\w+|.", re.DOTALL)
 _open = weakref.WeakSet[Service]()
 
 
-def _keep_current(service: Service) -> None:
-    """Any cell, and any other of these widgets, may change which prompt runs."""
-    _open.add(service)
-    if shell := get_ipython():
-        shell.events.register("post_run_cell", _redraw_all)
-
-
-def _redraw_all(result: object = None) -> None:
+def redraw_all(result: object = None) -> None:
+    """Any cell, and any of these widgets, may change which prompt runs."""
     for service in list(_open):
         with contextlib.suppress(OxyError):  # a broken bank is for the cell that uses it to report
             service.redraw()
 
 
+def as_cell(target: Target, text: str, cells: Sequence[str]) -> str | None:
+    """The cell that last defined the agent, with this prompt. None if no cell did."""
+    for source in reversed(cells if target.part == "prompt" else []):
+        line = source.lstrip().partition("\n")[0]
+        if line.lstrip("%").split()[:3] == ["oxy", "agent", target.name]:
+            return f"%%{line.lstrip('%')}\n{text}"
+    return None
+
+
+def word_changes(before: str, after: str) -> Iterator[Piece]:
+    old, new = _WORDS.findall(before), _WORDS.findall(after)
+    matcher = difflib.SequenceMatcher(str.isspace, old, new, autojunk=len(new) > 2_000)
+    # Where little of the old text is left, the few words that happen to match would only confuse.
+    kept = sum(block.size for block in matcher.get_matching_blocks())
+    whole = [("replace", 0, len(old), 0, len(new))]
+    edits = matcher.get_opcodes() if kept > 0.55 * min(len(old), len(new)) else whole
+    for what, start, end, new_start, new_end in edits:
+        if start < end:
+            yield "same" if what == "equal" else "removed", "".join(old[start:end])
+        if what != "equal" and new_start < new_end:
+            yield "added", "".join(new[new_start:new_end])
+
+
+class PromptChange(Payload):
+    def __init__(self, target: Target, before: str, after: str, history: History) -> None:
+        self.title: str = f"{target.name}: {target.part}"
+        self.pieces: list[Piece] = list(word_changes(before, after))
+        self.cell: str | None = as_cell(target, after, history())
+
+
+class CandidateRow(Payload):
+    def __init__(self, candidate: Candidate) -> None:
+        self.number: int = candidate.number
+        self.parent: int | None = candidate.parent
+        self.score: float | None = candidate.score
+        self.spent: int = candidate.spent
+
+
+class ProposalState(Payload):
+    def __init__(self, proposal: Proposal, running: bool) -> None:
+        self.name: str = proposal.name
+        self.budget: int | None = proposal.budget
+        self.spent: int = proposal.spent
+        self.tokens: int = proposal.tokens
+        self.running: bool = running
+        self.candidates: list[CandidateRow] = [*map(CandidateRow, proposal.candidates)]
+        self.best: int = proposal.best.number if proposal.candidates else 0
+        self.accepted: int | None = proposal.accepted.number if proposal.accepted else None
+        self.improved: bool = not running and proposal.improved
+        self.verdict: str = "" if running else proposal.verdict
+        self.notes: list[str] = proposal.remarks()
+
+
 class ProposalService(DifferenceService):
-    def __init__(self, proposal: Proposal, *, running: bool = False) -> None:
+    def __init__(self, proposal: Proposal, history: History, *, running: bool = False) -> None:
         super().__init__(proposal)
-        self._proposal, self.running = proposal, running
-        _keep_current(self)
+        self._proposal, self._history, self.running = proposal, history, running
+        _open.add(self)
 
     def picture(self) -> saved.Bundle:
         if self.running:
@@ -48,67 +102,58 @@ class ProposalService(DifferenceService):
         return saved.joined(saved.text(said), super().picture(), plain=said)
 
     @request
-    def proposal(self) -> Json:
-        shown = self._proposal
-        candidates = [
-            {key: getattr(each, key) for key in ("number", "parent", "score", "spent")}
-            for each in shown.candidates
-        ]
-        return {
-            **{key: getattr(shown, key) for key in ("name", "budget", "spent", "tokens")},
-            "running": self.running,
-            "candidates": candidates,
-            "best": shown._winner,
-            "accepted": shown.accepted and shown.accepted.number,
-            "improved": not self.running and shown.improved,
-            "verdict": "" if self.running else shown.verdict,
-            "notes": shown._remarks(),
-        }
+    def proposal(self) -> ProposalState:
+        return ProposalState(self._proposal, self.running)
 
     @request
-    def candidate(self, number: int) -> list[Json]:
+    def candidate(self, number: int) -> list[PromptChange]:
         first = self._proposal.candidates[0].texts
         texts = self._proposal.changes(number) if number else first
-        return [_change(target, first[target], text) for target, text in texts.items()]
+        return [PromptChange(key, first[key], texts[key], self._history) for key in texts]
 
     @request
     def accept(self, number: int) -> None:
         self._proposal.accept(number)
-        _redraw_all()
+        redraw_all()
 
     @request
     def roll_back(self) -> None:
         self._proposal.roll_back()
-        _redraw_all()
+        redraw_all()
 
 
-def _change(target: Target, before: str, after: str) -> Json:
-    title = f"{target.name}: {target.part}"
-    return {
-        "title": title,
-        "pieces": list(word_changes(before, after)),
-        "cell": as_cell(target, after),
-    }
+class VersionRow(Payload):
+    def __init__(self, version: Version, parent: int | None, results: dict[str, Any]) -> None:
+        self.number: int = version.number
+        self.parent: int | None = parent
+        self.origin: str = version.origin
+        self.created: float = version.created
+        self.runs: int = results["runs"]
+        self.score: float | None = results["score"]
+        self.evaluations: dict[str, float] = results["evaluations"]
 
 
-def as_cell(target: Target, text: str) -> str | None:
-    """The cell that last defined the agent, with this prompt. None if no cell did."""
-    history = getattr(get_ipython(), "history_manager", None)
-    for source in reversed(history.input_hist_raw if history and target.part == "prompt" else []):
-        line = source.lstrip().partition("\n")[0]
-        if line.lstrip("%").split()[:3] == ["oxy", "agent", target.name]:
-            return f"%%{line.lstrip('%')}\n{text}"
-    return None
-
-
-class VersionsService(_Reports):
+class VersionList(Payload):
     def __init__(self, versions: Versions) -> None:
-        super().__init__(versions._mas, versions._bank)
-        self._versions = versions
-        _keep_current(self)
+        self.name: str = str(versions.target)
+        self.active: int = versions.active.number
+        self.defined: int = versions.defined.number
+        every, scores = list(versions), versions.scores()
+        numbers = {each.id: each.number for each in every}
+        self.versions: list[VersionRow] = [
+            VersionRow(each, numbers.get(each.parent or ""), scores[each.number])
+            for each in reversed(every)
+        ]
+
+
+class VersionsService(EvolutionService):
+    def __init__(self, versions: Versions, history: History) -> None:
+        super().__init__(versions.mas, versions.mas.bank)
+        self._versions, self._history = versions, history
+        _open.add(self)
 
     def picture(self) -> saved.Bundle:
-        if (name := self._versions.target.name) not in self._versions._mas:
+        if (name := self._versions.target.name) not in self._versions.mas:
             return saved.text(f"{name!r} is no longer defined.")
         active = self._versions.active
         lines = (
@@ -120,37 +165,25 @@ class VersionsService(_Reports):
         return saved.joined(title, table, plain=repr(self._versions))
 
     @request
-    def versions(self) -> Json:
-        active, defined, every = self._versions.active, self._versions.defined, list(self._versions)
-        numbers, scores = {each.id: each.number for each in every}, self._versions.scores()
-        rows = [
-            {"number": each.number, "parent": numbers.get(each.parent or ""), **scores[each.number]}
-            | {"origin": each.origin, "created": each.created}
-            for each in reversed(every)
-        ]
-        known = {
-            "name": str(self._versions.target),
-            "active": active.number,
-            "defined": defined.number,
-        }
-        return {**known, "versions": rows}
+    def versions(self) -> VersionList:
+        return VersionList(self._versions)
 
     @request
-    def version(self, number: int) -> list[Json]:
+    def version(self, number: int) -> list[PromptChange]:
         """Against its parent."""
         shown = self._versions.version(number)
         try:
             before = self._versions.version(shown.parent or shown.id).text
         except NotFound:
             before = shown.text
-        return [_change(self._versions.target, before, shown.text)]
+        return [PromptChange(self._versions.target, before, shown.text, self._history)]
 
     @request
     def promote(self, number: int) -> None:
         self._versions.promote(number)
-        _redraw_all()
+        redraw_all()
 
     @request
     def roll_back(self) -> None:
         self._versions.roll_back()
-        _redraw_all()
+        redraw_all()

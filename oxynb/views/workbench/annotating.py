@@ -5,16 +5,18 @@ from __future__ import annotations
 import contextlib
 import os
 from collections import defaultdict
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, cast
 
 from oxynb.bank.bank import Bank
 from oxynb.base.errors import InvalidValue, NotFound, OxyError
+from oxynb.labelling.records import SampleStatus
 from oxynb.runtime.mas import MAS
 from oxynb.store.people import me
 from oxynb.views import saved
-from oxynb.views.requests import Json, request
+from oxynb.views.requests import Json, Payload, request
 from oxynb.views.workbench.browsing import Browsing
-from oxynb.views.workbench.sample_card import sample_card
+from oxynb.views.workbench.sample_card import Answer, SampleCard
 
 CONFLICT = (
     "Someone annotated the last sample while you had it open, and you differ. "
@@ -26,6 +28,20 @@ class _Decision(NamedTuple):
     sample: str
     records: int  # that it added, and that undoing it takes back
     fields: Json | None
+
+
+@dataclass
+class AnnotatingState(Payload):
+    """After an undo, `undone` is what the form held when it was saved."""
+
+    sample: SampleCard | None
+    counts: dict[SampleStatus, int]
+    author: str
+    done: int
+    skipped: int
+    again: bool
+    notice: str
+    undone: dict[str, Answer] | None = None
 
 
 class Annotating(Browsing):
@@ -56,12 +72,15 @@ class Annotating(Browsing):
             with contextlib.suppress(OxyError):
                 self._samples.hold(self._author, self._holder, None)
 
+    def _counts(self) -> dict[SampleStatus, int]:
+        return cast(dict[SampleStatus, int], self._samples.counts(**self._which))
+
     def _counted(self) -> saved.Bundle:
-        counts = self._samples.counts(**self._which).items()
+        counts = self._counts().items()
         return saved.heading("Samples: " + ", ".join(f"{n:,} {status}" for status, n in counts))
 
     @request
-    def current(self, reviewing: bool) -> Json:
+    def current(self, reviewing: bool) -> AnnotatingState:
         blind, sample, notice = self._again and not reviewing, None, ""
         self._holds = True
         if self._on_show is not None:
@@ -76,18 +95,11 @@ class Annotating(Browsing):
             **self._which,
         )
         self._on_show = sample.id if sample else None
-        card = sample_card(self._bank(), sample, blind=blind) if sample else None
-        lines = [[card["name"], card["request"], card["answerText"]]] if card else []
+        card = SampleCard(self._bank(), sample, blind=blind) if sample else None
+        lines = [[card.name, card.request, card.answer_text]] if card else []
         self._saw(self._counted(), saved.table(["Next", "Request", "Answer"], lines))
-        return {
-            "sample": card,
-            "counts": self._samples.counts(**self._which),
-            "author": self._author,
-            "done": len(self._done[reviewing]),
-            "skipped": len(self._skipped[reviewing]),
-            "again": blind,
-            "notice": notice,
-        }
+        done, skipped = len(self._done[reviewing]), len(self._skipped[reviewing])
+        return AnnotatingState(card, self._counts(), self._author, done, skipped, blind, notice)
 
     @request
     def renew(self) -> str:
@@ -102,7 +114,7 @@ class Annotating(Browsing):
     @request
     def decide(
         self, reviewing: bool, sample: str, seen: str, fields: Json | None, status: str | None
-    ) -> Json:
+    ) -> AnnotatingState:
         """Save the form, or a review, or both. With neither, the sample is skipped."""
         records, notice = 0, ""
         if fields is not None:
@@ -122,19 +134,19 @@ class Annotating(Browsing):
             self._skipped[reviewing].add(sample)
         self._on_show = None
         state = self.current(reviewing)
-        return {**state, "notice": notice or state["notice"]}
+        return replace(state, notice=notice or state.notice)
 
     @request
-    def undo(self, reviewing: bool) -> Json:
+    def undo(self, reviewing: bool) -> AnnotatingState:
         """Its form comes back as it was saved, to be put right."""
         if not self._done[reviewing]:
             return self.current(reviewing)
         self._on_show, records, fields = self._done[reviewing].pop()
         for _ in range(records):
             self._samples.undo(self._on_show, author=self._author)
-        return {**self.current(reviewing), "undone": fields}
+        return replace(self.current(reviewing), undone=fields)
 
     @request
-    def revisit(self, reviewing: bool) -> Json:
+    def revisit(self, reviewing: bool) -> AnnotatingState:
         self._skipped[reviewing].clear()
         return self.current(reviewing)

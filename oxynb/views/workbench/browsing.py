@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from typing import Any, cast
+from dataclasses import dataclass
+from typing import Any, Literal, cast
 
 import sqlalchemy as sa
 
@@ -11,12 +12,45 @@ from oxynb.store import catalog, tables
 from oxynb.store.sql import count
 from oxynb.store.stored import StoredRun
 from oxynb.views import saved
-from oxynb.views.requests import Json, request
-from oxynb.views.service import Embedding, listed
+from oxynb.views.requests import Payload, request
+from oxynb.views.rows import RunRow
+from oxynb.views.service import Embedding
 
 PAGE = 12
 MOST_COUNTED = 10_000
 MOST_CHOICES = 200
+
+
+class StoredRunRow(RunRow):
+    def __init__(self, run: StoredRun, corrected: bool, tags: list[str]) -> None:
+        super().__init__(run)
+        self.score: float | None = run.score
+        self.corrected: bool = corrected
+        self.tags: list[str] = tags
+
+
+@dataclass
+class RunPage(Payload):
+    runs: list[StoredRunRow]
+    total: int
+    capped: bool
+    more: bool
+    size: int = PAGE
+
+
+@dataclass
+class Bucket(Payload):
+    """One component's runs, in `width` seconds from `start`."""
+
+    name: str
+    start: float
+    width: int
+    runs: int
+    errors: int
+    seconds: float | None
+    tokens: int
+    score: float | None
+    scored: int
 
 
 class Browsing(Embedding):
@@ -32,7 +66,7 @@ class Browsing(Embedding):
         self.redraw()
 
     @request
-    def runs(self, offset: int, filters: Any) -> Json:
+    def runs(self, offset: int, filters: Any) -> RunPage:
         bank = self._bank()
         found = cast(list[StoredRun], bank.runs(PAGE + 1, offset=offset, **filters))
         page = found[:PAGE]
@@ -44,50 +78,36 @@ class Browsing(Embedding):
                 *catalog.conditions(connection, filters)
             )
             total = count(connection, matching.limit(MOST_COUNTED + 1))
-        rows = [
-            {**listed(run), "score": run.score, "corrected": run.id in corrected}
-            | {"tags": tags.get(run.id, [])}
-            for run in page
-        ]
-        none = (
-            "The bank holds no such runs."
-            if any(filters.values())
-            else "The bank holds no runs yet."
-        )
+        rows = [StoredRunRow(run, run.id in corrected, tags.get(run.id, [])) for run in page]
+        none = f"The bank holds no {'such runs' if any(filters.values()) else 'runs yet'}."
         chosen = [f"{key}: {value}" for key, value in filters.items() if value not in (None, "")]
         lines = (
-            [row["name"], row["id"][:8], status, row["input"], row["output"], row["score"]]
+            [row.name, row.id[:8], status, row.input, row.output, row.score]
             for row in rows
-            for status in [
-                f"{row['status']} (practice model)" if row["practice"] else row["status"]
-            ]
+            for status in [row.status + " (practice model)" * row.practice]
         )
         self._saw(
             saved.heading(f"OxyBank: {total:,} runs, {len(page)} shown" if page else none, *chosen),
             saved.table(["Name", "Run", "Status", "Input", "Output", "Rating"], lines),
             plain="\n".join(map(catalog.run_line, page)) or none,
         )
-        paging = {"size": PAGE, "more": len(found) > PAGE}
-        return {
-            "runs": rows,
-            "total": min(total, MOST_COUNTED),
-            "capped": total > MOST_COUNTED,
-            **paging,
-        }
+        return RunPage(rows, min(total, MOST_COUNTED), total > MOST_COUNTED, len(found) > PAGE)
 
     @request
-    def facets(self) -> Json:
+    def facets(self) -> dict[Literal["names", "tags"], list[str]]:
         with self._bank().database.reading() as connection:
-            return {
-                key: sorted(connection.scalars(sa.select(column).distinct().limit(MOST_CHOICES)))
-                for key, column in (("names", tables.runs.c.name), ("tags", tables.tags.c.tag))
-            }
+            names, tags = (
+                sorted(connection.scalars(sa.select(column).distinct().limit(MOST_CHOICES)))
+                for column in (tables.runs.c.name, tables.tags.c.tag)
+            )
+        return {"names": names, "tags": tags}
 
     @request
-    def overview(self, filters: Any) -> list[Json]:
-        found, sums = self._bank().overview(**filters), defaultdict[str, Counter[str]](Counter)
+    def overview(self, filters: Any) -> list[Bucket]:
+        found = [Bucket(**each) for each in self._bank().overview(**filters)]
+        sums = defaultdict[str, Counter[str]](Counter)
         for each in found:
-            sums[each["name"]].update({key: each[key] for key in ("runs", "errors", "tokens")})
+            sums[each.name].update(runs=each.runs, errors=each.errors, tokens=each.tokens)
         lines = ([name, *(f"{n:,}" for n in own.values())] for name, own in sums.items())
         heads = ["Name", "Runs", "Errors", "Tokens"]
         self._saw(saved.heading("OxyBank: overview"), saved.table(heads, lines))

@@ -1,46 +1,86 @@
-"""A sample as an annotator sees it. js/src/bank/types.ts mirrors this."""
+"""A sample as an annotator sees it."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from oxynb.bank.bank import Bank
-from oxynb.labelling.records import Annotation, Sample
-from oxynb.labelling.templates import Field
+from oxynb.labelling.records import Annotation, Sample, SampleStatus
+from oxynb.labelling.templates import Field, Kind, Template
 from oxynb.records.answers import ANSWER_AGAIN
 from oxynb.records.messages import Reply, ToolCall, images_of, text_of
-from oxynb.records.node import Node
+from oxynb.records.node import Node, Status
 from oxynb.records.trace import Trace
 from oxynb.records.values import as_text, excerpt
 from oxynb.views import rows
 from oxynb.views.markup import markdown
-from oxynb.views.requests import Json
+from oxynb.views.requests import Payload
 
 LONGEST = 20_000
 MOST_STEPS = 30
 
 
-def _answer(node: Node) -> Json:
-    if node.status != "done":
-        return {"html": "", "error": node.error or f"It was {node.status}."}
-    return {"html": markdown(rows.readable(node.output)), "error": ""}
+@dataclass
+class ChosenCall(Payload):
+    name: str
+    arguments: str
 
 
-def _earlier(trace: Trace, node: Node) -> list[Json]:
+Option = str | int | float | bool
+Answer = Option | list[Option] | ChosenCall | None  # to one question of a form
+
+
+@dataclass
+class EarlierMessage(Payload):
+    role: str
+    text: str
+
+
+class SampleStep(Payload):
+    def __init__(self, node: Node) -> None:
+        self.name: str = node.name
+        self.status: Status = node.status
+        self.given: str = excerpt(rows.arguments(node.input), 200)
+        self.result: str = excerpt(node.error or rows.readable(node.output), 300)
+
+
+class SampleOutput(Payload):
+    def __init__(self, node: Node) -> None:
+        is_done = node.status == "done"
+        self.html: str = markdown(rows.readable(node.output)) if is_done else ""
+        self.error: str = "" if is_done else node.error or f"It was {node.status}."
+
+
+class Question(Payload):
+    def __init__(self, field: Field, choices: list[Option], value: Answer) -> None:
+        self.name: str = field.name
+        self.kind: Kind = field.kind
+        self.question: str = field.question
+        self.required: bool = field.required
+        self.choices: list[Option] = choices
+        self.value: Answer = value
+
+
+class Opinion(Payload):
+    def __init__(self, said: Annotation, template: Template) -> None:
+        self.author: str = said.author
+        self.by_model: bool = said.model_labelled
+        self.text: str = summary(said)
+        self.answers: dict[str, Answer] = {f.name: _filled(f, said) for f in template.fields}
+
+
+def _earlier(turns: list[Node]) -> Iterator[EarlierMessage]:
     """The prompt and the conversation, up to what the call answers."""
-    turns = trace.turns(node)
-    messages = turns[0].input.messages[:-1] if turns else []
-    return [
-        {"role": message["role"], "text": text[:LONGEST]}
-        for message in messages[-MOST_STEPS:]
-        for calls in [[call["function"] for call in message.get("tool_calls") or ()]]
-        for text in [text_of(message) + "".join(f"{c['name']}({c['arguments']}) " for c in calls)]
-        if not text.endswith(ANSWER_AGAIN)
-    ]
+    for message in turns[0].input.messages[:-1][-MOST_STEPS:] if turns else []:
+        text = text_of(message) + "".join(f"{call} " for call in rows.calls_in(message))
+        if not text.endswith(ANSWER_AGAIN):
+            yield EarlierMessage(message["role"], text[:LONGEST])
 
 
-def _as_draft(call: ToolCall | None) -> Json | None:
-    return None if call is None else {"name": call.name, "arguments": rows.pretty(call.arguments)}
+def _as_draft(call: ToolCall | None) -> ChosenCall | None:
+    return None if call is None else ChosenCall(call.name, rows.pretty(call.arguments))
 
 
 def _filled(field: Field, sample: Annotation | Sample) -> Any:
@@ -65,56 +105,43 @@ def summary(said: Annotation | Sample) -> str:
     return " · ".join(f"{name}: {excerpt(rows.readable(value), 120)}" for name, value in parts)
 
 
-def sample_card(bank: Bank, sample: Sample, *, blind: bool) -> Json:
+class SampleCard(Payload):
     """With `blind`, what others said is left out, so that a second opinion is one's own."""
-    trace, template = Trace(bank.load(sample.run_id)), bank.templates()[sample.template]
-    node = trace.run.node(sample.node_id)
-    turns, call = trace.turns(node), trace.first_call(node)
-    asked = turns[0].input.messages[-1] if turns else {}
-    request = text_of(asked) if turns and node.kind != "flow" else rows.readable(node.input)
-    steps = [
-        each for each in trace.children[node.number] if each.kind != "llm" and not sample.against
-    ]
-    rival = bank.load(sample.against).nodes[0] if sample.against else None
-    answer = as_text(node.output) if node.status == "done" else ""
-    return {
-        "id": sample.id,
-        "run": sample.run_id,
-        "name": sample.name,
-        "status": sample.status,
-        "version": sample.version,
-        "conflict": sample.conflict and not blind,
-        "count": sample.count,
-        "template": template.name,
-        "instructions": template.instructions,
-        "practice": any(each.practice for each in (node, *turns, *trace.below(node))),
-        "isTool": node.kind == "tool",
-        "earlier": _earlier(trace, node),
-        "request": request[:LONGEST],
-        "images": [
-            url
-            for part in images_of(asked)
-            if (url := part["image_url"]["url"]).startswith("data:image/")
-        ],
-        "steps": [
-            {"name": each.name, "status": each.status}
-            | {"given": excerpt(rows.arguments(each.input), 200)}
-            | {"result": excerpt(each.error or rows.readable(each.output), 300)}
-            for each in ([node] if node.kind == "tool" else steps[:MOST_STEPS])
-        ],
-        "answers": [_answer(each) for each in (node, rival) if each],
-        "answerText": answer if len(answer) <= LONGEST else "",
-        "call": _as_draft(call),
-        "route": trace.routes(node)[1],
-        "tools": [function["name"] for function in trace.offered(node)],
-        "fields": [
-            {**vars(field), "choices": list(field.options(trace, node))}
-            | {"value": None if blind else _filled(field, sample)}
-            for field in template.fields
-        ],
-        "said": [
-            {"author": each.author, "byModel": each.model_labelled, "text": summary(each)}
-            | {"answers": {field.name: _filled(field, each) for field in template.fields}}
-            for each in ([] if blind else bank.samples.annotations(sample))
-        ],
-    }
+
+    def __init__(self, bank: Bank, sample: Sample, *, blind: bool) -> None:
+        trace, template = Trace(bank.load(sample.run_id)), bank.templates()[sample.template]
+        node = trace.run.node(sample.node_id)
+        turns = trace.turns(node)
+        asked = turns[0].input.messages[-1] if turns else {}
+        request = text_of(asked) if turns and node.kind != "flow" else rows.readable(node.input)
+        urls = (part["image_url"]["url"] for part in images_of(asked))
+        calls = [] if sample.against else trace.children[node.number]
+        steps = [node] if node.kind == "tool" else [each for each in calls if each.kind != "llm"]
+        rival = bank.load(sample.against).nodes[0] if sample.against else None
+        answer = as_text(node.output) if node.status == "done" else ""
+        annotations = [] if blind else bank.samples.annotations(sample)
+        self.id: str = sample.id
+        self.run: str = sample.run_id
+        self.name: str = sample.name
+        self.status: SampleStatus = sample.status
+        self.version: str = sample.version
+        self.conflict: bool = sample.conflict and not blind
+        self.count: int = sample.count
+        self.template: str = template.name
+        self.instructions: str = template.instructions
+        self.practice: bool = any(each.practice for each in (node, *turns, *trace.below(node)))
+        self.is_tool: bool = node.kind == "tool"
+        self.earlier: list[EarlierMessage] = list(_earlier(turns))
+        self.request: str = request[:LONGEST]
+        self.images: list[str] = [url for url in urls if url.startswith("data:image/")]
+        self.steps: list[SampleStep] = [*map(SampleStep, steps[:MOST_STEPS])]
+        self.answers: list[SampleOutput] = [SampleOutput(each) for each in (node, rival) if each]
+        self.answer_text: str = answer if len(answer) <= LONGEST else ""
+        self.call: ChosenCall | None = _as_draft(trace.first_call(node))
+        self.route: str | None = trace.routes(node)[1]
+        self.tools: list[str] = [function["name"] for function in trace.offered(node)]
+        self.fields: list[Question] = [
+            Question(f, list(f.options(trace, node)), None if blind else _filled(f, sample))
+            for f in template.fields
+        ]
+        self.said: list[Opinion] = [Opinion(each, template) for each in annotations]

@@ -2,60 +2,95 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from typing import Any
+
+from oxynb.bank.bank import Bank
 from oxynb.datasets.store import versions
 from oxynb.datasets.training.exporting import FORMATS
+from oxynb.labelling.agreement import Agreement
+from oxynb.labelling.records import Sample, SampleStatus
 from oxynb.records.values import excerpt
 from oxynb.retrieval.collection import collections
 from oxynb.views import rows, saved
-from oxynb.views.requests import Json, request
+from oxynb.views.requests import Payload, request
 from oxynb.views.workbench.annotating import Annotating
 from oxynb.views.workbench.browsing import PAGE
 from oxynb.views.workbench.sample_card import summary
 
 
+class SampleRow(Payload):
+    def __init__(self, sample: Sample) -> None:
+        self.id: str = sample.id
+        self.name: str = sample.name
+        self.status: SampleStatus = sample.status
+        self.count: int = sample.count
+        self.assignee: str | None = sample.assignee
+        self.conflict: bool = sample.conflict
+        self.input: str = excerpt(rows.readable(sample.input), 200)
+        self.output: str = excerpt(sample.error or rows.readable(sample.output), 200)
+        self.said: str = summary(sample)
+        self.by_model: bool = sample.model_labelled
+
+
+@dataclass
+class SamplePage(Payload):
+    samples: list[SampleRow]
+    more: bool
+    size: int = PAGE
+
+
+@dataclass
+class Tally(Payload):
+    counts: dict[SampleStatus, int]
+    agreement: list[Agreement]
+
+
+class DatasetRow(Payload):
+    def __init__(self, row: dict[str, Any]) -> None:
+        self.name: str = row["name"]
+        self.version: int = row["version"]
+        self.length: int = row["length"]
+        self.origin: str = row["origin"]
+        self.created: float = row["created"]
+
+
+class BankContents(Payload):
+    def __init__(self, bank: Bank, component: str | None) -> None:
+        self.location: str = bank.location
+        self.bytes: int = bank.database.size()
+        self.approved: int = bank.samples.counts(name=component)["approved"]
+        self.formats: list[str] = list(FORMATS)
+        self.datasets: list[DatasetRow] = [*map(DatasetRow, versions(bank.database))]
+        self.collections: dict[str, int] = collections(bank.database)
+        self.rules: dict[str, str] = {rule.id: str(rule) for rule in bank.samples.rules()}
+
+
 class Workbench(Annotating):
     @request
-    def samples(self, status: str | None, offset: int) -> Json:
+    def samples(self, status: str | None, offset: int) -> SamplePage:
         found = self._samples.list(status, limit=PAGE + 1, offset=offset, **self._which)
-        listed = [
-            {name: getattr(each, name) for name in ("id", "name", "status", "count", "assignee")}
-            | {"conflict": each.conflict}
-            | {"input": excerpt(rows.readable(each.input), 200), "said": summary(each)}
-            | {"output": excerpt(each.error or rows.readable(each.output), 200)}
-            | {"byModel": each.model_labelled}
-            for each in found[:PAGE]
-        ]
-        keys = ("name", "status", "input", "output", "said")
-        lines = ([row[key] for key in keys] for row in listed)
+        listed = [*map(SampleRow, found[:PAGE])]
+        lines = ([row.name, row.status, row.input, row.output, row.said] for row in listed)
         head = self._counted()
         table = saved.table(["Name", "Status", "Input", "Output", "Annotation"], lines)
         self._saw(head, table, plain=head["text/plain"])
-        return {"samples": listed, "size": PAGE, "more": len(found) > PAGE}
+        return SamplePage(listed, len(found) > PAGE)
 
     @request
-    def tally(self) -> Json:
-        agreement = [vars(each) for each in self._samples.agreement(**self._which)]
-        return {"counts": self._samples.counts(**self._which), "agreement": agreement}
+    def tally(self) -> Tally:
+        return Tally(self._counts(), self._samples.agreement(**self._which))
 
     @request
     def assign(self, sample: str, to: str) -> None:
         self._samples.assign(sample, to.strip() or None)
 
     @request
-    def shelves(self) -> Json:
-        bank = self._bank()
-        datasets = versions(bank.database)
-        lines = ([f"{d['name']}@{d['version']}", d["length"], d["origin"]] for d in datasets)
+    def contents(self) -> BankContents:
+        found = BankContents(self._bank(), self._which["name"])
+        lines = ([f"{d.name}@{d.version}", d.length, d.origin] for d in found.datasets)
         self._saw(self._counted(), saved.table(["Dataset", "Items", "From"], lines))
-        return {
-            "location": bank.location,
-            "bytes": bank.database.size(),
-            "approved": self._samples.counts(name=self._which["name"])["approved"],
-            "formats": FORMATS,
-            "datasets": datasets,
-            "collections": collections(bank.database),
-            "rules": {rule.id: str(rule) for rule in self._samples.rules()},
-        }
+        return found
 
     @request
     def export(self, file: str, format: str, practice: bool, edited: bool, force: bool) -> str:

@@ -4,13 +4,13 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import { useClient } from "../client";
 import { EmbeddedDebugger } from "../embedded";
 import { count } from "../format";
+import type { AnnotatingState, SampleStatus } from "../generated";
 import { useAction } from "../hooks";
 import { Button, Problem } from "../parts";
 import { Context } from "./Context";
 import { Form } from "./Form";
 import { FormState, type Next } from "./formState";
 import { useReadiness } from "./readiness";
-import type { DeskState, SampleStatus } from "./types";
 
 const RENEW_MS = 60_000; // a sample is held for five minutes
 
@@ -24,9 +24,9 @@ interface Props {
 }
 
 /** One sample at a time, driven from the keyboard. */
-export function Desk({ reviewing, version, onReview, onExport }: Props): JSX.Element {
+export function Annotating({ reviewing, version, onReview, onExport }: Props): JSX.Element {
   const client = useClient();
-  const [{ state, form }, setShown] = useState<{ state?: DeskState; form?: FormState }>({});
+  const [{ state, form }, setShown] = useState<{ state?: AnnotatingState; form?: FormState }>({});
   const [showsRun, setShowsRun] = useState(false);
   const [notice, setNotice] = useState("");
   const { problem, attempt } = useAction();
@@ -35,7 +35,7 @@ export function Desk({ reviewing, version, onReview, onExport }: Props): JSX.Ele
   const keys = useReadiness();
   const sample = form?.sample;
 
-  const show = (state: DeskState): void => {
+  const show = (state: AnnotatingState): void => {
     const { sample, author, undone } = state;
     // A reviewer judges the annotation as it is now, so a draft of another version is set aside.
     const key = ["oxy-draft", author, sample?.id, reviewing && sample?.version].join();
@@ -43,24 +43,28 @@ export function Desk({ reviewing, version, onReview, onExport }: Props): JSX.Ele
     setNotice(state.notice);
     keys.shown();
   };
-  const load = (): Promise<void> => client.ask<DeskState>("current", { reviewing }).then(show);
+  const load = (): Promise<void> => client.ask("current", { reviewing }).then(show);
   useEffect(() => void attempt(load), [version]);
   useEffect(() => {
     const renew = (): void => {
       if (root.current?.matches(":focus-within") && !busy.peek())
-        void client.ask<string>("renew").then(setNotice, () => {});
+        void client.ask("renew").then(setNotice, () => {});
     };
     const timer = setInterval(renew, RENEW_MS);
     return () => clearInterval(timer);
   }, []);
 
-  const act = (request: string, more: object = {}, onSaved?: () => void): void => {
+  const act = (
+    request: "decide" | "undo" | "revisit",
+    more: object = {},
+    onSaved?: () => void,
+  ): void => {
     if (busy.peek()) return;
     busy.value = true;
     keys.hold();
     root.current!.focus({ preventScroll: true });
     void attempt(async () => {
-      const next = await client.change<DeskState>(request, { reviewing, ...more });
+      const next = await client.change(request, { reviewing, ...more });
       onSaved?.();
       setShowsRun(false);
       show(next);
@@ -165,7 +169,7 @@ export function Desk({ reviewing, version, onReview, onExport }: Props): JSX.Ele
   return (
     <>
       <div
-        class="oxy-desk"
+        class="oxy-annotating"
         ref={root}
         tabIndex={0}
         role="group"
@@ -228,7 +232,11 @@ export function Desk({ reviewing, version, onReview, onExport }: Props): JSX.Ele
   );
 }
 
-function whyEmpty({ counts, skipped, again }: DeskState, reviewing: boolean, left: number): string {
+function whyEmpty(
+  { counts, skipped, again }: AnnotatingState,
+  reviewing: boolean,
+  left: number,
+): string {
   if (skipped) return `You skipped ${count(skipped, "sample")}, and there is no other for you.`;
   if (again) return "No sample is left that others have annotated and you have not.";
   if (left)

@@ -1,0 +1,65 @@
+"""The services behind three pages: one run with its branches, a topology, and two runs."""
+
+from __future__ import annotations
+
+from oxynb.base.secrets import redact
+from oxynb.runtime.mas import MAS
+from oxynb.runtime.run import Run
+from oxynb.views import saved
+from oxynb.views.cards import facts
+from oxynb.views.graph import Graph, TreeRow, outline
+from oxynb.views.requests import request
+from oxynb.views.rows import RunRow
+from oxynb.views.service import Service
+
+
+class RunService(Service):
+    def __init__(self, run: Run, mas: MAS | None) -> None:
+        super().__init__(mas, run.bank)
+        self.on_show = self.watch(run).run
+
+    def picture(self) -> saved.Bundle:
+        shown = self.on_show
+        assert shown is not None
+        family = [RunRow(run) for run in self.watched() if run.family == shown.family]
+        own = saved.run(shown)
+        remarks = [saved.heading("Note", warning) for warning in shown.warnings]
+        lines = [
+            [run.fork or "original", run.id[:8], run.status, run.output, is_shown]
+            for run in sorted(family, key=lambda run: run.started)
+            for is_shown in ["shown above" if run.id == shown.id else ""]
+        ]
+        branches = saved.table(["Branch", "Run", "Status", "Result", ""], lines * (len(lines) > 1))
+        return own | saved.joined(own, *remarks, branches)
+
+
+class TopologyService(Service):
+    def __init__(self, drawn: Graph, mas: MAS) -> None:
+        super().__init__(None)
+        self._rows, self._definitions = drawn.tree_rows(), mas.definitions()
+        self._drawn = drawn
+
+    def picture(self) -> saved.Bundle:
+        return saved.graph(outline(self._drawn))
+
+    @request
+    def topology(self) -> list[TreeRow]:
+        return self._rows
+
+    @request
+    def definition(self, name: str) -> dict[str, str]:
+        if (oxy := self._definitions.get(name)) is None:
+            return {}
+        known = {"description": redact(oxy.description), **facts(oxy)}
+        if "uses" in known:  # one a line, since a name may hold a comma
+            known["uses"] = redact("\n".join(u.removeprefix(f"{name} > ") for u in oxy.uses))
+        return known
+
+
+class PairService(Service):
+    def __init__(self, left: Run, right: Run, mas: MAS | None) -> None:
+        super().__init__(mas, left.bank if right.bank else None)
+        self._runs = [self.watch(run).run for run in (left, right)]
+
+    def picture(self) -> saved.Bundle:
+        return saved.joined(*map(saved.run, self._runs))
