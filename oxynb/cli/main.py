@@ -22,10 +22,8 @@ def parser() -> argparse.ArgumentParser:
     commands = made.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for found in pkgutil.iter_modules(oxynb.cli.__path__):
         # It sets `act` on its parsers: a function from the arguments to the exit status.
-        if register := getattr(
-            importlib.import_module(f"oxynb.cli.{found.name}"), "register", None
-        ):
-            register(commands)
+        if hasattr(module := importlib.import_module(f"oxynb.cli.{found.name}"), "register"):
+            module.register(commands)
     return made
 
 

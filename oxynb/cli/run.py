@@ -55,19 +55,12 @@ def _run(args: argparse.Namespace) -> int:
 
 def _follow(run: Run, console: Console) -> None:
     tree = Tree(run)
+    shows = sys.stdout.isatty() and not console.quiet  # what tools print, above the tree
+    looks: dict[str, Any] = {"transient": True, "refresh_per_second": 10, "redirect_stdout": shows}
     try:
         with cancelled_on_interrupt(run):
             while run.execution is not None:
-                shows = (
-                    sys.stdout.isatty() and not console.quiet
-                )  # what tools print, above the tree
-                with Live(
-                    tree,
-                    console=console,
-                    transient=True,
-                    refresh_per_second=10,
-                    redirect_stdout=shows,
-                ):
+                with Live(tree, console=console, **looks):
                     threads.wait_until(lambda: run.execution is None or bool(run.paused))
                 for node in run.paused[:1]:
                     _ask(run, node)

@@ -12,6 +12,7 @@ from oxynb.evolve.evaluation import Evaluation
 from oxynb.evolve.optimiser import BUDGET, Search, split_three_ways
 from oxynb.evolve.progress import progress_bar
 from oxynb.evolve.proposal import Candidate, Proposal
+from oxynb.evolve.report import Report
 from oxynb.evolve.scorers import as_scorer
 from oxynb.evolve.scoring import Scorer
 from oxynb.evolve.versions import text_in_force
@@ -57,7 +58,7 @@ def improve(
 
     with progress_bar(f"Improving {name}", shown=progress) as show:
 
-        def measure(system: MAS, items: Dataset) -> Any:
+        def measure(system: MAS, items: Dataset) -> Report:
             job = Evaluation(system, name, items, chosen, hidden=hidden).keep_in_bank(fresh=False)
             return job.finish(on_progress=lambda r: show(len(r.rows), r.planned, f"{r.score:.1%}"))
 
@@ -72,11 +73,9 @@ def improve(
             proposal.mas, proposal.budget = mas, budget
         else:
             proposal.after = measure(refreshed, measured_on)
-        proposal.before = (
-            proposal.after
-            if not (new or optimize)
-            else measure(mas.on_trial({examples: old}), measured_on)
-        )
+        proposal.before = proposal.after
+        if new or optimize:
+            proposal.before = measure(mas.on_trial({examples: old}), measured_on)
     proposal.spent += len(measured_on)
     proposal.origin = "a round"
     told = f"Approved samples: {len(approved):,}, of which {new:,} are new."

@@ -13,7 +13,7 @@ from IPython.display import display
 
 from oxynb.base.credentials import is_variable_name
 from oxynb.base.errors import Failure, InvalidValue, did_you_mean
-from oxynb.magics.command import Cell, flag
+from oxynb.magics.command import Cell, flag, identifier
 from oxynb.magics.notebook import current
 from oxynb.runtime.mas import MAS
 from oxynb.runtime.oxy import Oxy, ToolOptions
@@ -35,6 +35,7 @@ HEADERS = flag(
     metavar="HEADER=VARIABLE",
     help="a header whose value is in an environment variable",
 )
+OUT = flag("-o", "--out", type=identifier, metavar="VARIABLE", help="keep the result in a variable")
 SHARED = (
     flag("--description", metavar="TEXT", help="what a model is told that it is for"),
     CONFIRM,
@@ -53,6 +54,13 @@ def given(cell: Cell, *names: str) -> dict[str, Any]:
 
 def options(cell: Cell) -> dict[str, Any]:
     return given(cell, *ToolOptions.__annotations__)
+
+
+def keep(cell: Cell, result: Any) -> Any:
+    """Put it in the variable that -o names, if any."""
+    if cell.args.out:
+        cell.shell.user_ns[cell.args.out] = result
+    return result
 
 
 def refuse(cell: Cell, why: str, *flags: str) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import inspect
+import json
 import keyword
 import re
 from collections.abc import Callable
@@ -35,24 +36,21 @@ class Parser(argparse.ArgumentParser):
             add_help=False,
             formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(prog, width=96),
         )
+        self._see_help = f" See %oxy help {prog.split()[-1]}."
 
     def error(self, message: str) -> NoReturn:
         if "required: name" in message:
             message = "its name comes first, before any flag"
         if message.startswith("unrecognized arguments"):
             message += ". A value with spaces in it needs quotes"
-        topic = self.prog.split()[-1]
-        raise InvalidValue(f"{self.prog}: {message.rstrip('.')}. See %oxy help {topic}.")
+        raise InvalidValue(f"{self.prog}: {message.rstrip('.')}.{self._see_help}")
 
     def read(self, words: list[str]) -> argparse.Namespace:
         flags = self._option_string_actions
         for word in words:
             flag = word.partition("=")[0]
             if flag.startswith("--") and " " not in flag and flag not in flags:
-                hint = (
-                    did_you_mean(_MEANT.get(flag, flag), flags)
-                    or f" See %oxy help {self.prog.split()[-1]}."
-                )
+                hint = did_you_mean(_MEANT.get(flag, flag), flags) or self._see_help
                 raise InvalidValue(f"{self.prog} has no flag {flag}.{hint}")
         # Text may follow a flag. Before Python 3.12 that form of parsing loses a --.
         return self.parse_args(words) if "--" in words else self.parse_intermixed_args(words)
@@ -164,6 +162,13 @@ def names(groups: list[list[str]] | None) -> list[str]:
     """From `--uses a b`, `--uses a,b` and `--uses a --uses b` alike."""
     parts = (part for group in groups or () for word in group for part in word.split(","))
     return [part.strip() for part in parts if part.strip()]
+
+
+def json_or(text: str, otherwise: Any) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return otherwise
 
 
 def variable(shell: InteractiveShell, name: str) -> Any:

@@ -14,14 +14,7 @@ from oxynb.tools import sets
 from oxynb.tools.http import METHODS, HttpTool
 from oxynb.tools.mcp import MCP
 
-_TYPES: dict[str, Any] = {
-    "str": str,
-    "int": int,
-    "float": float,
-    "bool": bool,
-    "list": list,
-    "dict": dict,
-}
+_TYPES: dict[str, Any] = {kind.__name__: kind for kind in (str, int, float, bool, list, dict)}
 
 
 @command(
@@ -71,13 +64,9 @@ def mcp(cell: Cell) -> None:
     """Add an MCP server's tools, resources and prompts, from a command after -- or from --url."""
     args = cell.args
     env = {variable: cells.from_environment(variable) for variable in names(args.env)}
-    settings: dict[str, Any] = {
-        "env": env or None,
-        "headers": cells.headers(cell),
-        "only": names(args.only) or None,
-    }
-    settings |= given(cell, "url", "transport") | options(cell)
-    define(MCP(args.name, args.command or None, **settings))
+    settings = given(cell, "url", "transport") | options(cell)
+    settings |= {"headers": cells.headers(cell), "only": names(args.only) or None}
+    define(MCP(args.name, args.command or None, env=env or None, **settings))
 
 
 @command(

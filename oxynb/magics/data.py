@@ -10,8 +10,8 @@ from IPython.display import display
 from oxynb.bank.flags import IMPORT_FLAGS, values
 from oxynb.base.errors import InvalidValue
 from oxynb.datasets.store import versions
-from oxynb.magics.cells import define, given
-from oxynb.magics.command import Cell, command, flag, identifier
+from oxynb.magics.cells import OUT, define, given, keep
+from oxynb.magics.command import Cell, command, flag
 from oxynb.magics.lookup import bank
 from oxynb.records.values import excerpt
 from oxynb.retrieval.collection import collections
@@ -24,7 +24,7 @@ from oxynb.retrieval.embedder import Embedder
     flag("source", nargs="?", help="a file, or a variable that holds a DataFrame or dicts"),
     *IMPORT_FLAGS,
     flag("--approved", nargs="?", const="", metavar="COMPONENT", help="make it of those samples"),
-    flag("-o", "--out", type=identifier, metavar="VARIABLE", help="keep it in a variable"),
+    OUT,
     example="%oxy dataset tickets tickets.csv --input text --expected team -o data",
 )
 def dataset(cell: Cell) -> None:
@@ -50,9 +50,7 @@ def dataset(cell: Cell) -> None:
         data = bank().import_dataset(args.name, source, **values(args, IMPORT_FLAGS))
     else:
         data = bank().dataset(args.name)
-    if args.out:
-        cell.shell.user_ns[args.out] = data
-    display(data)
+    display(keep(cell, data))
 
 
 @command(

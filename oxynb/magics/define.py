@@ -14,10 +14,9 @@ from oxynb.flows.workflow import Workflow
 from oxynb.magics import cells, teams
 from oxynb.magics.cells import REPEATABLE, SHARED, USES, define, given, options
 from oxynb.magics.command import Cell, command, flag, names, variable
-from oxynb.magics.lookup import bank, find_data
+from oxynb.magics.lookup import EXAMPLE_FLAGS, bank, find_examples
 from oxynb.magics.notebook import current
 from oxynb.notebook.cell import identity
-from oxynb.retrieval.examples import APPROVED, Examples
 from oxynb.runtime.debug.breakpoints import check_target
 from oxynb.runtime.mount import Mount
 from oxynb.tools.function import Tool
@@ -76,8 +75,7 @@ def tool(cell: Cell) -> None:
         "--summarise", action="store_true", default=None, help="summarise old turns, not drop them"
     ),
     flag("--top-tools", type=int, metavar="K", help="offer only the most relevant tools"),
-    flag("--examples", nargs="+", metavar="SOURCE", help="datasets, variables, or approved"),
-    flag("-k", type=int, metavar="N", help="how many examples (default: 4)"),
+    *EXAMPLE_FLAGS,
     flag("--knowledge", nargs="+", action="append", metavar="NAME", help="collections to search"),
     flag("--passages", type=int, metavar="K", help="from each collection (default: 4)"),
     *teams.STEP_FLAGS,
@@ -91,10 +89,10 @@ def agent(cell: Cell) -> None:
     The prompt is taken as typed. Its only placeholder is {{ scope.key }}.
     """
     args = cell.args
-    if teams.asks_for_steps(cell):
+    if args.steps or args.human or given(cell, *teams.FOR_STEPS):
         define(teams.step_agent(cell, _agent_settings))
         return
-    settings = _agent_settings(cell) | given(cell, "max_turns", "max_history", "summarise")
+    settings = _agent_settings(cell) | given(cell, *teams.FOR_TURNS)
     define(Agent(args.name, **settings))
 
 
@@ -102,8 +100,7 @@ def _agent_settings(cell: Cell) -> dict[str, Any]:
     """Those that both kinds of agent take."""
     args, settings = cell.args, given(cell, "llm", "top_tools", "passages") | options(cell)
     if args.examples:
-        sources = [w if w == APPROVED else find_data(cell.shell, w) for w in names([args.examples])]
-        settings["examples"] = Examples(sources, **given(cell, "k"))
+        settings["examples"] = find_examples(cell)
     if args.knowledge:
         settings["knowledge"] = [bank().knowledge(name) for name in names(args.knowledge)]
     if args.output and args.choices:

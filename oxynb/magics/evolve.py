@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from IPython.display import display
 
 from oxynb.aspects.budget import Budget
@@ -15,8 +13,8 @@ from oxynb.evolve.rewards import reward, rewards_of
 from oxynb.evolve.rounds import improve
 from oxynb.evolve.scoring import Scorer
 from oxynb.evolve.versions import prompts
-from oxynb.magics.cells import given
-from oxynb.magics.command import Cell, command, flag, identifier, variable
+from oxynb.magics.cells import OUT, given, keep
+from oxynb.magics.command import Cell, command, flag, variable
 from oxynb.magics.lookup import find_data
 from oxynb.magics.notebook import current
 from oxynb.notebook.cell import history as cell_history
@@ -35,7 +33,6 @@ _SCORING = (
     flag("--judge", action="append", metavar="RUBRIC", help="have a model score by this rubric"),
     flag("--judge-llm", metavar="NAME", default=DEFAULT_MODEL),
 )
-_OUT = flag("-o", "--out", type=identifier, metavar="VARIABLE", help="keep the result")
 _REWRITING = (
     flag(
         "--budget", type=int, default=BUDGET, metavar="RUNS", help=f"never more (default: {BUDGET})"
@@ -57,12 +54,6 @@ def _scorer(cell: Cell) -> Scorer:
     return first
 
 
-def _keep(cell: Cell, result: Any) -> Any:
-    if cell.args.out:
-        cell.shell.user_ns[cell.args.out] = result
-    return result
-
-
 @command(
     "eval",
     flag("name"),
@@ -75,7 +66,7 @@ def _keep(cell: Cell, result: Any) -> Any:
     flag("--cost", type=float, metavar="DOLLARS", help="a budget in US dollars"),
     flag("--executor", metavar="VARIABLE", help="a Dask Client"),
     flag("--fresh", action="store_true", help="do not carry on one that was cut short"),
-    _OUT,
+    OUT,
     example="%oxy eval router --data tickets -o before",
 )
 def score(cell: Cell) -> None:
@@ -91,7 +82,7 @@ def score(cell: Cell) -> None:
     if args.executor:
         settings["executor"] = variable(cell.shell, args.executor)
     data = find_data(cell.shell, args.data)
-    display(_keep(cell, evaluate(current(), args.name, data, scorer=_scorers(cell), **settings)))
+    display(keep(cell, evaluate(current(), args.name, data, scorer=_scorers(cell), **settings)))
 
 
 @command(
@@ -154,7 +145,7 @@ def history(cell: Cell) -> None:
     *_SCORING,
     *_REWRITING,
     flag("--seed", type=int, default=0, metavar="N"),
-    _OUT,
+    OUT,
     example="%oxy optimize router helper --data tickets --budget 400",
 )
 def search(cell: Cell) -> None:
@@ -166,7 +157,7 @@ def search(cell: Cell) -> None:
     parts = split_three_ways(mas, train, others[0], others[1], args.seed)
     root = args.run or args.names[0].removesuffix(":description")
     job = Search(mas, root, args.names, parts, _scorer(cell), args.budget, args.llm, args.seed)
-    with showing_live(_keep(cell, job.proposal)):
+    with showing_live(keep(cell, job.proposal)):
         job.finish(lambda proposal: None)
 
 
@@ -177,14 +168,12 @@ def search(cell: Cell) -> None:
     *_SCORING,
     flag("--optimize", action="store_true", help="search for a better prompt too"),
     *_REWRITING,
-    _OUT,
+    OUT,
     example="%oxy evolve router --data tickets",
 )
 def one_round(cell: Cell) -> None:
     """Learn from what was newly approved, measure the gain, and offer to promote it."""
     args = cell.args
-    data, settings = (
-        args.data and find_data(cell.shell, args.data),
-        given(cell, "optimize", "budget", "llm"),
-    )
-    display(_keep(cell, improve(current(), args.name, data, scorer=_scorer(cell), **settings)))
+    data = args.data and find_data(cell.shell, args.data)
+    settings = given(cell, "optimize", "budget", "llm")
+    display(keep(cell, improve(current(), args.name, data, scorer=_scorer(cell), **settings)))

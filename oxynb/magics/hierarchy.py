@@ -7,10 +7,9 @@ from IPython.display import display
 from oxynb.base.errors import InvalidValue, did_you_mean
 from oxynb.flows.hierarchy import Category, hierarchy
 from oxynb.magics.cells import given
-from oxynb.magics.command import Cell, command, flag, names
-from oxynb.magics.lookup import find_data
+from oxynb.magics.command import Cell, command, flag
+from oxynb.magics.lookup import EXAMPLE_FLAGS, find_examples
 from oxynb.magics.notebook import current
-from oxynb.retrieval.examples import APPROVED, Examples
 from oxynb.retrieval.lookups import ExampleLookup
 from oxynb.runtime.oxy import Oxy
 from oxynb.views.cards import as_line, component_card
@@ -21,8 +20,7 @@ from oxynb.views.cards import as_line, component_card
     flag("name"),
     flag("file", help="with one path a line, such as Pets > Dogs > Dog Food"),
     flag("--llm", metavar="NAME", help="the model that chooses (default: default)"),
-    flag("--examples", nargs="+", metavar="SOURCE", help="datasets, variables, or approved"),
-    flag("-k", type=int, metavar="N", help="how many examples (default: 4)"),
+    *EXAMPLE_FLAGS,
     body="optional",
     example="%oxy hierarchy shop categories.txt",
 )
@@ -32,8 +30,7 @@ def define_hierarchy(cell: Cell) -> None:
     if cell.body.strip():
         settings["prompt"] = cell.body.strip("\n")
     if args.examples:
-        sources = [w if w == APPROVED else find_data(cell.shell, w) for w in names([args.examples])]
-        settings["examples"] = Examples(sources, **given(cell, "k"))
+        settings["examples"] = find_examples(cell)
     elif args.k is not None:
         raise InvalidValue("-k goes with --examples.")
     components = hierarchy(str(args.file), str(args.name), **settings)

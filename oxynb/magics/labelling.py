@@ -68,6 +68,7 @@ def collect(cell: Cell) -> None:
     With no flag and no name, it lists the rules. --rate 1 collects every run.
     """
     args, samples = cell.args, bank().samples
+    settings = given(cell, "status", "rate", "template")
     if args.run:
         rival = args.against and find_run(cell.shell, args.against)
         run = find_run(cell.shell, args.run)
@@ -76,17 +77,11 @@ def collect(cell: Cell) -> None:
         raise InvalidValue("--against goes with --run.")
     elif args.stop:
         samples.stop(args.stop)
-    elif (
-        (settings := given(cell, "status", "rate", "template"))
-        or args.name
-        or args.when
-        or args.past
-    ):
+    elif settings or args.name or args.when or args.past:
         if args.name is not None and args.name not in current().definitions().every_name:
             print(f"{args.name!r} is not defined yet.")
-        samples.collect(
-            args.name, when=_condition(cell, args.when, "node"), past=args.past, **settings
-        )
+        when = _condition(cell, args.when, "node")
+        samples.collect(args.name, when=when, past=args.past, **settings)
     for rule in () if args.run else samples.rules():
         print(f"Rule {rule.id} collects {rule}.")
     print(f"Samples pending: {samples.counts()['pending']:,}.")

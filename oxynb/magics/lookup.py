@@ -13,10 +13,12 @@ from oxynb.base.errors import InvalidValue, NotFound, did_you_mean
 from oxynb.datasets.dataset import Dataset
 from oxynb.evolve.report import Report
 from oxynb.flows.hierarchy import Category
-from oxynb.magics.command import Cell, command, flag
+from oxynb.magics.cells import given
+from oxynb.magics.command import Cell, command, flag, names
 from oxynb.magics.notebook import current
 from oxynb.notebook.display import compare, shown_run
 from oxynb.notebook.doctor import doctor
+from oxynb.retrieval.examples import APPROVED, Examples
 from oxynb.retrieval.lookups import ExampleLookup
 from oxynb.runtime.live import LIVE_RUNS
 from oxynb.runtime.run import Run
@@ -25,6 +27,10 @@ from oxynb.views.graph import graph
 
 MOST_LISTED = 200
 RUN = "a variable that holds a Run, a stored run's id, or last"
+EXAMPLE_FLAGS = (
+    flag("--examples", nargs="+", metavar="SOURCE", help="datasets, variables, or approved"),
+    flag("-k", type=int, metavar="N", help="how many examples (default: 4)"),
+)
 
 
 def bank() -> Bank:
@@ -60,6 +66,12 @@ def find_data(shell: InteractiveShell, word: str) -> Any:
         return value
     print(f"This uses the bank's {stored}, not the variable {word}. To use that, rename it.")
     return stored
+
+
+def find_examples(cell: Cell) -> Examples:
+    words = names([cell.args.examples])
+    sources = [word if word == APPROVED else find_data(cell.shell, word) for word in words]
+    return Examples(sources, **given(cell, "k"))
 
 
 @command("ls", example="%oxy ls")

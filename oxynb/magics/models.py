@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import getpass
-import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -20,7 +18,7 @@ from oxynb.llms.providers import PROVIDERS, provider_at, provider_named
 from oxynb.llms.served import TOOL_MODES, ServedLLM
 from oxynb.magics import cells
 from oxynb.magics.cells import HEADERS, SHARED, given, options, refuse
-from oxynb.magics.command import Cell, command, flag, names, variable
+from oxynb.magics.command import Cell, command, flag, json_or, names, variable
 from oxynb.notebook.cell import is_headless
 from oxynb.runtime.components import DEFAULT_MODEL
 from oxynb.runtime.oxy import Oxy
@@ -116,9 +114,7 @@ def _on_server(cell: Cell) -> ServedLLM:
         key, equals, value = setting.partition("=")
         if not equals:
             raise InvalidValue(f"--set takes KEY=VALUE, such as seed=1, not {setting!r}.")
-        with contextlib.suppress(ValueError):
-            value = json.loads(value)
-        settings.setdefault("extra_body", {})[key] = value
+        settings.setdefault("extra_body", {})[key] = json_or(value, value)
     kind: type[AnthropicLLM | OpenAILLM] = AnthropicLLM
     if not _speaks_messages(cell, settings.get("extra_body", {})):
         kind, settings = OpenAILLM, settings | given(cell, "api")

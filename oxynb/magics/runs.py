@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import json
 import re
 import time
 from typing import Any
@@ -12,8 +10,17 @@ from IPython.display import display
 
 from oxynb.base import threads
 from oxynb.base.errors import InvalidValue
-from oxynb.magics.command import Cell, MagicError, command, flag, identifier, sentence, variable
-from oxynb.magics.lookup import bank, find_run
+from oxynb.magics.cells import OUT, given, keep
+from oxynb.magics.command import (
+    Cell,
+    MagicError,
+    command,
+    flag,
+    json_or,
+    sentence,
+    variable,
+)
+from oxynb.magics.lookup import RUN, bank, find_run
 from oxynb.magics.notebook import current
 from oxynb.notebook.display import show_run
 from oxynb.records.snapshots import ObjectText, StandIn
@@ -36,7 +43,7 @@ _BREAK = flag(
 _SESSION = flag("--session", metavar="ID", help="runs with one id share a conversation")
 _WATCHING = (
     _BREAK,
-    flag("-o", "--out", type=identifier, metavar="VARIABLE", help="keep the Run in a variable"),
+    OUT,
     flag("--background", action="store_true", help="return at once"),
     flag("--no-bank", action="store_true", help="do not store the run"),
 )
@@ -101,15 +108,13 @@ def _scopes(cell: Cell) -> dict[str, dict[str, Any]]:
                 "--scope request.user=ada."
             )
         scope, key, value = match.groups()
-        with contextlib.suppress(ValueError):
-            value = json.loads(value)
-        scopes.setdefault(scope, {})[key] = value
+        scopes.setdefault(scope, {})[key] = json_or(value, value)
     return scopes
 
 
 @command(
     "fork",
-    flag("run", help="a variable that holds a Run, a stored run's id, or last"),
+    flag("run", help=RUN),
     flag("node", nargs="?", help="a name, name#2 or a number; without one, carry the run on"),
     flag(
         "--input",
@@ -125,14 +130,11 @@ def fork(cell: Cell) -> None:
     args = cell.args
     original = find_run(cell.shell, args.run)
     node = None if args.node is None else original.node(args.node)
+    edits = given(cell, "input", "output")
     gives_text = node is not None and node.name in current() and current()[node.name].gives_text
-    edits = {
-        what: _value(
-            cell, text, "" if what == "output" and gives_text else getattr(node, what, None)
-        )
-        for what in ("input", "output")
-        if (text := getattr(args, what)) is not None
-    }
+    for what, text in edits.items():
+        if not (what == "output" and gives_text):
+            edits[what] = _value(cell, text, getattr(node, what, None))
     branch = current().fork(
         original, node, breakpoints=args.breakpoints, store=not args.no_bank, **edits
     )
@@ -145,16 +147,12 @@ def _value(cell: Cell, text: str, recorded: Any) -> Any:
         return text
     if text.lstrip().startswith(("{", "[")):
         return parse_json(text, "The value")
-    with contextlib.suppress(ValueError):
-        return json.loads(text)
-    return cell.shell.user_ns.get(text, text)
+    return json_or(text, cell.shell.user_ns.get(text, text))
 
 
 def _watch(cell: Cell, run: Run) -> None:
     """Show a run, and hold the cell for as long as that can help."""
-    name = cell.args.out
-    if name:
-        cell.shell.user_ns[name] = run
+    keep(cell, run)
     with cancelled_on_interrupt(run):
         has_kernel = hasattr(cell.shell, "kernel")
         shown = show_run(run) if has_kernel else None
@@ -171,7 +169,7 @@ def _watch(cell: Cell, run: Run) -> None:
     if not has_kernel:
         show_run(run)
     if paused := run.paused:
-        if not name:
+        if not (name := cell.args.out):
             cell.shell.user_ns[name := "_run"] = run
         if shown is not None:
             shown.widget.redraw()

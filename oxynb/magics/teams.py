@@ -27,8 +27,8 @@ STEP_FLAGS = (
     ),
     flag("--human", action="store_true", help="you answer for it; the body describes you"),
 )
-_FOR_STEPS = ("skills", "max_steps", "notes")
-_FOR_TURNS = ("max_turns", "max_history", "summarise")
+FOR_STEPS = ("skills", "max_steps", "notes")
+FOR_TURNS = ("max_turns", "max_history", "summarise")
 _FOR_BOTH = (
     "llm",
     "uses",
@@ -42,20 +42,15 @@ _FOR_BOTH = (
 )
 
 
-def asks_for_steps(cell: Cell) -> bool:
-    """Whether `step_agent` is to read this use of %%oxy agent."""
-    return bool(cell.args.steps or cell.args.human or given(cell, *_FOR_STEPS))
-
-
 def step_agent(cell: Cell, shared_settings: Callable[[Cell], dict[str, Any]]) -> Oxy:
     args, body = cell.args, cell.body.strip("\n")
     if args.human:
-        refuse(cell, "does not go with --human", "steps", *_FOR_BOTH, *_FOR_STEPS, *_FOR_TURNS)
+        refuse(cell, "does not go with --human", "steps", *_FOR_BOTH, *FOR_STEPS, *FOR_TURNS)
         described: dict[str, Any] = {"description": body} if body else {}
         return HumanAgent(args.name, **described | options(cell))
     if not args.steps:
-        refuse(cell, "goes with --steps", *_FOR_STEPS)
-    refuse(cell, "does not go with --steps. Give it to an agent that this one uses", *_FOR_TURNS)
+        refuse(cell, "goes with --steps", *FOR_STEPS)
+    refuse(cell, "does not go with --steps. Give it to an agent that this one uses", *FOR_TURNS)
     settings = shared_settings(cell) | given(cell, "max_steps", "notes")
     skills = names(args.skills) if args.skills else None
     return StepAgent(args.name, skills=skills, **settings)

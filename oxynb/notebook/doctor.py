@@ -135,9 +135,8 @@ def _model(oxy: Oxy, mas: MAS) -> Finding:
     if not isinstance(oxy, (ServedLLM, LocalLLM)):
         return Finding(subject, "note", f"A {type(oxy).__name__} has no server to check.")
     place = f"at {oxy.server}" if oxy.server else "on this machine"
-    run = MAS(oxy, approver=lambda node: True).start(
-        oxy.name, {"messages": [_GREETING], "settings": {"max_tokens": 16}}
-    )
+    request = {"messages": [{"role": "user", "content": "Say OK."}], "settings": {"max_tokens": 16}}
+    run = MAS(oxy, approver=lambda node: True).start(oxy.name, request)
     try:
         error = run.wait(MODEL_SECONDS).error
     except TimeoutError:
@@ -148,6 +147,3 @@ def _model(oxy: Oxy, mas: MAS) -> Finding:
     if error is not None and "finish_reason: length" not in error:
         return Finding(subject, "problem", error.message)
     return Finding(subject, "ok", f"{oxy.model} answers {place}.")
-
-
-_GREETING = {"role": "user", "content": "Say OK."}
