@@ -204,7 +204,8 @@ class Report:
         if self.carried_over:
             remarks.append(
                 f"{self.carried_over:,} of the runs are from an attempt that was cut short. If "
-                "data that a tool reads has changed since, evaluate again with --fresh (fresh=True)."
+                "data that a tool reads has changed since, evaluate again with --fresh "
+                "(fresh=True)."
             )
         if raised := [row.tool_error for row in self.rows if row.tool_error]:
             first = excerpt(raised[0], 200)

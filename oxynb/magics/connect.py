@@ -64,8 +64,8 @@ def mcp(cell: Cell) -> None:
     """Add an MCP server's tools, resources and prompts, from a command after -- or from --url."""
     args = cell.args
     env = {variable: cells.from_environment(variable) for variable in names(args.env)}
-    settings = given(cell, "url", "transport") | options(cell)
-    settings |= {"headers": cells.headers(cell), "only": names(args.only) or None}
+    settings: dict[str, Any] = {"headers": cells.headers(cell), "only": names(args.only) or None}
+    settings |= given(cell, "url", "transport") | options(cell)
     define(MCP(args.name, args.command or None, env=env or None, **settings))
 
 
