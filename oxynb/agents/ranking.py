@@ -3,32 +3,21 @@
 from __future__ import annotations
 
 import functools
-import math
-import re
-from collections import Counter
 from collections.abc import Mapping
 
-from oxynb.llms.practice.words import asked_for, roots
-
-_UNSPACED = re.compile(r"(?=([\u3040-\u30ff\u3400-\u9fff]{2}))")  # scripts with no word breaks
+from oxynb.base.bm25 import WordIndex, passage_terms, query_terms
+from oxynb.base.words import split_camel_case
 
 
 @functools.lru_cache(maxsize=20_000)
-def _terms(text: str) -> frozenset[str]:
-    return frozenset(roots(text) | set(_UNSPACED.findall(text)))
+def _terms(name: str, description: str) -> list[str]:
+    return passage_terms(split_camel_case(f"{name} {description}"))
 
 
 def most_relevant(tools: Mapping[str, str], request: str, count: int) -> list[str]:
-    """By shared words. A rare word counts for more, and so does one in the tool's name."""
-    wanted = asked_for(request[:5_000]) | set(_UNSPACED.findall(request[:5_000]))
-    names = [_terms(name) & wanted for name in tools]
-    texts = [_terms(description) & wanted for description in tools.values()]
-    spread = Counter(term for name, text in zip(names, texts, strict=True) for term in name | text)
-
-    def score(index: int) -> float:
-        terms = (*names[index], *names[index], *texts[index])
-        return math.fsum(math.log(1 + len(tools) / spread[term]) for term in terms)
-
-    best = sorted(range(len(tools)), key=score, reverse=True)[:count]
-    listed = list(tools)
-    return [listed[index] for index in sorted(best)]
+    """In their own order. If too few share a word with the request, the first ones fill up."""
+    index = WordIndex([_terms(*tool) for tool in tools.items()])
+    found = index.search(query_terms(split_camel_case(request), most=None))
+    best = list(dict.fromkeys([*found, *range(len(tools))]))[:count]
+    names = list(tools)
+    return [names[row] for row in sorted(best)]

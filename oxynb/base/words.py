@@ -40,7 +40,7 @@ def terms(text: str, *, query: bool = False) -> list[str]:
     if text.isascii():
         words = _WORD.findall(text.lower())
         # Numbers seldom recur, and would crowd the words out of the cache.
-        return [word[:LONGEST_TERM] if word.isdecimal() else _stem(word) for word in words]
+        return [word[:LONGEST_TERM] if word.isdecimal() else stem(word) for word in words]
     bare = _OPTIONAL.sub("", unicodedata.normalize("NFKD", text))
     bare = _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), bare)
     found: list[str] = []
@@ -48,7 +48,7 @@ def terms(text: str, *, query: bool = False) -> list[str]:
         unicodedata.normalize("NFC", bare).casefold().translate(_SAME_LETTERS)
     ):
         if not _IS_UNSPACED.match(word):
-            found.append(_stem(word))
+            found.append(stem(word))
             continue
         pairs = [word[index : index + 2] for index in range(len(word) - 1)]
         found += pairs if query and pairs else [*word, *pairs]
@@ -56,14 +56,19 @@ def terms(text: str, *, query: bool = False) -> list[str]:
 
 
 @functools.lru_cache(maxsize=50_000)
-def _stem(word: str) -> str:
+def stem(word: str) -> str:
     """Enough for "refund", "refunds" and "refunded" to meet."""
     if len(word) > 4 and word.endswith(("ies", "ied")):
         return f"{word[:-3]}y"[:LONGEST_TERM]
-    stem = _ENDING.sub("", word.removesuffix("s") if word.endswith("ings") else word)
-    if len(stem) > 3 and stem[-1] == stem[-2] and stem[-1] in "bdgmnprt":  # as in "shipped"
-        stem = stem[:-1]
-    return stem[:LONGEST_TERM]
+    bare = _ENDING.sub("", word.removesuffix("s") if word.endswith("ings") else word)
+    if len(bare) > 3 and bare[-1] == bare[-2] and bare[-1] in "bdgmnprt":  # as in "shipped"
+        bare = bare[:-1]
+    return bare[:LONGEST_TERM]
+
+
+def split_camel_case(text: str) -> str:
+    """So that a name such as getWeather gives two terms, as get_weather does."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)
 
 
 def distinct_terms(texts: Iterable[str]) -> str:

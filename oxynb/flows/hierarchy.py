@@ -10,7 +10,7 @@ from typing import Any
 
 from oxynb.base.errors import InvalidValue
 from oxynb.flows.taxonomy import SEPARATOR, Levels, Source, read_taxonomy
-from oxynb.flows.word_match import WordIndex
+from oxynb.flows.word_match import WordMatch
 from oxynb.records.answers import ANSWER_AGAIN, wrapped
 from oxynb.records.for_model import content_for_model
 from oxynb.records.messages import LLMRequest, Messages, freeze, text_of
@@ -117,7 +117,7 @@ class Category(Oxy):
         definitions = ctx.components
         if definitions[self.llm].practice:
             # It reads no prompt, and copies the last example. So it is given one, and no choice.
-            shown = shown or [self._by_words(ctx, definitions, text_of(request))]
+            shown = shown or [self._closest(ctx, definitions, text_of(request))]
             schema = _one_of([shown[-1][1]])
         turns = [{"role": "system", "content": self.prompt}]
         for item, label in shown:
@@ -168,10 +168,12 @@ class Category(Oxy):
                 )
         return shown
 
-    def _by_words(self, ctx: Context, definitions: Mapping[str, Oxy], item: str) -> tuple[str, str]:
+    def _closest(self, ctx: Context, definitions: Mapping[str, Oxy], item: str) -> tuple[str, str]:
         """The name of the category that is most like the item, and the choice that leads there."""
         root = definitions[self.root]
-        best = root._index(definitions).best(item, self.path) if isinstance(root, Category) else ()
+        best = (
+            root.by_words(definitions).best(item, self.path) if isinstance(root, Category) else ()
+        )
         if len(best) > len(self.path):
             return best[-1], best[len(self.path)]
         if STAY in self._choices:
@@ -179,10 +181,11 @@ class Category(Oxy):
         ctx.note("No category here shares a word with the item, so the first one is a guess.")
         return self._choices[0], self._choices[0]
 
-    def _index(self, definitions: Mapping[str, Oxy]) -> WordIndex:
+    def by_words(self, definitions: Mapping[str, Oxy]) -> WordMatch:
+        """The root keeps one for the whole tree."""
         if "_words" not in vars(self):
             own = (each for each in definitions.values() if isinstance(each, Category))
-            self._words = WordIndex(each.path for each in own if each.root == self.root)
+            self._words = WordMatch(each.path for each in own if each.root == self.root)
         return self._words
 
     def details(self) -> dict[str, str]:

@@ -2,35 +2,30 @@
 
 from __future__ import annotations
 
-import math
-from collections import defaultdict
 from collections.abc import Iterable
 
+from oxynb.base.bm25 import WordIndex, passage_terms, query_terms
+from oxynb.base.words import split_camel_case
 from oxynb.flows.taxonomy import Levels
-from oxynb.llms.practice.words import roots
 
 
-class WordIndex:
+class WordMatch:
     def __init__(self, paths: Iterable[Levels]) -> None:
-        self._words = {path: roots(path[-1]) for path in paths if path}
-        self._having = defaultdict[str, list[Levels]](list)
-        for path, words in self._words.items():
-            for word in words:
-                self._having[word].append(path)
+        self._paths = sorted(filter(None, paths), key=len)  # so a tie goes to the broader one
+        words = {path[-1]: passage_terms(split_camel_case(path[-1])) for path in self._paths}
+
+        def above(path: Levels) -> list[str]:
+            inherited = (word for name in path[:-1] for word in words.get(name, ()))
+            return [word for word in set(inherited) if word not in words[path[-1]]]
+
+        self._own = WordIndex([words[path[-1]] for path in self._paths])
+        self._above = WordIndex([above(path) for path in self._paths])
 
     def best(self, item: str, within: Levels) -> Levels:
         """It is `within` or lies below it. Empty if no name there shares a word with the item."""
-        wanted = roots(item) & self._having.keys()
-        rarity = {word: 4 + math.log(len(self._words) / len(self._having[word])) for word in wanted}
-
-        def fit(path: Levels) -> tuple[float, int]:
-            own = self._words[path]
-            above = {
-                word for end in range(1, len(path)) for word in self._words.get(path[:end], ())
-            }
-            # A name that the item covers wholly beats one that it only touches.
-            score = math.fsum(rarity[word] for word in own & wanted) * len(own & wanted) / len(own)
-            return score + math.fsum(rarity[word] for word in above & wanted - own) / 2, -len(path)
-
-        found = (path for word in sorted(wanted) for path in self._having[word])
-        return max((path for path in found if path[: len(within)] == within), key=fit, default=())
+        wanted = query_terms(split_camel_case(item), most=None)
+        own, above = self._own.search(wanted), self._above.search(wanted)
+        rows = [row for row in own if self._paths[row][: len(within)] == within]
+        if not rows:
+            return ()
+        return self._paths[max(rows, key=lambda row: own[row] + above.get(row, 0) / 2)]

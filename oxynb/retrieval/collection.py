@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
+from oxynb.base import bm25
 from oxynb.base.checks import whole_number
 from oxynb.base.errors import InvalidValue, NotFound, OxyError, did_you_mean, warn_user
 from oxynb.base.files import listed, read_limited
@@ -19,7 +21,7 @@ from oxynb.records.messages import canonical_json, digest
 from oxynb.records.recipe import Recipe
 from oxynb.records.retrieval import Passage, held_out, input_key
 from oxynb.records.values import as_text
-from oxynb.retrieval import documents, ranking
+from oxynb.retrieval import documents
 from oxynb.retrieval.embedder import Embedder
 from oxynb.retrieval.memory import Memory
 from oxynb.retrieval.vectors import Vectors, nearest
@@ -135,7 +137,7 @@ class Knowledge:
         rankings = [self._by_words(str(query))[:depth]]
         if embedder := self._vectors.embedder():
             rankings.insert(0, self._by_meaning(embedder, str(query), depth))
-        best = ranking.fused(rankings)[:depth]
+        best = _fused(rankings)[:depth]
         found = self._database.fetch(_chunks.select().where(_chunks.c.number.in_(best)))
         passages = {row.number: Passage(row.text, row.source, row.place) for row in found}
         return _not_held_out([passages[number] for number in best if number in passages])[:k]
@@ -147,7 +149,7 @@ class Knowledge:
             def having(*some: str) -> sa.Select[Any]:
                 return chunk_words.matching(connection, [self._term], some)
 
-            spread = {term: count(connection, having(term)) for term in ranking.query_terms(query)}
+            spread = {term: count(connection, having(term)) for term in bm25.query_terms(query)}
             telling, candidates = list[str](), 0
             for term in sorted(filter(spread.get, spread), key=spread.__getitem__):
                 if (candidates := candidates + spread[term]) <= MOST_CANDIDATES or not telling:
@@ -158,7 +160,7 @@ class Knowledge:
             query_ = having(*telling).add_columns(table.c.words).order_by(table.c.rowid)
             found = connection.execute(query_.limit(MOST_CANDIDATES))
             texts = {number: words.split() for number, words in found}
-            return ranking.by_bm25(texts, spread, count(connection, having()))
+            return list(bm25.by_bm25(texts, spread, count(connection, having())))
 
     def _by_meaning(self, embedder: Embedder, query: str, depth: int) -> list[int]:
         summary = sa.select(sa.func.count(), sa.func.sum(_chunks.c.number % 2**31)).where(self._own)
@@ -191,8 +193,17 @@ def _term_of(collection: str) -> str:
     return f"0{digest(collection)}"
 
 
+def _fused(rankings: Iterable[Sequence[int]]) -> list[int]:
+    """Reciprocal rank fusion, with its usual constant. It needs no scores on a common scale."""
+    scores = defaultdict[int, float](float)
+    for ranking in rankings:
+        for place, key in enumerate(ranking):
+            scores[key] += 1 / (60 + place)
+    return sorted(scores, key=lambda key: -scores[key])
+
+
 def words_of(passage: Mapping[Any, Any]) -> str:
-    own = ranking.passage_terms(f"{passage['place']} {passage['text']}")
+    own = bm25.passage_terms(f"{passage['place']} {passage['text']}")
     return " ".join([_term_of(passage["collection"]), *own])
 
 

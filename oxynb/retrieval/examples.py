@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import threading
-from collections import defaultdict
 from collections.abc import Container, Sequence
 from typing import Any, Protocol
 
 import sqlalchemy as sa
 
+from oxynb.base.bm25 import WordIndex, passage_terms, query_terms
 from oxynb.base.checks import whole_number
 from oxynb.base.errors import InvalidValue
 from oxynb.datasets.dataset import Dataset
@@ -17,7 +17,6 @@ from oxynb.labelling.sampling import SAMPLES, read_samples
 from oxynb.records.recipe import Recipe
 from oxynb.records.retrieval import input_key
 from oxynb.records.values import as_text, plain
-from oxynb.retrieval import ranking
 from oxynb.retrieval.vectors import Vectors, nearest
 from oxynb.store import tables
 from oxynb.store.database import Database
@@ -159,20 +158,14 @@ class _Index:
         texts = [each["input"] for each in self._examples]
         self._embedder = vectors.embedder() if texts else None
         self._matrix = self._embedder and vectors.of(self._embedder, texts)
-        self._terms = [] if self._embedder else [ranking.passage_terms(text) for text in texts]
-        self._having = defaultdict[str, list[int]](list)
-        for row, own in enumerate(self._terms):
-            for term in set(own):
-                self._having[term].append(row)
+        self._words = WordIndex([] if self._embedder else [passage_terms(text) for text in texts])
 
     def nearest(self, input: Any, count: int, held_out: Container[str]) -> list[Example]:
         query, total = as_text(input), len(self._examples)
         if self._embedder:
             rows = [row for row, _ in nearest(self._embedder, self._matrix, query, total)]
         else:
-            having = {term: self._having.get(term, []) for term in ranking.query_terms(query)}
-            texts = {row: self._terms[row] for rows in having.values() for row in rows}
-            rows = ranking.by_bm25(texts, {term: len(r) for term, r in having.items()}, total)
+            rows = list(self._words.search(query_terms(query)))
             # Examples that share no word still show the form of an answer.
-            rows += [row for row in reversed(range(total)) if row not in texts]
+            rows += sorted(set(range(total)) - set(rows), reverse=True)
         return [self._examples[row] for row in rows if self._keys[row] not in held_out][:count]

@@ -83,6 +83,7 @@ def test_top_tools_offers_the_few_that_the_request_is_about():
     tools += [
         Tool(add, name="refund_order", description="Give money back."),
         Tool(add, name="t", description="查询天气"),
+        Tool(add, name="trackParcel", description="Where it is."),
     ]
     offered = FunctionLLM(
         "default", lambda messages, tools: " ".join(t["function"]["name"] for t in tools)
@@ -90,6 +91,8 @@ def test_top_tools_offers_the_few_that_the_request_is_about():
     mas = MAS(offered, *tools, Agent("a", uses=[tool.name for tool in tools], top_tools=2))
     assert mas.run("a", "Get me a refund, says my report").output == "get_report_0 refund_order"
     assert mas.run("a", "北京天气怎么样").output.split()[-1] == "t"
+    chatter = " ".join(f"word{n}" for n in range(200))
+    assert "trackParcel" in mas.run("a", f"{chatter}. Now, tracking my parcels?").output
 
 
 def test_a_fallback_chain_goes_on_to_the_next_model():

@@ -6,6 +6,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from oxynb.base.words import split_camel_case, stem
+
 WORD = re.compile(r"[^\W\d_]+")
 QUOTED = re.compile(r"""\"([^"]+)"|“([^”]+)”|`([^`]+)`|(?<!\w)'([^']+)'(?!\w)""")
 DATE = re.compile(r"\b\d{4}-\d\d-\d\d\b")
@@ -45,27 +47,19 @@ _OPERATORS = {
 }
 
 
-def _stem(word: str) -> str:
-    for ending, instead in (("ies", "y"), ("ied", "y"), ("ing", ""), ("ed", ""), ("s", "")):
-        if word.endswith(ending) and len(word) - len(ending) >= 3:
-            word = word[: -len(ending)] + instead
-            break
-    return word.removesuffix("e") if len(word) > 3 else word
-
-
-_CANONICAL = {_stem(word): row[0] for row in map(str.split, _SYNONYMS.split("\n")) for word in row}
+_CANONICAL = {stem(word): row[0] for row in map(str.split, _SYNONYMS.split("\n")) for word in row}
 
 
 def root(word: str) -> str:
     word = word.lower()
     if word == "time":  # not "times"
         return word
-    return _CANONICAL.get(stem := _stem(word), stem)
+    return _CANONICAL.get(stem(word), stem(word))
 
 
 def roots(text: str) -> set[str]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)
-    return {root(word) for word in WORD.findall(spaced) if word.lower() not in FILLER}
+    words = WORD.findall(split_camel_case(text))
+    return {root(word) for word in words if word.lower() not in FILLER}
 
 
 def operations(text: str) -> set[str]:

@@ -1,4 +1,4 @@
-"""Ranking by words, and joining two rankings."""
+"""Ranking texts by the words that they share with a query: passages, examples, tools, categories."""
 
 from __future__ import annotations
 
@@ -9,9 +9,11 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from oxynb.base.words import terms
 
+Scores = dict[int, float]  # by the number of a text, the best first
+
 MOST_QUERY_TERMS = 48
 _OTHER_ALPHABET = re.compile("[\u0370-\u1dff]")  # Greek, Cyrillic, Arabic, Devanagari and so on
-_SATURATION, _LENGTH_WEIGHT, _FUSION = 1.2, 0.75, 60
+_SATURATION, _LENGTH_WEIGHT = 1.2, 0.75
 _COMMON = frozenset(
     terms(
         "a an and are as at be by can could did do does for from has have how i in is it me my of "
@@ -21,13 +23,15 @@ _COMMON = frozenset(
 
 
 def passage_terms(text: str) -> list[str]:
+    """Collections store these, so a change to them needs a migration."""
     found = terms(text)
     return found + _pieces(found)
 
 
-def query_terms(query: str) -> list[str]:
+def query_terms(query: str, most: int | None = MOST_QUERY_TERMS) -> list[str]:
+    """The first `most` distinct terms, without the commonest words of English."""
     found = list(dict.fromkeys(terms(query[:5_000], query=True)))
-    words = ([term for term in found if term not in _COMMON] or found)[:MOST_QUERY_TERMS]
+    words = ([term for term in found if term not in _COMMON] or found)[:most]
     return list(dict.fromkeys(words + _pieces(words)[: 2 * MOST_QUERY_TERMS]))
 
 
@@ -37,7 +41,7 @@ def _pieces(words: Iterable[str]) -> list[str]:
     return [word[index : index + 3] for word in longer for index in range(len(word) - 2)]
 
 
-def by_bm25(texts: Mapping[int, Sequence[str]], spread: Mapping[str, int], total: int) -> list[int]:
+def by_bm25(texts: Mapping[int, Sequence[str]], spread: Mapping[str, int], total: int) -> Scores:
     """`spread` says in how many of all the `total` texts each wanted term occurs."""
     usual = sum(map(len, texts.values())) / max(len(texts), 1)
     rarity = {term: math.log(1 + (total - n + 0.5) / (n + 0.5)) for term, n in spread.items()}
@@ -47,13 +51,22 @@ def by_bm25(texts: Mapping[int, Sequence[str]], spread: Mapping[str, int], total
         damping = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * len(texts[key]) / usual)
         return sum(rarity[term] * n / (n + damping) for term, n in counts.items())
 
-    return sorted(texts, key=lambda key: (-score(key), key))
+    scores = {key: score(key) for key in texts}
+    return dict(sorted(scores.items(), key=lambda pair: (-pair[1], pair[0])))
 
 
-def fused(rankings: Iterable[Sequence[int]]) -> list[int]:
-    """Reciprocal rank fusion, which needs no scores on a common scale."""
-    scores = defaultdict[int, float](float)
-    for ranking in rankings:
-        for place, key in enumerate(ranking):
-            scores[key] += 1 / (_FUSION + place)
-    return sorted(scores, key=lambda key: -scores[key])
+class WordIndex:
+    """Texts in memory, each given as its terms."""
+
+    def __init__(self, texts: Sequence[Sequence[str]]) -> None:
+        self._texts = texts
+        self._having = defaultdict[str, list[int]](list)
+        for row, text in enumerate(texts):
+            for term in set(text):
+                self._having[term].append(row)
+
+    def search(self, wanted: Iterable[str]) -> Scores:
+        """Of the texts that have a wanted term."""
+        having = {term: self._having.get(term, []) for term in wanted}
+        found = {row: self._texts[row] for rows in having.values() for row in rows}
+        return by_bm25(found, {term: len(rows) for term, rows in having.items()}, len(self._texts))
