@@ -1,4 +1,4 @@
-"""Ranking texts by the words that they share with a query: passages, examples, tools, categories."""
+"""Ranking passages, examples, tools and categories by the words that they share with a query."""
 
 from __future__ import annotations
 

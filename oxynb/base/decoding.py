@@ -4,63 +4,53 @@ from __future__ import annotations
 
 import codecs
 import contextlib
-import re
 
 from oxynb.base.errors import warn_user
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
-# What programs save in today, the commonest first. With all of them, a guess goes wrong more often.
+_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+# What programs save in today. With all that chardet knows, a short file is misread more often.
 _USUAL = (
-    *("cp1252", "utf_16_le", "utf_16_be", "gb18030", "big5", "cp932", "cp949"),
-    *("cp1251", "cp1250", "cp1253", "cp1254", "cp1255", "cp1256", "mac_roman"),
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
+    *("cp932", "cp949", "gb18030", "big5", "mac-roman", "koi8-r", "euc-jp", "iso8859-2"),
 )
-_NOT_WESTERN = re.compile(r"[^\x00-\x7f]{4}|[a-z][¹²³¼½¾¿¥£±¶ŽŠŸˆ‰†‡][a-z]|[\x00\ufffd]")
-_ENOUGH_TO_TELL = 40  # characters outside ASCII
 
 
 def decoded(content: bytes, declared: str | None = None, *, strict: bool = False) -> str | None:
     """Text as people save it, with plain line ends; None if it is not text.
 
-    With `strict`, nothing is tried but the declared encoding.
+    With `strict`, nothing is tried but the declared encoding. A byte order mark overrules that.
     """
-    declared = next((name for mark, name in _MARKS if content.startswith(mark)), declared)
-    text = None
-    for encoding in filter(None, (declared, None if strict else "utf-8")):
-        with contextlib.suppress(UnicodeDecodeError, LookupError):
-            text = content.decode(encoding)
-            break
-    if (text is None or "\0" in text) and not strict:
-        text = _guessed(content)
-    if text is None or "\0" in text:
-        return None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    if content.startswith(_MARKS):
+        declared, strict = None, False
+    text = _read(content, declared)
+    if text is None and not strict:
+        text = _read(content, "utf-8")
+        return _detected(content) if text is None else text
+    return text
 
 
-def _guessed(content: bytes) -> str | None:
-    from charset_normalizer import from_bytes
+def _read(content: bytes, encoding: str | None) -> str | None:
+    with contextlib.suppress(UnicodeDecodeError, LookupError):
+        if encoding and "\0" not in (text := content.decode(encoding)):
+            return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return None
 
-    western = content.decode("cp1252", "replace")
-    is_western = not _NOT_WESTERN.search(western)
-    # A few accents fit many encodings equally well, and then the commonest is the best bet.
-    if is_western and len(western) - len(western.encode("ascii", "ignore")) < _ENOUGH_TO_TELL:
-        return western
-    if not (readings := list(from_bytes(content, cp_isolation=list(_USUAL)))):
-        return None
-    best = readings[0]
-    close = [each for each in readings if each.coherence > best.coherence - 0.03]
-    close = [each for each in close if each.chaos < best.chaos + 0.05]
-    if is_western and any("cp1252" in each.could_be_from_charset for each in close):
-        return western
-    if len(close) > 1 and "\0" not in str(best):
-        others = " or ".join(each.encoding for each in close[1:4])
+
+def _detected(content: bytes) -> str | None:
+    import chardet
+
+    encoding = chardet.detect(
+        content,
+        max_bytes=len(content),
+        include_encodings=_USUAL,
+        prefer_superset=True,
+        no_match_encoding=None,
+    )["encoding"]
+    text = _read(content, encoding)
+    if text and not content.startswith(_MARKS):
         warn_user(
-            f"A file was read as {best.encoding}, but may be in {others}. "
+            f"A file was read as {encoding}, which is a guess. "
             "If its text looks wrong, save it as UTF-8."
         )
-    return str(best)
+    return text

@@ -107,12 +107,25 @@ def test_a_table_reads_the_same_however_it_was_saved(read, name):
         ("我的信用卡丢了，请帮我挂失并且补办一张新的", "gb18030"),
         ("クレジットカードを紛失しました。再発行をお願いします", "cp932"),
         ("Я потерял свою карту, помогите её заблокировать", "cp1251"),
+        ("Zgubiłem kartę, proszę ją zablokować", "cp1250"),
+        ("Kartımı kaybettim, lütfen işlemleri durdurun", "cp1254"),
         ("Größe", "cp1252"),
         ("¿Dónde está mi tarjeta? 5 € – “hoy”", "cp1252"),
     ],
 )
 def test_a_table_in_a_national_encoding_is_recognised(read, text, encoding):
-    assert read(delimited([["text", "team"], [text, "x"]]).encode(encoding))[0][0] == text
+    content = delimited([["text", "team"], [text, "x"]]).encode(encoding)
+    with pytest.warns(OxyWarning, match="which is a guess"):
+        assert read(content)[0][0] == text
+
+
+@pytest.mark.filterwarnings("error::oxynb.OxyWarning")
+@pytest.mark.parametrize(
+    ("saved", "given"),
+    [("utf-8", None), ("utf-16", None), ("cp1253", "cp1253"), ("utf-8-sig", "cp1252")],
+)
+def test_an_encoding_that_is_known_is_no_guess(read, saved, given):
+    assert read("text,team\nκάρτα,x".encode(saved), encoding=given)[0][0] == "κάρτα"
 
 
 def test_files_typed_by_hand(read):

@@ -40,6 +40,18 @@ def test_a_stream_gives_its_text_and_tokens_whatever_else_is_in_it(server):
     assert sent["tools"][0]["function"]["name"] == "add"
 
 
+@pytest.mark.parametrize("label", [{}, {"Content-Type": "application/json"}])
+@pytest.mark.parametrize("between", ["\n\n", "\r\n\r\n", "\n", "\n\n: ping\n\n"])
+def test_a_stream_is_read_however_it_is_labelled_and_its_events_are_parted(server, label, between):
+    lines = [f"data: {json.dumps(each)}" for each in (delta(content="ok"), delta("stop"))]
+    assert ask(server, (200, label, [between.join(lines)])).output == "ok"
+
+
+@pytest.mark.parametrize("start", [": ping\n\n", 'data: {"choi'])
+def test_a_stream_that_ends_before_its_first_event_is_asked_for_again(server, start):
+    assert ask(server, (200, ANSWER[1], [start]), ANSWER, retries=1).output == "ok"
+
+
 @pytest.mark.parametrize("stream", [True, False])
 def test_plain_json_is_read_as_the_answer(server, stream):
     run = ask(server, whole(content="hi"), stream=stream)

@@ -71,8 +71,9 @@ def test_no_path_leads_out_of_the_folder(folder, path):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_a_file_reads_the_same_however_it_was_saved(folder, encoding):
-    (folder / "a.txt").write_bytes("café €5\r\nnext".encode(encoding))
-    assert caller(toolsets.files(folder))("read_file", path="a.txt").output == "café €5\nnext"
+    (folder / "a.txt").write_bytes("A café costs €5.\r\nnext".encode(encoding))
+    read = caller(toolsets.files(folder))("read_file", path="a.txt")
+    assert read.output == "A café costs €5.\nnext"
 
 
 def test_long_files_pictures_and_what_is_not_a_file(folder):

@@ -13,38 +13,35 @@ from oxynb.records.values import excerpt, to_json
 T = TypeVar("T")
 Json = Mapping[str, Any]
 
-_STREAM_STARTS = (b"data:", b"event:", b"id:", b"retry:", b":")
 _KINDS = {str: "text", dict: "an object", list: "a list", int: "a whole number"}
 
 
 async def payloads(chunks: AsyncIterator[bytes], url: str) -> AsyncGenerator[Json]:
     """The JSON objects of a response, be it an event stream or one plain body."""
-    buffer, streaming = bytearray(), None
-    async for chunk in chunks:
-        buffer += chunk
-        if streaming is None and len(start := buffer.lstrip()) >= 6:
-            streaming = start.startswith(_STREAM_STARTS)
-        if streaming and b"\n" in chunk:
-            # Split as bytes: text may hold characters that str.splitlines takes for line ends.
-            *lines, buffer = buffer.split(b"\n")
-            for line in lines:
-                if (payload := _event(line, url)) is not None:
-                    yield payload
-    if not streaming:
-        yield _parse(buffer, url)
-    elif buffer.rstrip().endswith((b"}", b"]")) and (payload := _event(buffer, url)) is not None:
-        yield payload
+    import httpx2
+
+    body, has_events = bytearray(), False
+
+    async def kept() -> AsyncIterator[bytes]:
+        async for chunk in chunks:
+            body.extend(chunk)
+            yield chunk
+        if body.rstrip().endswith((b"}", b"]")):  # the last event may lack its blank line
+            yield b"\n\n"
+
+    # A Content-Type may be wrong, so each body is read as a stream, and kept in case it is none.
+    label, request = {"content-type": "text/event-stream"}, httpx2.Request("POST", url)
+    stream = httpx2.Response(200, headers=label, content=kept(), request=request)
+    async for event in httpx2.EventSource(stream, max_event_size=None):
+        has_events = True
+        for data in filter(None, map(str.strip, event.data.split("\n"))):
+            yield {"done": True} if data == "[DONE]" else _parse(data, url)
+    broke_off = body.lstrip().startswith((b":", b"data:", b"event:"))  # before its first event
+    if not (has_events or broke_off):
+        yield _parse(body.decode("utf-8", "replace"), url)
 
 
-def _event(line: bytearray, url: str) -> Json | None:
-    data = bytes(line[5:].strip()) if line.startswith(b"data:") else b""
-    if data == b"[DONE]":
-        return {"done": True}
-    return _parse(data, url) if data else None
-
-
-def _parse(data: bytes | bytearray, url: str) -> Json:
-    text = data.decode("utf-8", "replace")
+def _parse(text: str, url: str) -> Json:
     try:
         payload = json.loads(text)
     except (ValueError, RecursionError):
