@@ -32,7 +32,8 @@ def _sections(**parts: str) -> str:
 class PlanAndSolve(Pattern):
     """The `planner` gives a list of steps, and the `solver` does each, seeing the earlier results.
 
-    When a step fails, the planner plans the rest again. The result is the last step's.
+    When a step fails, the planner plans the rest again, up to `max_replans` times. A plan of over
+    `max_steps` in all fails. The result is the last step's.
     """
 
     def __init__(
@@ -93,7 +94,7 @@ class Reflexion(Pattern):
     """The `worker` answers, and tries again with the `critic`'s remarks until it approves.
 
     The critic approves with True, "APPROVED", or a value whose `approved` is true.
-    If it never does, the last answer stands.
+    If it approves none of `rounds` answers, the last answer stands.
     """
 
     def __init__(
@@ -124,7 +125,7 @@ class Reflexion(Pattern):
 
 
 class Vote(Pattern):
-    """Ask every member `rounds` times, and give the most common answer. A failed call abstains."""
+    """Ask each of `uses` `rounds` times, and give the commonest answer. A failed call abstains."""
 
     def __init__(
         self, name: str, uses: Iterable[str], rounds: int = 1, **options: Unpack[Options]
@@ -149,8 +150,8 @@ class Vote(Pattern):
 
 
 class Debate(Pattern):
-    """Members answer, then answer again having read each other. The `judge`, or else the majority
-    of the last round, decides."""
+    """The members in `uses` answer `rounds` times, having read what all said before. The `judge`,
+    or else the majority of the last round, decides."""
 
     def __init__(
         self,

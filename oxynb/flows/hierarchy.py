@@ -40,6 +40,7 @@ def hierarchy(
 
     `source` is a file's path, or a list of "A > B > C" lines. A run of the root gives the path of
     the category that its input was routed to. The `examples` have such paths as their answers.
+    At each level the model `llm` chooses, and is given `prompt` before its list of choices.
     """
     if not isinstance(llm, str):
         raise InvalidValue(f"The llm of {name!r} must be a model's name, not {llm!r}.")

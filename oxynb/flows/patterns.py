@@ -40,7 +40,7 @@ class Pattern(Oxy):
 
 
 class Sequence(Pattern):
-    """Give each member the output of the one before it."""
+    """Give each member in `uses` the output of the one before it."""
 
     def __init__(self, name: str, uses: Iterable[str], **options: Unpack[Options]) -> None:
         super().__init__(name, uses, {}, options)
@@ -52,8 +52,8 @@ class Sequence(Pattern):
 
 
 class Parallel(Pattern):
-    """Give one input to every member at once. The result is their outputs by name, or what the
-    `merger` makes of `{"input": ..., "outputs": ...}`."""
+    """Give one input to every member in `uses` at once. The result is their outputs by name, or
+    what the `merger` makes of `{"input": ..., "outputs": ...}`."""
 
     def __init__(
         self, name: str, uses: Iterable[str], merger: str | None = None, **options: Unpack[Options]
@@ -71,7 +71,10 @@ class Parallel(Pattern):
 
 
 class Map(Pattern):
-    """Call one member for each item of a list, all at once. Text is a JSON list, or lines."""
+    """Call the one member in `uses` for each item of a list, all at once.
+
+    Text is a JSON list, or lines. A list of over `max_items` is refused.
+    """
 
     def __init__(
         self, name: str, uses: Iterable[str], max_items: int = 1_000, **options: Unpack[Options]
@@ -94,7 +97,10 @@ class Map(Pattern):
 
 
 class Router(Pattern):
-    """Have a model choose one member by its description, and give it the input unchanged."""
+    """The model `llm` chooses a member in `uses` by its description, which gets the input as it is.
+
+    `prompt` instructs the model. If it chooses none, `fallback` gets the input.
+    """
 
     def __init__(
         self,

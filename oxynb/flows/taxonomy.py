@@ -10,7 +10,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from oxynb.base.decoding import decoded
-from oxynb.base.errors import InvalidValue, NotFound, did_you_mean, warn_user
+from oxynb.base.errors import InvalidValue, warn_user
+from oxynb.base.files import read_limited
 from oxynb.records.values import excerpt
 
 SEPARATOR = " > "
@@ -65,19 +66,9 @@ def read_taxonomy(source: Source) -> dict[Levels, bool]:
 
 def _lines_in(name: str) -> list[str]:
     path = Path(name).expanduser()
-    try:
-        with path.open("rb") as file:
-            content = file.read(MOST_BYTES + 1)
-    except (OSError, ValueError) as error:
-        if ">" in name:
-            raise InvalidValue("Text is taken as a file's path. Give lines as a list.") from None
-        if isinstance(error, FileNotFoundError):
-            beside = [each.name for each in path.parent.glob("*")]
-            raise NotFound(f"There is no file {name}.{did_you_mean(path.name, beside)}") from None
-        raise InvalidValue(f"Cannot read {name}: {getattr(error, 'strerror', error)}.") from None
-    if len(content) > MOST_BYTES:
-        raise InvalidValue(f"{name} is past the limit of {MOST_BYTES // 10**6} MB. Take a part.")
-    if (text := decoded(content)) is None:
+    if ">" in name and not os.path.lexists(path):
+        raise InvalidValue("Text is taken as a file's path. Give lines as a list.")
+    if (text := decoded(read_limited(path, MOST_BYTES))) is None:
         raise InvalidValue(f"{name} is not text. Save it as plain text. {_FORM}")
     return text.split("\n")
 

@@ -40,7 +40,10 @@ class LLM(Oxy):
     )
 
     async def complete(self, ctx: Context, request: LLMRequest) -> Any:
-        """Give text, a `ToolCall`, a list of them, or a `Reply`."""
+        """Reply to the `request` with text, a `ToolCall`, a list of them, or a `Reply`.
+
+        `ctx` is this call's `Context`, through which text can be streamed as it comes.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define `async def complete`.")
 
     def identity(self) -> Any:

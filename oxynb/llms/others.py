@@ -32,7 +32,7 @@ class HumanLLM(_Uncached):
 
 
 class ScriptedLLM(_Uncached):
-    """Gives these turns in order, for tests: text, a `ToolCall`, a list of them, or an exception.
+    """Gives its `turns` in order, for tests: text, a `ToolCall`, a list of them, or an exception.
 
     A request beyond the last turn fails. As a context manager, so does a turn left unused.
     """

@@ -63,6 +63,8 @@ class _Attempt:
 
 
 class ServedLLM(LLM):
+    model: str
+
     def __init__(
         self,
         name: str,
@@ -103,7 +105,7 @@ class ServedLLM(LLM):
 
     async def context_window(self) -> int | None:
         if self._may_ask_window:
-            size = await server_windows.ask_size(self.endpoint.ask, self.model or "")
+            size = await server_windows.ask_size(self.endpoint.ask, self.model)
             self._window.size = size or self._window.size
         return self._window.size
 
@@ -113,7 +115,7 @@ class ServedLLM(LLM):
         if asks:  # before it matters, since Ollama drops what does not fit and says nothing
             await self.context_window()
         may_ask = self._may_ask_sight and any(map(images_of, request.messages))
-        if may_ask and await server_windows.is_blind(self.endpoint.ask, self.model or ""):
+        if may_ask and await server_windows.is_blind(self.endpoint.ask, self.model):
             self._provider = dataclasses.replace(self._provider, sees_pictures=False)
         limit = _token_limit(self._settings(request.settings))
         send = functools.partial(self._send, ctx, repeats)
@@ -193,7 +195,7 @@ class ServedLLM(LLM):
         calls = [ToolCall(call.name, call.arguments, call.id) for call in made]
         if calls and ending == "cut":  # some servers close the JSON themselves, in mid-number
             calls[-1] = dataclasses.replace(calls[-1], arguments="(cut off by the token limit)")
-        caveat = _caveat(self.model or "", reader)
+        caveat = _caveat(self.model, reader)
         if not (calls or caveat) and offered and (written := written_calls(text, offered))[1]:
             if self.recover_calls:
                 ctx.note("The model wrote its tool call as text, from which it was recovered.")
@@ -230,11 +232,11 @@ class ServedLLM(LLM):
             return Written(text, ending_of(reader.ending) == "cut")
 
         must_call = attempt.settings.get("tool_choice") == "required"
-        turn = turn_for(self.model or "")(ctx, request, write, repeats)
+        turn = turn_for(self.model)(ctx, request, write, repeats)
         reply = await turn.reply(must_call=must_call)
         for note in {note: None for reader in readers for note in reader.notes}:
             ctx.note(note)
-        if (caveat := _caveat(self.model or "", readers[-1])) not in ("", CUT_OFF):
+        if (caveat := _caveat(self.model, readers[-1])) not in ("", CUT_OFF):
             reply = with_caveat(ctx, reply, caveat)
         return reply.changed(reasoning="".join(r.reasoning for r in readers) or reply.reasoning)
 
@@ -242,7 +244,7 @@ class ServedLLM(LLM):
         self, attempt: _Attempt, request: LLMRequest, listener: Listener, *, prompted: bool = False
     ) -> Reader:
         """One request, and its whole reply."""
-        provider, settings, server = attempt.provider, attempt.settings, self.endpoint.server
+        provider, settings, server = attempt.provider, attempt.settings, self.server
         protocol = self._protocol(provider, settings)
         body = protocol.write(asking(request, settings, provider, server, is_prompted=prompted))
         reader, url, idle = protocol.reader(), server + protocol.path, 0
@@ -283,8 +285,8 @@ class ServedLLM(LLM):
 
     def details(self) -> dict[str, str]:
         return {
-            "model": self.model or "",
-            "server": self.endpoint.server,
+            "model": self.model,
+            "server": self.server,
             "API": self._protocol(self._provider, self._settings({})).title,
             "key": self.endpoint.key_source,
             "tool calls": "in the prompt" if self._uses_schema else "native",

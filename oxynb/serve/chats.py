@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -15,7 +15,9 @@ from oxynb.records.images import from_url
 from oxynb.records.messages import images_of, text_of
 from oxynb.records.values import PICTURE
 from oxynb.runtime.oxy import Oxy
-from oxynb.serve.guard import Refusal
+from oxynb.serve.exchange import Exchange
+from oxynb.serve.gateway import Gateway
+from oxynb.serve.guard import HANGUP, Refusal
 from oxynb.serve.inputs import input_from_text
 from oxynb.views.markup import printable
 
@@ -28,14 +30,14 @@ OPEN_WEBUI_HEADER = "x-openwebui-chat-id"
 _OUR_PICTURE = re.compile(r"!\[[^\]]{0,99}\]\(data:image/[^)]*\)")
 
 
-class Turn(NamedTuple):
-    input: Any
-    history: Sequence[Message] | None  # None leaves it to the session
-    session: str | None
-
-
-def turn_for(oxy: Oxy, messages: Sequence[Message], request: Request, named: str | None) -> Turn:
-    """Without system messages, since an agent's prompt is not its client's to set."""
+def start_turn(
+    gateway: Gateway,
+    oxy: Oxy,
+    messages: Sequence[Message],
+    request: Request,
+    named: str | None = None,
+) -> Exchange:
+    """Run the last turn, in the session that is `named`. System messages are left out."""
     answered = {message.get("tool_call_id") for message in messages}
     _, earlier, current = read_conversation([_checked(each, answered) for each in messages])
     text, pictures = text_of(current[0]), images_of(current[0])
@@ -53,7 +55,9 @@ def turn_for(oxy: Oxy, messages: Sequence[Message], request: Request, named: str
     given = named or request.headers.get(SESSION_HEADER) or request.headers.get(OPEN_WEBUI_HEADER)
     if given and len(given) > LONGEST_ID:
         raise InvalidValue(f"A session's id may have {LONGEST_ID} characters.")
-    return Turn(input, earlier if earlier or keeps_turns else None, given and f"client-{given}")
+    history = earlier if earlier or keeps_turns else None  # None leaves it to the session
+    session = given and f"client-{given}"
+    return gateway.start(oxy, input, request.scope[HANGUP], session=session, history=history)
 
 
 def _checked(message: Message, answered: set[Any]) -> Message:

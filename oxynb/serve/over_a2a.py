@@ -21,16 +21,16 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from oxynb.base.errors import InvalidValue, NotFound, OxyError
+from oxynb.base.errors import InvalidValue, OxyError
 from oxynb.records.images import media_of
 from oxynb.runtime.oxy import Oxy
+from oxynb.serve.chats import LONGEST_ID, refusing
 from oxynb.serve.exchange import Exchange
 from oxynb.serve.gateway import Gateway, description
-from oxynb.serve.guard import HANGUP, Refusal
+from oxynb.serve.guard import HANGUP
 from oxynb.serve.inputs import input_from_text
 
 MOST_TASKS = 1_000
-LONGEST_CONTEXT_ID = 200
 _PATH = "/a2a/{name:path}"
 
 
@@ -42,15 +42,12 @@ class Agents:
         handler = DefaultRequestHandler(_Executor(gateway), _RecentTasks(), card)
         self.aclose = handler.aclose
         self.routes = [
-            Route(_PATH + AGENT_CARD_WELL_KNOWN_PATH, self._show_card),
+            Route(_PATH + AGENT_CARD_WELL_KNOWN_PATH, refusing(self._show_card)),
             *create_jsonrpc_routes(handler, _PATH, _WithScope(), enable_v0_3_compat=True),
         ]
 
     async def _show_card(self, request: Request) -> Response:
-        try:
-            oxy = self._gateway.find(request.path_params["name"])
-        except NotFound as error:
-            return Refusal(404, str(error)).response()
+        oxy = self._gateway.find(request.path_params["name"])
         return JSONResponse(agent_card_to_dict(self._card(oxy, str(request.base_url))))
 
     def _card(self, oxy: Oxy, server: str) -> types.AgentCard:
@@ -106,10 +103,8 @@ class _Executor(AgentExecutor):
         task = context.current_task or new_task_from_user_message(context.message)
         if context.current_task is None:
             await event_queue.enqueue_event(task)
-        updater, state = (
-            TaskUpdater(event_queue, task.id, task.context_id),
-            context.call_context.state,
-        )
+        updater = TaskUpdater(event_queue, task.id, task.context_id)
+        state = context.call_context.state
         try:
             oxy = self._gateway.find(state["name"])
             input = _input(oxy, context)
@@ -129,8 +124,8 @@ class _Executor(AgentExecutor):
 
 def _input(oxy: Oxy, context: RequestContext) -> Any:
     parts = context.message.parts if context.message else ()
-    if len(context.context_id or "") > LONGEST_CONTEXT_ID:
-        raise InvalidValue(f"A context's id may have {LONGEST_CONTEXT_ID} characters.")
+    if len(context.context_id or "") > LONGEST_ID:
+        raise InvalidValue(f"A context's id may have {LONGEST_ID} characters.")
     if all(part.HasField("text") for part in parts):
         return input_from_text(oxy, context.get_user_input())
     if len(parts) == 1 and (data := get_data_parts(parts)):

@@ -13,10 +13,10 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from oxynb.records.typed import Declared
-from oxynb.serve.chats import body_of, refuse_forced_calls, refusing, turn_for
+from oxynb.serve.chats import body_of, refuse_forced_calls, refusing, start_turn
 from oxynb.serve.exchange import Exchange
 from oxynb.serve.gateway import Gateway
-from oxynb.serve.guard import HANGUP, Refusal
+from oxynb.serve.guard import Refusal
 from oxynb.views.markup import PRACTICE_LABEL
 
 
@@ -82,10 +82,8 @@ class Chat:
         asked: _Completion = _COMPLETION.validate(await body_of(request), "request")
         oxy = self._gateway.find(asked.model)
         refuse_forced_calls(asked.tools, asked.tool_choice)
-        turn = turn_for(oxy, [message.fields() for message in asked.messages], request, None)
-        exchange = self._gateway.start(
-            oxy, turn.input, request.scope[HANGUP], session=turn.session, history=turn.history
-        )
+        messages = [message.fields() for message in asked.messages]
+        exchange = start_turn(self._gateway, oxy, messages, request)
         if asked.stream:
             with_usage = bool((asked.stream_options or {}).get("include_usage"))
             return EventSourceResponse(_chunks(exchange, with_usage))

@@ -15,10 +15,10 @@ from starlette.routing import Route
 
 from oxynb.base.errors import InvalidValue, NotFound
 from oxynb.records.typed import Declared
-from oxynb.serve.chats import Message, body_of, refuse_forced_calls, refusing, turn_for
+from oxynb.serve.chats import Message, body_of, refuse_forced_calls, refusing, start_turn
 from oxynb.serve.exchange import Exchange
 from oxynb.serve.gateway import Gateway
-from oxynb.serve.guard import HANGUP, Refusal
+from oxynb.serve.guard import Refusal
 from oxynb.views.markup import PRACTICE_LABEL
 
 MOST_KEPT = 1_000
@@ -102,12 +102,8 @@ class Responses:
         refuse_forced_calls(asked.tools, asked.tool_choice)
         messages = [*self._earlier(asked), *asked.messages()]
         named = asked.conversation
-        turn = turn_for(
-            oxy, messages, request, named.id if isinstance(named, _Conversation) else named
-        )
-        exchange = self._gateway.start(
-            oxy, turn.input, request.scope[HANGUP], session=turn.session, history=turn.history
-        )
+        session = named.id if isinstance(named, _Conversation) else named
+        exchange = start_turn(self._gateway, oxy, messages, request, session)
         to_keep = None if asked.store is False else messages
         if asked.stream:
             return EventSourceResponse(_numbered(self._events(exchange, to_keep)))

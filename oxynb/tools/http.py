@@ -80,10 +80,11 @@ async def exchange(method: str, url: Any, **request: Any) -> Answer:
 
 
 class HttpTool(Tool):
-    """`{name}` in the URL is an argument. Those in `params` (name to type; `int | None` for an
+    """`{name}` in the `url` is an argument. Those in `params` (name to type; `int | None` for an
     optional one) go into the query for GET and DELETE, and into a JSON body otherwise.
 
-    Any method but GET asks a person first, unless `confirm=False`. GET is repeatable.
+    `headers` go with each request, and no model sees them.
+    Any `method` but GET asks a person first, unless `confirm=False`. GET is repeatable.
     """
 
     def __init__(

@@ -36,6 +36,8 @@ class MCP(Toolset):
 
     A tool asks a person first unless its server says that it only reads, which also makes it
     repeatable. `confirm=` and `repeatable=` decide for all. `only` keeps just the tools listed.
+    `env` is for the command, and `headers` for the URL, whose `transport` is "sse" by default if it
+    ends in /sse. The server has `start_timeout` seconds to answer.
     """
 
     def __init__(

@@ -44,6 +44,8 @@ class LocalLLM(LLM):
     `$OXYNB_LOCAL_MODEL` is used, or else SmolLM2-1.7B-Instruct. It is downloaded if need be, and
     loaded, before this returns. `adapter` is a LoRA: a GGUF file, or a folder that PEFT saved.
     `context` is the window in tokens, by default 4,096. `max_tokens` bounds each reply.
+    With a `temperature` above 0 it samples, repeatably if it has a `seed`. It runs on `threads`
+    threads, by default one for each core.
     """
 
     model: str

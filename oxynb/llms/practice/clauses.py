@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from oxynb.llms.parts import BACKGROUND, delegates
+from oxynb.llms.parts import delegates
 from oxynb.llms.practice import words
 from oxynb.llms.practice.arguments import NUMBER, Missing, fill
 from oxynb.records.values import excerpt
@@ -123,9 +123,3 @@ def with_result(text: str, result: str, function: Function) -> str:
     if EARLIER.search(text):
         return EARLIER.sub(lambda _: value, text, count=1)
     return text if _fits(text, function) else f"{value} {text}"
-
-
-def without_background(request: str) -> tuple[str, str]:
-    """What is asked, and what follows a "Background:" heading, which asks for nothing."""
-    asked, _, background = request.partition(BACKGROUND)
-    return asked, background

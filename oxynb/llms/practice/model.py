@@ -9,7 +9,7 @@ from typing import Any, Unpack
 
 from oxynb.base.errors import ModelError
 from oxynb.llms.base import LLM
-from oxynb.llms.parts import delegates
+from oxynb.llms.parts import BACKGROUND, delegates
 from oxynb.llms.practice import skills, words
 from oxynb.llms.practice.arguments import NUMBER, Missing, fill, names_in
 from oxynb.llms.practice.clauses import (
@@ -22,7 +22,6 @@ from oxynb.llms.practice.clauses import (
     plan,
     rival,
     with_result,
-    without_background,
 )
 from oxynb.records.messages import LLMRequest, ToolCall, text_of
 from oxynb.records.retrieval import PASSAGES
@@ -52,7 +51,7 @@ class PracticeLLM(LLM):
         asked = max((i for i, m in enumerate(messages) if m["role"] == "user"), default=0)
         if request.output_schema and (brief := skills.brief_in(messages)):
             return to_json(skills.result(brief, request.output_schema))
-        question, background = without_background(text_of(messages[asked]).strip())
+        question, _, background = text_of(messages[asked]).strip().partition(BACKGROUND)
         if len(question) > LONGEST_REQUEST:
             return f"I cannot read more than {LONGEST_REQUEST:,} characters. {CONNECT}"
         done = _results(messages[asked:])

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from oxynb.base.errors import ModelError
+from oxynb.llms.parts import BACKGROUND
 from oxynb.llms.practice import words
 from oxynb.llms.practice.arguments import NUMBER, Missing, fill
 from oxynb.llms.practice.clauses import (
@@ -20,7 +21,6 @@ from oxynb.llms.practice.clauses import (
     best,
     plan,
     with_result,
-    without_background,
 )
 from oxynb.records.messages import text_of
 from oxynb.records.values import excerpt, to_json
@@ -46,7 +46,7 @@ def brief_in(messages: Sequence[Mapping[str, Any]]) -> Brief | None:
 
 
 def result(brief: Brief, schema: Mapping[str, Any]) -> Json:
-    if len(without_background(brief["intention"])[0]) > LONGEST_REQUEST:
+    if len(brief["intention"].partition(BACKGROUND)[0]) > LONGEST_REQUEST:
         raise ModelError(f"I cannot read more than {LONGEST_REQUEST:,} characters. {CONNECT}")
     if brief["skill"] in _RULES:
         return _RULES[brief["skill"]](brief)
@@ -60,7 +60,7 @@ def _functions(described: Mapping[str, str]) -> list[Function]:
 
 
 def _clauses(request: str, described: Mapping[str, str]) -> list[Clause]:
-    return plan(without_background(request)[0], _functions(described))
+    return plan(request.partition(BACKGROUND)[0], _functions(described))
 
 
 def _addressed(text: str, brief: Brief) -> tuple[str, str, str] | None:
@@ -109,7 +109,7 @@ def _marked(source: str, value: str) -> str:
 
 def _resolved(text: str, brief: Brief, function: Function) -> str:
     """With the latest result in the place of "it" or "that"."""
-    earlier = [without_background(brief["goal"])[1], *_findings(brief)][-1]
+    earlier = [brief["goal"].partition(BACKGROUND)[2], *_findings(brief)][-1]
     return with_result(text, earlier, function) if earlier and EARLIER.search(text) else text
 
 

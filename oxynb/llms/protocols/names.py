@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any
 
 from oxynb.records.messages import digest
 
@@ -15,16 +13,6 @@ def wire_name(name: str) -> str:
     if _ALLOWED.fullmatch(name):
         return name
     return f"{re.sub(r'[^A-Za-z0-9-]+', '_', name).strip('_')[:56]}_{digest(name)[:6]}"
-
-
-def renamed(items: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
-    """Tools, or tool calls, under names that a server accepts."""
-    return [
-        item
-        if _ALLOWED.fullmatch(name := item["function"]["name"])
-        else {**item, "function": {**item["function"], "name": wire_name(name)}}
-        for item in items
-    ]
 
 
 def short_id(call_id: str) -> str:

@@ -6,8 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from oxynb.llms.protocols.asking import Asking
-from oxynb.llms.protocols.chat_reply import ChatReader
-from oxynb.llms.protocols.chat_request import chat_request
+from oxynb.llms.protocols.chat import ChatReader, chat_request
 from oxynb.llms.protocols.messages import MessagesReader, messages_request
 from oxynb.llms.protocols.reading import Reader
 from oxynb.llms.protocols.responses import ResponsesReader, responses_request

@@ -30,7 +30,11 @@ def shell(
     timeout: float = 60,
     confirm: bool = True,
 ) -> Toolset:
-    """Commands start in `folder`, without the environment variables that look like keys."""
+    """Commands start in `folder`, without the environment variables that look like keys.
+
+    Each asks a person first, unless `confirm=False`, and may take `timeout` seconds.
+    Another `name` prefixes the tool.
+    """
     start = Path(folder).expanduser().resolve()
     if not start.is_dir():
         raise InvalidValue(f"There is no folder {os.fspath(folder)!r}.")
@@ -100,7 +104,10 @@ def summarised(value: Any) -> str:
 def python(
     namespace: dict[str, Any] | None = None, *, name: str | None = None, confirm: bool = True
 ) -> Toolset:
-    """Code runs in `namespace`, which is the notebook's or the script's own if none is given."""
+    """Code runs in `namespace`, which is the notebook's or the script's own if none is given.
+
+    It asks a person first, unless `confirm=False`. Another `name` prefixes the tools.
+    """
     variables = vars(sys.modules["__main__"]) if namespace is None else namespace
 
     def run_python(code: str) -> str:

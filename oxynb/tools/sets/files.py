@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -46,7 +45,7 @@ class _Folder:
         with self._at(folder) as place:
             names = sorted(entry.name + "/" * entry.is_dir() for entry in place.iterdir())
         more = [f"… and {len(names) - MOST_LISTED:,} more"] * (len(names) > MOST_LISTED)
-        return [*itertools.islice(names, MOST_LISTED), *more]
+        return [*names[:MOST_LISTED], *more]
 
     def read_file(self, path: str, start: Annotated[int, Field(ge=0)] = 0) -> str | Image:
         """Read a text file or a picture.
@@ -102,7 +101,10 @@ class _Folder:
 def files(
     root: str | os.PathLike[str], *, name: str | None = None, confirm: bool = True
 ) -> Toolset:
-    """List, read, write, move and delete inside one folder. No link leads out of it."""
+    """List, read, write, move and delete inside the folder `root`. No link leads out of it.
+
+    A change asks a person first, unless `confirm=False`. Another `name` prefixes the tools.
+    """
     place = Path(root).expanduser().resolve()
     if not place.is_dir():
         raise InvalidValue(f"There is no folder {os.fspath(root)!r}. Make it first.")

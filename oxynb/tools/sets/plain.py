@@ -57,6 +57,7 @@ def shift_date(date: datetime.date, days: int) -> str:
 
 
 def time(*, name: str | None = None) -> Toolset:
+    """The time now, time zones, and days between dates. Another `name` prefixes the tools."""
     tools = (current_time, convert_timezone, date_difference, shift_date)
     return toolset("time", name, "Dates and times.", dict.fromkeys(tools, ONLY_READS))
 
@@ -80,6 +81,7 @@ def replace_text(text: str, old: Phrase, new: str) -> str:
 
 
 def text(*, name: str | None = None) -> Toolset:
+    """Count, find and replace in a text. Another `name` prefixes the tools."""
     tools = (count_text, find_text, replace_text)
     return toolset(
         "text", name, "Counting, finding and replacing.", dict.fromkeys(tools, ONLY_READS)

@@ -78,6 +78,10 @@ class _Database:
 
 
 def sql(path: str | os.PathLike[str], *, name: str | None = None, seconds: float = 10) -> Toolset:
+    """Read the SQLite file at `path`, for up to `seconds` a query.
+
+    Another `name` prefixes the tools.
+    """
     file = Path(path).expanduser().resolve()
     if not file.is_file():
         raise InvalidValue(f"There is no SQLite file {os.fspath(path)!r}.")

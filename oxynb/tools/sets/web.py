@@ -25,7 +25,10 @@ def _is_listed(url: Any, hosts: list[str]) -> bool:
 
 
 def web(hosts: Iterable[str], *, name: str | None = None, timeout: float = 30) -> Toolset:
-    """`hosts` are such as "example.org", "*.example.org" or "localhost:8000"."""
+    """Fetch pages as text from `hosts`, such as "example.org", "*.example.org" or "localhost:8000".
+
+    A page may take `timeout` seconds. Another `name` prefixes the tool.
+    """
     listed = [host.lower() for host in ([hosts] if isinstance(hosts, str) else hosts)]
     if not listed or not all(map(_HOST.fullmatch, listed)):
         raise InvalidValue("List the hosts that may be read, such as example.org or *.example.org.")
