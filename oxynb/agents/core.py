@@ -80,7 +80,7 @@ class AgentCore(Oxy):
 
     def changed_settings(self) -> dict[str, Any]:
         changed = super().changed_settings()
-        if self._examples is not self._as_made().get("_examples"):
+        if self._recipe and self._examples is not self._recipe.attributes["_examples"]:
             changed["examples"] = self.examples  # such as those that a round promoted
         return changed
 

@@ -11,8 +11,8 @@ _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_
 # What programs save in today. With all that chardet knows, a short file is misread more often.
 _USUAL = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
-    *("cp932", "cp949", "gb18030", "big5", "mac-roman", "koi8-r", "euc-jp", "iso8859-2"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
+    *("cp932", "cp949", "gb18030", "big5", "mac-roman"),
 )
 
 
@@ -40,13 +40,10 @@ def _read(content: bytes, encoding: str | None) -> str | None:
 def _detected(content: bytes) -> str | None:
     import chardet
 
-    encoding = chardet.detect(
-        content,
-        max_bytes=len(content),
-        include_encodings=_USUAL,
-        prefer_superset=True,
-        no_match_encoding=None,
-    )["encoding"]
+    # Lines of plain English would outvote the few that tell the encoding. UTF-16 has no such lines.
+    lines = [content] if b"\0" in content else content.splitlines(keepends=True)
+    telling = b"".join(line for line in lines if b"\0" in line or not line.isascii())
+    encoding = chardet.detect(telling, include_encodings=_USUAL, no_match_encoding=None)["encoding"]
     text = _read(content, encoding)
     if text and not content.startswith(_MARKS):
         warn_user(

@@ -29,9 +29,10 @@ def is_tied_to(loop: asyncio.AbstractEventLoop, function: Callable[..., Any]) ->
             return True
         if len(seen) > MOST_OBJECTS:
             break
-        if id(each) not in seen and _may_be_a_client(type(each)):
+        kind: type = type(each)
+        if id(each) not in seen and _may_be_a_client(kind):
             seen.add(id(each))
-            if type(each) not in (list, dict, tuple, set) or len(each) < 100:  # or it is data
+            if kind not in (list, dict, tuple, set) or len(each) < 100:  # or it is data
                 waiting += filter(gc.is_tracked, gc.get_referents(each))
     return False
 

@@ -64,6 +64,7 @@ class _Attempt:
 
 class ServedLLM(LLM):
     model: str
+    server: str
 
     def __init__(
         self,

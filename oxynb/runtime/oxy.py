@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from functools import cached_property
-from types import MethodType
-from typing import TYPE_CHECKING, Any, ClassVar, Never, Protocol, TypedDict
+from functools import cached_property, wraps
+from typing import TYPE_CHECKING, Any, ClassVar, Never, TypedDict
 
 from oxynb.base import registry
 from oxynb.base.checks import positive, whole_number
@@ -43,30 +42,22 @@ class ToolOptions(Options, total=False):
     repeatable: bool
 
 
-if TYPE_CHECKING:
-    _AnyMixin = type
-else:
-    _AnyMixin = type(Protocol)  # so that a component may also inherit from ABC or a Protocol
+def _noting_recipe(init: Callable[..., None]) -> Callable[..., None]:
+    """Only once the outermost constructor returns can later changes be told from its own work.
+
+    A metaclass could note that too, but would clash with those of the user's other base classes.
+    """
+
+    @wraps(init)
+    def __init__(self: Oxy, /, *args: Any, **kwargs: Any) -> None:
+        init(self, *args, **kwargs)
+        if type(self).__init__ is __init__:
+            self.remember_recipe(type(self), args, kwargs)
+
+    return __init__
 
 
-class _ComponentType(_AnyMixin):
-    """Notes each component's recipe. Only here is it known that every `__init__` has returned."""
-
-    def __call__(cls, /, *args: Any, **kwargs: Any) -> Any:
-        oxy = type.__call__(cls, *args, **kwargs)
-        if isinstance(oxy, cls):  # a `__new__` may give anything
-            oxy.remember_recipe(cls, args, kwargs)
-        return oxy
-
-    @property
-    def __signature__(cls) -> inspect.Signature:
-        """That of its constructor, which `__call__` would hide."""
-        return inspect.signature(MethodType(inspect.getattr_static(cls, "__init__"), cls))
-
-    __instancecheck__ = type.__instancecheck__  # a Protocol's is written in Python, and slow
-
-
-class Oxy(metaclass=_ComponentType):
+class Oxy:
     """A component. Subclass it and write `execute`; the pipeline does the rest."""
 
     kind: ClassVar[str] = "flow"
@@ -79,8 +70,14 @@ class Oxy(metaclass=_ComponentType):
     server: str | None = None  # with `model`, what its tokens are priced by
     gives_text = False  # so that a person who supplies its output need not write JSON
     why_uncached = ""  # if a person would expect it to be cached, and it has no cache key
-    _made: tuple[Any, ...] = ()  # the parts of its recipe, which few are asked for
+    _recipe: Recipe | None = None
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "__init__" in vars(cls) or not hasattr(cls.__init__, "__wrapped__"):
+            cls.__init__ = _noting_recipe(cls.__init__)  # type: ignore[method-assign]
+
+    @_noting_recipe
     def __init__(
         self,
         name: str,
@@ -204,26 +201,20 @@ class Oxy(metaclass=_ComponentType):
     def remember_recipe(
         self, maker: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> None:
-        # A loop may go on to change its list.
-        for value in args:
-            if type(value) is list:
-                args = tuple(each.copy() if type(each) is list else each for each in args)
-        for name, value in kwargs.items():
-            if type(value) is list:
-                kwargs[name] = value.copy()
-        self._made = maker, args, kwargs, self.__dict__.copy()
+        def kept(value: Any) -> Any:  # a loop may go on to change its list
+            return value.copy() if type(value) is list else value
+
+        named = {name: kept(value) for name, value in kwargs.items()}
+        self._recipe = Recipe(maker, (*map(kept, args),), named, vars(self).copy())
 
     def __recipe__(self) -> Recipe | None:
-        return Recipe(*self._made) if self._made else None
-
-    def _as_made(self) -> Mapping[str, Any]:
-        return Recipe(*self._made).attributes if self._made else {}
+        return self._recipe
 
     def changed_settings(self) -> dict[str, Any]:
         """The settings that were assigned after it was made, and so are not in its recipe."""
         return {
             name: now
-            for name, first in self._as_made().items()
+            for name, first in (self._recipe.attributes if self._recipe else {}).items()
             if (now := getattr(self, name, first)) is not first and _is_setting(type(self), name)
         }
 

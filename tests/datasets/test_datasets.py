@@ -119,6 +119,12 @@ def test_a_table_in_a_national_encoding_is_recognised(read, text, encoding):
         assert read(content)[0][0] == text
 
 
+@pytest.mark.filterwarnings("ignore:A file was read as")
+def test_a_few_rows_in_another_script_decide_the_encoding_of_an_english_table(read):
+    rows = [["text", "team"], *[["I have lost my card again", "x"]] * 500, ["Я потерял карту", "x"]]
+    assert read(delimited(rows).encode("cp1251"))[-1][0] == "Я потерял карту"
+
+
 @pytest.mark.filterwarnings("error::oxynb.OxyWarning")
 @pytest.mark.parametrize(
     ("saved", "given"),

@@ -16,7 +16,7 @@ def test_a_keyword_outranks_the_options_and_a_wrong_one_is_named():
     mas, options = calculator(), RunOptions(session="a")
     assert mas.run("calc", "?", options=options).session == "a"
     assert mas.run("calc", "?", options=options, session="b").session == "b"
-    with pytest.raises(InvalidValue, match="takes no sesion=. Did you mean 'session'"):
+    with pytest.raises(InvalidValue, match=r"takes no sesion=. Did you mean 'session'"):
         mas.run("calc", "?", sesion="a")
     with pytest.raises(InvalidValue, match="takes a RunOptions"):
         mas.start("calc", "?", options={"session": "a"})

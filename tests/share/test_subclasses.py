@@ -40,13 +40,17 @@ class Typed(Doubling, Scale, Scales, Generic[T]):
     pass
 
 
+class Observed(Doubling, Scale, metaclass=type("Registering", (type,), {})):
+    pass
+
+
 class WithNew(Doubling, Scale):
     def __new__(cls, name, factor):
         return super().__new__(cls)
 
 
 @dataclasses.dataclass(eq=False)
-class Data(Scale):
+class Data(Oxy):
     name: str
     factor: int
 
@@ -54,8 +58,10 @@ class Data(Scale):
         super().__init__(self.name)
         self.factor *= 2
 
+    execute = Scale.execute
 
-@pytest.mark.parametrize("kind", [WithMixin, Abstract, Typed, WithNew, Data])
+
+@pytest.mark.parametrize("kind", [WithMixin, Abstract, Typed, Observed, WithNew, Data])
 def test_any_constructor_is_repeated_and_later_settings_follow(kind):
     assert list(inspect.signature(kind).parameters) == ["name", "factor"]
     kept, changed = kind("kept", 2), kind("changed", factor=2)

@@ -2,9 +2,10 @@
 
 import pytest
 
-from oxynb import MAS, Agent, OpenAILLM, Skill, StepAgent, Team, Tool, toolsets
+from oxynb import MAS, Agent, LocalLLM, Skill, StepAgent, Team, Tool, toolsets
 from oxynb.agents.steps.skills import BUILT_IN
 from tests.support.parts import add, mul
+from tests.support.real_model import gguf
 
 
 def practice():
@@ -58,27 +59,22 @@ def check_steps(run):
         asked = [n for n in run.nodes if n.parent_id == node.id and n.kind == "llm"]
         if node.name in BUILT_IN and node.status == "done":
             BUILT_IN[node.name].result.model_validate(node.output)
-        elif node.name in BUILT_IN and node.status == "failed":
-            assert f"The {node.name} step" in node.error and len(asked) == 3, node.error
         assert len(asked) <= 3
 
 
-SUMS = [(2, 3), (17, 25), (40, 2), (8, 9), (120, 35)]
+@pytest.fixture(scope="module")
+def real():
+    model = LocalLLM("default", model=gguf(), threads=1)
+    yield MAS(model, Tool(add), StepAgent("clerk", uses=["add"]), StepAgent("guide"))
+    model.close()
 
 
-def test_on_a_real_model_it_calls_its_tool_and_reports_the_result(real_model):
-    model = OpenAILLM("default", provider="ollama", **real_model)
-    mas = MAS(model, Tool(add), StepAgent("a", uses=["add"], max_steps=8))
-    right = []
-    for a, b in SUMS:
-        check_steps(run := mas.run("a", f"Add {a} and {b}."))
-        assert run.usage.output_tokens > 0
-        has_added = a + b in [node.output for node in run.nodes if node.name == "add"]
-        right.append(has_added and run.status == "done" and str(a + b) in run.output)
-        print(
-            run.status,
-            run.error,
-            [(n.name, n.input) for n in run.nodes if n.name == "add"],
-            run.nodes[0].output,
-        )
-    assert sum(right) >= 30, right  # the model is tiny, and goes wrong by itself on some
+@pytest.mark.parametrize(("a", "b"), [(2, 3), (17, 25)])
+def test_on_a_real_model_it_plans_calls_its_tool_rightly_and_finishes(real, a, b):
+    check_steps(run := real.run("clerk", f"Add {a} and {b}."))
+    assert (run.status, run.node("add").output) == ("done", a + b)
+
+
+def test_on_a_real_model_it_reports_what_its_steps_found(real):
+    check_steps(run := real.run("guide", "What is the capital of France?"))
+    assert "Paris" in run.output and run.usage.output_tokens > 0

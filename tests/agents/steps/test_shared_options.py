@@ -1,4 +1,4 @@
-"""A step agent takes `output`, `knowledge`, `examples` and `top_tools` from the agents' one core."""
+"""A step agent takes `output`, `knowledge`, `examples` and `top_tools` as an Agent does."""
 
 import json
 from typing import Literal
@@ -69,7 +69,7 @@ def test_passages_reach_every_step_and_the_answer_lists_those_that_it_cites(tmp_
     parts, question = agent("a", script, knowledge="help"), "How long do refunds take?"
     mas = team(stages({"a": question}), parts, bank=bank) if in_a_team else MAS(*parts, bank=bank)
     run = mas.run("desk" if in_a_team else "a", question)
-    assert run.node("a").output == "Five days [1].\n\nSources: [1] policy.txt"
+    assert run.node("a").output == f"Five days [1].\n\nSources: [1] {file}"
     shown = prompts(run)
     assert all(
         "Refunds take five days." in shown[step] for step in ("planning", "think", "summary")
