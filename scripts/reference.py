@@ -39,7 +39,7 @@ evolve.report.Row evolve.proposal.Candidate evolve.rewards.Reward"""
 MACHINERY = {
     "Agent": "look_up prompt_with choose_tools answer_schema answer",
     "StepAgent": "look_up prompt_with choose_tools answer_schema answer offspring",
-    "Bank": "feed database writer vectors scope_store prompt_store",
+    "Bank": "feed database writer vectors scope_store prompt_store followers owner",
     "MAS": "definitions defined promoted prompt_store on_trial standing_in",
     "Run": "starting_scopes fork_reason family explain walk summary when_finished",
     "Usage": "breakdown",

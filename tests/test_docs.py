@@ -38,6 +38,17 @@ def test_the_reference_is_current():
     assert stale == [], "Run: python -m scripts.reference"
 
 
+def test_every_public_name_and_member_has_a_docstring():
+    named = {name: v for values in reference.public_names().values() for name, v in values.items()}
+    listed = named | reference.results()
+    for name, cls in list(listed.items()):
+        for member in (
+            reference.member_names(cls, {*named.values()}) if isinstance(cls, type) else ()
+        ):
+            listed[f"{name}.{member}"] = getattr(cls, member)
+    assert [name for name, value in listed.items() if not reference.own_doc(value)] == []
+
+
 def test_the_readme_leads_to_every_page():
     readme, *pages = PAGES
     assert [page.name for page in pages if f"(docs/{page.name}" not in readme.read_text()] == []

@@ -234,7 +234,9 @@ class Search:
         unseen = {id(item): item for item in batch if (key, id(item)) not in self._seen}
         if new := list(unseen.values()):
             self._afford(len(new))
-            report = self._run(texts, Dataset(self._train.name, self._train.version, new, self._train.owner))
+            report = self._run(
+                texts, Dataset(self._train.name, self._train.version, new, self._train.owner)
+            )
             if not proposal.candidates and len(report.failures) == len(new) and _is_down(report):
                 raise OxyError(
                     f"Every run failed, in a way that no prompt can mend: {report.rows[0].error}"

@@ -208,6 +208,7 @@ class Usage:
 
     @classmethod
     def of_all(cls, usages: Iterable[Usage]) -> Usage:
+        """The sum of these `usages`."""
         total = NO_USAGE
         for usage in usages:
             if usage is not NO_USAGE:
@@ -265,6 +266,7 @@ class Reply(str):
         return self
 
     def changed(self, **changes: Any) -> Reply:
+        """A copy with `changes` to its text, tool_calls, usage, reasoning or state."""
         parts = {"tool_calls": self.tool_calls, "usage": self.usage, "reasoning": self.reasoning}
         return Reply(**{"text": str(self), **parts, "state": self.state, **changes})
 

@@ -22,12 +22,15 @@ held_out = contextvars.ContextVar[frozenset[str]]("oxynb_held_out", default=froz
 
 @dataclass(frozen=True)
 class Passage:
+    """A piece of a collection, as a search finds it."""
+
     text: str
     source: str
     place: str = ""  # within the source: a page, or a heading
 
     @property
     def citation(self) -> str:
+        """Its source and its place, as an answer lists them."""
         return f"{self.source}, {self.place}" if self.place else self.source
 
 

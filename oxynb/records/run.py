@@ -80,7 +80,7 @@ class RunRecord:
         return any(map(operator.attrgetter("practice"), self.nodes))
 
     def node(self, which: NodeRef) -> Node:
-        """A node by its id, its number, its name, or `name#2` for the second with that name."""
+        """The node `which`: an id, a number, a name, or `name#2` for the second with that name."""
         nodes = self.nodes
         text = which.id if isinstance(which, Node) else str(which)
         number = text.removeprefix(f"{self.id}-")

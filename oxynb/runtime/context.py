@@ -53,7 +53,7 @@ class Context:
     # Calling. The async methods may be awaited on any thread's event loop.
 
     async def call(self, name: str, value: Any = _NOTHING, /, **arguments: Any) -> Any:
-        """Call a component with one value, or with named arguments. Raises `CallError`."""
+        """Call the component `name` with one `value`, or with `arguments`. Raises `CallError`."""
         if not threads.on_loop():
             return await asyncio.wrap_future(self._hand_over(self.call(name, value, **arguments)))
         frame = self._frame
@@ -118,7 +118,7 @@ class Context:
         return context.run(asyncio.run_coroutine_threadsafe, work, execution.loop)
 
     async def ask_person(self, question: Any) -> Any:
-        """Pause until a person supplies this call's output, and return that."""
+        """Show `question`, pause until a person supplies this call's output, and return that."""
         frame = self._frame
         if not frame.execution.attended:
             raise Denied(
@@ -151,7 +151,7 @@ class Context:
         frame.node.extends = True
 
     def grant(self, to: str, *names: str) -> None:
-        """Let the component `to` call these for the rest of this run, if this one may."""
+        """Let the component `to` call `names` for the rest of this run, if this one may."""
         frame = self._frame
         frame.namespace.grant(frame.oxy, to, names)
         frame.node.extends = True
@@ -185,13 +185,13 @@ class Context:
         return (conversation and conversation.history) or _NO_HISTORY
 
     def continue_from(self, messages: Sequence[Mapping[str, Any]]) -> None:
-        """Take these as its `history`, for a caller that keeps the conversation itself."""
+        """Take `messages` as its `history`, for a caller that keeps the conversation itself."""
         if messages:
             earlier = messages if isinstance(messages, Messages) else Messages(messages)
             conversation_of(self._frame).continue_from(earlier)
 
     def remember(self, turns: Sequence[Mapping[str, Any]], *, typed: bool = False) -> None:
-        """Add chat messages to its `history`, if this call ends well. The last is the answer.
+        """Add the messages `turns` to `history`, if this call ends well. The last is the answer.
 
         If a person or an aspect changes the output, the answer follows, unless it is `typed`.
         """
@@ -221,7 +221,7 @@ class Context:
         return self._frame.is_for_a_model
 
     def stream(self, text: str) -> None:
-        """Show a piece of this call's output before the call ends."""
+        """Show `text` as the next piece of this call's output, before the call ends."""
         streaming.stream(self._frame, text)
 
     def restart_stream(self) -> None:
@@ -229,11 +229,11 @@ class Context:
         streaming.restart_stream(self._frame)
 
     def note(self, text: str) -> None:
-        """Add a remark to this call's record."""
+        """Add `text` to this call's record, as a remark."""
         self._frame.note(text)
 
     def warn(self, text: str) -> None:
-        """Add a warning to the whole run, once. It is shown with the answer."""
+        """Add `text` to the whole run as a warning, once. It is shown with the answer."""
         warn(self.run, text)
 
     def record_prompt(self, text: str) -> None:
@@ -244,7 +244,7 @@ class Context:
     # Time.
 
     async def within(self, seconds: float, work: Awaitable[T], late: Callable[[], Exception]) -> T:
-        """Await `work`, or raise what `late` makes. Time that is spent paused does not count."""
+        """Await `work`, or after `seconds` raise what `late` makes. Pauses do not count."""
         return await timeouts.within(self._frame, seconds, work, late)
 
     @contextlib.contextmanager
@@ -260,7 +260,7 @@ class Context:
 
 def frame_of(ctx: Context) -> Frame:
     """For the runtime's own modules."""
-    return ctx._frame
+    return ctx._frame  # noqa: SLF001
 
 
 @dataclass(slots=True)

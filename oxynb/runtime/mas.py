@@ -152,7 +152,7 @@ class MAS(Components):
         return [run for run in list(LIVE_RUNS.values()) if run.mas is self]
 
     def subscribe(self, subscriber: Callable[[Event], object]) -> Callable[[], None]:
-        """Hear the events of later runs, on another thread. Returns a function that ends that."""
+        """Call `subscriber` with each event of later runs, on another thread. Returns its undo."""
         feed = feed_for(subscriber)
         self.feeds += (feed,)
 
@@ -202,7 +202,7 @@ class MAS(Components):
         self.defined()
         trial = copy.copy(self)
         trial.added, trial.shared = dict(self.added), copy.copy(self.shared)
-        trial._trial, trial._revised = {**self._trial, **texts}, None
+        trial._trial, trial._revised = {**self._trial, **texts}, None  # noqa: SLF001
         return trial
 
     def _replaced(self, old: Oxy, new: Oxy) -> None:

@@ -176,7 +176,7 @@ class Oxy:
         return None
 
     def retry_delay(self, error: Exception, attempt: int) -> float | None:
-        """Seconds to wait before trying again, or None where that cannot help."""
+        """Seconds to wait once try `attempt`, from 0, raised `error`. None if no retry can help."""
         return min(0.1 * 2.0**attempt, 5.0) if attempt else 0.0
 
     def details(self) -> dict[str, str]:

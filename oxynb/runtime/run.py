@@ -142,22 +142,22 @@ class Run(RunRecord):
         output: Any = UNSET,
         node: NodeRef | None = None,
     ) -> None:
-        """Go on, and stop at the next call ("into"), the next outside this one ("over"), or when
-        the caller has its result ("out")."""
+        """`resume`, and stop again. `how` is "into" for the next call, "over" for the next outside
+        this one, or "out" for when the caller has its result."""
         if how not in get_args(StepKind):
             raise InvalidValue(f"A step is 'into', 'over' or 'out', not {how!r}.")
         self._decide(node, input=input, output=output, step=how)
 
     def retry(self, *, input: Any = UNSET, node: NodeRef | None = None) -> None:
-        """Run a paused call again, with its component as it is defined now."""
+        """Run the paused `node` again, perhaps on another `input`, as it is defined now."""
         self._decide(node, input=input, retry=True)
 
     def approve(self, *, input: Any = UNSET, node: NodeRef | None = None) -> None:
-        """Let a call that waits for approval run, as it is or with another input."""
+        """Let the `node` that waits for approval run, as it is or with another `input`."""
         self._decide(node, input=input)
 
     def reject(self, reason: str = "", *, node: NodeRef | None = None) -> None:
-        """Deny a paused call. Its caller is told the reason."""
+        """Deny the paused `node`. Its caller is told the `reason`."""
         told = f"A person rejected this call{f': {reason}' if reason else '.'}"
         self._decide(node, error=Denied(told))
 
@@ -179,7 +179,7 @@ class Run(RunRecord):
         )
 
     def scopes(self, node: NodeRef | None = None) -> dict[str, dict[Any, Any]]:
-        """A snapshot of the four scopes, as a paused call sees them."""
+        """A snapshot of the four scopes, as the paused `node` sees them."""
 
         def read(debugger: Debugger, pause: Pause) -> dict[str, dict[Any, Any]]:
             return {name: scopes_of(pause.frame).store(name).snapshot() for name in SCOPES}
@@ -189,7 +189,7 @@ class Run(RunRecord):
     def set_scope(
         self, scope: str, values: Mapping[Any, Any], *, node: NodeRef | None = None
     ) -> None:
-        """At a pause, make a scope hold exactly these values."""
+        """Make the `scope` of the paused `node` hold exactly these `values`."""
         self._at_pause(node, lambda debugger, pause: debugger.edit_scope(pause, scope, values))
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:

@@ -153,7 +153,8 @@ def _signature(types: Mapping[str, Any]) -> inspect.Signature:
         made = inspect.Parameter(
             "_", inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind
         )
-        made._name = name  # type: ignore[attr-defined]  # an API's names need not be Python's
+        # An API's names need not be Python's.
+        made._name = name  # type: ignore[attr-defined]  # noqa: SLF001
         return made
 
     return inspect.Signature([parameter(name, kind) for name, kind in types.items()])

@@ -100,24 +100,28 @@ class Board:
 
     @property
     def is_live(self) -> bool:
+        """Whether its team or agent is still at work, so that it can be changed."""
         return self.node.id in Scheduler.live
 
     def send(self, agent: str, text: str) -> None:
-        """Message an agent, whether or not the run is paused."""
+        """Give `agent` the message `text`, whether or not the run is paused."""
         self._act(lambda scheduler: scheduler.interventions.take("message", agent=agent, text=text))
 
     def insert(self, agent: str, executor: str, intention: str, index: int = 0) -> str:
-        """Queue a step, by default as the agent's next. Returns its id."""
+        """Queue a step at `index`: the skill or tool `executor`, for `intention`. Gives its id."""
         details = {"agent": agent, "executor": executor, "intention": intention, "index": index}
         return str(self._change("insert", **details))
 
     def edit(self, step: str, *, executor: str | None = None, intention: str | None = None) -> None:
+        """At a pause, change the `executor` or the `intention` of the queued `step`, by its id."""
         self._change("edit", step=step, executor=executor, intention=intention)
 
     def move(self, step: str, index: int) -> None:
+        """At a pause, move the queued `step` to `index` in its agent's queue."""
         self._change("move", step=step, index=index)
 
     def delete(self, step: str) -> None:
+        """At a pause, take the queued `step` out."""
         self._change("delete", step=step)
 
     def _change(self, what: str, **details: Any) -> Any:
