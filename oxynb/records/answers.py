@@ -15,11 +15,11 @@ Schema = Mapping[str, Any]
 ANSWER_AGAIN = "Answer again, in that form."
 
 
-def wrapped(schema: Schema) -> dict[str, Any]:
+def wrapped(schema: Schema, key: str = "value") -> dict[str, Any]:
     """Servers want an object at the root, so any other value travels as {"value": ...}."""
     own = {key: value for key, value in schema.items() if key != "$defs"}
     shared = {"$defs": schema["$defs"]} if "$defs" in schema else {}
-    root = {"type": "object", "properties": {"value": own}, "required": ["value"]}
+    root = {"type": "object", "properties": {key: own}, "required": [key]}
     return {**root, "additionalProperties": False, **shared}
 
 

@@ -11,6 +11,7 @@ from oxynb.base import registry
 from oxynb.base.checks import positive, whole_number
 from oxynb.base.errors import InvalidValue, OxyError, did_you_mean
 from oxynb.base.secrets import redact
+from oxynb.records.answers import wrapped
 from oxynb.records.messages import FrozenDict, canonical_json, freeze
 from oxynb.records.recipe import Recipe
 from oxynb.records.values import plain, revive
@@ -241,15 +242,7 @@ class Undefined(Oxy):
 
 
 def input_parameters(schema: Mapping[str, Any]) -> dict[str, Any]:
-    own = {key: value for key, value in schema.items() if key != "$defs"}
-    shared = {"$defs": schema["$defs"]} if "$defs" in schema else {}
-    return {
-        "type": "object",
-        "properties": {"input": own},
-        "required": ["input"],
-        "additionalProperties": False,
-        **shared,
-    }
+    return wrapped(schema, "input")
 
 
 _TAKES_TEXT = freeze(input_parameters({"type": "string"}))  # which thousands of agents may share

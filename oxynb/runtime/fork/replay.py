@@ -38,9 +38,7 @@ class Replay:
         self._visits: dict[Frame, Visit] = {}
         self._strays: dict[Frame, Visit] = {}  # calls that should have had a record, and have none
         self._wanted: set[Frame] = set()  # the chosen call, and those that come after it
-        self._spare: dict[
-            Frame, Records
-        ] = {}  # by joined call: the tools that it ran after the horizon
+        self._spare: dict[Frame, Records] = {}  # the tools that a joined call ran past the horizon
         self._settled: set[int] = set()  # the records that were reused, or that a person saw to
         self._debts = list(self._plan.nodes[0].unreplayed)
         self._reached = self._plan.chosen is None
