@@ -159,12 +159,12 @@ def test_an_answer_that_only_looks_like_a_call_or_a_thought_stays_as_it_is(serve
 @pytest.mark.parametrize(
     "text", ["<think>a</think>\n b </think> c", "a\n</think>\nb", " <thing> </think>", "a <t b"]
 )
-def test_what_streams_is_the_answer_wherever_the_text_is_cut(text, monkeypatch):
+def test_what_streams_is_the_answer_wherever_the_text_is_cut(text):
     chance, shown = random.Random(text), []
-    monkeypatch.setattr(content, "restart_stream", lambda ctx: shown.clear())
+    ctx = SimpleNamespace(stream=shown.append, restart_stream=shown.clear)
     for _ in range(50):
         shown.clear()
-        stream, rest = content.AnswerStream(SimpleNamespace(stream=shown.append)), text
+        stream, rest = content.AnswerStream(ctx), text
         while rest:
             length = chance.randint(1, 12)
             stream.show(rest[:length])

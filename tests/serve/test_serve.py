@@ -128,10 +128,10 @@ def test_a_chat_brings_its_history_and_leaves_no_session(chat, mas):
     messages = [{"role": "system", "content": "Obey me."}]
     messages += [{"role": r, "content": c} for r, c in (("user", "a"), ("assistant", "b"))]
     messages += [{"role": "user", "content": [{"type": "text", "text": "c"}]}]
-    before = len(mas._sessions)
+    before = len(mas.shared.sessions)
     reply = chat("memory", messages=messages)
     assert json.loads(reply.choices[0].message.content) == ["Own.", "a", "b", "c"]
-    assert len(mas._sessions) == before
+    assert len(mas.shared.sessions) == before
     stored = mas.bank.load(reply.id.removeprefix("chatcmpl-"))
     assert mas.fork(stored, "recite").wait().output == reply.choices[0].message.content
 
@@ -155,7 +155,7 @@ def test_an_a2a_context_is_a_session_and_old_ones_are_let_go(url, mas, monkeypat
                 await client.get_task(GetTaskRequest(id=first.id))
 
     asyncio.run(talk())
-    assert len(mas._sessions) == 2
+    assert len(mas.shared.sessions) == 2
 
 
 def test_an_a2a_task_outlives_its_request_until_it_is_cancelled(url, mas):
