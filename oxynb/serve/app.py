@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Iterable
 from typing import TYPE_CHECKING
 
 from oxynb.base import extras
+from oxynb.base.errors import InvalidValue, NotFound
 from oxynb.runtime.mas import MAS
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ def create_app(
 
     from oxynb.serve import over_a2a, over_mcp, over_openai, over_responses
     from oxynb.serve.gateway import Gateway
-    from oxynb.serve.guard import HEALTH, Guard
+    from oxynb.serve.guard import HEALTH, Guard, refuse
 
     gateway = Gateway(mas, only)
     tools, agents = over_mcp.Tools(gateway, max_bytes), over_a2a.Agents(gateway, bool(token))
@@ -54,4 +55,6 @@ def create_app(
         *agents.routes,
         *tools.routes,
     ]
-    return Guard(Starlette(routes=routes, lifespan=lifespan), token, hosts, max_bytes)
+    handlers = {NotFound: refuse, InvalidValue: refuse}
+    app = Starlette(routes=routes, lifespan=lifespan, exception_handlers=handlers)
+    return Guard(app, token, hosts, max_bytes)

@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
+import functools
 import re
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
 
+from pydantic import BaseModel
 from starlette.requests import Request
-from starlette.responses import Response
 
-from oxynb.base.errors import InvalidValue, NotFound
+from oxynb.base.errors import InvalidValue
 from oxynb.records.conversations import read_conversation
 from oxynb.records.images import from_url
 from oxynb.records.messages import images_of, text_of
+from oxynb.records.typed import Declared
 from oxynb.records.values import PICTURE
 from oxynb.runtime.oxy import Oxy
 from oxynb.serve.exchange import Exchange
 from oxynb.serve.gateway import Gateway
-from oxynb.serve.guard import HANGUP, Refusal
+from oxynb.serve.guard import HANGUP
 from oxynb.serve.inputs import input_from_text
-from oxynb.views.markup import printable
 
 Message = Mapping[str, Any]
 
@@ -28,6 +29,33 @@ SESSION_HEADER = "x-session-id"
 OPEN_WEBUI_HEADER = "x-openwebui-chat-id"
 
 _OUR_PICTURE = re.compile(r"!\[[^\]]{0,99}\]\(data:image/[^)]*\)")
+
+
+class ChatRequest(BaseModel):
+    """What a request holds in both of OpenAI's protocols."""
+
+    model: str
+    stream: bool | None = None
+    tools: Any = None
+    tool_choice: Any = None
+
+
+Form = TypeVar("Form", bound=ChatRequest)
+_declared = functools.cache(Declared)
+
+
+async def read_request(gateway: Gateway, request: Request, form: type[Form]) -> tuple[Oxy, Form]:
+    """The component that a request is for, and its body."""
+    try:
+        body = await request.json()
+    except (ValueError, RecursionError):
+        raise InvalidValue("The request is not JSON.") from None
+    asked: Form = _declared(form).validate(body, "request")
+    oxy = gateway.find(asked.model)
+    # A client's tools are passed over, but one that insists on a call would wait in vain.
+    if asked.tools and asked.tool_choice not in (None, "auto", "none"):
+        raise InvalidValue("An agent calls only its own tools. Leave out tool_choice.")
+    return oxy, asked
 
 
 def start_turn(
@@ -68,30 +96,3 @@ def _checked(message: Message, answered: set[Any]) -> Message:
     if message["role"] == "assistant" and "data:image/" in (text := text_of(message)):
         return {**message, "content": _OUR_PICTURE.sub(PICTURE, text)}
     return message
-
-
-def refuse_forced_calls(tools: Any, choice: Any) -> None:
-    """A client's tools are passed over, but one that insists on a call would wait in vain."""
-    if tools and choice not in (None, "auto", "none"):
-        raise InvalidValue("An agent calls only its own tools. Leave out tool_choice.")
-
-
-def refusing(
-    answer: Callable[[Request], Awaitable[Response]],
-) -> Callable[[Request], Awaitable[Response]]:
-    async def endpoint(request: Request) -> Response:
-        try:
-            return await answer(request)
-        except NotFound as error:
-            return Refusal(404, str(error)).response()
-        except InvalidValue as error:
-            return Refusal(400, printable(str(error))).response()
-
-    return endpoint
-
-
-async def body_of(request: Request) -> Any:
-    try:
-        return await request.json()
-    except (ValueError, RecursionError):
-        raise InvalidValue("The request is not JSON.") from None

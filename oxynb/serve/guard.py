@@ -9,12 +9,14 @@ import re
 from collections.abc import Iterable
 
 from starlette.datastructures import Headers
+from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from oxynb.base import secrets
 from oxynb.base.checks import whole_number
-from oxynb.base.errors import InvalidValue
+from oxynb.base.errors import InvalidValue, NotFound
+from oxynb.views.markup import printable
 
 SHORTEST_TOKEN = 16
 HEALTH = "/health"  # it tells nothing, so a probe needs no token
@@ -38,6 +40,11 @@ class Refusal(Exception):
         if self.status == 401:
             headers["www-authenticate"] = "Bearer"
         return JSONResponse(self.body, self.status, headers)
+
+
+async def refuse(request: Request, error: Exception) -> JSONResponse:
+    """The response to a request at which an endpoint raised `NotFound` or `InvalidValue`."""
+    return Refusal(404 if isinstance(error, NotFound) else 400, printable(str(error))).response()
 
 
 def is_loopback(host: str) -> bool:

@@ -24,7 +24,7 @@ from starlette.routing import Route
 from oxynb.base.errors import InvalidValue, OxyError
 from oxynb.records.images import media_of
 from oxynb.runtime.oxy import Oxy
-from oxynb.serve.chats import LONGEST_ID, refusing
+from oxynb.serve.chats import LONGEST_ID
 from oxynb.serve.exchange import Exchange
 from oxynb.serve.gateway import Gateway, description
 from oxynb.serve.guard import HANGUP
@@ -42,7 +42,7 @@ class Agents:
         handler = DefaultRequestHandler(_Executor(gateway), _RecentTasks(), card)
         self.aclose = handler.aclose
         self.routes = [
-            Route(_PATH + AGENT_CARD_WELL_KNOWN_PATH, refusing(self._show_card)),
+            Route(_PATH + AGENT_CARD_WELL_KNOWN_PATH, self._show_card),
             *create_jsonrpc_routes(handler, _PATH, _WithScope(), enable_v0_3_compat=True),
         ]
 

@@ -12,8 +12,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from oxynb.records.typed import Declared
-from oxynb.serve.chats import body_of, refuse_forced_calls, refusing, start_turn
+from oxynb.serve.chats import ChatRequest, read_request, start_turn
 from oxynb.serve.exchange import Exchange
 from oxynb.serve.gateway import Gateway
 from oxynb.serve.guard import Refusal
@@ -48,17 +47,10 @@ class _Message(BaseModel):
         return given
 
 
-class _Completion(BaseModel):
-    model: str
+class _Completion(ChatRequest):
     messages: list[_Message]
-    stream: bool | None = None
     stream_options: dict[str, Any] | None = None
     n: Literal[1] | None = None
-    tools: Any = None
-    tool_choice: Any = None
-
-
-_COMPLETION = Declared(_Completion)
 
 
 class Chat:
@@ -66,8 +58,8 @@ class Chat:
         self._gateway = gateway
         self.routes = [
             Route("/v1/models", self._models),
-            Route("/v1/models/{name:path}", refusing(self._model)),
-            Route("/v1/chat/completions", refusing(self._complete), methods=["POST"]),
+            Route("/v1/models/{name:path}", self._model),
+            Route("/v1/chat/completions", self._complete, methods=["POST"]),
         ]
 
     async def _models(self, request: Request) -> Response:
@@ -79,9 +71,7 @@ class Chat:
         return JSONResponse(_listed(self._gateway.find(name).name))
 
     async def _complete(self, request: Request) -> Response:
-        asked: _Completion = _COMPLETION.validate(await body_of(request), "request")
-        oxy = self._gateway.find(asked.model)
-        refuse_forced_calls(asked.tools, asked.tool_choice)
+        oxy, asked = await read_request(self._gateway, request, _Completion)
         messages = [message.fields() for message in asked.messages]
         exchange = start_turn(self._gateway, oxy, messages, request)
         if asked.stream:

@@ -15,7 +15,7 @@ from starlette.routing import Route
 
 from oxynb.base.errors import InvalidValue, NotFound
 from oxynb.records.typed import Declared
-from oxynb.serve.chats import Message, body_of, refuse_forced_calls, refusing, start_turn
+from oxynb.serve.chats import ChatRequest, Message, read_request, start_turn
 from oxynb.serve.exchange import Exchange
 from oxynb.serve.gateway import Gateway
 from oxynb.serve.guard import Refusal
@@ -52,14 +52,10 @@ class _Conversation(BaseModel):
     id: str
 
 
-class _Request(BaseModel):
-    model: str
+class _Request(ChatRequest):
     input: str | list[_Item]
-    stream: bool | None = None
     store: bool | None = None
     background: Literal[False] | None = None
-    tools: Any = None
-    tool_choice: Any = None
     previous_response_id: str | None = None
     conversation: str | _Conversation | None = None
 
@@ -81,7 +77,7 @@ class _Request(BaseModel):
         return messages
 
 
-_REQUEST, _PARTS = Declared(_Request), Declared(list[_Part])
+_PARTS = Declared(list[_Part])
 
 
 def _content(given: Any) -> Any:
@@ -94,12 +90,10 @@ class Responses:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
         self._kept: dict[str, list[Message]] = {}  # each response's conversation, the oldest first
-        self.routes = [Route("/v1/responses", refusing(self._respond), methods=["POST"])]
+        self.routes = [Route("/v1/responses", self._respond, methods=["POST"])]
 
     async def _respond(self, request: Request) -> Response:
-        asked: _Request = _REQUEST.validate(await body_of(request), "request")
-        oxy = self._gateway.find(asked.model)
-        refuse_forced_calls(asked.tools, asked.tool_choice)
+        oxy, asked = await read_request(self._gateway, request, _Request)
         messages = [*self._earlier(asked), *asked.messages()]
         named = asked.conversation
         session = named.id if isinstance(named, _Conversation) else named
