@@ -6,10 +6,13 @@ import asyncio
 from collections.abc import AsyncIterator
 from typing import Any
 
+from oxynb.agents.agent import Agent
+from oxynb.agents.core import AgentCore
 from oxynb.llms.prompted import CUT_OFF
 from oxynb.records.messages import CAVEAT, Reply
 from oxynb.records.values import as_text
 from oxynb.runtime.events import Event
+from oxynb.runtime.oxy import Oxy
 from oxynb.runtime.run import Run
 from oxynb.views.markup import printable
 from oxynb.views.pictures import answer_pictures
@@ -18,10 +21,11 @@ from oxynb.views.pictures import answer_pictures
 class Exchange:
     """It lives on the server's event loop, which is not the one that runs share."""
 
-    def __init__(self, run: Run, speaker: int | None, *, is_typed: bool) -> None:
-        self.run, self._is_typed = run, is_typed
-        self.ended = asyncio.Event()
-        self._speaker = speaker  # the parent of the calls whose streamed text is the answer
+    def __init__(self, run: Run, oxy: Oxy) -> None:
+        self.run, self.ended = run, asyncio.Event()
+        self._is_typed = isinstance(oxy, AgentCore) and oxy.output is not None
+        # The parent of the calls whose streamed text is the answer.
+        self._speaker = 0 if isinstance(oxy, Agent) else None
         self._events: asyncio.Queue[list[Event]] = asyncio.Queue()
 
     @property

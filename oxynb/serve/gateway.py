@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from oxynb.agents.agent import Agent
@@ -42,6 +42,16 @@ def description(oxy: Oxy) -> str:
     return printable(redact(oxy.description or oxy.name))
 
 
+def keep(recent: dict[str, Any], key: str, most: int, value: Any = None) -> str | None:
+    """Put a key last. If that makes too many, take out the first, and return it."""
+    recent.pop(key, None)
+    recent[key] = value
+    if len(recent) <= most:
+        return None
+    del recent[oldest := next(iter(recent))]
+    return oldest
+
+
 class Gateway:
     def __init__(self, mas: MAS, only: Iterable[str] | None) -> None:
         self._mas = mas
@@ -70,11 +80,9 @@ class Gateway:
             # An agent's prompt is not its client's to set.
             input = [each for each in input if each["role"] not in ("system", "developer")]
 
-        def on_server(act: Callable[[], None]) -> None:
-            threads.post(loop, act)  # so it waits until this method has returned
-
         def hear(events: list[Event]) -> None:
-            on_server(lambda: exchange.hear(events))
+            # The server's loop does this, so it waits until this method has returned.
+            threads.post(loop, lambda: exchange.hear(events))
 
         def end() -> None:
             self._going_on.remove(exchange)
@@ -85,12 +93,11 @@ class Gateway:
             session=session, history=history, attended=False, subscribers=[*mas.feeds, *streaming]
         )
         run = mas.start(oxy.name, input, options=options)
-        if session is not None:
-            self._keep(str(run.session))
-        is_typed = isinstance(oxy, AgentCore) and oxy.output is not None
-        exchange = Exchange(run, 0 if isinstance(oxy, Agent) else None, is_typed=is_typed)
+        if session is not None and (old := keep(self._sessions, str(run.session), MOST_SESSIONS)):
+            mas.shared.sessions.pop(old, None)
+        exchange = Exchange(run, oxy)
         self._going_on.add(exchange)
-        run.when_finished(lambda: on_server(end))
+        run.when_finished(lambda: threads.post(loop, end))
         hangup.add_done_callback(lambda _: run.cancel())
         return exchange
 
@@ -100,13 +107,6 @@ class Gateway:
         aspects = (getattr(a, "aspect", a) for a in (*self._mas.aspects, *oxy.aspects, *model))
         harmless = (isinstance(a, Budget) or getattr(a, "only_watches", False) for a in aspects)
         return all(harmless) and not (isinstance(oxy, AgentCore) and oxy.output)
-
-    def _keep(self, session: str) -> None:
-        self._sessions.pop(session, None)
-        self._sessions[session] = None
-        if len(self._sessions) > MOST_SESSIONS:
-            del self._sessions[oldest := next(iter(self._sessions))]
-            self._mas.shared.sessions.pop(oldest, None)
 
     async def aclose(self) -> None:
         """Cancel what is going on, and wait until that is stored."""

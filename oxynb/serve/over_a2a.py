@@ -26,7 +26,7 @@ from oxynb.records.images import media_of
 from oxynb.runtime.oxy import Oxy
 from oxynb.serve.chats import LONGEST_ID
 from oxynb.serve.exchange import Exchange
-from oxynb.serve.gateway import Gateway, description
+from oxynb.serve.gateway import Gateway, description, keep
 from oxynb.serve.guard import HANGUP
 from oxynb.serve.inputs import input_from_text
 
@@ -87,10 +87,7 @@ class _RecentTasks(InMemoryTaskStore):
 
     async def save(self, task: types.Task, context: ServerCallContext) -> None:
         await super().save(task, context)
-        self._ids.pop(task.id, None)
-        self._ids[task.id] = None
-        if len(self._ids) > MOST_TASKS:
-            del self._ids[oldest := next(iter(self._ids))]
+        if oldest := keep(self._ids, task.id, MOST_TASKS):
             await self.delete(oldest, context)
 
 

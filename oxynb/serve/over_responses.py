@@ -17,7 +17,7 @@ from oxynb.base.errors import InvalidValue, NotFound
 from oxynb.records.typed import Declared
 from oxynb.serve.chats import ChatRequest, Message, read_request, start_turn
 from oxynb.serve.exchange import Exchange
-from oxynb.serve.gateway import Gateway
+from oxynb.serve.gateway import Gateway, keep
 from oxynb.serve.guard import Refusal
 from oxynb.views.markup import PRACTICE_LABEL
 
@@ -135,9 +135,8 @@ class Responses:
             },
         }
         if to_keep is not None:
-            self._kept[response["id"]] = [*to_keep, {"role": "assistant", "content": exchange.text}]
-            if len(self._kept) > MOST_KEPT:
-                del self._kept[next(iter(self._kept))]
+            conversation = [*to_keep, {"role": "assistant", "content": exchange.text}]
+            keep(self._kept, response["id"], MOST_KEPT, conversation)
         return response
 
     async def _events(
