@@ -9,6 +9,7 @@ import json
 import os
 import shlex
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Unpack
 from urllib.parse import urlsplit
 
@@ -96,7 +97,8 @@ class MCP(Toolset):
 
         for tool in await _all(client.list_tools, "tools") if offers.tools else ():
             about = tool.description or tool.title or ""
-            member(tool.name, about, tool.input_schema, _tool_call(tool.name), _changes(tool))
+            changes = not (tool.annotations and tool.annotations.read_only_hint)
+            member(tool.name, about, tool.input_schema, partial(_call_tool, tool.name), changes)
         if offers.resources:
             listed = [
                 *await _all(client.list_resources, "resources"),
@@ -110,7 +112,7 @@ class MCP(Toolset):
         for prompt in await _all(client.list_prompts, "prompts") if offers.prompts else ():
             schema = _strings({each.name: bool(each.required) for each in prompt.arguments or ()})
             about = f"Get a prompt. {prompt.description or ''}".strip()
-            member(f"prompt_{prompt.name}", about, schema, _prompt_call(prompt.name))
+            member(f"prompt_{prompt.name}", about, schema, partial(_get_prompt, prompt.name))
         return found
 
     def close(self) -> None:
@@ -182,10 +184,6 @@ async def _all(list_page: Callable[..., Awaitable[Any]], field: str) -> list[Any
     return items
 
 
-def _changes(tool: Any) -> bool:
-    return not (tool.annotations and tool.annotations.read_only_hint)
-
-
 def _strings(required: Mapping[str, bool]) -> dict[str, Any]:
     properties = {name: {"type": "string"} for name in required}
     return {"properties": properties, "required": [name for name in required if required[name]]}
@@ -207,22 +205,19 @@ def _value(blocks: Iterable[Any]) -> Any:
     return parts[0] if len(parts) == 1 else parts
 
 
-def _tool_call(name: str) -> Request:
-    async def request(client: Client, arguments: dict[str, Any]) -> Any:
-        result = await client.call_tool(name, arguments)
-        value, data = _value(result.content), result.structured_content
-        if result.is_error:
-            raise MCPError(text_for_model(value) or "The tool failed, and gave no reason.")
-        if data is None or (data == {} and value):
-            return value
-        # The SDK's servers wrap any value that is not an object, and repeat it as text.
-        inner = data["result"] if isinstance(data, dict) and data.keys() == {"result"} else data
-        texts = [getattr(block, "text", None) for block in result.content]
-        said = [_json_or_text(text) for text in texts if text is not None]
-        is_repeat = value in ("", inner) or said in ([data], [inner], inner) or texts == inner
-        return inner if is_repeat and isinstance(value, str) else _Both(value, inner)
-
-    return request
+async def _call_tool(name: str, client: Client, arguments: dict[str, Any]) -> Any:
+    result = await client.call_tool(name, arguments)
+    value, data = _value(result.content), result.structured_content
+    if result.is_error:
+        raise MCPError(text_for_model(value) or "The tool failed, and gave no reason.")
+    if data is None or (data == {} and value):
+        return value
+    # The SDK's servers wrap any value that is not an object, and repeat it as text.
+    inner = data["result"] if isinstance(data, dict) and data.keys() == {"result"} else data
+    texts = [getattr(block, "text", None) for block in result.content]
+    said = [_json_or_text(text) for text in texts if text is not None]
+    is_repeat = value in ("", inner) or said in ([data], [inner], inner) or texts == inner
+    return inner if is_repeat and isinstance(value, str) else _Both(value, inner)
 
 
 def _json_or_text(text: str) -> Any:
@@ -232,12 +227,9 @@ def _json_or_text(text: str) -> Any:
         return text
 
 
-def _prompt_call(name: str) -> Request:
-    async def request(client: Client, arguments: dict[str, Any]) -> Any:
-        prompt = await client.get_prompt(name, arguments)
-        return _value(message.content for message in prompt.messages)
-
-    return request
+async def _get_prompt(name: str, client: Client, arguments: dict[str, Any]) -> Any:
+    prompt = await client.get_prompt(name, arguments)
+    return _value(message.content for message in prompt.messages)
 
 
 async def _read_resource(client: Client, arguments: dict[str, Any]) -> Any:
