@@ -7,14 +7,15 @@ import contextlib
 import importlib
 import json
 import os
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from typing import Any, NamedTuple
 
 from oxynb.base import credentials, secrets, threads
 from oxynb.base.errors import InvalidValue, ModelError
 from oxynb.llms import faults
 from oxynb.llms.addresses import Address
-from oxynb.llms.protocols.payloads import Json, payloads
+from oxynb.llms.protocols.reading import Json
+from oxynb.records.values import excerpt
 
 
 class Sdk(NamedTuple):
@@ -126,7 +127,7 @@ class Endpoint:
             async with (
                 contextlib.aclosing(stream.response),
                 contextlib.aclosing(stream.response.aiter_bytes()) as chunks,
-                contextlib.aclosing(payloads(chunks, url)) as arriving,
+                contextlib.aclosing(_payloads(chunks, url)) as arriving,
             ):
                 async for payload in arriving:
                     if error := faults.error_in(payload):
@@ -154,3 +155,43 @@ class Endpoint:
             return await client.post(url, cast_to=object, body=body)
         except (sdk.APIError, ValueError):
             return None
+
+
+async def _payloads(chunks: AsyncIterator[bytes], url: str) -> AsyncGenerator[Json]:
+    """The JSON objects of a response, be it an event stream or one plain body."""
+    import httpx2
+
+    body, has_events = bytearray(), False
+
+    async def kept() -> AsyncIterator[bytes]:
+        async for chunk in chunks:
+            body.extend(chunk)
+            yield chunk
+        if body.rstrip().endswith((b"}", b"]")):  # the last event may lack its blank line
+            yield b"\n\n"
+
+    # A Content-Type may be wrong, so each body is read as a stream, and kept in case it is none.
+    label, request = {"content-type": "text/event-stream"}, httpx2.Request("POST", url)
+    stream = httpx2.Response(200, headers=label, content=kept(), request=request)
+    async for event in httpx2.EventSource(stream, max_event_size=None):
+        has_events = True
+        for data in filter(None, map(str.strip, event.data.split("\n"))):
+            yield {"done": True} if data == "[DONE]" else _parse(data, url)
+    broke_off = body.lstrip().startswith((b":", b"data:", b"event:"))  # before its first event
+    if not (has_events or broke_off):
+        yield _parse(body.decode("utf-8", "replace"), url)
+
+
+def _parse(text: str, url: str) -> Json:
+    try:
+        payload = json.loads(text)
+    except (ValueError, RecursionError):
+        payload = None
+    if not isinstance(payload, dict):
+        is_page = text.lstrip().startswith("<")
+        what = "a web page" if is_page else repr(excerpt(secrets.redact(text), 100))
+        raise ModelError(
+            f"{url} answered with {what}, not a model's reply. "
+            "Check the base URL, which usually ends in /v1."
+        )
+    return payload

@@ -11,7 +11,6 @@ from typing import Any, Literal
 
 from oxynb.base.errors import ModelError
 from oxynb.base.secrets import redact
-from oxynb.llms import server_windows
 from oxynb.llms.window import Overflow
 from oxynb.records.values import excerpt
 
@@ -31,6 +30,16 @@ _HOPELESS = re.compile(r"insufficient_quota|'should_retry': False")
 # For an error that comes inside a 200, and so has no status of its own.
 _REQUEST_AT_FAULT = re.compile(r"invalid|policy|authentication|permission|not_found|billing")
 _RETRY_DELAY = re.compile(r"""retryDelay\\?['"]: ?\\?['"]([\d.]+)s""")  # Gemini's
+_OVERFLOW = re.compile(
+    r"context[ _](?:length|size|window)|(?:prompt|input) is too long"
+    r"|maximum number of tokens allowed",
+    re.IGNORECASE,
+)
+_SIZE = re.compile(
+    r"(?:context (?:length|size|window)|tokens allowed)(?: is| of)?(?: only)? \(?(\d[\d,]{2,})"
+    r"|(\d[\d,]{2,}) maximum",
+    re.IGNORECASE,
+)
 _ADVICE = {
     401: " Check the API key.",
     404: " Check the model's name, and the base URL, which usually ends in /v1.",
@@ -71,8 +80,8 @@ def _fault(message: str, status: int, body: Any, headers: Mapping[str, str]) -> 
     whole = str(body)
     if _BAD_CALL.search(whole):  # the model's slip, which it may not make again
         return ModelError(message, transient=True)
-    if status in (400, 413, 422, 500) and server_windows.is_overflow(whole):
-        return Overflow(message, server_windows.size_in(error_text(body)))
+    if status in (400, 413, 422, 500) and is_overflow(whole):
+        return Overflow(message, size_in(error_text(body)))
     is_hopeless = headers.get("x-should-retry") == "false" or _HOPELESS.search(whole)
     # OpenRouter answers 404 if no host of the model takes pictures.
     is_refusal = status in (400, 422, 500) or (status == 404 and "image input" in whole)
@@ -81,6 +90,15 @@ def _fault(message: str, status: int, body: Any, headers: Mapping[str, str]) -> 
         transient=(status in (408, 409, 429) or status >= 500) and not is_hopeless,
         wait=_wait(headers, whole),
     )
+
+
+def is_overflow(refusal: str) -> bool:
+    return _OVERFLOW.search(refusal) is not None
+
+
+def size_in(refusal: str) -> int | None:
+    match = _SIZE.search(refusal)
+    return int((match[1] or match[2]).replace(",", "")) if match else None
 
 
 def error_text(body: Any) -> str:

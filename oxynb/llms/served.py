@@ -106,7 +106,7 @@ class ServedLLM(LLM):
 
     async def context_window(self) -> int | None:
         if self._may_ask_window:
-            size = await server_windows.ask_size(self.endpoint.ask, self.model)
+            size = await server_windows.ask_size(self.endpoint, self.model)
             self._window.size = size or self._window.size
         return self._window.size
 
@@ -116,7 +116,7 @@ class ServedLLM(LLM):
         if asks:  # before it matters, since Ollama drops what does not fit and says nothing
             await self.context_window()
         may_ask = self._may_ask_sight and any(map(images_of, request.messages))
-        if may_ask and await server_windows.is_blind(self.endpoint.ask, self.model):
+        if may_ask and await server_windows.is_blind(self.endpoint, self.model):
             self._provider = dataclasses.replace(self._provider, sees_pictures=False)
         limit = _token_limit(self._settings(request.settings))
         send = functools.partial(self._send, ctx, repeats)

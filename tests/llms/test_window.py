@@ -4,7 +4,7 @@ import pytest
 
 from oxynb import MAS, Agent, Bank, FunctionLLM, OpenAILLM, Tool
 from oxynb.base.errors import OxyWarning
-from oxynb.llms.server_windows import is_overflow, size_in
+from oxynb.llms.faults import is_overflow, size_in
 from oxynb.records.messages import text_of
 from tests.support.kernels import execute
 from tests.support.kernels import text_of as shown

@@ -9,8 +9,7 @@ from typing import Any
 from oxynb.llms.protocols.asking import Asking, Message, with_pictures_apart
 from oxynb.llms.protocols.call_pieces import Call, Piece
 from oxynb.llms.protocols.names import short_id, wire_name
-from oxynb.llms.protocols.payloads import Json, field, objects
-from oxynb.llms.protocols.reading import Reader
+from oxynb.llms.protocols.reading import Json, Reader, field, objects
 from oxynb.records.messages import STATE, text_of
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning")

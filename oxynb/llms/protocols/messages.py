@@ -11,8 +11,7 @@ from oxynb.llms.content import parse_arguments
 from oxynb.llms.protocols.asking import Asking, Message, chosen_tool, in_order
 from oxynb.llms.protocols.call_pieces import Call, Piece
 from oxynb.llms.protocols.names import wire_name
-from oxynb.llms.protocols.payloads import Json, field, objects
-from oxynb.llms.protocols.reading import Reader
+from oxynb.llms.protocols.reading import Json, Reader, field, objects
 from oxynb.records.images import media_of
 from oxynb.records.messages import Usage, images_of, text_of
 

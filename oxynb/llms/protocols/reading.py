@@ -4,14 +4,20 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
+from oxynb.base.errors import ModelError
+from oxynb.base.secrets import redact
 from oxynb.llms.content import parse_arguments
 from oxynb.llms.protocols.call_pieces import Call, Piece, assembled
-from oxynb.llms.protocols.payloads import Json
 from oxynb.records.messages import NO_USAGE, Usage
+from oxynb.records.values import excerpt, to_json
+
+T = TypeVar("T")
+Json = Mapping[str, Any]
 
 MOST_TOKENS = 10**9
+_KINDS = {str: "text", dict: "an object", list: "a list", int: "a whole number"}
 
 
 class Reader:
@@ -97,3 +103,26 @@ class Reader:
         self.usage = Usage(
             tokens_in, tokens_out + unlisted, cached or hits, kept, reasoning or unlisted
         )
+
+
+def _wrong_shape(name: str, value: Any, wanted: str) -> ModelError:
+    return ModelError(
+        f"The server's reply has the wrong shape: its {name!r} should be {wanted}, but is "
+        f"{excerpt(redact(to_json(value)), 80)}. Check the base URL, and the --api that it speaks."
+    )
+
+
+def field(holder: Json, name: str, kind: type[T]) -> T:
+    """One that is missing or null is empty."""
+    if (value := holder.get(name)) is None:
+        return kind()
+    if not isinstance(value, kind):
+        raise _wrong_shape(name, value, _KINDS[kind])
+    return value
+
+
+def objects(holder: Json, name: str) -> list[dict[str, Any]]:
+    items = field(holder, name, list)
+    if not all(isinstance(item, dict) for item in items):
+        raise _wrong_shape(name, items, "a list of objects")
+    return items

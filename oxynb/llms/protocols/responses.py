@@ -6,17 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from oxynb.llms.protocols.asking import (
-    Asking,
-    Message,
-    chosen_tool,
-    in_order,
-    with_pictures_apart,
-)
+from oxynb.llms.protocols.asking import Asking, Message, chosen_tool, in_order, with_pictures_apart
 from oxynb.llms.protocols.call_pieces import UNCLEAR, Call, Piece
 from oxynb.llms.protocols.names import wire_name
-from oxynb.llms.protocols.payloads import Json, field, objects
-from oxynb.llms.protocols.reading import Reader
+from oxynb.llms.protocols.reading import Json, Reader, field, objects
 from oxynb.records.messages import images_of, text_of
 
 FEWEST_TOKENS = 16  # that it may be asked for
