@@ -59,7 +59,11 @@ class _Attempt:
     ctx: Context
     provider: Provider
     settings: Mapping[str, Any]
-    spent: list[Usage] = dataclasses.field(default_factory=list)
+    readers: list[Reader] = dataclasses.field(default_factory=list)  # one for each request
+
+    @property
+    def usage(self) -> Usage:
+        return Usage.of_all(reader.usage for reader in self.readers)
 
 
 class ServedLLM(LLM):
@@ -149,9 +153,9 @@ class ServedLLM(LLM):
                     reply = await self._ask_by_prompts(attempt, request, repeats)
                 else:
                     reply = await self._ask(attempt, request)
-                return reply.changed(usage=Usage.of_all(attempt.spent))
+                return reply.changed(usage=attempt.usage)
             except ModelError as refusal:
-                ctx.record.usage += Usage.of_all(attempt.spent)  # a useless reply is paid for
+                ctx.record.usage += attempt.usage  # a useless reply is paid for
                 if not isinstance(refusal, Refused):
                     raise
                 # A call that ran alongside this one may have learnt the lesson already.
@@ -216,7 +220,7 @@ class ServedLLM(LLM):
         return with_caveat(ctx, reply, caveat) if caveat else reply
 
     async def _ask_by_prompts(self, attempt: _Attempt, request: LLMRequest, repeats: int) -> Reply:
-        ctx, readers = attempt.ctx, list[Reader]()
+        ctx, readers = attempt.ctx, attempt.readers
 
         async def write(prompt: Prompt, listener: Listener) -> Written:
             turns = (f"[{message['role']}]\n{text_of(message)}" for message in prompt.messages)
@@ -226,7 +230,7 @@ class ServedLLM(LLM):
             is_wrapped = attempt.provider.reply_schema == "always" and "items" in (schema or ())
             schema = wrapped(schema) if schema and is_wrapped else schema
             asked = LLMRequest(Messages(prompt.messages), (), schema)
-            readers.append(reader := await self._exchange(attempt, asked, listener, prompted=True))
+            reader = await self._exchange(attempt, asked, listener, prompted=True)
             text = reader.text
             with contextlib.suppress(ValueError, LookupError, TypeError):
                 text = to_json(json.loads(text)["value"]) if is_wrapped else text
@@ -249,20 +253,18 @@ class ServedLLM(LLM):
         protocol = self._protocol(provider, settings)
         body = protocol.write(asking(request, settings, provider, server, is_prompted=prompted))
         reader, url, idle = protocol.reader(), server + protocol.path, 0
-        try:
-            async with contextlib.aclosing(self.endpoint.post(protocol.path, body)) as payloads:
-                async for payload in payloads:
-                    if not (piece := reader.add(payload)):
-                        continue
-                    idle = idle + 1 if piece.isspace() and request.output_schema else 0
-                    is_padding = idle == schema_mode.IDLE_PIECES and schema_mode.is_whole(
-                        split_thinking(reader.text)[1]
-                    )
-                    if is_padding or listener(piece):
-                        reader.complete = True
-                        break
-        finally:
-            attempt.spent.append(reader.usage)
+        attempt.readers.append(reader)
+        async with contextlib.aclosing(self.endpoint.post(protocol.path, body)) as payloads:
+            async for payload in payloads:
+                if not (piece := reader.add(payload)):
+                    continue
+                idle = idle + 1 if piece.isspace() and request.output_schema else 0
+                is_padding = idle == schema_mode.IDLE_PIECES and schema_mode.is_whole(
+                    split_thinking(reader.text)[1]
+                )
+                if is_padding or listener(piece):
+                    reader.complete = True
+                    break
         _check_ending(reader, url)
         # Ollama calls every response complete.
         if (
