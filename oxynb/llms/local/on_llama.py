@@ -13,7 +13,7 @@ from typing import Any
 import psutil
 import xllamacpp
 
-Json = dict[str, Any]
+from oxynb.llms.local.worker import Json
 
 LARGEST_CACHE = 4 * 2**30  # bytes, for the starts of other prompts than the latest
 

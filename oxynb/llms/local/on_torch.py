@@ -13,7 +13,7 @@ import llguidance.hf
 import torch
 import transformers
 
-Json = dict[str, Any]
+from oxynb.llms.local.worker import Json
 
 KEPT_PROMPTS = 4  # an agent has one for its calls, and one for its answers
 

@@ -20,9 +20,8 @@ import psutil
 from oxynb.base import threads
 from oxynb.base.errors import ModelError
 from oxynb.llms.local.files import Weights, gigabytes
+from oxynb.llms.local.worker import Json
 from oxynb.records.values import excerpt
-
-Json = dict[str, Any]
 
 # While an engine reads a prompt it hears nothing, so after this long it is killed.
 STOP_SECONDS = 0.5

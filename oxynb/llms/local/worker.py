@@ -109,7 +109,3 @@ def main() -> None:
                 _do(engine, job, send, stopped)
         except Exception as error:
             send(error=f"{type(error).__name__}: {error}")
-
-
-if __name__ == "__main__":
-    main()
