@@ -11,9 +11,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from oxynb.llms.signatures import Function, properties_of, required_by
 from oxynb.records.messages import ToolCall
-
-Function = Mapping[str, Any]
 
 LONGEST_NAME = 5  # words
 LONGEST_FIGURE = 200  # characters of a result; of a longer one, an answer may use any part
@@ -34,17 +33,16 @@ _REFERENCE = re.compile(
 
 
 def missing(call: ToolCall, function: Function) -> list[str]:
-    return [name for name in _required(function) if name not in call.arguments]
+    return [name for name in required_by(function) if name not in call.arguments]
 
 
 def is_made_up(call: ToolCall, function: Function, conversation: str, *, strictly: bool) -> bool:
     """Whether its tool requires a number where none was said, or, `strictly`, any unsaid name."""
     if isinstance(call.arguments, str):
         return False
-    properties = (function.get("parameters") or {}).get("properties", {})
     has_number = any(map(str.isdigit, conversation)) or _SPELT_NUMBER.search(conversation)
-    for name in set(_required(function)) & call.arguments.keys():
-        if "enum" in (declared := properties.get(name, {})):
+    for name in set(required_by(function)) & call.arguments.keys():
+        if "enum" in (declared := properties_of(function).get(name, {})):
             continue
         values = list(_scalars(call.arguments[name]))
         texts = [value for value in values if isinstance(value, str)]
@@ -62,7 +60,7 @@ def invented(call: ToolCall, function: Function, step: str, conversation: str) -
         return []
     if _numbers(step) - _words_of(call).keys():
         return []
-    optional = (pair for pair in call.arguments.items() if pair[0] not in _required(function))
+    optional = (pair for pair in call.arguments.items() if pair[0] not in required_by(function))
     numbers = ((name, value) for name, value in optional if type(value) in (int, float))
     return [name for name, value in numbers if _numbers(str(value)) - _numbers(conversation)]
 
@@ -132,10 +130,6 @@ def independent(
             return number
         unused -= _words_of(call)
     return len(calls)
-
-
-def _required(function: Function) -> Sequence[str]:
-    return (function.get("parameters") or {}).get("required", ())  # type: ignore[no-any-return]
 
 
 def _scalars(value: Any) -> Iterator[str | float]:

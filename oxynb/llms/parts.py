@@ -7,8 +7,7 @@ file old.txt", it tells its agent only "old.txt". So the user's own words are pa
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 BACKGROUND = "\n\nBackground:\n"  # what follows is known, and asks for nothing
 
@@ -16,11 +15,6 @@ _THEN = r"(?:and )?(?:then|after that|afterwards)\b"
 _BREAK = re.compile(rf"(?<=[.?!;])\s+|\n+|,?(?<! and)\s+(?={_THEN})", re.IGNORECASE)
 _TURN = re.compile(rf"[,;]?(?<! and)\s+(?={_THEN},? \w)", re.IGNORECASE)
 _STARTS_LATER = re.compile(rf"{_THEN},?\s*", re.IGNORECASE)
-
-
-def delegates(function: Mapping[str, Any]) -> bool:
-    """Whether a tool is an agent or a flow, which takes a request in words."""
-    return list((function.get("parameters") or {}).get("properties", {})) == ["input"]
 
 
 def parts_of(request: str, count: int) -> list[str] | None:

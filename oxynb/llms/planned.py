@@ -12,6 +12,7 @@ from oxynb.base.errors import Denied
 from oxynb.llms import guesses, parts, schema_mode, tool_formats
 from oxynb.llms.content import parse_arguments
 from oxynb.llms.prompted import MOST_CALLS, Prompt, PromptedTurn
+from oxynb.llms.signatures import delegates
 from oxynb.llms.tool_formats import OPEN, Message, Result, Turn
 from oxynb.records.messages import STATE, Reply, ToolCall, freeze, text_of
 from oxynb.records.values import excerpt, to_json
@@ -40,7 +41,7 @@ class PlannedTurn(PromptedTurn):
                 now = [self._in_own_words(call, first) for call in calls]
                 return self._with_later(await self._valid(alone, now), waiting)
             return None
-        if rest and parts.delegates(self._functions[calls[0].name]):
+        if rest and delegates(self._functions[calls[0].name]):
             # It would give every step to its first agent, so it is asked about each in turn.
             return self._with_later([self._in_own_words(calls[0], first)], waiting)
         count = guesses.independent(calls, self._functions, asked, heard)
@@ -72,7 +73,7 @@ class PlannedTurn(PromptedTurn):
         return Prompt(tool_formats.smollm2_dialogue(turns, self._tools))
 
     def _in_own_words(self, call: ToolCall, task: str) -> ToolCall:
-        if not task or not parts.delegates(self._functions[call.name]):
+        if not task or not delegates(self._functions[call.name]):
             return call
         self._ctx.note(f"It chose {call.name}, which is given the user's own words.")
         return ToolCall(call.name, {"input": task})
@@ -132,7 +133,7 @@ class PlannedTurn(PromptedTurn):
         step = f"Next step: {task or 'the rest of the request, using that result.'}"
         if tool not in self._functions:
             tool = await self._choose(task.partition(parts.BACKGROUND)[0] or asked)
-        if parts.delegates(function := self._functions[tool]):
+        if delegates(function := self._functions[tool]):
             return self._in_own_words(ToolCall(tool), parts.with_background(task or asked, [facts]))
         question = (
             f"Request: {asked}\n\nResults so far:\n{facts}\n\n{step}\n\n"
@@ -165,7 +166,7 @@ class PlannedTurn(PromptedTurn):
         return Reply("\n".join(map(self._stated, tool_formats.latest_results(self._turns))))
 
     def _stated(self, result: Result) -> str:
-        is_answer = parts.delegates(self._functions.get(result.call.name, {}))
+        is_answer = delegates(self._functions.get(result.call.name, {}))
         return result.text if is_answer else f"{result.call.name} returned: {result.text}"
 
     async def _choose(self, task: str) -> str:

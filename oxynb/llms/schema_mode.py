@@ -6,20 +6,16 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from oxynb.llms.signatures import Function
 from oxynb.records.messages import text_of
 from oxynb.records.values import to_json
 
 Messages = Sequence[Mapping[str, Any]]
-Function = Mapping[str, Any]
 
 # Under a grammar some models go on with whitespace after the JSON, up to the token limit. A few
 # pieces are let through, since the token counts come only at the stream's own end.
 IDLE_PIECES = 4
 DEEPEST_SKETCH = 8
-
-
-def answer_instruction(schema: Mapping[str, Any]) -> str:
-    return f"Give your answer as JSON that fits this schema: {to_json(schema)}"
 
 
 def sketch(schema: Any, shared: Mapping[str, Any] | None = None, depth: int = 0) -> str:

@@ -10,9 +10,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from oxynb.llms.content import parse_arguments
+from oxynb.llms.signatures import Function, properties_of
 from oxynb.records.messages import ToolCall
 
-Functions = Mapping[str, Mapping[str, Any]]
+Functions = Mapping[str, Function]
 Found = Iterator[tuple[int, int, ToolCall]]  # with its start and its end in the text
 
 _NAME = r"([\w.-]{1,64})"
@@ -76,7 +77,7 @@ def _in_tags(text: str, offered: Functions) -> Found:
     end = 0
     while tag := _TAG.search(text, end):
         name, end, arguments = tag[tag.lastindex or 1], tag.end(), {}
-        declared = (offered.get(name, {}).get("parameters") or {}).get("properties", {})
+        declared = properties_of(offered.get(name, {}))
         while parameter := _PARAMETER.match(text, end):
             key, value, end = parameter[1] or parameter[2], parameter[3], parameter.end()
             if '"string"' not in json.dumps(_kinds(declared.get(key, {}))):  # tags hold only text

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from oxynb.llms.parts import delegates
 from oxynb.llms.practice import words
 from oxynb.llms.practice.arguments import NUMBER, Missing, fill
+from oxynb.llms.signatures import Function, delegates
 from oxynb.records.values import excerpt
-
-Function = Mapping[str, Any]
 
 LONGEST_REQUEST = 2_000
 CONNECT = (

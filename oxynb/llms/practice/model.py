@@ -9,7 +9,7 @@ from typing import Any, Unpack
 
 from oxynb.base.errors import ModelError
 from oxynb.llms.base import LLM
-from oxynb.llms.parts import BACKGROUND, delegates
+from oxynb.llms.parts import BACKGROUND
 from oxynb.llms.practice import skills, words
 from oxynb.llms.practice.arguments import NUMBER, Missing, fill, names_in
 from oxynb.llms.practice.clauses import (
@@ -18,11 +18,11 @@ from oxynb.llms.practice.clauses import (
     LONGEST_REQUEST,
     NEGATION,
     Clause,
-    Function,
     plan,
     rival,
     with_result,
 )
+from oxynb.llms.signatures import Function, delegates, properties_of
 from oxynb.records.messages import LLMRequest, ToolCall, text_of
 from oxynb.records.retrieval import PASSAGES
 from oxynb.records.values import excerpt, to_json
@@ -165,7 +165,7 @@ def _next_calls(
 
 
 def _takes_text(function: Function) -> bool:
-    properties = function.get("parameters", {}).get("properties", {}).values()
+    properties = properties_of(function).values()
     return not properties or any(
         p.get("type") == "string" and "format" not in p for p in properties
     )

@@ -17,11 +17,11 @@ from oxynb.llms.practice.clauses import (
     LONGEST_REQUEST,
     NEGATION,
     Clause,
-    Function,
     best,
     plan,
     with_result,
 )
+from oxynb.llms.signatures import Function
 from oxynb.records.messages import text_of
 from oxynb.records.values import excerpt, to_json
 

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from typing import Any
 
 from oxynb.base.words import split_camel_case, stem
+from oxynb.llms.signatures import Function, properties_of
 
 WORD = re.compile(r"[^\W\d_]+")
 QUOTED = re.compile(r"""\"([^"]+)"|“([^”]+)”|`([^`]+)`|(?<!\w)'([^']+)'(?!\w)""")
@@ -73,10 +72,10 @@ def asked_for(request: str) -> set[str]:
     return words | {"arithmetic"} if words.intersection(_ARITHMETIC) else words
 
 
-def relevance(request: str, function: Mapping[str, Any]) -> int:
+def relevance(request: str, function: Function) -> int:
     """How well a tool fits: a word of its name counts most, then one of its description."""
     words = asked_for(request)
-    properties = function.get("parameters", {}).get("properties", {})
+    properties = properties_of(function)
     name, description = roots(function["name"]), roots(function.get("description", ""))
     arguments = roots(" ".join(key for key in properties if len(key) > 2 and key != "input"))
     own, wanted = name.intersection(_ARITHMETIC), words.intersection(_ARITHMETIC)

@@ -11,6 +11,7 @@ from oxynb.llms.protocols.names import wire_name
 from oxynb.llms.protocols.portable import portable
 from oxynb.llms.providers import Provider
 from oxynb.records.messages import STATE, LLMRequest, images_of, text_of
+from oxynb.records.values import to_json
 
 Message = Mapping[str, Any]
 
@@ -47,7 +48,8 @@ def asking(
     messages: Sequence[Message] = request.messages.as_list()
     # A grammar alone would not show the model what its choices mean.
     if schema is not None and not is_prompted:
-        messages = schema_mode.with_instruction(messages, schema_mode.answer_instruction(schema))
+        instruction = f"Give your answer as JSON that fits this schema: {to_json(schema)}"
+        messages = schema_mode.with_instruction(messages, instruction)
     if provider.reply_schema not in (("always",) if request.tools else ("always", "alone")):
         schema = None
     if schema is not None and provider.key_variable:  # a local server's grammar reads any
