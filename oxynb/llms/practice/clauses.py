@@ -16,11 +16,11 @@ CONNECT = (
     "I am the practice model: a few rules, not a language model. For a real one, run "
     "`%oxy llm default --local`, which needs no key."
 )
+TOO_LONG = f"I cannot read more than {LONGEST_REQUEST:,} characters. {CONNECT}"
 
 _BREAK = re.compile(r"(?:[?;!\n]|\.(?=\s))\s*|,?\s+(?=(?:and )?then\b)", re.IGNORECASE)
 _AND = re.compile(r",?\s+and\s+")
 _THEN = re.compile(r"(?:and )?then\b,?\s*", re.IGNORECASE)
-NEGATION = re.compile(r"\b(?:do not|don['’]t|never|must not|should not)\b", re.IGNORECASE)
 EARLIER = re.compile(r"\bthe (?:result|answer|total)\b|\b(?:that|it)\b", re.IGNORECASE)
 
 

@@ -16,7 +16,7 @@ from oxynb.llms.practice.clauses import (
     CONNECT,
     EARLIER,
     LONGEST_REQUEST,
-    NEGATION,
+    TOO_LONG,
     Clause,
     plan,
     rival,
@@ -53,7 +53,7 @@ class PracticeLLM(LLM):
             return to_json(skills.result(brief, request.output_schema))
         question, _, background = text_of(messages[asked]).strip().partition(BACKGROUND)
         if len(question) > LONGEST_REQUEST:
-            return f"I cannot read more than {LONGEST_REQUEST:,} characters. {CONNECT}"
+            return TOO_LONG
         done = _results(messages[asked:])
         functions = [tool["function"] for tool in request.tools]
         calls, gaps = _next_calls(plan(question, functions), functions, done, background)
@@ -126,7 +126,7 @@ def _next_calls(
         if step.function is None:
             gaps.append(f"I have no tool for {quoted}.")
             continue
-        if NEGATION.search(words.QUOTED.sub(" ", text)) and not delegates(step.function):
+        if words.is_negated(text) and not delegates(step.function):
             gaps.append(f"I do not understand negation, so I did nothing about {quoted}.")
             continue
         if other := rival(step, functions):

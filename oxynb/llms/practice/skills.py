@@ -15,7 +15,7 @@ from oxynb.llms.practice.clauses import (
     CONNECT,
     EARLIER,
     LONGEST_REQUEST,
-    NEGATION,
+    TOO_LONG,
     Clause,
     best,
     plan,
@@ -47,7 +47,7 @@ def brief_in(messages: Sequence[Mapping[str, Any]]) -> Brief | None:
 
 def result(brief: Brief, schema: Mapping[str, Any]) -> Json:
     if len(brief["intention"].partition(BACKGROUND)[0]) > LONGEST_REQUEST:
-        raise ModelError(f"I cannot read more than {LONGEST_REQUEST:,} characters. {CONNECT}")
+        raise ModelError(TOO_LONG)
     if brief["skill"] in _RULES:
         return _RULES[brief["skill"]](brief)
     if schema["properties"]["result"].get("type") == "string":
@@ -78,7 +78,7 @@ def _steps(brief: Brief) -> list[Json]:
         executor = clause.function["name"] if clause.function else "quick_think"
         if _addressed(clause.text, brief):
             executor = "send_message"
-        elif _REMEMBER.match(clause.text) or NEGATION.search(words.QUOTED.sub(" ", clause.text)):
+        elif _REMEMBER.match(clause.text) or words.is_negated(clause.text):
             executor = "quick_think"
         steps.append({"executor": executor, "intention": clause.text})
     return steps

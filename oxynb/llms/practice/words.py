@@ -10,6 +10,7 @@ from oxynb.llms.signatures import Function, properties_of
 WORD = re.compile(r"[^\W\d_]+")
 QUOTED = re.compile(r"""\"([^"]+)"|“([^”]+)”|`([^`]+)`|(?<!\w)'([^']+)'(?!\w)""")
 DATE = re.compile(r"\b\d{4}-\d\d-\d\d\b")
+_NEGATION = re.compile(r"\b(?:do not|don['’]t|never|must not|should not)\b", re.IGNORECASE)
 
 FILLER = frozenset(
     re.findall(
@@ -65,6 +66,10 @@ def operations(text: str) -> set[str]:
     """The arithmetic that the text spells with signs."""
     text = DATE.sub(" ", QUOTED.sub(" ", text))
     return {name for name, pattern in _OPERATORS.items() if pattern.search(text)}
+
+
+def is_negated(text: str) -> bool:
+    return _NEGATION.search(QUOTED.sub(" ", text)) is not None
 
 
 def asked_for(request: str) -> set[str]:
