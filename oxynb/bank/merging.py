@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,10 +26,8 @@ _runs, _nodes, _datasets, _prompts = tables.runs, tables.nodes, tables.datasets,
 _chunks, _samples = tables.chunks, tables.samples
 
 
-def _rows(connection: sa.Connection, query: sa.Select[Any]) -> Iterator[list[dict[Any, Any]]]:
-    found = connection.execute(query, execution_options={"yield_per": 200})
-    for batch in found.mappings().partitions():
-        yield [dict(row) for row in batch]
+def _rows(connection: sa.Connection, query: sa.Select[Any]) -> Iterator[Sequence[Row]]:
+    return connection.execute(query, execution_options={"yield_per": 200}).mappings().partitions()
 
 
 def merge(source: Database, target: Database, *, settings: bool) -> int:
@@ -116,9 +114,9 @@ def _finish_runs(theirs: sa.Connection, ours: sa.Connection) -> None:
     """A run that was still going at the last merge may have ended since."""
     for run_id in ours.scalars(sa.select(_runs.c.id).where(_runs.c.status.in_(ACTIVE))).all():
         ended = _runs.select().where(_runs.c.id == run_id, _runs.c.status.not_in(ACTIVE))
-        for batch in list(_rows(theirs, ended)):
-            upsert(ours, _runs, batch)
-            run_words.remove(ours, [batch[0]["place"]])
+        if row := theirs.execute(ended).mappings().first():
+            upsert(ours, _runs, [row])
+            run_words.remove(ours, [row["place"]])
             ours.execute(_nodes.delete().where(_nodes.c.run_id == run_id))
 
 

@@ -12,12 +12,12 @@ import sqlalchemy as sa
 from oxynb.base.errors import InvalidValue
 from oxynb.labelling.status import settle
 from oxynb.records.node import ACTIVE
-from oxynb.store import blobs, rows, tables
+from oxynb.store import blobs, tables
+from oxynb.store.catalog import has_status
 from oxynb.store.database import Database
 from oxynb.store.fulltext import run_words
 from oxynb.store.scope_store import delete_scopes
 from oxynb.store.sql import batches, delete_in
-from oxynb.store.stored import LISTED
 
 _runs, _samples, _sightings = tables.runs, tables.samples, tables.sightings
 _OF_A_RUN = (
@@ -54,9 +54,8 @@ def delete_runs(connection: sa.Connection, ids: Collection[str]) -> None:
 
 
 def _prunable(connection: sa.Connection, annotated: bool) -> Any:
-    unfinished = connection.execute(LISTED.where(_runs.c.status.in_(ACTIVE))).mappings()
-    alive = [row["id"] for row in unfinished if rows.status_of(row) in ACTIVE]
-    query = sa.select(_runs.c.id, _runs.c.size).where(_runs.c.id.not_in(alive))
+    is_alive = sa.or_(*(has_status(connection, status) for status in ACTIVE))
+    query = sa.select(_runs.c.id, _runs.c.size).where(~is_alive)
     valued = (
         tables.annotations.c.run_id,
         tables.preferences.c.better,
@@ -79,19 +78,14 @@ def prune(database: Database, days: float | None, megabytes: float | None, annot
 
 
 def _by_age(database: Database, days: float, annotated: bool) -> int:
-    before = time.time() - days * 86400
+    before, scopes = time.time() - days * 86400, tables.scopes
+    recent = sa.select(scopes.c.session).where(scopes.c.updated >= before)
     with database.writing() as connection:
         old = _prunable(connection, annotated).where(_runs.c.started < before)
         ids = connection.scalars(old).all()
-        delete_scopes(connection, *_idle_sessions(before))
+        delete_scopes(connection, scopes.c.session != "", scopes.c.session.not_in(recent))
         delete_runs(connection, ids)
     return len(ids)
-
-
-def _idle_sessions(before: float) -> list[sa.ColumnElement[bool]]:
-    scopes = tables.scopes
-    recent = sa.select(scopes.c.session).where(scopes.c.updated >= before)
-    return [scopes.c.session != "", scopes.c.session.not_in(recent)]
 
 
 def _by_size(database: Database, most: float, annotated: bool) -> int:

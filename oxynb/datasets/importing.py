@@ -19,7 +19,6 @@ from oxynb.datasets.table import Table, column_key
 from oxynb.datasets.workbook import read_workbook
 from oxynb.labelling.records import Sample
 
-_GAIA = {"input": "Question", "expected": "Final answer", "attachment": "file_name"}
 _FENCED = re.compile(r"\s*```\w*\n(.*)\n```\s*", re.DOTALL)
 _NOT_TEXT = {
     b"\xd0\xcf\x11\xe0": "an old Excel file, or one with a password. Save it as .xlsx or CSV",
@@ -61,7 +60,7 @@ def read_items(
     """The items, and the contents of their attachments."""
     is_file = isinstance(source, (str, os.PathLike))
     if input is None and is_file and Path(source).name == "metadata.jsonl":
-        input, expected, attachment = _GAIA.values()
+        input, expected, attachment = "Question", "Final answer", "file_name"  # GAIA's columns
     inputs = [input or "input"] if input is None or isinstance(input, str) else list(input)
     wanted = [*inputs, *filter(None, (expected, attachment))]
     table = _table(source, wanted, sheet, encoding)

@@ -11,7 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from oxynb.base.errors import InvalidValue
-from oxynb.base.files import replacing
+from oxynb.base.files import read_limited, replacing
 from oxynb.base.secrets import MASK
 from oxynb.records.messages import Reply
 from oxynb.store import tables
@@ -101,12 +101,7 @@ class Cache:
 
 
 def _read(file: Path) -> dict[str, str]:
-    try:
-        if file.stat().st_size > MAX_FILE_BYTES:
-            raise InvalidValue(f"{file} is over the limit of {MAX_FILE_BYTES // 10**6} MB.")
-        content = file.read_bytes()
-    except OSError as error:
-        raise InvalidValue(f"Cannot read {file}: {error.strerror}.") from None
+    content = read_limited(file, MAX_FILE_BYTES)
     try:
         data = json.loads(content)  # from bytes, so that a BOM and UTF-16 are recognised
         newer = data["oxynb_cache"] > FILE_FORMAT

@@ -65,7 +65,7 @@ def _condition(connection: sa.Connection, key: str, value: Any) -> sa.ColumnElem
     if key == "name":
         return _runs.c.name == str(value)
     if key == "status":
-        return _has_status(connection, value)
+        return has_status(connection, value)
     if key == "tag":
         tags = tables.tags
         return _runs.c.id.in_(sa.select(tags.c.run_id).where(tags.c.tag == str(value)))
@@ -92,7 +92,7 @@ def _is_found_by(connection: sa.Connection, text: str) -> sa.ColumnElement[bool]
     return _runs.c.place.in_(sa.union_all(*found))
 
 
-def _has_status(connection: sa.Connection, status: str) -> sa.ColumnElement[bool]:
+def has_status(connection: sa.Connection, status: str) -> sa.ColumnElement[bool]:
     if status not in STATUSES:
         raise InvalidValue(f"A run's status is one of {', '.join(STATUSES)}, not {status!r}.")
     if status not in (*ACTIVE, "interrupted"):

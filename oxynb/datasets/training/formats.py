@@ -38,10 +38,6 @@ def _call_for_trl(name: str, arguments: str) -> Message:
         raise Unfit("a call's arguments are not JSON") from None
 
 
-def _tools(*dialogues: Dialogue) -> list[Any]:
-    return next((each.tools for each in dialogues if each.tools), [])
-
-
 def sft(dialogue: Dialogue) -> Line:
     return {"messages": _for_trl(dialogue), "tools": dialogue.tools}
 
@@ -58,7 +54,7 @@ def dpo(better: Dialogue, worse: Dialogue) -> Line:
         "prompt": chosen[: better.start],
         "chosen": chosen[better.start :],
         "rejected": _for_trl(worse)[worse.start :],
-        "tools": _tools(better, worse),
+        "tools": better.tools or worse.tools,
     }
 
 
@@ -75,7 +71,7 @@ def openai_sft(dialogue: Dialogue) -> Line:
 
 def openai_dpo(better: Dialogue, worse: Dialogue) -> Line:
     """It takes one turn on each side."""
-    tools = _tools(better, worse)
+    tools = better.tools or worse.tools
     return {
         "input": {"messages": better.messages[: better.start]}
         | ({"tools": tools} if tools else {}),
