@@ -20,24 +20,20 @@ def register(commands: Any) -> None:
     parser.set_defaults(act=_copy)
 
 
-def _files() -> dict[Path, bytes]:
-    source = next((place for place in _PLACES if any(place.glob("*.ipynb"))), None)
-    if source is None:
-        raise OxyError("This copy of oxynb came without its course. Install oxynb again.")
-    return {Path(file.name): file.read_bytes() for file in sorted(source.glob("*.ipynb"))}
-
-
 def _copy(args: argparse.Namespace) -> None:
+    lessons = next(filter(None, (sorted(place.glob("*.ipynb")) for place in _PLACES)), None)
+    if lessons is None:
+        raise OxyError("This copy of oxynb came without its course. Install oxynb again.")
     folder, copied, kept = Path(args.folder).expanduser(), 0, []
     try:
-        for name, content in _files().items():
-            target = folder / name
+        for lesson in lessons:
+            target, content = folder / lesson.name, lesson.read_bytes()
             if not target.exists():
-                target.parent.mkdir(parents=True, exist_ok=True)
+                folder.mkdir(parents=True, exist_ok=True)
                 target.write_bytes(content)
                 copied += 1
             elif target.read_bytes() != content:
-                kept.append(str(name))
+                kept.append(lesson.name)
     except OSError as error:
         raise InvalidValue(f"Cannot write {error.filename}: {error.strerror}.") from None
     print(f"Copied {copied} file{'s' * (copied != 1)} to {folder}.")

@@ -22,7 +22,7 @@ from oxynb.share.history import HISTORY
 from oxynb.share.secrecy import FromEnvironment
 from oxynb.views.cards import as_line, component_card
 
-USES = flag("--uses", nargs="+", action="append", metavar="NAME", help="what it may call")
+USES = flag("--uses", nargs="+", action="extend", metavar="NAME", help="what it may call")
 CONFIRM = flag("--confirm", action=argparse.BooleanOptionalAction, help="ask a person first")
 REPEATABLE = flag(
     "--repeatable",
@@ -63,10 +63,15 @@ def keep(cell: Cell, result: Any) -> Any:
     return result
 
 
+def spelt(name: str) -> str:
+    """The flag for a keyword of the Python API."""
+    return f"--{name.replace('_', '-')}"
+
+
 def refuse(cell: Cell, why: str, *flags: str) -> None:
     for name, value in given(cell, *flags).items():
         if value is not False:
-            raise InvalidValue(f"--{name.replace('_', '-')} {why}.")
+            raise InvalidValue(f"{spelt(name)} {why}.")
 
 
 def from_environment(variable: str) -> str:

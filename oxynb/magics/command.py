@@ -27,16 +27,18 @@ class MagicError(OxyError):
 
 
 class Parser(argparse.ArgumentParser):
-    def __init__(self, prog: str, description: str, example: str) -> None:
+    def __init__(self, command: Command) -> None:
         super().__init__(
-            prog,
-            description=description,
-            epilog="example:\n" + "\n".join(f"  {line}" for line in example.splitlines()),
+            command.spelling,
+            description=inspect.cleandoc(command.run.__doc__ or ""),
+            epilog="example:\n" + "\n".join(f"  {line}" for line in command.example.splitlines()),
             allow_abbrev=False,
             add_help=False,
             formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(prog, width=96),
         )
-        self._see_help = f" See %oxy help {prog.split()[-1]}."
+        self._see_help = f" See %oxy help {command.name}."
+        for names, options in command.flags:
+            self.add_argument(*names, **options)
 
     def error(self, message: str) -> NoReturn:
         if "required: name" in message:
@@ -97,10 +99,7 @@ class Command:
         return argparse.Namespace(**vars(self.parser().read(words[:end])), command=words[end + 1 :])
 
     def parser(self) -> Parser:
-        parser = Parser(self.spelling, inspect.cleandoc(self.run.__doc__ or ""), self.example)
-        for names, options in self.flags:
-            parser.add_argument(*names, **options)
-        return parser
+        return Parser(self)
 
 
 COMMANDS: dict[str, Command] = {}
@@ -158,10 +157,10 @@ def _next_word(text: str) -> tuple[str, str]:
     return word, text[index:]
 
 
-def names(groups: list[list[str]] | None) -> list[str]:
-    """From `--uses a b`, `--uses a,b` and `--uses a --uses b` alike."""
-    parts = (part for group in groups or () for word in group for part in word.split(","))
-    return [part.strip() for part in parts if part.strip()]
+def names(words: list[str] | None) -> list[str]:
+    """From `--uses a b` and `--uses a,b` alike."""
+    parts = (part.strip() for word in words or () for part in word.split(","))
+    return [part for part in parts if part]
 
 
 def json_or(text: str, otherwise: Any) -> Any:

@@ -33,7 +33,7 @@ def tools(cell: Cell) -> None:
     """
     args = cell.args
     make = getattr(sets, args.set)
-    places: list[Any] = [names([args.place])] if args.set == "web" else args.place
+    places: list[Any] = [names(args.place)] if args.set == "web" else args.place
     if args.set == "python":
         places = [cell.shell.user_ns, *places]
     try:
@@ -52,9 +52,9 @@ def tools(cell: Cell) -> None:
     flag("name"),
     flag("--url", help="a server that is running already"),
     flag("--transport", choices=("http", "sse"), help="(default: sse if the URL ends in /sse)"),
-    flag("--env", nargs="+", action="append", metavar="VARIABLE", help="pass these on to it"),
+    flag("--env", nargs="+", action="extend", metavar="VARIABLE", help="pass these on to it"),
     HEADERS,
-    flag("--only", nargs="+", action="append", metavar="TOOL", help="leave out its other tools"),
+    flag("--only", nargs="+", action="extend", metavar="TOOL", help="leave out its other tools"),
     REPEATABLE,
     *SHARED,
     takes_command=True,

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import argparse
 import inspect
 import itertools
 from typing import Any, Literal
 
 from oxynb.agents.agent import Agent
+from oxynb.agents.steps.agent import StepAgent
+from oxynb.agents.steps.human import HumanAgent
 from oxynb.aspects.named import NamedAspect
 from oxynb.base.errors import InvalidValue
 from oxynb.flows import deliberation, patterns
 from oxynb.flows.workflow import Workflow
-from oxynb.magics import cells, teams
-from oxynb.magics.cells import REPEATABLE, SHARED, USES, define, given, options
+from oxynb.magics import cells
+from oxynb.magics.cells import REPEATABLE, SHARED, USES, define, given, options, refuse, spelt
 from oxynb.magics.command import Cell, command, flag, names, variable
 from oxynb.magics.lookup import EXAMPLE_FLAGS, bank, find_examples
 from oxynb.magics.notebook import current
@@ -33,10 +36,20 @@ PATTERNS: dict[str, Any] = {
 }
 _ROLES = ("merger", "llm", "fallback", "planner", "solver", "worker", "critic", "judge")
 _BOUNDS = ("rounds", "max_items", "max_steps", "max_replans")
-
-
-def _spelt(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
+# Flags of %%oxy agent, by the kind of agent that takes them.
+_FOR_STEPS = ("skills", "max_steps", "notes")
+_FOR_TURNS = ("max_turns", "max_history", "summarise")
+_FOR_BOTH = (
+    "llm",
+    "uses",
+    "output",
+    "choices",
+    "top_tools",
+    "knowledge",
+    "passages",
+    "examples",
+    "k",
+)
 
 
 @command(
@@ -76,9 +89,19 @@ def tool(cell: Cell) -> None:
     ),
     flag("--top-tools", type=int, metavar="K", help="offer only the most relevant tools"),
     *EXAMPLE_FLAGS,
-    flag("--knowledge", nargs="+", action="append", metavar="NAME", help="collections to search"),
+    flag("--knowledge", nargs="+", action="extend", metavar="NAME", help="collections to search"),
     flag("--passages", type=int, metavar="K", help="from each collection (default: 4)"),
-    *teams.STEP_FLAGS,
+    flag("--steps", action="store_true", help="it plans a queue of steps, and can manage a team"),
+    flag(
+        "--skills", nargs="+", action="extend", metavar="NAME", help="with --steps (default: all)"
+    ),
+    flag("--max-steps", type=int, metavar="N", help="with --steps, for each goal (default: 50)"),
+    flag(
+        "--notes",
+        action=argparse.BooleanOptionalAction,
+        help="with --steps: it may keep notes (default: when told to remember)",
+    ),
+    flag("--human", action="store_true", help="you answer for it; the body describes you"),
     *SHARED,
     body="optional",
     example="%%oxy agent calc --uses add\nYou do arithmetic with your tools.",
@@ -89,11 +112,20 @@ def agent(cell: Cell) -> None:
     The prompt is taken as typed. Its only placeholder is {{ scope.key }}.
     """
     args = cell.args
-    if args.steps or args.human or given(cell, *teams.FOR_STEPS):
-        define(teams.step_agent(cell, _agent_settings))
-        return
-    settings = _agent_settings(cell) | given(cell, *teams.FOR_TURNS)
-    define(Agent(args.name, **settings))
+    if args.human:
+        refuse(cell, "does not go with --human", "steps", *_FOR_BOTH, *_FOR_STEPS, *_FOR_TURNS)
+        described: dict[str, Any] = {"description": body} if (body := cell.body.strip("\n")) else {}
+        define(HumanAgent(args.name, **described | options(cell)))
+    elif args.steps or given(cell, *_FOR_STEPS):
+        if not args.steps:
+            refuse(cell, "goes with --steps", *_FOR_STEPS)
+        refuse(
+            cell, "does not go with --steps. Give it to an agent that this one uses", *_FOR_TURNS
+        )
+        settings = _agent_settings(cell) | given(cell, "max_steps", "notes")
+        define(StepAgent(args.name, skills=names(args.skills) if args.skills else None, **settings))
+    else:
+        define(Agent(args.name, **_agent_settings(cell) | given(cell, *_FOR_TURNS)))
 
 
 def _agent_settings(cell: Cell) -> dict[str, Any]:
@@ -108,7 +140,7 @@ def _agent_settings(cell: Cell) -> dict[str, Any]:
     if args.output:
         settings["output"] = variable(cell.shell, args.output)
     elif args.choices:
-        settings["output"] = Literal[tuple(names([args.choices]))]
+        settings["output"] = Literal[tuple(names(args.choices))]
     return {"prompt": cell.body.strip("\n"), "uses": names(args.uses), **settings}
 
 
@@ -117,9 +149,9 @@ def _agent_settings(cell: Cell) -> dict[str, Any]:
     flag("name", nargs="?", help="the flow's name, if not the function's"),
     USES,
     flag("--pattern", choices=PATTERNS, help="a ready-made flow, in place of a function"),
-    *(flag(_spelt(role), metavar="NAME") for role in _ROLES),
+    *(flag(spelt(role), metavar="NAME") for role in _ROLES),
     flag("--prompt", metavar="TEXT", help="for a router's model"),
-    *(flag(_spelt(bound), type=int, metavar="N") for bound in _BOUNDS),
+    *(flag(spelt(bound), type=int, metavar="N") for bound in _BOUNDS),
     *SHARED,
     body="optional",
     example="%%oxy flow --uses add\nasync def twice(ctx, input):\n"
@@ -130,8 +162,7 @@ def flow(cell: Cell) -> None:
     """Make a flow of the cell's last function, which takes (ctx, input), or of a pattern."""
     args, settings = cell.args, given(cell, *_ROLES, *_BOUNDS, "prompt")
     if args.pattern is None:
-        if settings:
-            raise InvalidValue(f"{_spelt(next(iter(settings)))} goes with --pattern.")
+        refuse(cell, "goes with --pattern", *settings)
         if not cell.body.strip():
             raise InvalidValue("%%oxy flow needs a body with a function, or a --pattern.")
         define(Workflow(*cells.one_function(cell), uses=names(args.uses), **options(cell)))
@@ -142,7 +173,7 @@ def flow(cell: Cell) -> None:
     _, *taken, _ = inspect.signature(PATTERNS[args.pattern]).parameters.values()
     required = {p.name for p in taken if p.default is p.empty}
     if not required <= settings.keys() <= {p.name for p in taken}:
-        flags = [_spelt(p.name) + " (needed)" * (p.name in required) for p in taken]
+        flags = [spelt(p.name) + " (needed)" * (p.name in required) for p in taken]
         raise InvalidValue(f"The pattern {args.pattern} takes {', '.join(flags)}.")
     define(PATTERNS[args.pattern](args.name, **settings, **options(cell)))
 
@@ -164,7 +195,7 @@ def mount(cell: Cell) -> None:
 @command(
     "aspect",
     flag("name", nargs="?", help="if not the function's or the class's"),
-    flag("--on", nargs="+", action="append", metavar="NAME", help="or a kind such as @tool"),
+    flag("--on", nargs="+", action="extend", metavar="NAME", help="or a kind such as @tool"),
     body="required",
     example="%%oxy aspect --on @tool\nasync def trace(call, proceed):\n"
     "    print(call.name, call.input)\n    return await proceed()\n\n"

@@ -151,10 +151,10 @@ def history(cell: Cell) -> None:
 def search(cell: Cell) -> None:
     """Search for better prompts and descriptions. Nothing changes until you accept them."""
     args, mas = cell.args, current()
-    train, *others = (
+    train, validation, test = (
         word and find_data(cell.shell, word) for word in (args.data, args.validation, args.test)
     )
-    parts = split_three_ways(mas, train, others[0], others[1], args.seed)
+    parts = split_three_ways(mas, train, validation, test, args.seed)
     root = args.run or args.names[0].removesuffix(":description")
     job = Search(mas, root, args.names, parts, _scorer(cell), args.budget, args.llm, args.seed)
     with showing_live(keep(cell, job.proposal)):

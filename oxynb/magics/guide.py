@@ -39,7 +39,7 @@ def _grouped() -> dict[str, list[Command]]:
         for heading, modules in _HEADINGS.items()
     }
     groups["More"] = [each for commands in by_module.values() for each in commands]
-    return {heading: commands for heading, commands in groups.items() if commands}
+    return groups
 
 
 def overview() -> str:

@@ -8,9 +8,8 @@ from oxynb.base.errors import InvalidValue, did_you_mean
 from oxynb.flows.hierarchy import Category, hierarchy
 from oxynb.magics.cells import given
 from oxynb.magics.command import Cell, command, flag
-from oxynb.magics.lookup import EXAMPLE_FLAGS, find_examples
+from oxynb.magics.lookup import EXAMPLE_FLAGS, find_examples, parts_of
 from oxynb.magics.notebook import current
-from oxynb.retrieval.lookups import ExampleLookup
 from oxynb.runtime.oxy import Oxy
 from oxynb.views.cards import as_line, component_card
 
@@ -41,8 +40,7 @@ def define_hierarchy(cell: Cell) -> None:
         remarks.append(
             f"{args.llm!r} is not defined yet.{did_you_mean(args.llm, mas.definitions())}"
         )
-    parts = (oxy for oxy in mas if isinstance(oxy, (Category, ExampleLookup)))
-    earlier = {oxy.name for oxy in parts if oxy.root == args.name}
+    earlier = parts_of({args.name})
     mas.add(*components)
     # Not by mas.remove, which would gather all the definitions again for each one.
     for name in earlier - {oxy.name for oxy in components}:

@@ -6,8 +6,6 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from pydantic import BaseModel
-
 from oxynb.base.errors import InvalidValue, NotFound, did_you_mean
 from oxynb.labelling.templates import Template
 from oxynb.magics import cells
@@ -102,15 +100,15 @@ def template(cell: Cell) -> None:
     makes that field optional.
     """
     name, declared = cell.args.name, cell.body
-    shown = [_template(name)] if name and not declared.strip() else [*bank().templates().values()]
-    if declared.strip():
-        if not name:
-            raise InvalidValue("Name the template, as in %%oxy template triage.")
+    if not declared.strip():
+        shown = [_template(name)] if name else [*bank().templates().values()]
+    elif not name:
+        raise InvalidValue("Name the template, as in %%oxy template triage.")
+    else:
         if classes := re.findall(r"^class (\w+)", declared, re.MULTILINE):
             cells.run_body(cell)
-            model: type[BaseModel] = cell.shell.user_ns[classes[-1]]
-        fields = model if classes else declared
-        shown = [bank().define_template(name, fields, review=cell.args.review)]
+            declared = cell.shell.user_ns[classes[-1]]
+        shown = [bank().define_template(name, declared, review=cell.args.review)]
     for each in shown:
         kinds = {
             f: "yes-no" if f.choices[:1] and f.choices[0] is False else f.kind for f in each.fields

@@ -69,9 +69,15 @@ def find_data(shell: InteractiveShell, word: str) -> Any:
 
 
 def find_examples(cell: Cell) -> Examples:
-    words = names([cell.args.examples])
+    words = names(cell.args.examples)
     sources = [word if word == APPROVED else find_data(cell.shell, word) for word in words]
     return Examples(sources, **given(cell, "k"))
+
+
+def parts_of(roots: set[str]) -> set[str]:
+    """The names of all that these hierarchies are made of."""
+    parts = (oxy for oxy in current() if isinstance(oxy, (Category, ExampleLookup)))
+    return {oxy.name for oxy in parts if oxy.root in roots}
 
 
 @command("ls", example="%oxy ls")
@@ -101,8 +107,7 @@ def rm(cell: Cell) -> None:
     aspects = {each.name: each for each in mas.aspects if isinstance(each, NamedAspect)}
     # Look all of them up first, so that a misspelt one leaves the rest in place.
     gone = {name if name in aspects else mas[name].name for name in cell.args.names}
-    parts = (oxy for oxy in mas if isinstance(oxy, (Category, ExampleLookup)))
-    for name in gone | {oxy.name for oxy in parts if oxy.root in gone}:
+    for name in gone | parts_of(gone):
         if name in aspects:
             mas.aspects.remove(aspects[name])
         else:

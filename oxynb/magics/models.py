@@ -57,7 +57,7 @@ _typed_keys: dict[tuple[str | None, str], str] = {}  # in memory only, by variab
     flag("--no-stream", action="store_true"),
     flag("--practice", action="store_true", help="the built-in practice model"),
     flag("--human", action="store_true", help="you play the model, in the widget"),
-    flag("--fallback", nargs="+", action="append", metavar="NAME", help="try these models in turn"),
+    flag("--fallback", nargs="+", action="extend", metavar="NAME", help="try these models in turn"),
     flag("--turns", metavar="VARIABLE", help="give the replies in this list, in order"),
     *SHARED,
     body="optional",

@@ -11,15 +11,7 @@ from IPython.display import display
 from oxynb.base import threads
 from oxynb.base.errors import InvalidValue
 from oxynb.magics.cells import OUT, given, keep
-from oxynb.magics.command import (
-    Cell,
-    MagicError,
-    command,
-    flag,
-    json_or,
-    sentence,
-    variable,
-)
+from oxynb.magics.command import Cell, MagicError, command, flag, json_or, sentence, variable
 from oxynb.magics.lookup import RUN, bank, find_run
 from oxynb.magics.notebook import current
 from oxynb.notebook.display import show_run
@@ -155,15 +147,15 @@ def _watch(cell: Cell, run: Run) -> None:
     keep(cell, run)
     with cancelled_on_interrupt(run):
         has_kernel = hasattr(cell.shell, "kernel")
-        shown = show_run(run) if has_kernel else None
-        if shown is not None:
-            shown.widget.service.adopt(run)
+        widget = show_run(run) if has_kernel else None
+        if widget is not None:
+            widget.service.adopt(run)
         if cell.args.background:
             return
         threads.wait_until(
             lambda: (
                 run.execution is None
-                or (bool(run.paused) and not (shown and shown.widget.is_attended()))
+                or (bool(run.paused) and not (widget and widget.is_attended()))
             )
         )
     if not has_kernel:
@@ -171,8 +163,8 @@ def _watch(cell: Cell, run: Run) -> None:
     if paused := run.paused:
         if not (name := cell.args.out):
             cell.shell.user_ns[name := "_run"] = run
-        if shown is not None:
-            shown.widget.redraw()
+        if widget is not None:
+            widget.redraw()
         button, call = _WAYS_ON.get(paused[0].phase, ("Resume button", "resume()"))
         print(
             f"Paused at {paused[0].name!r}. Go on with {name}.{call} in a cell, "

@@ -34,7 +34,7 @@ def is_headless() -> bool:
 
 
 def history() -> list[str]:
-    """The cells that have run, as they were typed."""
+    """The cells that have run, as they were typed. IPython goes on adding to this list."""
     return getattr(getattr(get_ipython(), "history_manager", None), "input_hist_raw", [])
 
 

@@ -22,19 +22,10 @@ MOST_WIDGETS = 100
 
 # Set by the magics: the MAS that forks a stored run.
 notebook_mas: Callable[[], MAS | None] = lambda: None  # noqa: E731
+_shown: list[Widget] = []
 
 
-@dataclass
-class Shown:
-    cell: str
-    execution: str
-    widget: Widget
-
-
-_shown: list[Shown] = []
-
-
-def show(service: Service, **view: Any) -> Shown | None:
+def show(service: Service, **view: Any) -> Widget | None:
     if cell.kernel() is None:
         print(service.picture()["text/plain"])
         service.close()
@@ -44,13 +35,13 @@ def show(service: Service, **view: Any) -> Shown | None:
     for old in replaced or _shown[: 1 - MOST_WIDGETS]:
         _shown.remove(old)
         if replaced:
-            _stop_left_over(old.widget.service)
-        old.widget.close()
+            _stop_left_over(old.service)
+        old.close()
     widget = Widget(service, **view)
-    _shown.append(Shown(here, execution, widget))
+    _shown.append(widget)
     widget.display()
     cell.on_idle_interrupt(_stop_all)
-    return _shown[-1]
+    return widget
 
 
 def _stop_left_over(service: Service) -> None:
@@ -63,18 +54,18 @@ def _stop_left_over(service: Service) -> None:
 
 
 def _stop_all() -> None:
-    for shown in _shown:
-        for run in shown.widget.service.own_runs:
+    for widget in _shown:
+        for run in widget.service.own_runs:
             run.cancel()
 
 
 def shown_run(run_id: str) -> Run | None:
     """One that a widget here has, as this process made it."""
-    runs = (run for each in _shown for run in each.widget.service.watched())
+    runs = (run for widget in _shown for run in widget.service.watched())
     return next((run for run in runs if run.id == run_id and run.mas), None)
 
 
-def show_run(run: Run) -> Shown | None:
+def show_run(run: Run) -> Widget | None:
     return show(RunService(run, run.mas or notebook_mas()), mode="run", run=run.id)
 
 

@@ -11,7 +11,8 @@ from oxynb.evolve.proposal import Proposal
 from oxynb.evolve.report import Difference, Report
 from oxynb.evolve.versions import Versions
 from oxynb.notebook import cell
-from oxynb.notebook.display import Shown, show
+from oxynb.notebook.display import show
+from oxynb.notebook.widget import Widget
 from oxynb.views.evolution import prompts, services
 from oxynb.views.service import Service
 
@@ -24,24 +25,24 @@ def show_difference(difference: Difference) -> None:
     show(services.DifferenceService(difference), mode="difference")
 
 
-def _show_current(service: Service, mode: str) -> Shown | None:
+def _show_current(service: Service, mode: str) -> Widget | None:
     if shell := get_ipython():
         shell.events.register("post_run_cell", prompts.redraw_all)
     return show(service, mode=mode)
 
 
 def show_versions(versions: Versions) -> None:
-    _show_current(prompts.VersionsService(versions, cell.history), "versions")
+    _show_current(prompts.VersionsService(versions, cell.history()), "versions")
 
 
 def show_proposal(proposal: Proposal) -> None:
-    _show_current(prompts.ProposalService(proposal, cell.history), "proposal")
+    _show_current(prompts.ProposalService(proposal, cell.history()), "proposal")
 
 
 @contextlib.contextmanager
 def showing_live(proposal: Proposal) -> Iterator[None]:
     """For as long as the optimiser works on it."""
-    service = prompts.ProposalService(proposal, cell.history, running=True)
+    service = prompts.ProposalService(proposal, cell.history(), running=True)
     shown = cell.kernel() and _show_current(service, "proposal")
     try:
         yield

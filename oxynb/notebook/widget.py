@@ -47,6 +47,7 @@ class Widget(anywidget.AnyWidget):
             _esm=script, _css=style, view=view, _anywidget_id=f"oxynb.{service.script}"
         )
         self.service = service
+        self.cell, self.execution = cell.identity()
         service.push = lambda update: self._tell({"update": update})
         self._picture: Bundle = {}
         self._pictures = 0

@@ -51,7 +51,7 @@ def called(
     def fault(run: Run) -> str | None:
         named = [node for node in run.nodes if node.name == name]
         count = sum(fits(node, run) for node in named)
-        if not named and run.mas is not None and name not in (known := _names(run)):
+        if not named and run.mas and name not in (known := run.mas.definitions().every_name):
             return f"{name!r} is not defined.{did_you_mean(name, known)}"
         if count == times or (times is None and count):
             return None
@@ -149,10 +149,6 @@ def _matches(kept: Any, wanted: Any, *, in_part: bool = False) -> bool:
     if in_part and isinstance(expected, Mapping) and isinstance(actual, Mapping):
         return expected.items() <= actual.items()
     return bool(actual == expected)
-
-
-def _names(run: Run) -> frozenset[str]:
-    return run.mas.definitions().every_name if run.mas else frozenset()
 
 
 def _shown(value: Any) -> str:

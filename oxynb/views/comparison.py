@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from oxynb.records.messages import LLMRequest, text_of
 from oxynb.records.node import Node, Status
+from oxynb.records.trace import Trace
 from oxynb.runtime.run import Run
 from oxynb.views.reports import TimeSplit
 from oxynb.views.requests import Payload
@@ -110,10 +111,7 @@ class Comparison(Payload):
 
 
 def compare_runs(left: Run, right: Run) -> Comparison:
-    children: list[dict[int | None, list[Node]]] = [{}, {}]
-    for side, run in zip(children, (left, right), strict=True):
-        for node in list(run.nodes):
-            side.setdefault(node.parent_number, []).append(node)
+    children = Trace(left).children, Trace(right).children
     rows: list[ComparedRow] = []
     divergences: list[int] = []  # a call's input comes before its own calls, its output after
 
@@ -128,7 +126,7 @@ def compare_runs(left: Run, right: Run) -> Comparison:
         if inputs or supplied or not (a and b):
             divergences.append(index)
         below = [
-            side.get(node.number, [])[:MOST_ROWS] if node else []
+            side[node.number][:MOST_ROWS] if node else []
             for side, node in zip(children, pair, strict=True)
         ]
         for child in _pairs(*below):

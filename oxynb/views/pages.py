@@ -36,15 +36,14 @@ class RunService(Service):
 class TopologyService(Service):
     def __init__(self, drawn: Graph, mas: MAS) -> None:
         super().__init__(None)
-        self._rows, self._definitions = drawn.tree_rows(), mas.definitions()
-        self._drawn = drawn
+        self._drawn, self._definitions = drawn, mas.definitions()
 
     def picture(self) -> saved.Bundle:
         return saved.graph(outline(self._drawn))
 
     @request
     def topology(self) -> list[TreeRow]:
-        return self._rows
+        return self._drawn.tree_rows()
 
     @request
     def definition(self, name: str) -> dict[str, str]:

@@ -141,6 +141,11 @@ class Service:
     def board(self, run: str, number: int | None) -> BoardData:
         return BoardData(self._run(run), number)
 
+    @request
+    def debugger(self) -> tuple[str, str]:
+        """Its script and style. Other widgets ask when a run is first opened, and so stay small."""
+        return static_file("widget.js"), static_file("widget.css")
+
     # Control.
 
     @request
@@ -266,12 +271,3 @@ class Service:
     @request
     def enqueue(self, run: str, number: int) -> str:
         return self._bank().samples.add(run, number).status
-
-
-class Embedding(Service):
-    """For a widget of another kind, in which runs open."""
-
-    @request
-    def debugger(self) -> tuple[str, str]:
-        """Its script and style, sent when a run is first opened so that each bundle stays small."""
-        return static_file("widget.js"), static_file("widget.css")

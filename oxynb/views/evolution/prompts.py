@@ -6,7 +6,7 @@ import contextlib
 import difflib
 import re
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from oxynb.base.errors import NotFound, OxyError
@@ -20,7 +20,6 @@ from oxynb.views.evolution.services import DifferenceService, EvolutionService
 from oxynb.views.requests import Payload, request
 from oxynb.views.service import Service
 
-History = Callable[[], Sequence[str]]  # gives the cells that have run
 Piece = tuple[Literal["same", "removed", "added"], str]
 
 _WORDS = re.compile(r"\s+|\w+|.", re.DOTALL)
@@ -58,10 +57,10 @@ def word_changes(before: str, after: str) -> Iterator[Piece]:
 
 
 class PromptChange(Payload):
-    def __init__(self, target: Target, before: str, after: str, history: History) -> None:
+    def __init__(self, target: Target, before: str, after: str, cells: Sequence[str]) -> None:
         self.title: str = f"{target.name}: {target.part}"
         self.pieces: list[Piece] = list(word_changes(before, after))
-        self.cell: str | None = as_cell(target, after, history())
+        self.cell: str | None = as_cell(target, after, cells)
 
 
 class CandidateRow(Payload):
@@ -88,9 +87,9 @@ class ProposalState(Payload):
 
 
 class ProposalService(DifferenceService):
-    def __init__(self, proposal: Proposal, history: History, *, running: bool = False) -> None:
+    def __init__(self, proposal: Proposal, cells: Sequence[str], *, running: bool = False) -> None:
         super().__init__(proposal)
-        self._proposal, self._history, self.running = proposal, history, running
+        self._proposal, self._cells, self.running = proposal, cells, running
         _open.add(self)
 
     def picture(self) -> saved.Bundle:
@@ -109,7 +108,7 @@ class ProposalService(DifferenceService):
     def candidate(self, number: int) -> list[PromptChange]:
         first = self._proposal.candidates[0].texts
         texts = self._proposal.changes(number) if number else first
-        return [PromptChange(key, first[key], texts[key], self._history) for key in texts]
+        return [PromptChange(key, first[key], texts[key], self._cells) for key in texts]
 
     @request
     def accept(self, number: int) -> None:
@@ -147,9 +146,9 @@ class VersionList(Payload):
 
 
 class VersionsService(EvolutionService):
-    def __init__(self, versions: Versions, history: History) -> None:
+    def __init__(self, versions: Versions, cells: Sequence[str]) -> None:
         super().__init__(versions.mas, versions.mas.bank)
-        self._versions, self._history = versions, history
+        self._versions, self._cells = versions, cells
         _open.add(self)
 
     def picture(self) -> saved.Bundle:
@@ -176,7 +175,7 @@ class VersionsService(EvolutionService):
             before = self._versions.version(shown.parent or shown.id).text
         except NotFound:
             before = shown.text
-        return [PromptChange(self._versions.target, before, shown.text, self._history)]
+        return [PromptChange(self._versions.target, before, shown.text, self._cells)]
 
     @request
     def promote(self, number: int) -> None:

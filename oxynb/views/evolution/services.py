@@ -8,8 +8,8 @@ from oxynb.evolve.proposal import Proposal
 from oxynb.evolve.report import Difference, Report, Row
 from oxynb.records.values import as_text, excerpt
 from oxynb.views import saved
-from oxynb.views.requests import Json, Payload, request
-from oxynb.views.service import Embedding
+from oxynb.views.requests import Payload, request
+from oxynb.views.service import Service
 from oxynb.views.watch import Watch
 
 PAGE = 10
@@ -96,7 +96,7 @@ def _saved_page(which: str, page: RowPage) -> saved.Bundle:
     return saved.joined(title, saved.table(heads, lines)) if lines else saved.joined()
 
 
-class EvolutionService(Embedding):
+class EvolutionService(Service):
     """Its rows open in the debugger, also where their runs are in no bank."""
 
     script = "evolve"
@@ -112,23 +112,23 @@ class EvolutionService(Embedding):
 
 
 class ReportService(EvolutionService):
+    _seen: tuple[str, saved.Bundle]  # the column and the rows that a person chose last
+
     def __init__(self, report: Report) -> None:
         super().__init__(report.mas, report.mas and report.mas.bank)
         self._report = report
-        self._page: Json = {"which": "wrong" if report.wrong_rows() else "all", "offset": 0}
+        self.rows("wrong" if report.wrong_rows() else "all", 0)
 
     def picture(self) -> saved.Bundle:
         said, counts = str(self._report), self._report.confusion or {}
         heads = ["Expected ↓, given →", *next(iter(counts.values()), ())]
         confusion = saved.table(heads, ([label, *row.values()] for label, row in counts.items()))
-        column, value = self._page.get("column", ""), self._page.get("value", "")
+        column, rows = self._seen
         lines = (
             [label, part.runs, *(f"{score:.1%}" for score in part.scores.values())]
             for label, part in self.slices(column)
         )
         slices = saved.table([column, "Runs", *self._report.scores], lines)
-        title = self._page["which"] + f" where {column} is {value}" * bool(value)
-        rows = _saved_page(title, self._rows(**self._page))
         return saved.joined(saved.heading(*said.splitlines()), confusion, slices, rows, plain=said)
 
     def reports(self) -> list[Report]:
@@ -145,15 +145,14 @@ class ReportService(EvolutionService):
 
     @request
     def rows(self, which: str, offset: int, column: str = "", value: str = "") -> RowPage:
-        self._page = {"which": which, "offset": offset, "column": column, "value": value}
-        self.redraw()
-        return self._rows(**self._page)
-
-    def _rows(self, which: str, offset: int, column: str = "", value: str = "") -> RowPage:
         shown = self._report.by(column)[value] if value else self._report
         raised = [row for row in shown.rows if row.tool_error]
         kinds = {"wrong": shown.wrong_rows(), "failed": shown.failures, "raised": raised}
-        return RowPage([(None, row) for row in kinds.get(which, shown.rows)], offset)
+        page = RowPage([(None, row) for row in kinds.get(which, shown.rows)], offset)
+        title = which + f" where {column} is {value}" * bool(value)
+        self._seen = column, _saved_page(title, page)
+        self.redraw()
+        return page
 
 
 class DifferenceService(EvolutionService):

@@ -61,7 +61,7 @@ class Annotating(Browsing):
         self._samples, self._author, self._again = bank.samples, author or me(), again
         self._which: dict[str, Any] = {"name": name, "template": template}
         self._holder = os.urandom(8).hex()
-        self._on_show: str | None = None  # it stays until it is decided, whatever others do
+        self._open_sample: str | None = None  # it stays until it is decided, whatever others do
         self._skipped = defaultdict[bool, set[str]](set)
         self._done = defaultdict[bool, list[_Decision]](list)
         self._holds = False
@@ -83,9 +83,9 @@ class Annotating(Browsing):
     def current(self, reviewing: bool) -> AnnotatingState:
         blind, sample, notice = self._again and not reviewing, None, ""
         self._holds = True
-        if self._on_show is not None:
+        if self._open_sample is not None:
             with contextlib.suppress(NotFound):
-                sample, notice = self._samples.get(self._on_show), self.renew()
+                sample, notice = self._samples.get(self._open_sample), self.renew()
         sample = sample or self._samples.next(
             "annotated" if reviewing else "pending",
             author=self._author,
@@ -94,7 +94,7 @@ class Annotating(Browsing):
             holder=self._holder,
             **self._which,
         )
-        self._on_show = sample.id if sample else None
+        self._open_sample = sample.id if sample else None
         card = SampleCard(self._bank(), sample, blind=blind) if sample else None
         lines = [[card.name, card.request, card.answer_text]] if card else []
         self._saw(self._counted(), saved.table(["Next", "Request", "Answer"], lines))
@@ -104,12 +104,12 @@ class Annotating(Browsing):
     @request
     def renew(self) -> str:
         """Go on holding the sample on show, or else say who does."""
-        other = self._samples.hold(self._author, self._holder, self._on_show)
+        other = self._samples.hold(self._author, self._holder, self._open_sample)
         return f"{other} has this sample open. If you both save, both are kept." if other else ""
 
     @request
     def choose(self, sample: str | None) -> None:
-        self._on_show = sample
+        self._open_sample = sample
 
     @request
     def decide(
@@ -132,7 +132,7 @@ class Annotating(Browsing):
         # A comment alone leaves a sample pending, and it should not come straight back.
         if not records or (not reviewing and self._samples.get(sample).status == "pending"):
             self._skipped[reviewing].add(sample)
-        self._on_show = None
+        self._open_sample = None
         state = self.current(reviewing)
         return replace(state, notice=notice or state.notice)
 
@@ -141,9 +141,9 @@ class Annotating(Browsing):
         """Its form comes back as it was saved, to be put right."""
         if not self._done[reviewing]:
             return self.current(reviewing)
-        self._on_show, records, fields = self._done[reviewing].pop()
+        self._open_sample, records, fields = self._done[reviewing].pop()
         for _ in range(records):
-            self._samples.undo(self._on_show, author=self._author)
+            self._samples.undo(self._open_sample, author=self._author)
         return replace(self.current(reviewing), undone=fields)
 
     @request

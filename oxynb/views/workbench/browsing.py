@@ -14,7 +14,7 @@ from oxynb.store.stored import StoredRun
 from oxynb.views import saved
 from oxynb.views.requests import Payload, request
 from oxynb.views.rows import RunRow
-from oxynb.views.service import Embedding
+from oxynb.views.service import Service
 
 PAGE = 12
 MOST_COUNTED = 10_000
@@ -53,7 +53,7 @@ class Bucket(Payload):
     scored: int
 
 
-class Browsing(Embedding):
+class Browsing(Service):
     script = "bank"
     _seen: saved.Bundle
 
