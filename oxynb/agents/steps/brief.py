@@ -26,7 +26,7 @@ def write_brief(step: Step) -> dict[str, Any] | None:
     if job.message:
         brief["message"] = {"kind": job.message.kind, "sender": job.message.sender}
     if job.place and not job.manages:
-        brief["task"] = scheduler.tasks[job.place].job.goal
+        brief["task"] = job.task.job.goal
     if kept := notes.read(job.ctx, job.lane.name):
         brief["notes"] = kept
     if "latest" in skill.sees:
@@ -41,7 +41,7 @@ def write_brief(step: Step) -> dict[str, Any] | None:
         brief["agents"] = others = dict(scheduler.roster)
         del others[job.lane.name]
     if "stages" in skill.sees and job.place:
-        brief["stages"] = scheduler.tasks[job.place].describe()
+        brief["stages"] = job.task.describe()
     if skill.name == "summary":
         called = (entry.get("tool") for entry in brief["history"] if entry["step"] == TOOL_CALL)
         if not any(called) and (unused := [*_offered_tools(job)]):

@@ -17,7 +17,7 @@ def describe(oxy: Oxy) -> str:
 
 def information(job: Job, about: str) -> Any:
     scheduler = job.scheduler
-    tasks, namespace = scheduler.tasks.all, scheduler.coordinator.namespace
+    tasks, namespace = scheduler.tasks, scheduler.coordinator.namespace
     if about == "tasks":
         return [{"goal": task.job.goal, "result": task.result} for task in tasks]
     if about == "stages":

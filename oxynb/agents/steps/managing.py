@@ -11,9 +11,9 @@ from pydantic import Field, model_validator
 
 from oxynb.agents.steps.moves import Brief, record, work_done
 from oxynb.agents.steps.result import Names, Planned, Result, Strict, as_steps
-from oxynb.agents.steps.state import Step
+from oxynb.agents.steps.state import Job, Step
 from oxynb.agents.steps.working import GaveUp
-from oxynb.base.errors import Denied, InvalidValue, did_you_mean
+from oxynb.base.errors import Denied, InvalidValue, LimitError, did_you_mean
 from oxynb.records.messages import freeze
 
 
@@ -64,8 +64,7 @@ class TaskManager(Result):
         return {**{key: data[key] for key in data.keys() - {"move"}}, **data["move"]}
 
     def review(self, step: Step) -> None:
-        scheduler = step.job.scheduler
-        task = scheduler.tasks[step.job.place]
+        scheduler, task = step.job.scheduler, step.job.task
         for stage in self.add_stages:
             _check_members([each.agent for each in stage.members], scheduler.roster, ())
         if self.action == "next_stage" and not (self.add_stages or task.upcoming):
@@ -78,7 +77,7 @@ class TaskManager(Result):
             raise InvalidValue("The action take_steps goes with `steps`, and no other does.")
 
     def apply(self, step: Step) -> None:
-        job, task = step.job, step.job.scheduler.tasks[step.job.place]
+        job, task = step.job, step.job.task
         for stage in self.add_stages:
             task.add_stage(stage.goal, {each.agent: each.goal for each in stage.members})
         if self.action == "next_stage":
@@ -138,7 +137,7 @@ class AgentManager(Result):
                     raise Denied(
                         f"{job.lane.name!r} may not call {name!r}, so it cannot let another."
                     )
-        stages = scheduler.tasks[job.place].stages if job.place else []
+        stages = job.task.stages if job.place else []
         for number in {each.stage for each in self.add_members}:
             if not 0 < number <= len(stages) or stages[number - 1].is_over:
                 raise InvalidValue(f"There is no unfinished stage {number} in this task.")
@@ -146,12 +145,25 @@ class AgentManager(Result):
             _check_members(added, [*scheduler.roster, *names], stages[number - 1].goals)
 
     def apply(self, step: Step) -> None:
-        job, tasks = step.job, step.job.scheduler.tasks
+        job = step.job
         for new in self.create:
-            tasks.create_agent(job, new.name, new.prompt, new.uses)
+            _create_agent(job, new)
         for each in self.add_members:
-            task = tasks[job.place]
-            task.add_member(task.stages[each.stage - 1], each.agent, each.goal)
+            job.task.add_member(job.task.stages[each.stage - 1], each.agent, each.goal)
+
+
+def _create_agent(job: Job, new: NewAgent) -> None:
+    assert job.ctx is not None and job.lane.agent is not None
+    scheduler = job.scheduler
+    scheduler.agents_created += 1
+    if scheduler.agents_created > (limit := scheduler.rules.max_agents):
+        raise LimitError(
+            f"The team reached its limit of {limit} created agents. Raise max_agents, or say "
+            "in the manager's prompt when to stop."
+        )
+    agent = job.lane.agent.offspring(new.name, new.prompt, new.uses)
+    job.ctx.add(agent)
+    scheduler.enrol(agent, agent)
 
 
 def _check_members(names: list[str], known: Iterable[str], present: Container[str]) -> None:

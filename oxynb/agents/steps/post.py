@@ -6,6 +6,7 @@ import functools
 from typing import TYPE_CHECKING
 
 from oxynb.agents.steps.state import Job, Lane, Message, MessageKind, Place, Step, Wait
+from oxynb.agents.steps.tasks import Stage
 from oxynb.base.errors import Failure, LimitError, did_you_mean
 
 if TYPE_CHECKING:
@@ -26,13 +27,13 @@ class Post:
         return job
 
     def send(self, step: Step, order: SendMessage) -> None:
-        scheduler, sender = self._scheduler, step.job.lane
-        place = () if order.outlasts_stage else scheduler.tasks.stage_of(step.job.place)
+        scheduler, sender, stage = self._scheduler, step.job.lane, step.job.stage
+        place = () if stage is None or stage.is_over or order.outlasts_stage else stage.place
         kind: MessageKind = "question" if order.needs_reply or order.wait else "note"
         message, wait = Message(kind, sender.name, order.text, step.id), Wait(step.job, step.id, {})
         for name in dict.fromkeys(order.to):
             self._count()
-            if problem := self._unreachable(name, step.job.place):
+            if problem := self._unreachable(name, stage):
                 self._notify(sender, problem, place)
                 continue
             receiver, waits = scheduler.lanes[name], order.wait
@@ -59,11 +60,11 @@ class Post:
                 "the prompts when to stop."
             )
 
-    def _unreachable(self, name: str, place: Place) -> str:
+    def _unreachable(self, name: str, stage: Stage | None) -> str:
         scheduler = self._scheduler
         if name not in scheduler.lanes:
             return f"The team has no agent {name!r}.{did_you_mean(name, scheduler.lanes)}"
-        failure = scheduler.tasks.failure_of(name, place)
+        failure = stage.failures.get(name, "") if stage else ""
         return failure and f"{name} did not get your message, as it has failed: {failure}"
 
     def _waits_for(self, lane: Lane, target: Lane) -> bool:
@@ -86,7 +87,7 @@ class Post:
             if not wait.pending:
                 asker.unlock()
                 self._scheduler.touch(asker)
-        if not self._scheduler.tasks.is_open(question.place):
+        if question.stage and question.stage.is_over:
             return
         if failure is not None:
             self._notify(asker, f"{name} could not reply: {failure}", question.place)

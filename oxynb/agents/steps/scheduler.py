@@ -22,7 +22,7 @@ from oxynb.agents.steps.information import describe
 from oxynb.agents.steps.interventions import Interventions
 from oxynb.agents.steps.post import Post
 from oxynb.agents.steps.state import HAND_OVER, Job, Lane, Step
-from oxynb.agents.steps.tasks import Tasks
+from oxynb.agents.steps.tasks import Task
 from oxynb.base import strands, threads
 from oxynb.base.errors import Failure, LimitError
 from oxynb.base.threads import cancel_and_wait
@@ -57,7 +57,9 @@ class Scheduler:
         self.ctx, self.coordinator, self.rules = ctx, Coordinator(ctx), rules
         self.lanes: dict[str, Lane] = {}
         self.roster: dict[str, str] = {}  # descriptions, by name
-        self.tasks, self.post, self.interventions = Tasks(self), Post(self), Interventions(self)
+        self.tasks: list[Task] = []
+        self.agents_created = 0
+        self.post, self.interventions = Post(self), Interventions(self)
         self.outcome: asyncio.Future[list[str]] = threads.loop().create_future()
         self._touched: dict[Lane, None] = {}
         self._running: set[asyncio.Task[None]] = set()
@@ -76,7 +78,7 @@ class Scheduler:
         await cancel_and_wait(set(self._running))
 
     def enrol(self, oxy: Oxy, agent: StepAgent | None) -> Lane:
-        self.roster = {**self.roster, oxy.name: describe(oxy)}
+        self.roster[oxy.name] = describe(oxy)
         return self.lanes.setdefault(oxy.name, Lane(oxy, agent))
 
     def spawn(self, work: Coroutine[Any, Any, None], *, apart: bool = False) -> asyncio.Task[None]:
@@ -127,6 +129,13 @@ class Scheduler:
         step.job.turns.put_nowait(step)
 
     # A job's life.
+
+    def start_task(self, input: Any) -> None:
+        job = Job(self, self.lanes[self.rules.manager], "", (len(self.tasks) + 1,), manages=True)
+        job.take_input(input)
+        self.tasks.append(Task(job))
+        job.on_end = job.task.end
+        self.assign(job)
 
     def assign(self, job: Job, *, front: bool = False) -> None:
         executor = "process_message" if job.message else "planning"
@@ -179,7 +188,7 @@ class Scheduler:
             self.close(job, "", Failure("Removed", "A person took it off the queue."))
         elif not job.manages:
             job.add([Step(job, "summary", "Report what came of the goal.")])
-        elif not self.tasks.is_busy(job.place):
+        elif job.stage is None or job.stage.status != "running":
             job.add([Step(job, "task_manager", "Decide how the task goes on.")])
 
     def close(self, job: Job, output: str, failure: Failure | None) -> None:
@@ -191,12 +200,19 @@ class Scheduler:
             del job.lane.jobs[job]
             if job.on_end:
                 job.on_end(job, output, failure)
-            self.tasks.conclude()
+            self._end_if_done()
+
+    def _end_if_done(self) -> None:
+        """End the team once each task has its result, and all that a person asked for is done."""
+        results = [task.result for task in self.tasks if task.result is not None]
+        is_done = bool(results) and len(results) == len(self.tasks) and not self.outcome.done()
+        if is_done and not any(job.for_person for lane in self.lanes.values() for job in lane.jobs):
+            self.outcome.set_result(results)
 
     def state(self) -> dict[str, Any]:
         """What the nodes of the steps do not tell."""
         return {
-            "stages": [stage for task in self.tasks.all for stage in task.describe()],
+            "stages": [stage for task in self.tasks for stage in task.describe()],
             "lanes": {name: self._describe(lane) for name, lane in self.lanes.items()},
             "changed": dict(self.interventions.changed),
         }

@@ -18,12 +18,17 @@ from oxynb.runtime.oxy import Oxy
 if TYPE_CHECKING:
     from oxynb.agents.steps.agent import StepAgent
     from oxynb.agents.steps.scheduler import Scheduler
+    from oxynb.agents.steps.tasks import Stage, Task
 
 # The two steps that are not skills: one calls a tool, and one a member that has no steps.
 TOOL_CALL, HAND_OVER = "tool_call", "hand_over"
 
 Place = tuple[int, ...]  # (task, stage), (task,), or () for what belongs to neither
 MessageKind = Literal["note", "question", "reply", "notice"]
+
+
+def label(place: Place) -> str:
+    return ".".join(map(str, place))
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +57,7 @@ class Step:
 
     def as_input(self) -> dict[str, Any]:
         """What its node records, from which the board of a stored run is drawn."""
-        job = self.job
+        job, stage = self.job, self.job.stage
         input: dict[str, Any] = {"intention": self.intention}
         if self.tool:
             input["tool"] = self.tool
@@ -60,7 +65,7 @@ class Step:
             input["arguments"] = self.arguments
         if self is job.opening and (message := job.message):
             input |= {"message": message.kind, "sender": message.sender, "source": message.source}
-        return input | {"id": self.id, "stage": job.scheduler.tasks.label(job.place)}
+        return input | {"id": self.id, "stage": label(stage.place if stage else job.place)}
 
 
 @dataclass(eq=False, slots=True)
@@ -90,6 +95,18 @@ class Job:
     def is_a_goal(self) -> bool:
         """Whether it ends in the agent's own answer, and not in a reply or a task's."""
         return not (self.message or self.manages)
+
+    @property
+    def task(self) -> Task:
+        """Only a job with a place has one."""
+        return self.scheduler.tasks[self.place[0] - 1]
+
+    @property
+    def stage(self) -> Stage | None:
+        """A manager is in its task's latest."""
+        if len(self.place) == 2:
+            return self.task.stages[self.place[1] - 1]
+        return self.task.current if self.place else None
 
     def add(self, steps: Iterable[Step], *, front: bool = False) -> None:
         """Queue steps. Only a message that someone waits for stays ahead of the front."""

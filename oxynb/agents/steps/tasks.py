@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import functools
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
-from oxynb.agents.steps.state import Job, Place
+from oxynb.agents.steps.state import Job, Place, label
 from oxynb.base.errors import CallError, Failure, LimitError
 from oxynb.llms.parts import with_background
-
-if TYPE_CHECKING:
-    from oxynb.agents.steps.scheduler import Scheduler
 
 _ENDED = Failure("Cleared", "Its stage has ended.")
 
@@ -32,12 +29,12 @@ class Stage:
         return self.status in ("done", "failed")
 
 
+@dataclass(eq=False)
 class Task:
-    def __init__(self, job: Job) -> None:
-        self.job = job  # its manager's
-        self.stages: list[Stage] = []
-        self.current: Stage | None = None
-        self.result: str | None = None
+    job: Job  # its manager's
+    stages: list[Stage] = field(default_factory=list)
+    current: Stage | None = None
+    result: str | None = None
 
     @property
     def upcoming(self) -> list[Stage]:
@@ -82,6 +79,13 @@ class Task:
                     if not (job.for_person and job.message):
                         scheduler.close(job, "", _ENDED)
 
+    def end(self, job: Job, text: str, failure: Failure | None) -> None:
+        self.finish_stage()
+        if failure is None:
+            self.result = text
+        else:
+            job.scheduler.fail(CallError(failure))
+
     def _assign(self, stage: Stage, name: str) -> None:
         scheduler, goal = self.job.scheduler, stage.goals[name]
         stage.status = "running"
@@ -111,7 +115,7 @@ class Task:
     def describe(self) -> list[dict[str, Any]]:
         return [
             {
-                "id": _label(stage.place),
+                "id": label(stage.place),
                 "goal": stage.goal,
                 "status": "failed"
                 if stage.failures and stage.status == "reported"
@@ -123,79 +127,3 @@ class Task:
             }
             for stage in self.stages
         ]
-
-
-class Tasks:
-    def __init__(self, scheduler: Scheduler) -> None:
-        self._scheduler = scheduler
-        self.all: list[Task] = []
-        self._created = 0
-
-    def __getitem__(self, place: Place) -> Task:
-        return self.all[place[0] - 1]
-
-    def start(self, input: Any) -> None:
-        scheduler = self._scheduler
-        lane = scheduler.lanes[scheduler.rules.manager]
-        job = Job(scheduler, lane, "", (len(self.all) + 1,), self._end, manages=True)
-        job.take_input(input)
-        self.all.append(Task(job))
-        scheduler.assign(job)
-
-    def _end(self, job: Job, text: str, failure: Failure | None) -> None:
-        task = self[job.place]
-        task.finish_stage()
-        if failure is not None:
-            self._scheduler.fail(CallError(failure))
-            return
-        task.result = text
-
-    def conclude(self) -> None:
-        """End the team once each task has its result, and all that a person asked for is done."""
-        outcome, lanes = self._scheduler.outcome, self._scheduler.lanes.values()
-        results = [each.result for each in self.all if each.result is not None]
-        is_done = bool(results) and len(results) == len(self.all) and not outcome.done()
-        if is_done and not any(job.for_person for lane in lanes for job in lane.jobs):
-            outcome.set_result(results)
-
-    def create_agent(self, job: Job, name: str, prompt: str, uses: list[str]) -> None:
-        assert job.ctx is not None and job.lane.agent is not None
-        self._created += 1
-        if self._created > (limit := self._scheduler.rules.max_agents):
-            raise LimitError(
-                f"The team reached its limit of {limit} created agents. Raise max_agents, or say "
-                "in the manager's prompt when to stop."
-            )
-        agent = job.lane.agent.offspring(name, prompt, uses)
-        job.ctx.add(agent)
-        self._scheduler.enrol(agent, agent)
-
-    def _stage(self, place: Place) -> Stage | None:
-        """The stage at that place. A manager is in its task's latest."""
-        if len(place) == 2:
-            return self[place].stages[place[1] - 1]
-        return self[place].current if place else None
-
-    def label(self, place: Place) -> str:
-        stage = self._stage(place)
-        return _label(stage.place if stage else place)
-
-    def stage_of(self, place: Place) -> Place:
-        stage = self._stage(place)
-        return stage.place if stage and not stage.is_over else ()
-
-    def is_open(self, place: Place) -> bool:
-        stage = self._stage(place)
-        return stage is None or not stage.is_over
-
-    def is_busy(self, place: Place) -> bool:
-        stage = self._stage(place)
-        return stage is not None and stage.status == "running"
-
-    def failure_of(self, name: str, place: Place) -> str:
-        stage = self._stage(place)
-        return stage.failures.get(name, "") if stage else ""
-
-
-def _label(place: Place) -> str:
-    return ".".join(map(str, place))

@@ -71,11 +71,11 @@ class Team(Oxy):
                 scheduler.enrol(oxy, oxy if isinstance(oxy, StepAgent) else None)
             with scheduler.event():
                 for task in input if several else [input]:
-                    scheduler.tasks.start(task)
+                    scheduler.start_task(task)
             answers = await scheduler.outcome
         if several:
             return answers
-        join_conversation(ctx, scheduler.tasks.all[0].job.goal, answers[0])
+        join_conversation(ctx, scheduler.tasks[0].job.goal, answers[0])
         return answers[0]
 
     def details(self) -> dict[str, str]:
