@@ -12,6 +12,7 @@ from oxynb.agents.steps.calls import current_job
 from oxynb.agents.steps.effects import take_result
 from oxynb.agents.steps.executors import resolve
 from oxynb.agents.steps.scheduler import Rules, Scheduler
+from oxynb.agents.steps.skill import asking
 from oxynb.agents.steps.skills import BUILT_IN
 from oxynb.agents.steps.state import Job, Step
 from oxynb.base.checks import whole_number
@@ -20,7 +21,7 @@ from oxynb.llms.parts import with_background
 from oxynb.records.answers import answer_text
 from oxynb.records.conversations import is_conversation, read_conversation
 from oxynb.records.images import from_url
-from oxynb.records.messages import LLMRequest, Messages, images_of, text_of
+from oxynb.records.messages import images_of, text_of
 from oxynb.records.retrieval import ExampleSource
 from oxynb.runtime.components import DEFAULT_MODEL
 from oxynb.runtime.context import Context
@@ -104,20 +105,9 @@ class StepAgent(AgentCore):
         if not job.is_a_goal or job.closed:  # so the report is for the team, or for nobody
             return report
         system = self.prompt_with(fill(self.prompt, ctx), job.found) if self.output else ""
-        messages = Messages([{"role": "system", "content": system}] * bool(system))
-        messages += [*job.found.examples, request]
-
-        async def ask(correction: str) -> str:
-            """The report is the first try. Only one that does not fit `output` is asked again."""
-            nonlocal messages, report
-            if correction:
-                messages += [
-                    {"role": "assistant", "content": report},
-                    {"role": "user", "content": correction},
-                ]
-                report = str(await ctx.call(self.llm, LLMRequest(messages, (), self.answer_schema)))
-            return report
-
+        # The report is the first try. Only one that does not fit `output` is asked again.
+        turns = [*job.found.examples, request]
+        ask = asking(ctx, self.llm, system, turns, self.answer_schema, first_reply=report)
         return await self.answer(ask, job.found, lambda: True)
 
     async def _take_steps(self, job: Job, ctx: Context) -> str:

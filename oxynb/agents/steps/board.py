@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from oxynb.agents.steps.scheduler import FINAL_STATE, Scheduler
 from oxynb.agents.steps.state import TOOL_CALL
@@ -15,9 +15,6 @@ from oxynb.records.run import NodeRef
 from oxynb.records.snapshots import snapshot
 from oxynb.records.values import plain
 from oxynb.runtime.run import Run
-
-T = TypeVar("T")
-
 
 StepStatus = Status | Literal["queued"]
 
@@ -105,7 +102,7 @@ class Board:
 
     def send(self, agent: str, text: str) -> None:
         """Give `agent` the message `text`, whether or not the run is paused."""
-        self._act(lambda scheduler: scheduler.interventions.take("message", agent=agent, text=text))
+        self._change("message", agent=agent, text=text)
 
     def insert(self, agent: str, executor: str, intention: str, index: int = 0) -> str:
         """Queue a step at `index`: the skill or tool `executor`, for `intention`. Gives its id."""
@@ -125,40 +122,35 @@ class Board:
         self._change("delete", step=step)
 
     def _change(self, what: str, **details: Any) -> Any:
-        def change(scheduler: Scheduler) -> Any:
-            if not self.run.paused:
-                raise with_advice(
-                    OxyError,
-                    "A queue is edited while the run is paused.",
-                    python="Use run.pause() first.",
-                    widget="Press Pause first.",
-                )
-            return scheduler.interventions.take(what, **details)
-
-        return self._act(change)
-
-    def _act(self, act: Callable[[Scheduler], T], otherwise: Callable[[], T] | None = None) -> T:
-        def on_loop() -> T:
-            if scheduler := Scheduler.live.get(self.node.id):
-                return scheduler.coordinator.run_inside(lambda: act(scheduler))
-            if otherwise is None:
+        def on_loop() -> Any:
+            if (scheduler := Scheduler.live.get(self.node.id)) is None:
                 raise with_advice(
                     OxyError,
                     f"{self.node.name!r} is no longer at work here.",
                     python="mas.fork(run, node) goes on from any of its steps.",
                     widget="To go on from one of its steps, select it and press Fork here.",
                 )
-            return otherwise()
+            if what != "message" and not self.run.paused:
+                raise with_advice(
+                    OxyError,
+                    "A queue is edited while the run is paused.",
+                    python="Use run.pause() first.",
+                    widget="Press Pause first.",
+                )
+            take = scheduler.interventions.take
+            return scheduler.coordinator.run_inside(lambda: take(what, **details))
 
         return threads.call_on_loop(on_loop)
 
     def _state(self) -> Any:
-        def recorded() -> Any:
+        def on_loop() -> Any:
+            if scheduler := Scheduler.live.get(self.node.id):
+                return scheduler.coordinator.run_inside(lambda: snapshot(scheduler.state()))
             changes = reversed(self.node.changes)
             final = (c.value for c in changes if (c.scope, c.path) == ("node", (FINAL_STATE,)))
             return next(final, {"stages": [], "lanes": {}})  # its process died
 
-        return plain(self._act(lambda scheduler: snapshot(scheduler.state()), recorded))
+        return plain(threads.call_on_loop(on_loop))
 
     def _begun(self) -> dict[str, list[BoardStep]]:
         begun: dict[str, list[BoardStep]] = {}

@@ -14,7 +14,6 @@ from oxynb.agents.steps.result import Names, Planned, Result, Strict, as_steps
 from oxynb.agents.steps.state import Job, Step
 from oxynb.agents.steps.working import GaveUp
 from oxynb.base.errors import Denied, InvalidValue, LimitError, did_you_mean
-from oxynb.records.messages import freeze
 
 
 class Assignment(Strict):
@@ -53,8 +52,7 @@ class TaskManager(Result):
             possible.append(("take_steps", {"steps": {**fields["steps"], "minItems": 1}}))
         choices = [record(action={"enum": [action]}, **own) for action, own in possible]
         offered = {"move": {"anyOf": choices}, **{name: fields[name] for name in notes}}
-        whole = {**schema, "properties": offered, "required": ["move"]}
-        return freeze(whole)  # type: ignore[no-any-return]
+        return {**schema, "properties": offered, "required": ["move"]}
 
     @model_validator(mode="before")
     @classmethod
@@ -118,7 +116,7 @@ class AgentManager(Result):
             schema["$defs"]["NewMember"]["properties"]["stage"]["enum"] = unfinished
         else:
             del schema["properties"]["add_members"]
-        return freeze(schema)  # type: ignore[no-any-return]
+        return schema
 
     def review(self, step: Step) -> None:
         job, scheduler = step.job, step.job.scheduler

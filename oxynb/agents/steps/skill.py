@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, Literal, Unpack
 
 import pydantic_core
 from pydantic import PydanticUserError, create_model
 
-from oxynb.agents.core import until_valid
+from oxynb.agents.core import AgentCore, Ask, Message, until_valid
 from oxynb.agents.output import OutputType
 from oxynb.agents.prompt import fill
 from oxynb.agents.steps import notes
@@ -18,8 +19,9 @@ from oxynb.agents.steps.plain import Question, question_for
 from oxynb.agents.steps.result import Result, Thought
 from oxynb.agents.steps.state import Step
 from oxynb.base.errors import InvalidValue
+from oxynb.records.answers import Schema
 from oxynb.records.for_model import content_for_model
-from oxynb.records.messages import LLMRequest, Messages
+from oxynb.records.messages import LLMRequest, Messages, freeze
 from oxynb.records.values import excerpt, json_in, to_json
 from oxynb.runtime.context import Context
 from oxynb.runtime.debug.breakpoints import BUILT_IN_NAMES
@@ -76,40 +78,29 @@ class Skill(StepCall):
         roles = (agent.prompt, job.scheduler.rules.prompt if job.manages else "")
         *role, prompt = (fill(p, ctx) if "{{" in p else p for p in (*roles, self.prompt))
         offered = _note_fields(agent.notes, brief, *role, "" if self.is_built_in else prompt)
-        schema = self.result.schema_for(brief, offered)
+        schema = freeze(self.result.schema_for(brief, offered))
         if "unused_tools" in brief:
             ctx.note("It called none of its tools, so its answer rests on the model alone.")
         notes_prompt = " ".join(_NOTES[name] for name in offered)
-        role.append(_background(step))
+        role.append(_background(agent, step))
         if not getattr(model, "is_small", False):
             system = [*role, prompt, f"{_FRAME} {notes_prompt}".strip()]
-            return await self._ask(ctx, step, system, Question(_as_json(brief), schema))
+            return await self._ask(ctx, agent, step, system, Question(_as_json(brief), schema))
         brief["chosen"] = {*agent.uses, *agent.chosen_skills}
         question = question_for(brief, f"{prompt} {notes_prompt}".strip(), schema)
         if isinstance(question, Question):
-            return await self._ask(ctx, step, role, question)
+            return await self._ask(ctx, agent, step, role, question)
         ctx.note(f"The model was not asked, because {question.reason}.")
         return self.read(question.result).as_output()
 
     async def _ask(
-        self, ctx: Context, step: Step, system: list[str], question: Question
+        self, ctx: Context, agent: AgentCore, step: Step, system: list[str], question: Question
     ) -> dict[str, Any]:
-        job, agent = step.job, step.job.lane.agent
-        assert agent is not None
-        pictures = content_for_model(job.pictures) if job.pictures else None
-        content = (
-            [{"type": "text", "text": question.text}, *pictures] if pictures else question.text
-        )
+        content: Any = question.text
+        if pictures := step.job.pictures:
+            content = [{"type": "text", "text": content}, *content_for_model(pictures)]
         prompt = "\n\n".join(filter(None, system))
-        messages = Messages([*[_turn("system", prompt)] * bool(prompt), _turn("user", content)])
-        reply = ""
-
-        async def ask(correction: str) -> str:
-            nonlocal messages, reply
-            if correction:
-                messages += [_turn("assistant", reply), _turn("user", correction)]
-            reply = str(await ctx.call(agent.llm, LLMRequest(messages, (), question.schema)))
-            return reply
+        ask = asking(ctx, agent.llm, prompt, [_turn("user", content)], question.schema)
 
         def read(reply: str) -> Result | Question:
             if isinstance(result := self._result_of(reply, question), Result):
@@ -119,7 +110,7 @@ class Skill(StepCall):
         failure = f"The {self.name} step of {agent.name!r} got no valid result"
         result = await until_valid(ask, read, failure, "Answer again, as JSON.")
         if isinstance(result, Question):
-            return await self._ask(ctx, step, system, result)
+            return await self._ask(ctx, agent, step, system, result)
         return result.as_output()
 
     def _result_of(self, reply: str, question: Question) -> Result | Question:
@@ -158,10 +149,32 @@ class BuiltInSkill(Skill):
         self.result, self.sees, self._form = result, sees, OutputType(result)
 
 
-def _background(step: Step) -> str:
+def asking(
+    ctx: Context,
+    llm: str,
+    system: str,
+    turns: Iterable[Message],
+    schema: Schema | None,
+    first_reply: str | None = None,
+) -> Ask:
+    """An exchange with `llm`, to which each correction adds. A `first_reply` is not asked for."""
+    messages = Messages([*[_turn("system", system)] * bool(system), *turns])
+    reply = first_reply
+
+    async def ask(correction: str) -> str:
+        nonlocal messages, reply
+        if correction:
+            messages += [_turn("assistant", reply), _turn("user", correction)]
+        if correction or reply is None:
+            reply = str(await ctx.call(llm, LLMRequest(messages, (), schema)))
+        return reply
+
+    return ask
+
+
+def _background(agent: AgentCore, step: Step) -> str:
     """The agent's passages and, for the step that gives its answer, how that answer should look."""
-    job, agent = step.job, step.job.lane.agent
-    assert agent is not None
+    job = step.job
     answers = step.executor == "summary" and job.is_a_goal
     parts = [agent.prompt_with("", job.found, cite=answers)]
     if answers and job.found.examples:

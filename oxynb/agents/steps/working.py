@@ -13,7 +13,6 @@ from oxynb.agents.steps.moves import Brief, may_have_achieved
 from oxynb.agents.steps.result import Names, Planned, Result, as_steps
 from oxynb.agents.steps.state import TOOL_CALL, Step
 from oxynb.base.errors import InvalidValue, OxyError, did_you_mean
-from oxynb.records.messages import freeze
 
 
 class GaveUp(OxyError):
@@ -58,8 +57,7 @@ class Summary(Result):
         if may_have_achieved(brief):
             return schema
         fields = {**schema["properties"], "achieved": {"enum": [False]}}
-        whole = {**schema, "properties": fields, "required": ["result", "achieved"]}
-        return freeze(whole)  # type: ignore[no-any-return]
+        return {**schema, "properties": fields, "required": ["result", "achieved"]}
 
     def apply(self, step: Step) -> None:
         gave_up = GaveUp(f"{step.job.lane.name!r} could not reach its goal: {self.result}")
@@ -79,8 +77,7 @@ class Instruction(Result):
             key, form = "arguments", dict(tool["parameters"])
         shared = {"$defs": form.pop("$defs")} if "$defs" in form else {}
         kept = {name: schema["properties"][name] for name in notes}
-        whole = {**schema, "properties": {key: form, **kept}, "required": [key], **shared}
-        return freeze(whole)  # type: ignore[no-any-return]
+        return {**schema, "properties": {key: form, **kept}, "required": [key], **shared}
 
     def review(self, step: Step) -> None:
         listed = (step.brief or {})["tool"].get("tools")
