@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import time
 from collections import deque
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Coroutine, Sequence
 from typing import Any
 
 from oxynb.aspects.budget import Budget
@@ -18,14 +18,14 @@ from oxynb.datasets.dataset import Dataset
 from oxynb.evolve.allowance import Allowance
 from oxynb.evolve.behaviour import behaviour_of
 from oxynb.evolve.cases import Data, as_dataset
-from oxynb.evolve.ledger import Ledger, row_from
-from oxynb.evolve.progress import progress_bar
+from oxynb.evolve.ledger import Ledger
+from oxynb.evolve.progress import Show, progress_bar
 from oxynb.evolve.report import Report, Row
 from oxynb.evolve.rewards import agreement_with_people
 from oxynb.evolve.scorers import Scoring, as_scorers
 from oxynb.evolve.scoring import Scorer
 from oxynb.evolve.trial import UNSCORED, Trial
-from oxynb.evolve.workers import Workers
+from oxynb.evolve.workers import on_workers
 from oxynb.runtime.mas import CANCEL_PATIENCE_SECONDS, MAS
 
 CONCURRENCY = 8
@@ -59,9 +59,7 @@ def evaluate(
     if executor is not None:
         job.use(executor)
     with progress_bar(f"Evaluating {name}", shown=progress) as show:
-        report = job.finish(
-            concurrency, budget, lambda r: show(len(r.rows), r.planned, f"{r.score:.1%}")
-        )
+        report = job.finish(show, concurrency, budget)
     if not report.complete:
         warn_user(f"The budget ran out after {len(report.rows):,} of {report.planned:,} runs.")
     return report
@@ -86,8 +84,8 @@ class Evaluation:
                 )
         self._trial = Trial(mas.on_trial({}), name, data, scorers, frozenset(hidden))
         self._repeats = whole_number(repeats, 1, "repeats")
-        self._workers: Workers | None = None
-        self._began = time.time()
+        self._make_row: Callable[[int, int], Coroutine[Any, Any, Row]] = self._row_here
+        self._began, self._has_stopped = time.time(), False
         self._scored, self._unscored = 0, list[str]()
         self.report = Report(
             name, str(data), scorers[0].name, len(data) * repeats, mas=self._trial.mas
@@ -111,25 +109,22 @@ class Evaluation:
         return self
 
     def use(self, executor: Any) -> None:
-        self._workers = Workers(executor, self._trial)
+        self._make_row = on_workers(executor, self._trial)
 
     def finish(
-        self,
-        concurrency: int = CONCURRENCY,
-        budget: Budget | int | None = None,
-        on_progress: Callable[[Report], object] = lambda report: None,
+        self, show: Show, concurrency: int = CONCURRENCY, budget: Budget | int | None = None
     ) -> Report:
         """Blocks. The work is done on the runs' own loop."""
-        report, ended = self.report, list[None]()
-        work = self._work(whole_number(concurrency, 1, "concurrency"), Allowance(budget), ended)
+        report = self.report
+        work = self._work(whole_number(concurrency, 1, "concurrency"), Allowance(budget))
         done = asyncio.run_coroutine_threadsafe(work, threads.loop())
         done.add_done_callback(lambda _: threads.announce())
         try:
             while not threads.wait_until(done.done, 0.2):
-                on_progress(report)
+                show(len(report.rows), report.planned, f"{report.score:.1%}")
         finally:
             if done.cancel():  # on an interrupt
-                threads.wait_until(lambda: bool(ended), CANCEL_PATIENCE_SECONDS)
+                threads.wait_until(lambda: self._has_stopped, CANCEL_PATIENCE_SECONDS)
         done.result()
         report.rows.sort(key=lambda row: (row.item, row.repeat))
         if self._unscored:
@@ -140,7 +135,7 @@ class Evaluation:
             self._trial.ledger.finish(report)
         return report
 
-    async def _work(self, concurrency: int, allowance: Allowance, ended: list[None]) -> None:
+    async def _work(self, concurrency: int, allowance: Allowance) -> None:
         finished = {(row.item, row.repeat) for row in self.report.rows}
         every = (
             (item, repeat)
@@ -153,7 +148,7 @@ class Evaluation:
         try:
             while True:
                 while waiting and len(tasks) < concurrency and allowance.admit():
-                    tasks.add(task := asyncio.create_task(self._row(*waiting.popleft())))
+                    tasks.add(task := asyncio.create_task(self._make_row(*waiting.popleft())))
                     task.add_done_callback(results.put_nowait)
                 if not tasks:
                     return
@@ -167,7 +162,7 @@ class Evaluation:
                 self._check_scorer(SCORER_PATIENCE)
         finally:
             await cancel_and_wait(tasks)
-            ended.append(None)
+            self._has_stopped = True
             threads.announce()
 
     def _check_scorer(self, patience: int) -> None:
@@ -175,9 +170,7 @@ class Evaluation:
             kept = " The runs are kept: mend it, and evaluate again." * bool(self._trial.ledger)
             raise OxyError(f"{self._unscored[0]}{kept}")
 
-    async def _row(self, index: int, repeat: int) -> Row:
-        if self._workers is not None:
-            return row_from(await self._workers.row_text(index, repeat), self._trial.data)
+    async def _row_here(self, index: int, repeat: int) -> Row:
         row, run = await self._trial.row(index, repeat)
         if run.started < self._began:
             self.report.carried_over += 1

@@ -185,13 +185,14 @@ class Search:
         trial = self._mas.on_trial(texts)
         job = Evaluation(trial, proposal.name, data, self._scorer, hidden=self._hidden)
 
-        def tell(report: Report) -> None:
-            proposal.spent = start + len(report.rows)
+        def tell(done: int, *_: object) -> None:
+            proposal.spent = start + done
             self._tell(proposal)
 
         if keep:
             job.keep_in_bank(fresh=True)
-        tell(report := job.finish(self._concurrency, None, tell))
+        report = job.finish(tell, self._concurrency)
+        tell(len(report.rows))
         proposal.tokens += report.tokens
         return report
 

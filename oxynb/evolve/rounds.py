@@ -60,7 +60,7 @@ def improve(
 
         def measure(system: MAS, items: Dataset) -> Report:
             job = Evaluation(system, name, items, chosen, hidden=hidden).keep_in_bank(fresh=False)
-            return job.finish(on_progress=lambda r: show(len(r.rows), r.planned, f"{r.score:.1%}"))
+            return job.finish(show)
 
         if optimize:
             parts = split_three_ways(mas, measured_on, None, None, 0)

@@ -5,43 +5,45 @@ from __future__ import annotations
 import asyncio
 import functools
 import threading
+from collections.abc import Callable, Coroutine
 from typing import Any
 
 from oxynb.base import threads
 from oxynb.base.errors import InvalidValue
 from oxynb.base.extras import require
-from oxynb.evolve.ledger import reachable, row_text
+from oxynb.evolve.ledger import reachable, row_from, row_text
+from oxynb.evolve.report import Row
 from oxynb.evolve.trial import Trial
 
 _unpacking = threading.Lock()
 
 
-class Workers:
-    """Dask gives a dead worker's items to another, which looks in the bank for their runs."""
+def on_workers(executor: Any, trial: Trial) -> Callable[[int, int], Coroutine[Any, Any, Row]]:
+    """A function that has a worker make the row for an item and a repeat.
 
-    def __init__(self, executor: Any, trial: Trial) -> None:
-        require("dask", "Evaluating on a cluster")
-        from oxynb.evolve.packing import pack
+    Dask gives a dead worker's items to another, which looks in the bank for their runs.
+    """
+    require("dask", "Evaluating on a cluster")
+    from oxynb.evolve.packing import pack
 
-        if not hasattr(executor, "submit"):
-            raise InvalidValue(f"executor= takes a Dask Client, not {executor!r}.")
-        if trial.ledger is None:
-            raise InvalidValue(
-                "Workers need a bank that they all reach, such as one on PostgreSQL."
-            )
-        definitions = trial.mas.definitions()
-        roots = [trial.name, *(name for scorer in trial.scorers for name in scorer.uses)]
-        needed = (name for root in roots for name in reachable(definitions, root))
-        self._packed: Any = pack(trial, trial.mas, needed)
-        self._executor = executor
-        if hasattr(executor, "get_executor"):
-            # As a task's result, it is sent to each worker once, and made again if it is lost.
-            self._packed = executor.submit(bytes, self._packed, pure=False)
-            self._executor = executor.get_executor(pure=False)
+    if not hasattr(executor, "submit"):
+        raise InvalidValue(f"executor= takes a Dask Client, not {executor!r}.")
+    if trial.ledger is None:
+        raise InvalidValue("Workers need a bank that they all reach, such as one on PostgreSQL.")
+    definitions = trial.mas.definitions()
+    roots = [trial.name, *(name for scorer in trial.scorers for name in scorer.uses)]
+    needed = (name for root in roots for name in reachable(definitions, root))
+    packed = pack(trial, trial.mas, needed)
+    if hasattr(executor, "get_executor"):
+        # As a task's result, it is sent to each worker once, and made again if it is lost.
+        packed = executor.submit(bytes, packed, pure=False)
+        executor = executor.get_executor(pure=False)
 
-    async def row_text(self, index: int, repeat: int) -> str:
-        send = functools.partial(self._executor.submit, _on_a_worker, self._packed, index, repeat)
-        return str(await asyncio.wrap_future(await threads.in_thread(send)))
+    async def row(index: int, repeat: int) -> Row:
+        send = functools.partial(executor.submit, _on_a_worker, packed, index, repeat)
+        return row_from(await asyncio.wrap_future(await threads.in_thread(send)), trial.data)
+
+    return row
 
 
 @functools.lru_cache(maxsize=2)

@@ -75,6 +75,7 @@ class Category(Oxy):
     """Has its model choose a subcategory, and passes the item on. A leaf gives its own path."""
 
     kind = "agent"
+    _words: WordMatch | None = None
 
     def __init__(
         self,
@@ -115,10 +116,9 @@ class Category(Oxy):
         if input is None or not (text_of(request).strip() or isinstance(request["content"], list)):
             raise InvalidValue(f"{self.name!r} needs an item to route, and its input is empty.")
         schema, shown = self._schema, await self._examples(ctx, text_of(request))
-        definitions = ctx.components
-        if definitions[self.llm].practice:
+        if ctx.components[self.llm].practice:
             # It reads no prompt, and copies the last example. So it is given one, and no choice.
-            shown = shown or [self._closest(ctx, definitions, text_of(request))]
+            shown = shown or [self._closest(ctx, text_of(request))]
             schema = _one_of([shown[-1][1]])
         turns = [{"role": "system", "content": self.prompt}]
         for item, label in shown:
@@ -169,12 +169,10 @@ class Category(Oxy):
                 )
         return shown
 
-    def _closest(self, ctx: Context, definitions: Mapping[str, Oxy], item: str) -> tuple[str, str]:
+    def _closest(self, ctx: Context, item: str) -> tuple[str, str]:
         """The name of the category that is most like the item, and the choice that leads there."""
-        root = definitions[self.root]
-        best = (
-            root.by_words(definitions).best(item, self.path) if isinstance(root, Category) else ()
-        )
+        root = ctx.components[self.root]
+        best = root.by_words(ctx).best(item, self.path) if isinstance(root, Category) else ()
         if len(best) > len(self.path):
             return best[-1], best[len(self.path)]
         if STAY in self._choices:
@@ -182,10 +180,10 @@ class Category(Oxy):
         ctx.note("No category here shares a word with the item, so the first one is a guess.")
         return self._choices[0], self._choices[0]
 
-    def by_words(self, definitions: Mapping[str, Oxy]) -> WordMatch:
+    def by_words(self, ctx: Context) -> WordMatch:
         """The root keeps one for the whole tree."""
-        if "_words" not in vars(self):
-            own = (each for each in definitions.values() if isinstance(each, Category))
+        if self._words is None:
+            own = (each for each in ctx.components.values() if isinstance(each, Category))
             self._words = WordMatch(each.path for each in own if each.root == self.root)
         return self._words
 

@@ -60,12 +60,10 @@ class CodeGenerator:
         with contextlib.suppress(ValueError):  # a built-in, such as partial, may have no signature
             parameters = inspect.signature(maker).parameters
         named = {k: v for k, v in kwargs.items() if not _is_default(v, parameters.get(k))}
-        while args and _is_default(
-            args[-1], dict(enumerate(parameters.values())).get(len(args) - 1)
-        ):
+        by_place = dict(enumerate(parameters.values()))
+        while args and _is_default(args[-1], by_place.get(len(args) - 1)):
             args = args[:-1]
-        labels = dict(enumerate(parameters))
-        parts = [self(value, labels.get(index, "")) for index, value in enumerate(args)]
+        parts = [self(v, by_place[n].name if n in by_place else "") for n, v in enumerate(args)]
         parts += [f"{k}={self(v, k)}" for k, v in named.items() if k.isidentifier()]
         if others := {k: v for k, v in named.items() if not k.isidentifier()}:
             parts.append(f"**{self(others)}")

@@ -30,17 +30,6 @@ class _Page(str):
         return f"<HTML page of {len(self) // 1000:,} kB>"
 
 
-def _requests(run: Run) -> Iterator[tuple[str, dict[str, Any]]]:
-    """All that the page can answer: the widget's requests, with their arguments besides the run."""
-    yield "changes", {"since": 0}
-    for request in ("totals", "conversation", "branches", "rating"):
-        yield request, {}
-    for node in run.nodes:
-        yield "node", {"number": node.number}
-    if boards := [node.number for node in hosts(run)]:
-        yield from (("board", {"number": number}) for number in (None, *boards))
-
-
 def write_page(run: Run, path: str | os.PathLike[str] | None) -> str:
     if run.status in ACTIVE:
         raise InvalidValue(f"The run is still {run.status}. run.wait() waits for its end.")
@@ -77,12 +66,18 @@ def write_page(run: Run, path: str | os.PathLike[str] | None) -> str:
 
 
 def _answers(run: Run) -> Iterator[tuple[str, Any]]:
+    """All that the page can answer: each of the widget's requests, under the page's key for it."""
     service = Service(None)  # with no bank, so that the page tells of no other run
     service.watch(run)
-    for request, arguments in _requests(run):
-        number = arguments.get("number")
-        key = request if number is None else f"{request} {number}"
-        yield key, getattr(service, request)(run.id, **arguments)
+    yield "changes", service.changes(run.id, since=0)
+    for request in ("totals", "conversation", "branches", "rating"):
+        yield request, getattr(service, request)(run.id)
+    for node in run.nodes:
+        yield f"node {node.number}", service.node(run.id, node.number)
+    if boards := hosts(run):
+        yield "board", service.board(run.id, None)
+    for host in boards:
+        yield f"board {host.number}", service.board(run.id, host.number)
 
 
 def _packed(answers: Iterator[tuple[str, Any]]) -> list[Any]:

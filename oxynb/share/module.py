@@ -17,7 +17,6 @@ from oxynb.runtime.mas import MAS
 from oxynb.share.codegen import CannotExport, CodeGenerator
 from oxynb.share.files import write_generated
 from oxynb.share.formatting import bracketed, import_block, quoted
-from oxynb.share.history import HISTORY
 from oxynb.share.import_order import arrange
 from oxynb.share.notebook_codegen import NotebookCodeGenerator
 from oxynb.share.process_setup import carry_set_up, name_library_calls, others_app_keys
@@ -57,7 +56,7 @@ class _Module:
     def __init__(self, mas: MAS) -> None:
         self._mas = mas
         variables = vars(sys.modules["__main__"])
-        self._codegen = NotebookCodeGenerator(mas, variables, HISTORY)
+        self._codegen = NotebookCodeGenerator(mas, variables)
         self._others_keys = others_app_keys(mas, self._codegen.slice, variables)
         self._withheld: set[str] = set()
         self.gaps: list[str] = []

@@ -100,7 +100,7 @@ class Mutations:
         return [method for kind in kinds if (method := self._classes.get(kind, {}).get(name))]
 
     def _in(self, body: Iterable[ast.AST], open_calls: set[Function]) -> Changed:
-        nodes = [node for part in body for node in executed(part)]
+        nodes = list(executed(*body))
         for_effect = {node.value for node in nodes if isinstance(node, ast.Expr)}
         for node in nodes:
             match node:
@@ -162,7 +162,7 @@ class Mutations:
         if function in open_calls:
             return
         body = function.body if isinstance(function.body, list) else [function.body]
-        nodes = [node for part in body for node in executed(part)]
+        nodes = list(executed(*body))
         behind: dict[str, set[str]] = {
             node.id: set()
             for node in nodes
@@ -200,7 +200,7 @@ def _keys_of(call: ast.Call) -> list[ast.expr | None]:
 
 def _aliases(body: Iterable[ast.AST]) -> Iterator[tuple[str, str]]:
     """As `row = stock[item]` makes row stand for a part of stock."""
-    for node in (node for part in body for node in executed(part)):
+    for node in executed(*body):
         match node:
             case (
                 ast.Assign(targets=[target, *_], value=value)

@@ -15,7 +15,7 @@ from oxynb.aspects.named import NamedAspect
 from oxynb.runtime.mas import MAS
 from oxynb.runtime.oxy import Oxy
 from oxynb.share.codegen import CannotExport, CodeGenerator
-from oxynb.share.history import History
+from oxynb.share.history import HISTORY
 from oxynb.share.secrecy import without_secrets
 from oxynb.share.slicing import NOW, Slice
 from oxynb.share.statement import Statement
@@ -24,15 +24,15 @@ _BY_STRUCTURE = (Oxy, MAS, type, str)
 
 
 class NotebookCodeGenerator(CodeGenerator):
-    def __init__(self, mas: MAS, variables: Mapping[str, Any], history: History) -> None:
+    def __init__(self, mas: MAS, variables: Mapping[str, Any]) -> None:
         super().__init__()
-        self._variables, self._history = variables, history
+        self._variables = variables
         self.bank_name = "bank" if self.is_free("bank", mas.bank) else "oxynb_bank"
         self._own = {"mas": mas} | ({self.bank_name: mas.bank} if mas.bank is not None else {})
         self._renamed: dict[FunctionType, str] = {}
         self.shares_variables = False  # with a component, as the Python tool has them
         self.used: set[str] = set()  # the variables that components hold or call
-        self.slice = Slice(history.statements(), variables, self.definition, self._own)
+        self.slice = Slice(HISTORY.statements(), variables, self.definition, self._own)
 
     def is_free(self, name: str, value: Any) -> bool:
         return self._variables.get(name, value) is value
@@ -82,7 +82,7 @@ class NotebookCodeGenerator(CodeGenerator):
 
     def _by_origin(self, value: Any) -> str | None:
         """By the code that made it."""
-        if expression := self._history.expression_of(value):
+        if expression := HISTORY.expression_of(value):
             return self._expression(expression)
         if isinstance(value, type) and value.__qualname__ in self._variables:
             raise CannotExport(f"an earlier version of the class {value.__name__}")

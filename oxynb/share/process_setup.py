@@ -26,11 +26,8 @@ def carry_set_up(slice: Slice, read_as_secrets: Container[str]) -> set[str]:
         names = {name[1:] for name in slice.changes[statement] if name.startswith("$")}
         if any(name in read_as_secrets or _is_secret(name, statement) for name in names):
             withheld |= names
-            continue
-        try:
-            slice.take_if_harmless(statement, PROCESS)
-        except CannotExport:  # no component is known to need it, so the module may still load
-            slice.leave_out(statement, PROCESS)
+        else:
+            _take_if_possible(slice, statement, PROCESS)
     _carry_draws(slice)
     return withheld
 
@@ -46,11 +43,15 @@ def _carry_draws(slice: Slice) -> None:
     is_seeded = False
     for statement in slice.statements:
         if is_seeded and calls(statement) and statement.place < max(places, default=0):
-            try:
-                slice.take_if_harmless(statement, "the random numbers")
-            except CannotExport:
-                slice.leave_out(statement, "the random numbers")
+            _take_if_possible(slice, statement, "the random numbers")
         is_seeded |= any(name.endswith("seed") for name in calls(statement))
+
+
+def _take_if_possible(slice: Slice, statement: Statement, name: str) -> None:
+    try:
+        slice.take_if_harmless(statement, name)
+    except CannotExport:  # no component is known to need it, so the module may still load
+        slice.leave_out(statement, name)
 
 
 def _is_secret(variable: str, statement: Statement) -> bool:

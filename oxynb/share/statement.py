@@ -127,12 +127,12 @@ def _quoted_types(tree: ast.AST) -> Iterator[str]:
             yield from within(annotation)
 
 
-def executed(node: ast.AST) -> Iterator[ast.AST]:
-    """Its parts, but not those inside a definition."""
-    if not isinstance(node, (*DEFINITIONS, ast.Lambda)):
-        yield node
-        for child in ast.iter_child_nodes(node):
-            yield from executed(child)
+def executed(*nodes: ast.AST) -> Iterator[ast.AST]:
+    """These and their parts, but not those inside a definition."""
+    for node in nodes:
+        if not isinstance(node, (*DEFINITIONS, ast.Lambda)):
+            yield node
+            yield from executed(*ast.iter_child_nodes(node))
 
 
 def _bindings(tree: ast.stmt) -> tuple[set[str], set[str]]:
