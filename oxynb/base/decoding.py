@@ -16,17 +16,20 @@ _USUAL = (
 )
 
 
-def decoded(content: bytes, declared: str | None = None, *, strict: bool = False) -> str | None:
+def decoded(
+    content: bytes, name: str, declared: str | None = None, *, strict: bool = False
+) -> str | None:
     """Text as people save it, with plain line ends; None if it is not text.
 
     With `strict`, nothing is tried but the declared encoding. A byte order mark overrules that.
+    A warning that the encoding was guessed calls the content by its `name`.
     """
     if content.startswith(_MARKS):
         declared, strict = None, False
     text = _read(content, declared)
     if text is None and not strict:
         text = _read(content, "utf-8")
-        return _detected(content) if text is None else text
+        return _detected(content, name) if text is None else text
     return text
 
 
@@ -37,7 +40,7 @@ def _read(content: bytes, encoding: str | None) -> str | None:
     return None
 
 
-def _detected(content: bytes) -> str | None:
+def _detected(content: bytes, name: str) -> str | None:
     import chardet
 
     # Lines of plain English would outvote the few that tell the encoding. UTF-16 has no such lines.
@@ -47,7 +50,7 @@ def _detected(content: bytes) -> str | None:
     text = _read(content, encoding)
     if text and not content.startswith(_MARKS):
         warn_user(
-            f"A file was read as {encoding}, which is a guess. "
+            f"{name} was read as {encoding}, which is a guess. "
             "If its text looks wrong, save it as UTF-8."
         )
     return text

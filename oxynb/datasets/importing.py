@@ -38,7 +38,7 @@ def _table(source: Any, wanted: list[str], sheet: str | None, encoding: str | No
         for start, what in _NOT_TEXT.items():
             if content.startswith(start):
                 raise InvalidValue(f"It is {what}.")
-        if (text := decoded(content, encoding, strict=encoding is not None)) is None:
+        if (text := decoded(content, file.name, encoding, strict=encoding is not None)) is None:
             raise InvalidValue(
                 "It is not text, or has a NUL in it. Save it as UTF-8, or give encoding=."
             )

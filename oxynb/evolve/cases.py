@@ -66,18 +66,18 @@ def input_of(item: Item, bank: Bank | None) -> Any:
         file = folder / "attachments" / Path(digest).name / Path(name).name
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(content)
-        text += f"\n\nAttached: {file}\n{_readable(content, file.suffix.lower())}".rstrip()
+        text += f"\n\nAttached: {file}\n{_readable(content, file.name)}".rstrip()
     return [text, *pictures] if pictures else text
 
 
-def _readable(content: bytes, suffix: str) -> str:
+def _readable(content: bytes, name: str) -> str:
     text = ""
     with contextlib.suppress(OxyError):  # such as a recording, which is for a tool to open
-        if suffix == ".xlsx":
+        if name.lower().endswith(".xlsx"):
             rows = (row for sheet in sheets_of(content).values() for row in sheet.rows)
             text = "\n".join("\t".join(cell or "" for cell in row) for row in rows)
         else:
-            text = "\n".join(part for _, part in sections_of(content, suffix))
+            text = "\n".join(part for _, part in sections_of(content, name))
     cut = len(text) > LONGEST_ATTACHMENT
     return text[:LONGEST_ATTACHMENT] + "\n[The rest is in the file.]" * cut
 

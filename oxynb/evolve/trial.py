@@ -18,6 +18,7 @@ from oxynb.evolve.scoring import Case, Score, Scorer
 from oxynb.records.node import Node
 from oxynb.records.prices import cost
 from oxynb.records.retrieval import held_out, input_key
+from oxynb.runtime.execution import prepare_run
 from oxynb.runtime.mas import MAS
 from oxynb.runtime.options import RunOptions
 from oxynb.runtime.run import Run
@@ -49,9 +50,10 @@ class Trial:
         held_out.set(self.hidden | {input_key(item.input), input_key(input)})  # in this task alone
         # From the cache, every repeat would be the first again.
         afresh = repeat and self.mas.cache and not self.mas.cache.strict
-        options = RunOptions(id=found, isolated=True, cache=False if afresh else None)
+        options = RunOptions(isolated=True, cache=False if afresh else None)
         with tagged(EVALUATION):
-            return await self.mas.arun(self.name, input, options=options)
+            made = prepare_run(self.mas, self.name, input, options, attended=False, run_id=found)
+            return await made.launch().finished()
 
     async def _score(self, scorer: Scorer, item: Item, run: Run) -> Score:
         if run.status != "done":

@@ -68,7 +68,7 @@ def _lines_in(name: str) -> list[str]:
     path = Path(name).expanduser()
     if ">" in name and not os.path.lexists(path):
         raise InvalidValue("Text is taken as a file's path. Give lines as a list.")
-    if (text := decoded(read_limited(path, MOST_BYTES))) is None:
+    if (text := decoded(read_limited(path, MOST_BYTES), path.name)) is None:
         raise InvalidValue(f"{name} is not text. Save it as plain text. {_FORM}")
     return text.split("\n")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import builtins
 import inspect
 import json
 import keyword
@@ -172,6 +173,8 @@ def json_or(text: str, otherwise: Any) -> Any:
 
 def variable(shell: InteractiveShell, name: str) -> Any:
     if name not in shell.user_ns:
+        if isinstance(built_in := getattr(builtins, name, None), type):  # as in --output int
+            return built_in
         known = [key for key in shell.user_ns if not key.startswith("_")]
         raise InvalidValue(f"There is no variable {name!r}.{did_you_mean(name, known)}")
     return shell.user_ns[name]

@@ -63,7 +63,7 @@ class Knowledge:
         }
         for file, is_named in _files(places):
             try:
-                sections = documents.sections_of(read_limited(file), file.suffix.lower())
+                sections = documents.sections_of(read_limited(file), file.name)
             except OxyError as error:
                 if is_named:
                     raise InvalidValue(f"Cannot add {file}. {error}") from None

@@ -7,6 +7,7 @@ import itertools
 import logging
 import re
 from collections.abc import Iterator
+from pathlib import PurePath
 
 from oxynb.base.decoding import decoded
 from oxynb.base.errors import InvalidValue
@@ -34,15 +35,16 @@ _BREAKS = (
 Section = tuple[str, str]  # its place, and its text
 
 
-def sections_of(content: bytes, suffix: str) -> list[Section]:
+def sections_of(content: bytes, name: str) -> list[Section]:
+    suffix = PurePath(name).suffix.lower()
     if content.startswith(b"PK\x03\x04") and (suffix == ".docx" or b"word/document" in content):
         return under_headings(_word_text(content))
     if b"%PDF-" in content[:1024] and (suffix == ".pdf" or content.startswith(b"%PDF-")):
         return _pages(content)
     declared = _CHARSET.search(content[:2048])
     # Pages are often saved again as UTF-8 with the old declaration left in.
-    text = decoded(content, "utf-8", strict=True) or decoded(
-        content, declared and declared[1].decode()
+    text = decoded(content, name, "utf-8", strict=True) or decoded(
+        content, name, declared and declared[1].decode()
     )
     if text is None or (text and suffix in (".pdf", ".docx")):
         raise InvalidValue(f"It is not {KINDS}, or is damaged.")

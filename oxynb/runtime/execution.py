@@ -42,14 +42,20 @@ if TYPE_CHECKING:
 
 
 def prepare_run(
-    mas: MAS, name: str, input: Any, options: RunOptions, *, attended: bool
+    mas: MAS,
+    name: str,
+    input: Any,
+    options: RunOptions,
+    *,
+    attended: bool,
+    run_id: str | None = None,
 ) -> Execution:
     """A new run, ready to launch. `attended` holds unless the options say otherwise."""
     definitions = mas.definitions()
     definitions.check(name)
     secrets.register_environment()
     session = None if options.session is None else secrets.shown_key(str(options.session))
-    run = Run(options.id or new_run_id(), name, session)
+    run = Run(run_id or new_run_id(), name, session)
     run.originals.input = input
     execution = Execution(mas, run, definitions, options, attended=attended)
     execution.take_scopes(lambda: mas.shared.for_run(run, mas.bank, definitions, options))

@@ -67,7 +67,7 @@ class MAS(Components):
         input: Any = None,
         *,
         session: str | None = None,
-        breakpoints: Iterable[str | Breakpoint] = (),
+        breakpoints: Iterable[str | Breakpoint] | None = None,
         scopes: ScopeValues | None = None,
         options: RunOptions | None = None,
         **more: Any,
@@ -119,7 +119,7 @@ class MAS(Components):
         *,
         input: Any = UNSET,
         output: Any = UNSET,
-        breakpoints: Iterable[str | Breakpoint] = (),
+        breakpoints: Iterable[str | Breakpoint] | None = None,
         options: RunOptions | None = None,
         **more: Any,
     ) -> Run:

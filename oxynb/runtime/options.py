@@ -27,8 +27,8 @@ class RunOptions:
     Runs with the same `session` share a conversation and the session scope. `history` is a list of
     chat messages that takes the place of that conversation. `scopes` puts values into the scopes
     first, as in `{"request": {"user": "ada"}}`. With `isolated`, the run works on copies of the
-    scopes, so it changes nothing for later runs. `id` is the run's, if it must be known beforehand.
-    A fork takes no `session`, `history` or `scopes`, since it has its original's.
+    scopes, so it changes nothing for later runs. A fork takes no `session`, `history` or `scopes`,
+    since it has its original's.
 
     `breakpoints` say where it pauses. `attended` says whether a person can be asked. By default one
     can under `start` and `fork`, and none can under `run`, `arun` and `afork`.
@@ -41,7 +41,6 @@ class RunOptions:
     history: Sequence[Mapping[str, Any]] | None = None
     scopes: ScopeValues | None = None
     isolated: bool = False
-    id: str | None = None
     breakpoints: Iterable[str | Breakpoint] = ()
     attended: bool | None = None
     approver: Approver | None = None
@@ -50,17 +49,26 @@ class RunOptions:
     subscribers: Iterable[Subscriber] | None = None
     store: bool = True
 
+    def __post_init__(self) -> None:
+        if not (self.approver is None or callable(self.approver)):
+            raise InvalidValue("approver= takes a function, such as lambda node: False.")
+        for name in ("breakpoints", "aspects", "subscribers"):
+            given = getattr(self, name)
+            if given is not None:  # as a tuple, so that a generator serves more than one run
+                is_one = isinstance(given, str) or not isinstance(given, Iterable)
+                object.__setattr__(self, name, (given,) if is_one else tuple(given))
+
 
 DEFAULTS = RunOptions()
 NOT_FOR_FORKS = ("session", "history", "scopes")
 
 
 def combined(options: RunOptions | None, **keywords: Any) -> RunOptions:
-    """The options, with each keyword that is not at its default in the place of its field."""
+    """The options, with each keyword that is not None in the place of its field."""
     if options is not None and not isinstance(options, RunOptions):
         raise InvalidValue(f"options= takes a RunOptions, not {type(options).__name__}.")
     defaults = vars(DEFAULTS)
     for name in keywords.keys() - defaults.keys():
         raise InvalidValue(f"A run takes no {name}=.{did_you_mean(name, defaults)}")
-    given = {name: value for name, value in keywords.items() if value is not defaults[name]}
+    given = {name: value for name, value in keywords.items() if value is not None}
     return dataclasses.replace(options or DEFAULTS, **given) if given else options or DEFAULTS

@@ -1,7 +1,7 @@
 """The pipeline that every call takes. The functions below are in this order:
 
-open node → permission → replay → aspects → validate → pause before → cache → budget → slot
-  → retry, timeout → execute → pause after → close node → commit
+permission → open node → limits → replay → aspects → validate → pause before → cache → budget
+  → slot → retry, timeout → execute → pause after → close node → commit
 
 A stage that most calls skip is a plain function, which hands on the next stage's coroutine.
 """

@@ -62,8 +62,13 @@ class Mutations:
         """What this function, or the methods of this class or object, would change now."""
         kinds = (name, type(self._variables.get(name)).__name__)
         methods = [each for kind in kinds for each in self._classes.get(kind, {}).values()]
-        found = (self._in_function(each, set()) for each in (*methods, *self._called(name)))
-        return {name if changed == _SELF else changed for each in found for changed, _ in each}
+        is_class = name in self._classes
+        return {
+            name if changed == _SELF else changed
+            for each in (*methods, *self._called(name))
+            for changed, _ in self._in_function(each, set())
+            if changed != _SELF or not is_class  # what changes then is an instance
+        }
 
     def _learn(self, statement: Statement) -> None:
         made: dict[str, set[str]] = {}

@@ -29,7 +29,8 @@ NODE_VALUES = slice(-3, None)  # the columns of its row that are encoded
 LATEST_START = 3.8e9  # the year 2090. Soon after it, a place no longer fits in 64 bits.
 _EPOCH = 1.6e9
 _HOST = socket.gethostname()
-_FLAGS = (
+# The keys of a row's `details`.
+_DETAILS = (
     "model",
     "server",
     "practice",
@@ -47,7 +48,7 @@ _FLAGS = (
     "_unreplayed",
 )
 # The attribute of a node that each of those keys stands for.
-_ATTRIBUTES = {key: key.lstrip("_") for key in _FLAGS} | {"_shares": "shares_scope"}
+_ATTRIBUTES = {key: key.lstrip("_") for key in _DETAILS} | {"_shares": "shares_scope"}
 _flags_of = operator.attrgetter(*_ATTRIBUTES.values())
 _FAILURE = ("type", "message", "traceback", "where", "component", "fatal")
 
@@ -134,7 +135,7 @@ def node_row(node: Node, encoder: Encoder) -> tuple[Any, ...]:
     flags = _flags_of(node)
     details: dict[str, Any] = {}
     if any(flags):
-        details = {name: value for name, value in zip(_FLAGS, flags, strict=True) if value}
+        details = {name: value for name, value in zip(_DETAILS, flags, strict=True) if value}
     input = encoder.text(node.input)
     if node.given is not node.input and encoder.text(node.given) != input:
         details["given"] = node.given

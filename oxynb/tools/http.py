@@ -64,7 +64,7 @@ async def exchange(method: str, url: Any, **request: Any) -> Answer:
                     raise HttpError(f"{url} sent over the limit of {MAX_BYTES // 10**6} MB.")
     except httpx2.HTTPError as error:
         raise HttpError(f"Cannot reach {url}: {error or type(error).__name__}") from None
-    text = decoded(bytes(content), response.charset_encoding)
+    text = decoded(bytes(content), url, response.charset_encoding)
     if response.is_error:
         said = excerpt(secrets.redact(text or ""), 300)
         raise HttpError(f"{url} answered {response.status_code}: {said}")

@@ -152,7 +152,7 @@ def test_input_passes_a_python_value(cell):
         ("%oxy mcp m -- no-such-program", "did not start"),
         ("%%oxy aspect\ndef plain(call, proceed): ...", "async def"),
         ("%oxy fork nope", "no run 'nope'"),
-        ("%oxy cache load missing.json", "Cannot read"),
+        ("%oxy cache load missing.json", "no file missing.json"),
         ("%oxy graph --save x.jpg", "not as 'x.jpg'"),
     ],
 )

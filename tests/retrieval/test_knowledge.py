@@ -102,7 +102,8 @@ def test_a_skipped_file_is_named_and_an_emptied_one_loses_its_passages(bank, doc
     (docs / "slides.pptx").write_text("?")
     with pytest.warns(OxyWarning) as warned:
         handbook.add(docs)
-    assert ["handbook.md is empty" in str(each.message) for each in warned] == [True, False]
+    empty, guessed, _ = (str(each.message) for each in warned)
+    assert "handbook.md is empty" in empty and "hours.html was read as Windows-1252" in guessed
     assert "slides.pptx" in str(warned[1].message) and not handbook.search("parcels")
 
 

@@ -27,6 +27,25 @@ def test_a_keyword_outranks_the_options_and_a_wrong_one_is_named():
     assert mas.running() == []
 
 
+def test_a_keyword_outranks_the_options_even_at_its_default(tmp_path):
+    mas = MAS(Tool(add), bank=Bank(tmp_path))
+    options = RunOptions(store=False, breakpoints="add")
+    run = mas.start("add", {"a": 1, "b": 2}, options=options, store=True, breakpoints=())
+    assert (run.wait(20).output, mas.bank.count()) == (3, 1)
+
+
+def test_options_are_checked_and_serve_any_number_of_runs():
+    async def double(call, proceed):
+        return 2 * await proceed()
+
+    mas = MAS(Tool(add))
+    for options in (RunOptions(aspects=iter([double])), RunOptions(aspects=double)):
+        assert [mas.run("add", {"a": 1, "b": 2}, options=options).output for _ in "ab"] == [6, 6]
+    for approver in (False, True):
+        with pytest.raises(InvalidValue, match="takes a function"):
+            mas.run("add", {"a": 1, "b": 2}, approver=approver)
+
+
 def test_a_run_or_a_fork_can_go_without_the_cache_or_the_bank(tmp_path):
     async def flow(ctx, input):
         return await ctx.call("add", a=1, b=1), await ctx.call("asker", "?")

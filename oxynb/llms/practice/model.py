@@ -97,11 +97,14 @@ def _typed(
     earlier: Sequence[Mapping[str, Any]],
 ) -> str:
     """An answer of a given form: from the last result or the request, or else as the last one."""
+    last = text_of(earlier[-1]) if earlier and earlier[-1]["role"] == "assistant" else ""
+    # A step agent's report has its results in bold.
+    found = [result for _, result in done] or re.findall(r"gives \*\*(.+?)\*\*", last)
     try:
-        return to_json(fill(done[-1][1] if done else question, {"name": "", "parameters": schema}))
+        return to_json(fill(found[-1] if found else question, {"name": "", "parameters": schema}))
     except Missing as missing:
-        if earlier and earlier[-1]["role"] == "assistant":  # such as the nearest example's
-            return text_of(earlier[-1])
+        if last:  # such as the nearest example's
+            return last
         raise ModelError(
             f"I cannot find the answer's `{missing}` in the words. {CONNECT}"
         ) from None

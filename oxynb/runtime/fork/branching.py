@@ -55,7 +55,7 @@ def prepare_fork(
     run = asked if chosen else latest_attempt(asked, mas.bank)
     point = ForkPoint(run, chosen, input, output, definitions)
 
-    branch = Run(options.id or new_run_id(), run.name, run.session, family=run.family)
+    branch = Run(new_run_id(), run.name, run.session, family=run.family)
     branch.forked_from, branch.fork_reason = run.id, str(point)
     branch.forked_at, branch.originals.input = chosen.id if chosen else None, point.root_input()
     execution = Execution(mas, branch, definitions, options, attended=attended)

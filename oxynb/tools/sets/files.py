@@ -62,7 +62,7 @@ class _Folder:
             content = place.read_bytes()
         if image_type(content):
             return Image(content)
-        if (text := decoded(content)) is None:
+        if (text := decoded(content, path)) is None:
             raise InvalidValue(f"{path!r} is neither text nor a picture.")
         end = start + PAGE
         return text[start:end] + f"\n[more follows: read on with start={end}]" * (len(text) > end)

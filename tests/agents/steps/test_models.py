@@ -54,6 +54,11 @@ def test_the_practice_model_fails_with_the_reason_where_its_rules_end(name, task
     assert reason in practice().run(name, task).error
 
 
+def test_on_the_practice_model_it_gives_an_answer_of_its_type():
+    mas = MAS(Tool(add), StepAgent("clerk", uses=["add"], output=int))
+    assert mas.run("clerk", "Add 6 and 7").output == 13
+
+
 def check_steps(run):
     for node in run.nodes:
         asked = [n for n in run.nodes if n.parent_id == node.id and n.kind == "llm"]
