@@ -104,7 +104,7 @@ def test_a_skipped_file_is_named_and_an_emptied_one_loses_its_passages(bank, doc
         handbook.add(docs)
     empty, guessed, _ = (str(each.message) for each in warned)
     assert "handbook.md is empty" in empty and "hours.html was read as Windows-1252" in guessed
-    assert "slides.pptx" in str(warned[1].message) and not handbook.search("parcels")
+    assert "slides.pptx" in str(warned[2].message) and not handbook.search("parcels")
 
 
 WRITINGS = {
