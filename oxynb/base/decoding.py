@@ -46,7 +46,12 @@ def _detected(content: bytes, name: str) -> str | None:
     # Lines of plain English would outvote the few that tell the encoding. UTF-16 has no such lines.
     lines = [content] if b"\0" in content else content.splitlines(keepends=True)
     telling = b"".join(line for line in lines if b"\0" in line or not line.isascii())
-    encoding = chardet.detect(telling, include_encodings=_USUAL, no_match_encoding=None)["encoding"]
+    guesses = chardet.detect_all(
+        telling, include_encodings=_USUAL, no_match_encoding=None, ignore_threshold=True
+    )
+    # A few accents fit several encodings about as well. Then the commonest is the best bet.
+    best = max(guesses, key=lambda g: g["confidence"] * (1 + (g["encoding"] == "Windows-1252")))
+    encoding = best["encoding"]
     text = _read(content, encoding)
     if text and not content.startswith(_MARKS):
         warn_user(

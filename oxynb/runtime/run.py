@@ -197,7 +197,8 @@ class Run(RunRecord):
 
         With a `path`, it is written there too.
         """
-        return str(registry.find("run page")(self, path))
+        page: str = registry.find("run page")(self, path)
+        return page
 
     def _decide(self, node: NodeRef | None, **decision: Any) -> None:
         self._at_pause(node, lambda debugger, pause: debugger.decide(pause, **decision))
