@@ -12,20 +12,16 @@ from oxynb.flows.taxonomy import Levels
 class WordMatch:
     def __init__(self, paths: Iterable[Levels]) -> None:
         self._paths = sorted(filter(None, paths), key=len)  # so a tie goes to the broader one
-        words = {path[-1]: passage_terms(split_camel_case(path[-1])) for path in self._paths}
-
-        def above(path: Levels) -> list[str]:
-            inherited = (word for name in path[:-1] for word in words.get(name, ()))
-            return [word for word in set(inherited) if word not in words[path[-1]]]
-
-        self._own = WordIndex([words[path[-1]] for path in self._paths])
-        self._above = WordIndex([above(path) for path in self._paths])
+        self._own = {
+            path[-1]: set(passage_terms(split_camel_case(path[-1]))) for path in self._paths
+        }
+        # With the words above it too, so that "a blue vase" fits Vases > Blue better than Vases.
+        along = [{w for name in path for w in self._own.get(name, ())} for path in self._paths]
+        self._index = WordIndex([list(words) for words in along])
 
     def best(self, item: str, within: Levels) -> Levels:
         """It is `within` or lies below it. Empty if no name there shares a word with the item."""
         wanted = query_terms(split_camel_case(item), most=None)
-        own, above = self._own.search(wanted), self._above.search(wanted)
-        rows = [row for row in own if self._paths[row][: len(within)] == within]
-        if not rows:
-            return ()
-        return self._paths[max(rows, key=lambda row: own[row] + above.get(row, 0) / 2)]
+        found = (self._paths[row] for row in self._index.search(wanted))
+        inside = (path for path in found if path[: len(within)] == within)
+        return next((path for path in inside if not self._own[path[-1]].isdisjoint(wanted)), ())
