@@ -92,6 +92,7 @@ class Failure(str):
     where: str  # the user's own line, if one is involved
     component: str  # where the failure began
     fatal: bool  # an agent passes it up, and does not offer it to its model
+    raised: Exception | None = None  # of another framework's call, in the process that saw it
 
     def __new__(
         cls,
@@ -109,6 +110,9 @@ class Failure(str):
 
     def __getnewargs__(self) -> tuple[Any, ...]:
         return (self.type, self.message)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "raised"}
 
     @classmethod
     def of(cls, error: BaseException, component: str, fatal: bool = False) -> Failure:

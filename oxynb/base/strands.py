@@ -6,18 +6,29 @@ A fork tells from strands which calls could have depended on which.
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import contextvars
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 Strand = tuple[int, ...]
+Position = tuple[Callable[[], int], Strand]  # a run's clock, and a strand of that run
 
-_current = contextvars.ContextVar[tuple[Callable[[], int], Strand] | None]("strand", default=None)
+_current = contextvars.ContextVar[Position | None]("strand", default=None)
 
 
 def begin(clock: Callable[[], int], strand: Strand = ()) -> None:
     """Put this context on a strand of the run that has this clock: by default its first."""
     _current.set((clock, strand))
+
+
+@contextlib.contextmanager
+def on(position: Position) -> Iterator[None]:
+    token = _current.set(position)
+    try:
+        yield
+    finally:
+        _current.reset(token)
 
 
 def is_of(clock: Callable[[], int]) -> bool:

@@ -46,6 +46,7 @@ class _State:
         self.lock = threading.Lock()
         self.loop: asyncio.AbstractEventLoop | None = None
         self.loop_thread: int | None = None
+        self.guest_loop: asyncio.AbstractEventLoop | None = None
         self.blocking_slots = asyncio.Semaphore(MAX_BLOCKING_CALLS)
         self.jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
         self.idle_workers = threading.Semaphore(0)
@@ -72,6 +73,15 @@ def loop() -> asyncio.AbstractEventLoop:
                 thread.start()
                 _state.loop, _state.loop_thread = made, thread.ident
     return _state.loop
+
+
+def guest_loop() -> asyncio.AbstractEventLoop:
+    """For other frameworks' async code, which may block. One serves all, as they share clients."""
+    with _state.lock:
+        if _state.guest_loop is None:
+            made = _state.guest_loop = asyncio.new_event_loop()
+            threading.Thread(target=_serve, args=[made], name="oxynb-guest", daemon=True).start()
+        return _state.guest_loop
 
 
 def _serve(made: asyncio.AbstractEventLoop) -> None:

@@ -60,8 +60,8 @@ def keep_result_in_hand(frame: Frame) -> None:
         frame.note("It had finished when it was stopped, so it did take effect.")
 
 
-def left_in_thread(frame: Frame, thread: threads.Outcome) -> None:
-    _left_running(frame, "its thread went on")
+def left_in_thread(frame: Frame, thread: threads.Outcome, what: str = "its thread went on") -> None:
+    _left_running(frame, what)
     if frame.node.outlived:
         thread.add_done_callback(functools.partial(_take_result, frame))
 

@@ -64,6 +64,8 @@ class Oxy:
     kind: ClassVar[str] = "flow"
     fatal: ClassVar[bool] = False  # whether its failure should end an agent that called it
     practice: ClassVar[bool] = False
+    always_runs: ClassVar[bool] = False  # no record can answer for it, so a fork enters it
+    calls_any_name: ClassVar[bool] = False  # its calls have names that are known only as it runs
     members: tuple[Oxy, ...] = ()  # components that are defined along with it
     system: System | None = None  # a MAS that is mounted as this component
     repeatable = False  # of a tool: running it again is harmless

@@ -162,7 +162,8 @@ class Replay:
                 await self._await_cancellation(frame, record)
                 return await self._run(frame, record, input, proceed)
             is_late = record.number in plan.late
-            if fate is Fate.REUSE and (record.status in FINISHED or is_late):
+            is_at_hand = (record.status in FINISHED or is_late) and not frame.oxy.always_runs
+            if fate is Fate.REUSE and is_at_hand:
                 return await self._reuse(frame, record, input, proceed, is_late=is_late)
             return await self._run(frame, record, input, proceed)
         except asyncio.CancelledError:

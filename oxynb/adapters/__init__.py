@@ -1,0 +1,1 @@
+"""Other frameworks: watching their agents as they run, and reading their traces."""

@@ -1,0 +1,204 @@
+"""A call that another framework is about to make, taken through the pipeline."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from oxynb.adapters.failures import exception_for, without_traceback
+from oxynb.adapters.watch import Place
+from oxynb.base import strands
+from oxynb.base.errors import CallError, InvalidValue, LimitError
+from oxynb.base.strands import Strand
+from oxynb.records.values import revive
+from oxynb.runtime.context import Context
+from oxynb.runtime.handover import Ended, Handover, Turn
+from oxynb.runtime.oxy import Oxy
+
+_NEW_EACH_TIME = re.compile(
+    r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{32}\b"
+    r"|\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?"
+)
+
+
+def steady(text: str) -> str:
+    """Without the ids and timestamps that would keep a fork from knowing a call again."""
+    return _NEW_EACH_TIME.sub("…", text)
+
+
+class Original(NamedTuple):
+    """The framework's own function, with what it was given."""
+
+    function: Callable[..., Any]
+    instance: Any
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+
+    def __call__(self) -> Any:
+        return self.function(*self.args, **self.kwargs)
+
+    def argument(self, position: int, name: str, default: Any = None) -> Any:
+        return self.args[position] if position < len(self.args) else self.kwargs.get(name, default)
+
+    def replacing(self, position: int, name: str, value: Any) -> Original:
+        if position < len(self.args):
+            return self._replace(args=(*self.args[:position], value, *self.args[position + 1 :]))
+        return self._replace(kwargs={**self.kwargs, name: value})
+
+
+class ForeignCall(Oxy):
+    """A component that lasts for one call. A subclass says how its framework's values look."""
+
+    def __init__(self, place: Place, name: str, input: Any, original: Original) -> None:
+        super().__init__(name)
+        self.place, self.input, self.original = place, input, original
+        self._strand: Strand = ()
+        self._made: tuple[Any, Any] | None = None  # the last turn's output, and what it came from
+
+    def make(self, input: Any) -> Any:
+        """Do the real work, with an input that may have been edited. Async work is returned."""
+        return self.original()
+
+    def read(self, native: Any) -> Any:
+        """The node's output, from what the framework returned."""
+        return native
+
+    def write(self, output: Any) -> Any:
+        """What the framework would have returned, from an output that was edited or replayed."""
+        return output
+
+    async def execute(self, ctx: Context, input: Any) -> Any:
+        return await self.handover.work(ctx, input)
+
+    # The two ways to make it. Streams and agents take the same steps, spread over time.
+
+    def call(self) -> Any:
+        with self.opened():
+            while isinstance(news := self.handover.next(), Turn):
+                try:
+                    with self.inside(news).entered():
+                        self.succeed(self.make(news.input))
+                except Exception as error:
+                    self.fail(error)
+        return self.outcome(news)
+
+    async def acall(self) -> Any:
+        with self.opened():
+            while isinstance(news := await self.handover.anext(), Turn):
+                try:
+                    with self.inside(news).entered():
+                        self.succeed(await self.make(news.input))
+                except Exception as error:
+                    self.fail(error)
+        return self.outcome(news)
+
+    def open(self) -> None:
+        if self.place.watch.is_stopped:
+            raise asyncio.CancelledError
+        self.handover, self._strand = Handover(self.place.ctx, self), self.strand()
+        self.handover.start(self.input, self._strand)
+
+    @contextlib.contextmanager
+    def opened(self) -> Iterator[None]:
+        self.open()
+        try:
+            yield
+        except BaseException:
+            self.handover.abandon()
+            raise
+
+    def strand(self) -> Strand:
+        return strands.current()
+
+    def inside(self, turn: Turn) -> Place:
+        return Place(self.place.watch, turn.ctx)
+
+    def succeed(self, native: Any) -> None:
+        self._made = self.read(native), native
+        self.handover.give(self._made[0])
+
+    def fail(self, error: Exception) -> None:
+        self.handover.give(None, error)
+
+    def is_as_made(self, ended: Ended) -> bool:
+        return self._made is not None and ended.output is self._made[0]
+
+    def outcome(self, ended: Ended) -> Any:
+        """What the framework gets: the very object that it made, unless that was replaced."""
+        self.check(ended)
+        return self._made[1] if self._made and self.is_as_made(ended) else self.write(ended.output)
+
+    def check(self, ended: Ended) -> None:
+        watch = self.place.watch
+        if ended.node is None or watch.is_stopped:
+            raise asyncio.CancelledError
+        if (failure := ended.node.error) is None:
+            return
+        error = ended.exception
+        if error is None or isinstance(error, CallError):  # a record's, or a person's
+            error = exception_for(failure)
+        elif isinstance(error, Exception):
+            failure.raised = without_traceback(error)
+        if failure.type == LimitError.__name__:
+            watch.limit = failure
+        watch.last_failure = error, failure
+        raise error
+
+
+class ForeignTool(ForeignCall):
+    """Its input is a dict of arguments, which the framework checks."""
+
+    kind = "tool"
+
+    def __init__(
+        self, place: Place, name: str, arguments: Any, original: Original, call_id: str = ""
+    ) -> None:
+        super().__init__(place, name, arguments, original)
+        self.call_id, self.repeatable = call_id, name in place.watch.repeatable
+
+    def strand(self) -> Strand:
+        return self.place.strand_for(self.name, self.input, self.call_id) or super().strand()
+
+    def validate_input(self, input: Any) -> Any:
+        if isinstance(self.input, Mapping) and not isinstance(input, Mapping):
+            raise InvalidValue(f'{self.name!r} takes named arguments, such as {{"name": 1}}.')
+        return input
+
+    def to_arguments(self, input: Any) -> Any:
+        return input
+
+    def replay_key(self, given: Any) -> str:
+        return steady(super().replay_key(given))
+
+
+class ForeignAgent(ForeignCall):
+    """One of a framework's agents. It only gathers the calls that it makes."""
+
+    kind = "agent"
+    always_runs = True
+
+    def validate_input(self, input: Any) -> Any:
+        if input is not self.input and input != self.input:
+            raise self._refusal()
+        return self.input
+
+    def validate_output(self, output: Any) -> Any:
+        raise self._refusal()
+
+    def write(self, output: Any) -> Any:
+        raise self._refusal()
+
+    def _refusal(self) -> InvalidValue:
+        return InvalidValue(
+            f"The input and output of {self.name!r} are its framework's own, and cannot be "
+            "replaced. Edit one of its model or tool calls."
+        )
+
+    def revive_output(self, kept: Any) -> Any:
+        return revive(kept, as_data=True)
+
+    def replay_key(self, given: Any) -> str:
+        return steady(super().replay_key(given))
