@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 from oxynb.adapters.failures import exception_for, without_traceback
 from oxynb.adapters.watch import Place
 from oxynb.base import strands
-from oxynb.base.errors import CallError, InvalidValue, LimitError
+from oxynb.base.errors import CallError, Failure, InvalidValue, LimitError
+from oxynb.base.schemas import first_problem
 from oxynb.base.strands import Strand
-from oxynb.records.values import revive
 from oxynb.runtime.context import Context
 from oxynb.runtime.handover import Ended, Handover, Turn
 from oxynb.runtime.oxy import Oxy
@@ -55,7 +55,7 @@ class ForeignCall(Oxy):
     def __init__(self, place: Place, name: str, input: Any, original: Original) -> None:
         super().__init__(name)
         self.place, self.input, self.original = place, input, original
-        self._strand: Strand = ()
+        self.own_strand: Strand = ()
         self._made: tuple[Any, Any] | None = None  # the last turn's output, and what it came from
 
     def make(self, input: Any) -> Any:
@@ -98,8 +98,8 @@ class ForeignCall(Oxy):
     def open(self) -> None:
         if self.place.watch.is_stopped:
             raise asyncio.CancelledError
-        self.handover, self._strand = Handover(self.place.ctx, self), self.strand()
-        self.handover.start(self.input, self._strand)
+        self.handover, self.own_strand = Handover(self.place.ctx, self), self.strand()
+        self.handover.start(self.input, self.own_strand)
 
     @contextlib.contextmanager
     def opened(self) -> Iterator[None]:
@@ -121,7 +121,7 @@ class ForeignCall(Oxy):
         self.handover.give(self._made[0])
 
     def fail(self, error: Exception) -> None:
-        self.handover.give(None, error)
+        self.handover.give(None, self.place.watch.traced(error))
 
     def is_as_made(self, ended: Ended) -> bool:
         return self._made is not None and ended.output is self._made[0]
@@ -138,18 +138,22 @@ class ForeignCall(Oxy):
         if (failure := ended.node.error) is None:
             return
         error = ended.exception
-        if error is None or isinstance(error, CallError):  # a record's, or a person's
-            error = exception_for(failure)
+        if error is None or isinstance(error, CallError):
+            error = watch.untraced(failure) or self.exception_for(failure)
         elif isinstance(error, Exception):
             failure.raised = without_traceback(error)
         if failure.type == LimitError.__name__:
             watch.limit = failure
-        watch.last_failure = error, failure
+        watch.raised.append((error, failure))
         raise error
+
+    def exception_for(self, failure: Failure) -> Exception:
+        """For a failure that was replayed, or that a person supplied."""
+        return exception_for(failure)
 
 
 class ForeignTool(ForeignCall):
-    """Its input is a dict of arguments, which the framework checks."""
+    """Its input is a dict of arguments, as its model gave them."""
 
     kind = "tool"
 
@@ -165,40 +169,20 @@ class ForeignTool(ForeignCall):
     def validate_input(self, input: Any) -> Any:
         if isinstance(self.input, Mapping) and not isinstance(input, Mapping):
             raise InvalidValue(f'{self.name!r} takes named arguments, such as {{"name": 1}}.')
+        if input is not self.input:
+            self.check_edit(input)
         return input
+
+    def check_edit(self, arguments: Any) -> None:
+        if isinstance(arguments, Mapping) and (problem := first_problem(self.schema(), arguments)):
+            where = "".join(f"{part}: " for part in problem.path)
+            raise InvalidValue(f"Invalid arguments for {self.name!r}: {where}{problem.message}.")
+
+    def schema(self) -> Mapping[str, Any]:
+        return {}
 
     def to_arguments(self, input: Any) -> Any:
         return input
-
-    def replay_key(self, given: Any) -> str:
-        return steady(super().replay_key(given))
-
-
-class ForeignAgent(ForeignCall):
-    """One of a framework's agents. It only gathers the calls that it makes."""
-
-    kind = "agent"
-    always_runs = True
-
-    def validate_input(self, input: Any) -> Any:
-        if input is not self.input and input != self.input:
-            raise self._refusal()
-        return self.input
-
-    def validate_output(self, output: Any) -> Any:
-        raise self._refusal()
-
-    def write(self, output: Any) -> Any:
-        raise self._refusal()
-
-    def _refusal(self) -> InvalidValue:
-        return InvalidValue(
-            f"The input and output of {self.name!r} are its framework's own, and cannot be "
-            "replaced. Edit one of its model or tool calls."
-        )
-
-    def revive_output(self, kept: Any) -> Any:
-        return revive(kept, as_data=True)
 
     def replay_key(self, given: Any) -> str:
         return steady(super().replay_key(given))

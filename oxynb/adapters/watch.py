@@ -8,9 +8,9 @@ from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from oxynb.base import strands
-from oxynb.base.errors import Failure
+from oxynb.base.errors import CallError, Failure
 from oxynb.base.strands import Strand
-from oxynb.records.messages import Messages, ToolCall
+from oxynb.records.messages import Messages, Reply, ToolCall
 from oxynb.runtime.context import Context
 from oxynb.runtime.handover import position_of
 
@@ -24,8 +24,23 @@ class Watch:
         self.is_stopped = False  # what is left of it must make no call
         self.saw_a_model = False
         self.limit: Failure | None = None  # one that was reached, which a framework may swallow
-        self.last_failure: tuple[BaseException, Failure] | None = None
-        self.at_the_end: dict[object, Callable[[], None]] = {}  # for calls that were left open
+        self.raised: list[tuple[BaseException, Failure]] = []  # by its calls, the latest last
+        self.at_the_end: dict[object, Callable[[], object]] = {}  # for calls that were left open
+
+    def end(self) -> None:
+        """Its function has returned. A stream that it left unread ends as far as it went."""
+        for finish in reversed(list(self.at_the_end.values())):
+            finish()
+            self._ending.append(finish.__self__.handover)
+        self.is_over = True
+
+    def traced(self, error: Exception) -> Exception:
+        """An error that only passes through a call stays the failure of the call that raised it."""
+        failures = (failure for raised, failure in reversed(self.raised) if raised is error)
+        return CallError(failure) if (failure := next(failures, None)) else error
+
+    def untraced(self, failure: Failure) -> BaseException | None:
+        return next((raised for raised, each in reversed(self.raised) if each is failure), None)
 
 
 class Place:
@@ -33,6 +48,8 @@ class Place:
 
     def __init__(self, watch: Watch, ctx: Context) -> None:
         self.watch, self.ctx, self._position = watch, ctx, position_of(ctx)
+        self.last_reply: Reply | None = None
+        self.owner: Any = None  # the framework's own object, while a second hook may see its call
         self._history = Messages()
         self._asked: dict[Strand, ToolCall] = {}  # by a model here, and not yet made
 
@@ -58,16 +75,18 @@ class Place:
         history = self._history = last + messages[len(last) :]
         return history
 
-    def expect(self, calls: tuple[ToolCall, ...], beside: tuple[Strand, ...], own: Strand) -> None:
-        """A model on the strand `own` has asked for these. Its turn before that is over."""
+    def heard(self, reply: Reply, beside: tuple[Strand, ...], own: Strand) -> None:
+        """From a model on the strand `own`, whose turn before that is then over."""
+        self.last_reply = reply
         kept = {strand: call for strand, call in list(self._asked.items()) if strand[:-1] != own}
-        self._asked = kept | dict(zip(beside, calls, strict=True))
+        self._asked = kept | dict(zip(beside, reply.tool_calls, strict=True))
 
     def strand_for(self, name: str, arguments: Any, call_id: str) -> Strand | None:
         """The strand that was kept for a tool's call, if a model asked for it."""
         named = [(s, call) for s, call in reversed(list(self._asked.items())) if call.name == name]
-        exact = (s for s, call in named if call.id == call_id or call.arguments == arguments)
-        for strand in exact:
+        exact = (s for s, call in named if call_id and call.id == call_id)
+        alike = (s for s, call in named if call.arguments == arguments)
+        for strand in (*exact, *alike, *dict(named)):
             if self._asked.pop(strand, None):
                 return strand
         return None

@@ -23,7 +23,7 @@ def begin(clock: Callable[[], int], strand: Strand = ()) -> None:
 
 
 @contextlib.contextmanager
-def on(position: Position) -> Iterator[None]:
+def on(position: Position | None) -> Iterator[None]:
     token = _current.set(position)
     try:
         yield
@@ -36,11 +36,17 @@ def is_of(clock: Callable[[], int]) -> bool:
     return (known := _current.get()) is not None and known[0] is clock
 
 
-def split() -> None:
-    """Make this context a strand of its own."""
+def next_to_this() -> Position | None:
+    """For work that is started now, and goes on by itself."""
     if known := _current.get():
         clock, strand = known
-        _current.set((clock, (*strand, clock())))
+        return clock, (*strand, clock())
+    return None
+
+
+def split() -> None:
+    """Make this context a strand of its own."""
+    _current.set(next_to_this())
 
 
 def current() -> Strand:

@@ -16,6 +16,8 @@ ACTIVE = ("running", "paused")
 FINISHED = ("done", "failed", "denied")  # it came to an end of its own
 # The mark of a call that works on its caller's state, and so must run whenever its caller does.
 JOINED = "joined"
+# The server of a call whose tokens may have cost something, at a price that nobody can look up.
+UNKNOWN_SERVER = "unknown"
 CONVERSATION = "conversation"  # kept like a scope, so that it is recorded and forked like one
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from oxynb.records.node import Node
+from oxynb.records.node import UNKNOWN_SERVER, Node
 
 
 def cost(node: Node) -> float | None:
@@ -11,7 +11,7 @@ def cost(node: Node) -> float | None:
         return 0.0
     if not node.usage:  # a server that answered, but did not count
         return None if node.status == "done" else 0.0
-    if not (node.model and node.server):
+    if not node.model or node.server in (None, UNKNOWN_SERVER):
         return None
     import genai_prices
 

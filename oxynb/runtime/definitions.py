@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from oxynb.base.errors import NotFound, did_you_mean
+from oxynb.runtime.debug.breakpoints import Breakpoint
 from oxynb.runtime.oxy import Aspect, Oxy
 from oxynb.runtime.scopes import Store
 
@@ -59,6 +60,20 @@ class Definitions(dict[str, Oxy]):
                 reached.add(used)
                 waiting.append(found)
         self._checked |= reached
+
+    def may_call_any_name(self, name: str) -> bool:
+        """Whether a run of this component may make calls whose names nothing defines."""
+        reached = [self[name]] if name in self else []
+        for oxy in reached:
+            inner = oxy.system.definitions.values() if oxy.system else ()
+            if any(each.calls_any_name for each in (oxy, *inner)):
+                return True
+            reached += {self[used] for used in oxy.permitted if used in self}.difference(reached)
+        return False
+
+    def breakpoints(self, name: str, specs: Iterable[str | Breakpoint]) -> tuple[Breakpoint, ...]:
+        """Read and checked for a run of this component."""
+        return Breakpoint.read_all(specs, self.every_name, self.may_call_any_name(name))
 
     def _help(self, name: str) -> str:
         return f"{did_you_mean(name, self)} %oxy ls lists the components."

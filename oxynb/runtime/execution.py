@@ -21,10 +21,10 @@ from oxynb.records.run import new_run_id
 from oxynb.records.snapshots import snapshot
 from oxynb.runtime import pipeline
 from oxynb.runtime.conversation import Conversation
-from oxynb.runtime.debug.breakpoints import Breakpoint
+from oxynb.runtime.debug.breakpoints import Breakpoint, unmatched
 from oxynb.runtime.debug.debugger import Debugger
 from oxynb.runtime.definitions import Definitions
-from oxynb.runtime.events import Event, EventType, Feed, feed_for
+from oxynb.runtime.events import Event, EventType, Feed, feed_for, warn
 from oxynb.runtime.frame import Frame
 from oxynb.runtime.gather import branch_in
 from oxynb.runtime.late import keep_late_output
@@ -104,7 +104,7 @@ class Execution:
                 "Nobody could resume this run at a breakpoint. Use mas.start or mas.fork, which "
                 "return at once."
             )
-        return Breakpoint.read_all(options.breakpoints, definitions.every_name)
+        return definitions.breakpoints(self.run.name, options.breakpoints)
 
     def take_scopes(self, make: Callable[[], dict[str, Store]]) -> None:
         """Start with these, and record them. Both are done under this run's masks."""
@@ -164,7 +164,10 @@ class Execution:
                 self.close_node(node, "cancelled")
         if self.replay is not None:
             self.replay.finished(root)
-        run, status = self.run, root.node.status
+        run, status, points = self.run, root.node.status, self.debugger.breakpoints
+        if points and status != "cancelled" and self.namespace.definitions.may_call_any_name(run.name):
+            for remark in unmatched(points, self._nodes):
+                warn(run, remark)
         run.originals.output, run.originals.exception = root.output, root.exception
         run.ended, run.status = time.time(), "failed" if status == "denied" else status
         self.emit("ended", root.node)

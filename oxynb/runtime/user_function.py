@@ -24,7 +24,7 @@ from oxynb.runtime.late import left_in_thread, with_its_threads
 
 _TIED = re.compile(r"used in that same thread|a different (?:event )?loop")
 _USE_MAIN_THREAD = (
-    "That object belongs to the cell that made it. To run a tool there, give it --main-thread, or "
+    "That object belongs to the cell that made it. To run this there, give it --main-thread, or "
     "main_thread=True in Python."
 )
 
@@ -63,9 +63,8 @@ class UserFunction:
                 result = await result
             return settled(result) if frame.is_for_a_model else result
         except Exception as error:
-            is_own = not isinstance(error, OxyError) and len(error.args) == 1
-            if is_own and not self._main_thread and _TIED.search(str(error)):
-                error.args = (f"{str(error).rstrip('.')}. {_USE_MAIN_THREAD}",)
+            if not self._main_thread:
+                advise_main_thread(error)
             raise
 
     async def _in_thread(self, frame: Frame, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -81,6 +80,12 @@ class UserFunction:
         if self._tied[0] != run_id:
             self._tied = run_id, is_tied_to(loop, self._function)
         return self._tied[1]
+
+
+def advise_main_thread(error: Exception) -> None:
+    """Add the fix to the error of an object that was used on another thread than its own."""
+    if not isinstance(error, OxyError) and len(error.args) == 1 and _TIED.search(str(error)):
+        error.args = (f"{str(error).rstrip('.')}. {_USE_MAIN_THREAD}",)
 
 
 def signature_of(function: Callable[..., Any], name: str) -> inspect.Signature:

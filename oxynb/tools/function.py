@@ -21,6 +21,7 @@ from oxynb.records.values import plain
 from oxynb.runtime.context import Context
 from oxynb.runtime.oxy import Options, Oxy, ToolOptions
 from oxynb.runtime.user_function import UserFunction, signature_of, unwrapped
+from oxynb.tools.foreign import from_framework
 
 _Kind = inspect.Parameter
 
@@ -65,6 +66,8 @@ class NamedArguments(Oxy):
 class Tool(NamedArguments):
     """A sync or async function. Its signature and docstring tell a model how to call it.
 
+    It may also be a tool of LangChain, the OpenAI Agents SDK, pydantic-ai or smolagents.
+
     A parameter annotated `Context` receives the context. A keyword that `functools.partial` binds
     is hidden from the model. With `main_thread=True` the function runs on the notebook's own thread
     or event loop, for objects tied to it such as a sqlite3 connection.
@@ -82,6 +85,7 @@ class Tool(NamedArguments):
         main_thread: bool = False,
         **options: Unpack[ToolOptions],
     ) -> None:
+        function, self._stated_schema = from_framework(function) or (function, None)
         inner, self._fixed = unwrapped(function)
         inner = getattr(inner, "func", inner)
         name = name or getattr(inner, "__name__", type(inner).__name__)
@@ -124,6 +128,8 @@ class Tool(NamedArguments):
 
     @cached_property
     def parameters(self) -> Mapping[str, Any]:
+        if self._stated_schema is not None:
+            return {"properties": {}, **self._stated_schema}
         schema = self._arguments.schema()
         schema.pop("title", None)
         properties = schema["properties"]
@@ -148,6 +154,8 @@ class Tool(NamedArguments):
 
     def details(self) -> dict[str, str]:
         shown = ", ".join(f"{p.name}{_annotation(': ', p.annotation)}" for p in self._fields)
+        if self._stated_schema is not None:
+            shown = ", ".join(self.parameters["properties"])
         return {"signature": f"({shown}){_annotation(' → ', self._signature.return_annotation)}"}
 
 

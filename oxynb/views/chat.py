@@ -59,7 +59,7 @@ class Chat(Service):
         mas.definitions().check(name)
         self._mas, self.name = mas, name
         self.session = session or f"chat-{os.urandom(4).hex()}"
-        self._breakpoints = Breakpoint.read_all(breakpoints, mas.definitions())
+        self._breakpoints = mas.definitions().breakpoints(name, breakpoints)
         self.runs_made: list[Run] = []
         self._turns: list[Run] = []
         self._recalled: list[tuple[str, str]] = []  # who said what, where no run is at hand

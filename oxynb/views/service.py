@@ -188,8 +188,8 @@ class Service:
         if watch.run.status in ACTIVE:
             watch.run.breakpoints = points
         else:
-            names = self._system(watch.run).definitions().every_name
-            watch.fork_breakpoints = Breakpoint.read_all(points, names)
+            definitions = self._system(watch.run).definitions()
+            watch.fork_breakpoints = definitions.breakpoints(watch.run.name, points)
         return [str(point) for point in watch.breakpoints]
 
     @request

@@ -77,7 +77,7 @@ def _text(text: str) -> list[Block]:
     return [{"type": "text", "text": text}] if text.strip() else []
 
 
-def _picture(url: str) -> Block:
+def picture_block(url: str) -> Block:
     kind, data = media_of(url)
     embedded = {"type": "base64", "media_type": kind, "data": data}
     return {"type": "image", "source": embedded if data else {"type": "url", "url": url}}
@@ -92,7 +92,7 @@ def _blocks(message: Message, asked: Asking) -> Iterator[Block]:
                 yield from [dict(entry)] if filling is None else _text(filling)
         return
     text = text_of(message)
-    pictures = [_picture(part["image_url"]["url"]) for part in images_of(message)]
+    pictures = [picture_block(part["image_url"]["url"]) for part in images_of(message)]
     if message["role"] == "tool":
         call_id = wire_name(message["tool_call_id"])
         content = [*_text(text), *pictures] if pictures else text

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, cast
 
@@ -47,8 +47,8 @@ class Breakpoint:
                 ) from None
 
     @classmethod
-    def read(cls, spec: str | Breakpoint, names: Collection[str]) -> Breakpoint:
-        """From `TARGET[:WHEN][ if CONDITION]`, checked against the components that exist."""
+    def read(cls, spec: str | Breakpoint, names: Collection[str], any_name: bool = False) -> Breakpoint:
+        """From `TARGET[:WHEN][ if CONDITION]`. Its target is among `names`, or is `any_name`."""
         if isinstance(spec, Breakpoint):
             point = spec
         elif not isinstance(spec, str):
@@ -56,7 +56,7 @@ class Breakpoint:
         elif spec in names:
             point = cls(spec)
         elif quoted := _QUOTED.fullmatch(spec.strip()):  # as it is typed after --break
-            return cls.read(quoted[2], names)
+            return cls.read(quoted[2], names, any_name)
         else:
             place, *condition = _CONDITION.split(spec.strip(), maxsplit=1)
             target, colon, when = place.rpartition(":")
@@ -65,15 +65,16 @@ class Breakpoint:
             point = cls(target or "*", cast(When, when), *condition)
         if point.target == "if" and "if" not in names:
             raise InvalidValue('Put a breakpoint with a condition in quotes: "NAME if CONDITION".')
-        check_target(point.target, names, "to put a breakpoint on")
+        if not any_name or point.target.startswith("@"):
+            check_target(point.target, names, "to put a breakpoint on")
         return point
 
     @classmethod
     def read_all(
-        cls, specs: Iterable[str | Breakpoint], names: Collection[str]
+        cls, specs: Iterable[str | Breakpoint], names: Collection[str], any_name: bool = False
     ) -> tuple[Breakpoint, ...]:
         listed = [specs] if isinstance(specs, (str, Breakpoint)) else specs
-        return tuple(dict.fromkeys(cls.read(spec, names) for spec in listed))
+        return tuple(dict.fromkeys(cls.read(spec, names, any_name) for spec in listed))
 
     def covers(self, node: Node) -> bool:
         return self.target in (node.name, "*") or self.target == f"@{node.kind}"
@@ -90,6 +91,17 @@ class Breakpoint:
         if self.condition is None:
             return text
         return f"{text} if {getattr(self.condition, '__name__', self.condition)}"
+
+
+def unmatched(points: Iterable[Breakpoint], nodes: Collection[Node]) -> Iterator[str]:
+    """Of those that could not be checked beforehand, each that no call came under."""
+    for point in points:
+        if not any(map(point.covers, nodes)):
+            names = dict.fromkeys(node.name for node in nodes)
+            yield (
+                f"The breakpoint {point} matched no call.{did_you_mean(point.target, names)} "
+                f"The calls were to {', '.join(list(names)[:20])}."
+            )
 
 
 def check_target(target: str, names: Collection[str], purpose: str) -> None:

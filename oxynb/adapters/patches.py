@@ -1,0 +1,172 @@
+"""Where each framework is intercepted. That is so only while something is being watched.
+
+A wrapper does nothing for code that is not watched, so other threads are as they were.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import importlib
+import importlib.metadata
+import inspect
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import wrapt
+
+from oxynb.adapters.calls import Original
+from oxynb.adapters.watch import Place, here
+
+T = TypeVar("T")
+# Reads a call, and gives what then makes it: or None, to leave it alone.
+Handler = Callable[[Place, Original], Callable[[], Any] | None]
+
+# By a framework's module: its function, and the handler in this package.
+HOOKS: dict[str, dict[str, str]] = {
+    "concurrent.futures.thread": {"ThreadPoolExecutor.submit": "concurrency.submit"},
+    "asyncio.base_events": {"BaseEventLoop.create_task": "concurrency.create_task"},
+    **{
+        f"{client}._base_client": {
+            "SyncAPIClient.request": "for_clients.request",
+            "AsyncAPIClient.request": "for_clients.arequest",
+        }
+        for client in ("openai", "anthropic")
+    },
+    "langchain_core.language_models.chat_models": {
+        "BaseChatModel._generate_with_cache": "for_langchain.generate",
+        "BaseChatModel._agenerate_with_cache": "for_langchain.agenerate",
+        "BaseChatModel.stream": "for_langchain.stream",
+        "BaseChatModel.astream": "for_langchain.astream",
+    },
+    "langchain_core.tools.base": {
+        "BaseTool.run": "for_langchain.run_tool",
+        "BaseTool.arun": "for_langchain.arun_tool",
+    },
+    "langgraph.pregel.main": {
+        f"Pregel.{name}": f"for_langgraph.{name}"
+        for name in ("invoke", "ainvoke", "stream", "astream")
+    },
+    "langgraph.pregel._executor": {
+        "BackgroundExecutor.submit": "concurrency.on_a_new_strand",
+        "AsyncBackgroundExecutor.submit": "concurrency.on_a_new_strand",
+    },
+    "agents.run": {
+        "AgentRunner.run": "for_openai_agents.run",
+        "start_streaming": "for_openai_agents.run",
+        "run_single_turn": "for_openai_agents.turn",
+    },
+    "agents.run_internal.run_loop": {
+        "run_single_turn_streamed": "for_openai_agents.turn",
+        "get_model": "for_openai_agents.get_model",
+    },
+    "agents.tool": {
+        "_FailureHandlingFunctionToolInvoker.__call__": "for_openai_agents.invoke_function",
+    },
+    "agents.run_internal.tool_execution": {
+        "_invoke_function_tool_with_metadata": "for_openai_agents.invoke_other",
+    },
+    "pydantic_ai.agent": {"Agent.iter": "for_pydantic_ai.iterate"},
+    "smolagents.agents": {"MultiStepAgent._run_stream": "for_smolagents.run"},
+    "smolagents.tools": {"Tool.__call__": "for_smolagents.call_tool"},
+}
+
+_lock = threading.RLock()
+_watchers = 0
+_wrappers: dict[tuple[Any, str], Any] = {}  # by owner and name
+_awaited: set[str] = set()  # modules that we have asked to be told of
+
+
+@contextlib.contextmanager
+def intercepting() -> Iterator[None]:
+    global _watchers
+    with _lock:
+        _watchers += 1
+    try:
+        for name in HOOKS:
+            if name not in _awaited:  # a cell may import its framework while it is watched
+                _awaited.add(name)
+                wrapt.register_post_import_hook(_patch_module, name)
+            elif name in sys.modules:
+                _patch_module(sys.modules[name])
+        yield
+    finally:
+        with _lock:
+            _watchers -= 1
+            if not _watchers:
+                _restore()
+
+
+def _patch_module(module: Any) -> None:
+    for path, handler in HOOKS[module.__name__].items():
+        holder, _, name = path.rpartition(".")
+        if hasattr(owner := getattr(module, holder, None) if holder else module, name):
+            patch(owner, name, handler)
+
+
+def patch(owner: Any, name: str, handler: str) -> None:
+    """Until the last watched code has ended. For a class, in the base that defines it."""
+    if inspect.isclass(owner):
+        owner = next(base for base in owner.__mro__ if name in vars(base))
+    with _lock:
+        if _watchers and (owner, name) not in _wrappers:
+            wrapper = wrapt.FunctionWrapper(vars(owner)[name], functools.partial(_wrap, handler))
+            setattr(owner, name, wrapper)
+            _wrappers[owner, name] = wrapper
+
+
+def _restore() -> None:
+    for (owner, name), wrapper in list(_wrappers.items()):
+        if vars(owner).get(name) is wrapper:  # or another library has wrapped it, and needs it
+            setattr(owner, name, wrapper.__wrapped__)
+            del _wrappers[owner, name]
+
+
+def _wrap(handler: str, function: Any, instance: Any, args: Any, kwargs: Any) -> Any:
+    original = Original(function, instance, args, kwargs)
+    return (seen(lambda *given: _handler(handler)(*given), original) or original)()
+
+
+def seen(read: Callable[[Place, Original], T], original: Original) -> T | None:
+    """What `read` makes of a call, if that is watched and can be read."""
+    if (place := here()) is None:
+        return None
+    try:
+        return read(place, original)
+    except Exception as error:  # a version that we do not know must still run
+        function = original.function
+        place.ctx.warn(
+            f"A call to {function.__qualname__} of {_release(function.__module__)} could not be "
+            f"read, so it is not shown. {type(error).__name__}: {error}"
+        )
+        return None
+
+
+@functools.cache
+def _handler(path: str) -> Handler:
+    module, _, name = path.partition(".")
+    handler: Handler = getattr(importlib.import_module(f"oxynb.adapters.{module}"), name)
+    return handler
+
+
+def unseen() -> Iterator[str]:
+    """What cannot be intercepted in the versions of the frameworks that are in use."""
+    missing: dict[str, list[str]] = {}
+    for name, hooks in HOOKS.items():
+        for path in hooks if (module := sys.modules.get(name)) else ():
+            if functools.reduce(lambda o, part: getattr(o, part, None), path.split("."), module):
+                continue
+            missing.setdefault(_release(name), []).append(path)
+    for release, paths in missing.items():
+        yield (
+            f"oxynb does not know {release}, which has no {', '.join(paths)}. "
+            "The calls that would go through there are not shown."
+        )
+
+
+def _release(module: str) -> str:
+    package = module.partition(".")[0]
+    names = importlib.metadata.packages_distributions().get(package)
+    return f"{names[0]} {importlib.metadata.version(names[0])}" if names else package
