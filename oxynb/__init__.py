@@ -10,6 +10,8 @@ from oxynb.base import registry
 from oxynb.base.old_paths import OldPaths
 
 if TYPE_CHECKING:
+    from oxynb.adapters.external import External
+    from oxynb.adapters.functions import watched
     from oxynb.agents.agent import Agent
     from oxynb.agents.remote import RemoteAgent
     from oxynb.agents.steps.agent import StepAgent
@@ -97,6 +99,7 @@ __all__ = [
     "Embedder",
     "Event",
     "Examples",
+    "External",
     "Fallback",
     "FunctionLLM",
     "Graph",
@@ -154,10 +157,13 @@ __all__ = [
     "reward",
     "scorers",
     "toolsets",
+    "watched",
 ]
 
 # Each is imported when it is first asked for, so a script pays only for what it uses.
 _NAMES = {
+    "adapters.external": ("External",),
+    "adapters.functions": ("watched",),
     "agents.agent": ("Agent",),
     "agents.remote": ("RemoteAgent",),
     "agents.steps.agent": ("StepAgent",),

@@ -106,12 +106,12 @@ class ForeignAgent(ForeignCall):
             self.check(news)
             raise self._refusal()
         self._inside = self.inside(news)
-        self.place.watch.at_the_end[self] = self._give
+        self.place.watch.at_the_end[self.handover] = self._give
         return self._inside
 
     def _give(self, error: BaseException | None = None) -> bool:
         """Whether its end is to be waited for."""
-        if self.place.watch.at_the_end.pop(self, None) is None:
+        if self.place.watch.at_the_end.pop(self.handover, None) is None:
             return False
         if isinstance(error, Exception) and self.is_failure(error):
             self.fail(error)

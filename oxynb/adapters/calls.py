@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import dataclasses
 import re
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from oxynb.adapters.failures import exception_for, without_traceback
 from oxynb.adapters.watch import Place
@@ -29,7 +30,8 @@ def steady(text: str) -> str:
     return _NEW_EACH_TIME.sub("…", text)
 
 
-class Original(NamedTuple):
+@dataclasses.dataclass(slots=True)
+class Original:
     """The framework's own function, with what it was given."""
 
     function: Callable[..., Any]
@@ -44,9 +46,13 @@ class Original(NamedTuple):
         return self.args[position] if position < len(self.args) else self.kwargs.get(name, default)
 
     def replacing(self, position: int, name: str, value: Any) -> Original:
-        if position < len(self.args):
-            return self._replace(args=(*self.args[:position], value, *self.args[position + 1 :]))
-        return self._replace(kwargs={**self.kwargs, name: value})
+        if position >= len(self.args):
+            return self.given(**{name: value})
+        args = (*self.args[:position], value, *self.args[position + 1 :])
+        return dataclasses.replace(self, args=args)
+
+    def given(self, /, **more: Any) -> Original:
+        return dataclasses.replace(self, kwargs=self.kwargs | more)
 
 
 class ForeignCall(Oxy):
@@ -128,6 +134,8 @@ class ForeignCall(Oxy):
 
     def outcome(self, ended: Ended) -> Any:
         """What the framework gets: the very object that it made, unless that was replaced."""
+        if ended.node is None and self._made and self.place.watch.is_left_running:
+            return self._made[1]
         self.check(ended)
         return self._made[1] if self._made and self.is_as_made(ended) else self.write(ended.output)
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
+import asyncio
+import functools
 import inspect
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Unpack
 
 from oxynb.adapters import patches
@@ -36,64 +37,61 @@ class Watching(Oxy):
         on_cells_loop: bool,
     ) -> Any:
         place = Place(watch := Watch(frozenset(repeatable)), ctx)
-        cells_loop = threads.cells_loop() if on_cells_loop else None
-
-        def run() -> Any:
-            with _watched(place) as keep_open:
-                result = code()
-                if inspect.iscoroutine(result):  # from a lambda around an async function
-                    keep_open()
-                return result
-
-        async def arun(work: Any = None) -> Any:
-            with _watched(place):
-                return await (work or code())
-
         try:
-            result = None if is_async else await threads.in_thread(run, main=main_thread)
-            if is_async or inspect.iscoroutine(result):
-                if cells_loop:
-                    result = await threads.on_cells_loop(arun(result), cells_loop)
-                else:
-                    result = await threads.awaited_on(threads.guest_loop(), arun(result))
+            work = (
+                code
+                if is_async
+                else await threads.in_thread(functools.partial(_run, place, code), main=main_thread)
+            )
+            if is_async or inspect.iscoroutine(work):  # as a lambda may give
+                there = threads.cells_loop() if on_cells_loop else None
+                watched = _arun(place, work)
+                work = await (
+                    threads.on_cells_loop(watched, there)
+                    if there
+                    else threads.awaited_on(threads.guest_loop(), watched)
+                )
+        except asyncio.CancelledError:
+            watch.is_stopped = True
+            raise
         except Exception as error:
-            if watch.limit:
-                raise CallError(watch.limit) from error
+            await _conclude(ctx, watch)
             if (traced := watch.traced(error)) is not error:
                 raise traced from error
             if not main_thread:
                 advise_main_thread(error)
             raise
-        finally:
-            watch.is_stopped = True
-            await self._conclude(ctx, watch)
-        if watch.limit:  # the framework took it for a tool's error, and went on
-            raise CallError(watch.limit)
-        return result
-
-    async def _conclude(self, ctx: Context, watch: Watch) -> None:
-        for remark in patches.unseen():
-            ctx.warn(remark)
-        if not watch.saw_a_model:
-            ctx.record.server = UNKNOWN_SERVER
-            ctx.note(
-                "No call to a model was seen, so its tokens are unknown. Those are seen in "
-                "LangChain, the Agents SDK, pydantic-ai, smolagents, and the openai and anthropic "
-                "clients, but not in a threading.Thread or another process."
-            )
-        await watch.calls_ended()
+        await _conclude(ctx, watch)
+        return work
 
 
-@contextlib.contextmanager
-def _watched(place: Place) -> Iterator[Callable[[], None]]:
-    """On the code's own thread, so that code which was stopped stays watched until it returns."""
-    goes_on: list[bool] = []
+# These two intercept on the code's own thread, so code that was stopped is held until it returns.
+
+
+def _run(place: Place, code: Callable[[], Any]) -> Any:
     with patches.intercepting(), place.entered():
-        try:
-            yield lambda: goes_on.append(True)
-        finally:
-            if not goes_on:
-                place.watch.end()
+        return code()
+
+
+async def _arun(place: Place, work: Any) -> Any:
+    with patches.intercepting(), place.entered():
+        return await (work if inspect.iscoroutine(work) else work())
+
+
+async def _conclude(ctx: Context, watch: Watch) -> None:
+    watch.is_over = True
+    await watch.end_open_calls()
+    for remark in patches.unseen():
+        ctx.warn(remark)
+    if not watch.saw_a_model:
+        ctx.record.server = UNKNOWN_SERVER
+        ctx.note(
+            "No call to a model was seen, so its tokens are unknown. Those are seen in LangChain, "
+            "the Agents SDK, pydantic-ai, smolagents, and the openai and anthropic clients, but "
+            "not in a threading.Thread or another process."
+        )
+    if watch.limit:  # the framework may have taken it for a tool's error, and gone on
+        raise CallError(watch.limit)
 
 
 class External(Watching):

@@ -37,17 +37,17 @@ _DONE = b"data: [DONE]\n\n"
 
 
 def request(place: Place, original: Original) -> Callable[[], Any] | None:
-    return (call := _call_in(place, original)) and call.respond
+    return call.respond if (call := _call_in(place, original)) else None
 
 
 def arequest(place: Place, original: Original) -> Callable[[], Any] | None:
-    return (call := _call_in(place, original)) and call.arespond
+    return call.arespond if (call := _call_in(place, original)) else None
 
 
 def _call_in(place: Place, original: Original) -> ClientCall | None:
     options = original.argument(1, "options")
     form = _FORMS.get(options.url.partition("?")[0]) if options.method == "post" else None
-    return form and ClientCall(place, original, form)
+    return ClientCall(place, original, form) if form else None
 
 
 class ClientCall(StreamedModel):
@@ -87,7 +87,9 @@ class ClientCall(StreamedModel):
         """The call that only fetches."""
         headers = {name: value for name, value in (options.headers or {}).items() if name != _RAW}
         options = options.model_copy(update={"headers": headers})
-        return self.original.replacing(0, "cast_to", httpx2.Response).replacing(1, "options", options)
+        return self.original.replacing(0, "cast_to", httpx2.Response).replacing(
+            1, "options", options
+        )
 
     def from_chat(self, message: Message) -> list[Any]:
         return self._form.from_chat(message)
@@ -101,7 +103,9 @@ class ClientCall(StreamedModel):
         if instructions != self.instructions:
             changes[self._form.instructions_key] = instructions or None
         body = {name: value for name, value in (self._body | changes).items() if value is not None}
-        return self._fetching(self._options.model_copy(update={"json_data": body, "extra_json": None}))
+        return self._fetching(
+            self._options.model_copy(update={"json_data": body, "extra_json": None})
+        )
 
     def make(self, input: Any) -> Any:
         if self._is_async:
@@ -172,10 +176,14 @@ class ClientCall(StreamedModel):
 
     def _parsed(self, **body: Any) -> Any:
         options, fetched = self._options, self._fetched
-        asked = fetched.request if fetched else httpx2.Request("POST", f"{self.server}{options.url}")
+        asked = (
+            fetched.request if fetched else httpx2.Request("POST", f"{self.server}{options.url}")
+        )
         if raw := (options.headers or {}).get(_RAW):
             asked.headers[_RAW] = raw
-        headers = {k: v for k, v in fetched.headers.items() if k not in _OF_THE_BYTES} if fetched else {}
+        headers = (
+            {k: v for k, v in fetched.headers.items() if k not in _OF_THE_BYTES} if fetched else {}
+        )
         headers["content-type"] = "text/event-stream" if self._is_stream else "application/json"
         if "json" in body:  # httpx would refuse half of a surrogate pair
             body = {"content": json.dumps(body["json"])}
@@ -183,7 +191,9 @@ class ClientCall(StreamedModel):
         response.elapsed = datetime.timedelta(0)
         parse = functools.partial(self._client._process_response, cast_to=self._cast_to)
         stream_cls = self.original.kwargs.get("stream_cls")
-        return parse(options=options, response=response, stream=self._is_stream, stream_cls=stream_cls)
+        return parse(
+            options=options, response=response, stream=self._is_stream, stream_cls=stream_cls
+        )
 
 
 # A response of the Responses API repeats these from its request, and a tool's may hold a key.
@@ -196,7 +206,7 @@ def _event_source(response: Any) -> httpx2.EventSource:
 
 
 def _payload(event: httpx2.ServerSentEvent) -> list[Json]:
-    return [] if event.data.strip() in ("", "[DONE]") else [event.json()]
+    return [] if event.data.strip() in ("", "[DONE]") else [json.loads(event.data)]
 
 
 def _encoded(payload: Json) -> bytes:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-import operator
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -67,7 +65,9 @@ class _Generation(StreamedModel):
     def __init__(self, place: Place, original: Original) -> None:
         model = original.instance
         history = model._convert_input(original.argument(0, self.history_argument)).to_messages()
-        given = {k: v for k, v in original.kwargs.items() if k not in (self.history_argument, "config")}
+        given = {
+            k: v for k, v in original.kwargs.items() if k not in (self.history_argument, "config")
+        }
         settings = model._get_invocation_params(**given)
         self._tools = as_data(given.get("tools") or ())
         super().__init__(
@@ -77,7 +77,9 @@ class _Generation(StreamedModel):
             server=server_of(model, "root_client", "_client"),
             groups=[Group([message], [as_chat(message)]) for message in history],
             tools=map(described_tool, self._tools),
-            settings={k: v for k, v in settings.items() if k not in _NO_SETTINGS and k[:3] != "ls_"},
+            settings={
+                k: v for k, v in settings.items() if k not in _NO_SETTINGS and k[:3] != "ls_"
+            },
         )
 
     def identity(self) -> Any:
@@ -88,7 +90,7 @@ class _Generation(StreamedModel):
 
     def edited(self, instructions: str, history: list[Any], settings: Json) -> Original:
         asked = self.original.replacing(0, self.history_argument, history)
-        return asked._replace(kwargs=asked.kwargs | settings)
+        return asked.given(**settings)
 
     def reply_of(self, native: ChatResult) -> tuple[Reply, Any]:
         said = [lc.message_chunk_to_message(each.message) for each in native.generations]
@@ -105,7 +107,9 @@ class _Generation(StreamedModel):
         thoughts = [b for b in blocks if isinstance(b, dict) and b.get("type") in _THOUGHTS]
         said = [text_part(str(reply))] if reply else []
         calls = [{"name": c.name, "args": plain(c.arguments), "id": c.id} for c in reply.tool_calls]
-        extra = {k: v for k, v in was.additional_kwargs.items() if k not in ("tool_calls", "parsed")}
+        extra = {
+            k: v for k, v in was.additional_kwargs.items() if k not in ("tool_calls", "parsed")
+        }
         message = lc.AIMessage(
             [*thoughts, *said] if thoughts else str(reply),
             tool_calls=[call for call in calls if isinstance(call["args"], dict)],
@@ -137,8 +141,13 @@ class _Stream(_Generation):
     def split(self, native: ChatResult) -> Iterable[Any]:
         message: Any = native.generations[0].message
         calls = [*message.tool_calls, *message.invalid_tool_calls]
-        chunks = [
-            {"name": call["name"], "args": arguments_text(call["args"]), "id": call["id"], "index": at}
+        chunks: list[Any] = [
+            {
+                "name": call["name"],
+                "args": arguments_text(call["args"]),
+                "id": call["id"],
+                "index": at,
+            }
             for at, call in enumerate(calls)
         ]
         fields = message.model_dump(exclude={"type", "tool_calls", "invalid_tool_calls"})
@@ -173,7 +182,10 @@ def as_chat(message: Any) -> Json:
         content = content_of([_part(block) for block in message.content_blocks])
     if isinstance(message, lc.ToolMessage):
         return {"role": "tool", "tool_call_id": message.tool_call_id, "content": content}
-    return {"role": _ROLES.get(message.type) or getattr(message, "role", "user"), "content": content}
+    return {
+        "role": _ROLES.get(message.type) or getattr(message, "role", "user"),
+        "content": content,
+    }
 
 
 def _part(block: Json) -> Json:
@@ -193,7 +205,9 @@ class _ToolRun(ForeignTool):
         self._tool = tool = original.instance
         self._given = given = original.argument(0, "tool_input")
         shown = tool._filter_injected_args(given) if isinstance(given, dict) else given
-        super().__init__(place, tool.name, shown, original, original.kwargs.get("tool_call_id") or "")
+        super().__init__(
+            place, tool.name, shown, original, original.kwargs.get("tool_call_id") or ""
+        )
         self._has_artifact = bool(self.call_id) and tool.response_format == "content_and_artifact"
 
     def schema(self) -> Mapping[str, Any]:
@@ -215,6 +229,10 @@ class _ToolRun(ForeignTool):
 
     def write(self, output: Any) -> Any:
         artifact = None
-        if self._has_artifact and isinstance(output, dict) and output.keys() == {"content", "artifact"}:
+        if (
+            self._has_artifact
+            and isinstance(output, dict)
+            and output.keys() == {"content", "artifact"}
+        ):
             output, artifact = output["content"], output["artifact"]
         return _format_output(output, artifact, self.call_id or None, self.name, "success")

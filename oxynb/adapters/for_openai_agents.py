@@ -126,7 +126,9 @@ class _ModelTurn(StreamedModel):
             described(each.tool_name, each.tool_description, each.input_json_schema)
             for each in original.argument(5, "handoffs")
         ]
-        settings = self._settings.to_json_dict() | {key: original.kwargs.get(key) for key in _SERVER_SIDE}
+        settings = self._settings.to_json_dict() | {
+            key: original.kwargs.get(key) for key in _SERVER_SIDE
+        }
         super().__init__(
             place,
             original,
@@ -145,8 +147,10 @@ class _ModelTurn(StreamedModel):
     def edited(self, instructions: str, history: list[Any], settings: Json) -> Original:
         asked = self.original.replacing(0, "system_instructions", instructions or None)
         apart = {key: settings.pop(key) for key in _SERVER_SIDE if key in settings}
-        asked = asked.replacing(2, "model_settings", dataclasses.replace(self._settings, **settings))
-        return asked._replace(kwargs=asked.kwargs | apart).replacing(1, "input", history)
+        asked = asked.replacing(
+            2, "model_settings", dataclasses.replace(self._settings, **settings)
+        )
+        return asked.given(**apart).replacing(1, "input", history)
 
     def reply_of(self, native: Any) -> tuple[Reply, Any]:
         body = self.body_of(native)
@@ -217,7 +221,7 @@ def invoke_other(place: Place, original: Original) -> Callable[[], Any] | None:
     own = copy.copy(tool)
     invoke = _watching(place, tool, tool.on_invoke_tool)
     own.on_invoke_tool = lambda _, arguments: invoke(context, arguments)
-    return original._replace(kwargs=original.kwargs | {"function_tool": own})
+    return original.given(function_tool=own)
 
 
 def _watching(place: Place, tool: Any, invoke: Any) -> Callable[[Any, str], Awaitable[Any]]:

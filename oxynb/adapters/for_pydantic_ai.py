@@ -1,4 +1,4 @@
-"""pydantic-ai. Each run of an agent is given one more capability, which is its own way to extend."""
+"""pydantic-ai. Each run of an agent is given one more capability, its own kind of extension."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ def iterate(place: Place, original: Original) -> Callable[[], Any]:
     async def watched() -> AsyncIterator[Any]:
         async with agent.arunning() as inside:
             with inside.entered():
-                async with original._replace(kwargs=original.kwargs | {"capabilities": capabilities})() as run:
+                async with original.given(capabilities=capabilities)() as run:
                     yield run
             agent.answer = run.result and run.result.output
 
@@ -66,7 +66,9 @@ class _Watching(AbstractCapability[Any]):
     def get_wrapper_model(self, model: Any) -> Any:
         return _WatchedModel(model)
 
-    async def wrap_tool_execute(self, ctx: Any, *, call: Any, tool_def: Any, args: Any, handler: Any) -> Any:
+    async def wrap_tool_execute(
+        self, ctx: Any, *, call: Any, tool_def: Any, args: Any, handler: Any
+    ) -> Any:
         if (place := here()) is None:
             return await handler(args)
         return await _ToolRun(place, Original(handler, ctx, (args,), {}), call, tool_def).acall()
@@ -123,7 +125,9 @@ class _Request(StreamedModel):
 
     def edited(self, instructions: str, history: list[Any], settings: Json) -> Original:
         merged = {k: v for k, v in {**self._settings, **settings}.items() if v is not None}
-        asked = self.original.replacing(0, "messages", history).replacing(1, "model_settings", merged)
+        asked = self.original.replacing(0, "messages", history).replacing(
+            1, "model_settings", merged
+        )
         if instructions == self.instructions:
             return asked
         parts = [pai.InstructionPart(instructions)] if instructions else []
@@ -144,7 +148,9 @@ class _Request(StreamedModel):
 
     def rewritten(self, reply: Reply, native: Any | None) -> Any:
         was = native or pai.ModelResponse([], model_name=self.model)
-        kept = [part for part in was.parts if not isinstance(part, (pai.TextPart, pai.ToolCallPart))]
+        kept = [
+            part for part in was.parts if not isinstance(part, (pai.TextPart, pai.ToolCallPart))
+        ]
         signed = {part.tool_call_id: part for part in was.tool_calls}
         parts = [
             dataclasses.replace(signed[part.tool_call_id], tool_name=part.tool_name, args=part.args)
@@ -177,7 +183,11 @@ class _StreamedRequest(_Request):
 
     def split(self, native: Any) -> Iterable[Any]:
         parameters = self._parameters
-        return [CompletedStreamedResponse(native, model_request_parameters=parameters, replay_events=True)]
+        return [
+            CompletedStreamedResponse(
+                native, model_request_parameters=parameters, replay_events=True
+            )
+        ]
 
     def held_back(self, pieces: list[Any], native: Any) -> Iterable[Any]:
         return self.split(native)
@@ -196,7 +206,9 @@ class _ToolRun(ForeignTool):
             return self.original()
         ctx = self.original.instance
         validator = ctx.tool_manager.tools[self.name].args_validator
-        return self.original.function(validator.validate_python(input, context=ctx.validation_context))
+        return self.original.function(
+            validator.validate_python(input, context=ctx.validation_context)
+        )
 
     def exception_for(self, failure: Failure) -> Exception:
         if failure.type in _RAISED_AS:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -66,7 +65,9 @@ class _Generation(StreamedModel):
 
     def __init__(self, place: Place, original: Original) -> None:
         model, tools = original.instance, original.argument(3, "tools_to_call_from") or ()
-        given = {k: v for k, v in original.kwargs.items() if k not in ("messages", "tools_to_call_from")}
+        given = {
+            k: v for k, v in original.kwargs.items() if k not in ("messages", "tools_to_call_from")
+        }
         super().__init__(
             place,
             original,
@@ -83,7 +84,7 @@ class _Generation(StreamedModel):
 
     def edited(self, instructions: str, history: list[Any], settings: Json) -> Original:
         asked = self.original.replacing(0, "messages", history)
-        return asked._replace(kwargs=asked.kwargs | settings)
+        return asked.given(**settings)
 
     def reply_of(self, native: Any) -> tuple[Reply, Any]:
         counted = native.token_usage
@@ -125,20 +126,24 @@ def _as_chat(message: Any) -> Json:
     if not isinstance(content, str):
         parts = [picture_part(Image(p["image"]).url) if "image" in p else p for p in content]
         content = content_of(parts)
-    return {"role": _ROLES.get(role, role), "content": content}
+    return {"role": _ROLES.get(str(role), role), "content": content}
 
 
 class _ToolRun(ForeignTool):
     def __init__(self, place: Place, original: Original) -> None:
-        tool, args, named = original.instance, original.args, dict(original.kwargs)
+        tool, args, named = original.instance, list(original.args), dict(original.kwargs)
         self._own = {key: named.pop(key) for key in named.keys() & {"sanitize_inputs_outputs"}}
         is_one_dict = len(args) == 1 and not named and isinstance(args[0], dict)
         if is_one_dict and args[0].keys() <= tool.inputs.keys():
-            args, named = (), args[0]
-        super().__init__(place, tool.name, dict(zip(tool.inputs, args, strict=False)) | named, original)
+            args, named = [], args[0]
+        super().__init__(
+            place, tool.name, dict(zip(tool.inputs, args, strict=False)) | named, original
+        )
 
     def schema(self) -> Mapping[str, Any]:
         return smol.get_tool_json_schema(self.original.instance)["function"]["parameters"]  # type: ignore[no-any-return]
 
     def make(self, input: Any) -> Any:
-        return self.original() if input is self.input else self.original.function(**input, **self._own)
+        return (
+            self.original() if input is self.input else self.original.function(**input, **self._own)
+        )

@@ -18,14 +18,16 @@ F = TypeVar("F", bound=Callable[..., Any])
 @overload
 def watched(function: F, /) -> F: ...
 @overload
-def watched(*, name: str = "", repeatable: bool = False, confirm: bool = False) -> Callable[[F], F]: ...
+def watched(
+    *, name: str = "", repeatable: bool = False, confirm: bool = False
+) -> Callable[[F], F]: ...
 def watched(
     function: Any = None, /, *, name: str = "", repeatable: bool = False, confirm: bool = False
 ) -> Any:
     """A decorator. Under `External` or `%%oxy watch`, each call of the function is a tool's node.
 
     Anywhere else it is the function that it was. The node has the function's name, or `name`.
-    `repeatable` lets a fork run it again without asking, and `confirm` asks a person before each call.
+    `repeatable` lets a fork run it again unasked, and `confirm` asks a person before each call.
     """
     if function is None:
         return functools.partial(watched, name=name, repeatable=repeatable, confirm=confirm)
@@ -67,7 +69,9 @@ class _FunctionCall(ForeignTool):
     def _as_tool(self) -> Tool | None:
         """For its types, if they can be read."""
         try:
-            return Tool(functools.partial(self.original.function, *self._own.values()), name=self.name)
+            return Tool(
+                functools.partial(self.original.function, *self._own.values()), name=self.name
+            )
         except InvalidValue:
             return None
 
@@ -75,7 +79,9 @@ class _FunctionCall(ForeignTool):
         input = super().validate_input(input)
         if input is self.input or self._as_tool is None:
             return input
-        lists = (p.name for p in self._bound.signature.parameters.values() if p.kind is p.VAR_POSITIONAL)
+        lists = (
+            p.name for p in self._bound.signature.parameters.values() if p.kind is p.VAR_POSITIONAL
+        )
         apart = {name: input[name] for name in lists if name in input}
         rest = {name: value for name, value in input.items() if name not in apart}
         return self._as_tool.validate_input(rest) | apart
@@ -92,4 +98,4 @@ class _FunctionCall(ForeignTool):
         return self._as_tool.validate_output(output) if self._as_tool else output
 
     def revive_output(self, kept: Any) -> Any:
-        return (self._as_tool or super()).revive_output(kept)
+        return self._as_tool.revive_output(kept) if self._as_tool else super().revive_output(kept)

@@ -107,7 +107,7 @@ class StreamedModel(ForeignModel):
     def _begin(self, turn: Turn) -> Any:
         self._ctx, self._pieces = turn.ctx, list[Any]()
         self.is_live = not (self._has_begun or output_may_change(turn.ctx))
-        self.place.watch.at_the_end[self] = self._cut_short
+        self.place.watch.at_the_end[self.handover] = self._cut_short
         return self.inside(turn).entered
 
     def _announce(self) -> list[Any]:
@@ -123,7 +123,7 @@ class StreamedModel(ForeignModel):
 
     def _finish(self, error: Exception | None = None) -> bool:
         """End this turn, unless that has been done."""
-        if self.place.watch.at_the_end.pop(self, None) is None:
+        if self.place.watch.at_the_end.pop(self.handover, None) is None:
             return False
         try:
             self.fail(error) if error else self.succeed(self.join(self._pieces))
@@ -132,18 +132,21 @@ class StreamedModel(ForeignModel):
         return True
 
     def _cut_short(self) -> bool:
-        if self in self.place.watch.at_the_end:
+        if self.handover in self.place.watch.at_the_end:
             note = "Its caller did not read it to the end."
             threads.post(threads.loop(), self._ctx.note, note)
         return self._finish()
 
     def _rest(self, ended: Ended) -> list[Any]:
-        if self.place.watch.is_over:
+        if self.place.watch.is_left_running and self.is_live:
             return []
         native = self.outcome(ended)
         if not self._has_begun:
             is_same = self.is_as_made(ended)
-            return [BEGUN, *(self.held_back(self._pieces, native) if is_same else self.split(native))]
+            return [
+                BEGUN,
+                *(self.held_back(self._pieces, native) if is_same else self.split(native)),
+            ]
         if not (self.is_live and self.is_as_made(ended)):
             self.place.ctx.warn(
                 f"The reply of {self.name!r} was changed after it had been streamed, so its caller "

@@ -12,7 +12,7 @@ from oxynb.base.errors import CallError, Failure
 from oxynb.base.strands import Strand
 from oxynb.records.messages import Messages, Reply, ToolCall
 from oxynb.runtime.context import Context
-from oxynb.runtime.handover import position_of
+from oxynb.runtime.handover import Handover, position_of
 
 
 class Watch:
@@ -25,14 +25,18 @@ class Watch:
         self.saw_a_model = False
         self.limit: Failure | None = None  # one that was reached, which a framework may swallow
         self.raised: list[tuple[BaseException, Failure]] = []  # by its calls, the latest last
-        self.at_the_end: dict[object, Callable[[], object]] = {}  # for calls that were left open
+        self.at_the_end: dict[Handover, Callable[[], object]] = {}  # for calls that were left open
 
-    def end(self) -> None:
-        """Its function has returned. A stream that it left unread ends as far as it went."""
-        for finish in reversed(list(self.at_the_end.values())):
+    @property
+    def is_left_running(self) -> bool:
+        """Whether code that is still at work was left to it by a function that returned."""
+        return self.is_over and not self.is_stopped
+
+    async def end_open_calls(self) -> None:
+        """A stream that its function left unread ends as far as it went."""
+        for handover, finish in reversed(list(self.at_the_end.items())):
             finish()
-            self._ending.append(finish.__self__.handover)
-        self.is_over = True
+            await handover.ended()
 
     def traced(self, error: Exception) -> Exception:
         """An error that only passes through a call stays the failure of the call that raised it."""
@@ -65,7 +69,7 @@ class Place:
     def is_watching(self) -> bool:
         # What a model calls to do its work is that same call. A run begun here records its own.
         is_inside = self.ctx.record.kind == "llm" or not strands.is_of(self._position[0])
-        return not (self.watch.is_over or is_inside)
+        return not is_inside and not self.watch.is_left_running
 
     def shared(self, messages: list[dict[str, Any]]) -> Messages:
         """These, on top of the last request's, so that no message is copied or searched twice."""

@@ -126,12 +126,22 @@ def _which_text_wins(mas: MAS, oxy: Oxy, before: Promoted) -> Iterator[str]:
             )
 
 
+def filename_for(cell: Cell, source: str) -> str:
+    """Under which tracebacks find this cell's lines."""
+    number = len(cell.shell.user_ns.get("In", [""])) - 1
+    return str(cell.shell.compile.cache(source, number, raw_code=source))
+
+
+def explained(error: SyntaxError) -> InvalidValue:
+    line = (error.text or "").strip()
+    return InvalidValue(f"SyntaxError on line {error.lineno}: {error.msg}\n    {line}")
+
+
 def run_body(cell: Cell) -> tuple[dict[str, Callable[..., Any]], Any]:
     """Run the body in the notebook's namespace. Gives its public functions, and its last value."""
     shell = cell.shell
     source = f"\n{cell.body}"  # so that line numbers count the magic's own line
-    number = len(shell.user_ns.get("In", [""])) - 1
-    filename = shell.compile.cache(source, number, raw_code=source)
+    filename = filename_for(cell, source)
     try:
         tree = ast.parse(source, filename)
         last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None
@@ -143,10 +153,7 @@ def run_body(cell: Cell) -> tuple[dict[str, Callable[..., Any]], Any]:
             HISTORY.add_value(value, ast.unparse(last))
     except Exception as error:
         if isinstance(error, SyntaxError) and error.filename == filename:
-            line = (error.text or "").strip()
-            raise InvalidValue(
-                f"SyntaxError on line {error.lineno}: {error.msg}\n    {line}"
-            ) from None
+            raise explained(error) from None
         failure = Failure.of(error, "")
         missing = error.name if isinstance(error, NameError) else None
         advice = f"\nAdd: from oxynb import {missing}" * (missing in dir(sys.modules["oxynb"]))

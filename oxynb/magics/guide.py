@@ -11,7 +11,7 @@ WIDTH = 80
 # By the module that holds a subcommand. Any other module's are listed last.
 _HEADINGS = {
     "Define": ("define", "models", "teams", "hierarchy"),
-    "Bring in": ("connect",),
+    "Bring in": ("connect", "watching"),
     "Run": ("runs",),
     "Look": ("lookup",),
     "Collect": ("bank", "labelling", "data"),

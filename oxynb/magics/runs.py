@@ -33,7 +33,7 @@ _BREAK = flag(
     help='NAME, NAME:after, NAME:error, @tool, *, or "NAME if CONDITION"',
 )
 _SESSION = flag("--session", metavar="ID", help="runs with one id share a conversation")
-_WATCHING = (
+WATCHING = (
     _BREAK,
     OUT,
     flag("--background", action="store_true", help="return at once"),
@@ -61,7 +61,7 @@ _WAYS_ON: dict[str | None, tuple[str, str]] = {
         metavar="SCOPE.KEY=VALUE",
         help="start with this value, such as request.user=ada: JSON, or else text",
     ),
-    *_WATCHING,
+    *WATCHING,
     body="optional",
     example="%%oxy run calc --break add -o run\nWhat is 17 + 25?",
 )
@@ -88,7 +88,7 @@ def run(cell: Cell) -> None:
         scopes=_scopes(cell),
         store=not args.no_bank,
     )
-    _watch(cell, started)
+    hold_for(cell, started)
 
 
 def _scopes(cell: Cell) -> dict[str, dict[str, Any]]:
@@ -114,7 +114,7 @@ def _scopes(cell: Cell) -> dict[str, dict[str, Any]]:
         help="run it with this: text if it had text, else JSON or a variable",
     ),
     flag("--output", metavar="VALUE", help="have the node give this"),
-    *_WATCHING,
+    *WATCHING,
     example="%oxy fork run add --output 7 -o branch",
 )
 def fork(cell: Cell) -> None:
@@ -130,7 +130,7 @@ def fork(cell: Cell) -> None:
     branch = current().fork(
         original, node, breakpoints=args.breakpoints, store=not args.no_bank, **edits
     )
-    _watch(cell, branch)
+    hold_for(cell, branch)
 
 
 def _value(cell: Cell, text: str, recorded: Any) -> Any:
@@ -142,7 +142,7 @@ def _value(cell: Cell, text: str, recorded: Any) -> Any:
     return json_or(text, cell.shell.user_ns.get(text, text))
 
 
-def _watch(cell: Cell, run: Run) -> None:
+def hold_for(cell: Cell, run: Run) -> None:
     """Show a run, and hold the cell for as long as that can help."""
     keep(cell, run)
     with cancelled_on_interrupt(run):

@@ -165,7 +165,11 @@ class Execution:
         if self.replay is not None:
             self.replay.finished(root)
         run, status, points = self.run, root.node.status, self.debugger.breakpoints
-        if points and status != "cancelled" and self.namespace.definitions.may_call_any_name(run.name):
+        if (
+            points
+            and status != "cancelled"
+            and self.namespace.definitions.may_call_any_name(run.name)
+        ):
             for remark in unmatched(points, self._nodes):
                 warn(run, remark)
         run.originals.output, run.originals.exception = root.output, root.exception

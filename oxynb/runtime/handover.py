@@ -34,7 +34,7 @@ class Ended(NamedTuple):
 
 
 class Handover:
-    """`work` is for the part's `execute`. The other methods are for the code that does the work."""
+    """`work` and `ended` are for our loop. The rest is for the code that does the work."""
 
     def __init__(self, caller: Context, part: Oxy) -> None:
         self._caller, self._part = frame_of(caller), part
@@ -52,7 +52,7 @@ class Handover:
 
         def begin() -> None:
             self._task = execution.loop.create_task(self._call(input, strand), context=context)
-            self._task.add_done_callback(self._ended)
+            self._task.add_done_callback(self._tell_if_stopped)
 
         threads.post(execution.loop, begin)
 
@@ -74,7 +74,11 @@ class Handover:
         threads.post(threads.loop(), threads.resolve, self._result, (output, error))
 
     def abandon(self) -> None:
-        threads.post(threads.loop(), lambda: self._task and self._task.cancel())
+        threads.post(threads.loop(), self._cancel)
+
+    def _cancel(self) -> None:
+        assert self._task is not None
+        self._task.cancel()
 
     async def work(self, ctx: Context, input: Any) -> Any:
         self._result = result = threads.loop().create_future()
@@ -89,6 +93,10 @@ class Handover:
             raise error
         return output
 
+    async def ended(self) -> None:
+        assert self._task is not None
+        await asyncio.wait([self._task])
+
     async def _call(self, input: Any, strand: Strand) -> None:
         execution, part = self._caller.execution, self._part
         frame = await execution.call(self._caller, part.name, input, part=part)
@@ -97,7 +105,7 @@ class Handover:
         beside = tuple((*strand, execution.tick()) for _ in asked)
         self._tell(Ended(frame.node, frame.output, frame.exception, beside))
 
-    def _ended(self, task: asyncio.Task[None]) -> None:
+    def _tell_if_stopped(self, task: asyncio.Task[None]) -> None:
         if task.cancelled() or task.exception():
             self._tell(Ended(None))
 

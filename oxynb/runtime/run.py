@@ -174,7 +174,9 @@ class Run(RunRecord):
     @breakpoints.setter
     def breakpoints(self, points: list[str | Breakpoint]) -> None:
         execution = self._live()
-        execution.debugger.breakpoints = execution.namespace.definitions.breakpoints(self.name, points)
+        execution.debugger.breakpoints = execution.namespace.definitions.breakpoints(
+            self.name, points
+        )
 
     def scopes(self, node: NodeRef | None = None) -> dict[str, dict[Any, Any]]:
         """A snapshot of the four scopes, as the paused `node` sees them."""

@@ -51,9 +51,9 @@ def called(
     def fault(run: Run) -> str | None:
         named = [node for node in run.nodes if node.name == name]
         count = sum(fits(node, run) for node in named)
-        if not named and run.mas and not (known := run.mas.definitions()).may_call_any_name(run.name):
-            if name not in known.every_name:
-                return f"{name!r} is not defined.{did_you_mean(name, known.every_name)}"
+        known = run.mas.definitions() if run.mas and not named else None
+        if known and name not in known.every_name and not known.may_call_any_name(run.name):
+            return f"{name!r} is not defined.{did_you_mean(name, known.every_name)}"
         if count == times or (times is None and count):
             return None
         seen = "; ".join(_describe(node, run) for node in named[:MOST_SHOWN])

@@ -85,6 +85,7 @@ class Tool(NamedArguments):
         main_thread: bool = False,
         **options: Unpack[ToolOptions],
     ) -> None:
+        self._stated_schema: dict[str, Any] | None
         function, self._stated_schema = from_framework(function) or (function, None)
         inner, self._fixed = unwrapped(function)
         inner = getattr(inner, "func", inner)

@@ -102,7 +102,9 @@ class AnthropicForm(Form):
 def _as_chat(message: Json) -> Iterator[Json]:
     role, blocks = message["role"], _blocks(message["content"])
     if role == "assistant":
-        calls = [ToolCall(b["name"], b["input"], b["id"]) for b in blocks if b["type"] == "tool_use"]
+        calls = [
+            ToolCall(b["name"], b["input"], b["id"]) for b in blocks if b["type"] == "tool_use"
+        ]
         yield assistant_turn("".join(b["text"] for b in blocks if b["type"] == "text"), calls)
         return
     results = [block for block in blocks if block["type"] == "tool_result"]

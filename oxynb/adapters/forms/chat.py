@@ -19,7 +19,7 @@ class ChatForm(Form):
         return [dict(message)]
 
     def write(self, reply: Reply, original: Message) -> Json:
-        choice = next(iter(original.get("choices") or ()), {})
+        choice: Json = next(iter(original.get("choices") or ()), {})
         said = {key: value for key, value in choice.get("message", {}).items() if key != "refusal"}
         was = {call.get("id"): call for call in said.pop("tool_calls", None) or ()}
         said |= assistant_turn(str(reply), reply.tool_calls)
@@ -37,7 +37,9 @@ class ChatForm(Form):
         calls = reader.calls()
         said = assistant_turn(reader.text, ()) | reader.state(calls).get("message", {})
         if calls:
-            entries = [call_entry(ToolCall(c.name, c.arguments, c.id)) | c.extra for c in calls]
+            entries = [
+                call_entry(ToolCall(c.name, c.arguments, c.id)) | dict(c.extra) for c in calls
+            ]
             said["tool_calls"] = entries
         choice = {"index": 0, "message": said, "finish_reason": reader.ending or None}
         return response | {"object": "chat.completion", "choices": [choice]}
@@ -50,7 +52,7 @@ class ChatForm(Form):
             delta["tool_calls"] = [{**call, "index": index} for index, call in enumerate(calls)]
         yield head | {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
         ending = {"index": 0, "delta": {}, "finish_reason": choice.get("finish_reason")}
-        # Usage comes with the last choice, since not all who read a stream expect a chunk with none.
+        # Usage comes with the last choice, since not every reader expects a chunk without one.
         yield head | {"choices": [ending], "usage": response.get("usage")}
 
 

@@ -104,4 +104,6 @@ def described_tool(tool: Message) -> Json:
     """From a tool as any of the forms lists it. One that the server runs has only a type."""
     about = tool.get("function") or tool
     parameters = about.get("parameters") or about.get("input_schema")
-    return described(str(about.get("name") or tool.get("type")), about.get("description"), parameters)
+    return described(
+        str(about.get("name") or tool.get("type")), about.get("description"), parameters
+    )

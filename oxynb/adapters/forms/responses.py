@@ -34,7 +34,10 @@ class ResponsesForm(Form):
         for item in history:
             kind, role = item.get("type", "message"), item.get("role", "assistant")
             if kind.endswith("_output"):
-                result = {"tool_call_id": item.get("call_id", ""), "content": _content(item["output"])}
+                result = {
+                    "tool_call_id": item.get("call_id", ""),
+                    "content": _content(item["output"]),
+                }
                 groups.append(Group([item], [{"role": "tool", **result}]))
             elif role != "assistant":
                 groups.append(Group([item], [{"role": role, "content": _content(item["content"])}]))
@@ -64,7 +67,12 @@ class ResponsesForm(Form):
         if reply or not reply.tool_calls:
             ids = (item.get("id") for item in was if item["type"] == "message")
             part = {"type": "output_text", "text": str(reply), "annotations": []}
-            said = {"type": "message", "role": "assistant", "content": [part], "status": "completed"}
+            said = {
+                "type": "message",
+                "role": "assistant",
+                "content": [part],
+                "status": "completed",
+            }
             items.append(said | {"id": next(ids, None) or f"msg_{uuid.uuid4().hex}"})
         calls = {item["call_id"]: item for item in was if item["type"] == "function_call"}
         items += [calls.get(call.id, {}) | _call_item(call) for call in reply.tool_calls]
@@ -105,7 +113,7 @@ def _add_to_turn(turn: Json, kind: str, item: Json) -> None:
         text = text_of({"content": _content(item["content"])})
         turn["content"] = "\n\n".join(filter(None, [turn["content"], text]))
     elif "call_id" in item:
-        given = item.get("arguments", item.get("input", item.get("action", {})))
+        given: Any = item.get("arguments", item.get("input", item.get("action", {})))
         call = ToolCall(item.get("name", kind), given, item["call_id"])
         turn.setdefault("tool_calls", []).append(call_entry(call))
 

@@ -47,7 +47,9 @@ class Breakpoint:
                 ) from None
 
     @classmethod
-    def read(cls, spec: str | Breakpoint, names: Collection[str], any_name: bool = False) -> Breakpoint:
+    def read(
+        cls, spec: str | Breakpoint, names: Collection[str], any_name: bool = False
+    ) -> Breakpoint:
         """From `TARGET[:WHEN][ if CONDITION]`. Its target is among `names`, or is `any_name`."""
         if isinstance(spec, Breakpoint):
             point = spec
