@@ -55,8 +55,7 @@ class ClientCall(StreamedModel):
 
     def __init__(self, place: Place, original: Original, form: Form) -> None:
         self._client, self._form = client, _ = original.instance, form
-        options = original.argument(1, "options")
-        options = getattr(client, "_copy_and_prepare", type(options).model_copy)(options)
+        options = original.argument(1, "options").model_copy()
         self._cast_to = client._maybe_override_cast_to(original.argument(0, "cast_to"), options)
         self._options, self._is_stream = options, original.kwargs.get("stream", False)
         self._body = body = {**options.json_data, **(options.extra_json or {})}

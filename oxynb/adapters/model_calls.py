@@ -14,6 +14,7 @@ from oxynb.adapters.forms.form import Group, Json, Message, calls_in
 from oxynb.adapters.watch import Place
 from oxynb.base.errors import InvalidValue
 from oxynb.llms.base import LLM
+from oxynb.llms.content import parse_arguments
 from oxynb.records.messages import (
     LLMRequest,
     Reply,
@@ -120,9 +121,14 @@ class ForeignModel(ForeignCall, LLM):
     def identity(self) -> Any:
         return [type(self).__name__, self.model, self.server]
 
+    def cache_key(self, input: LLMRequest) -> str:
+        asked = [list(map(_gist, input.messages)), input.tools, input.output_schema, input.settings]
+        return digest(canonical_json([self.identity(), *asked]))
+
     def replay_key(self, given: Any) -> str:
         # A tool that is not watched runs again in a fork, and may give another result.
-        turns = [_gist(m) for m in given.messages if m["role"] not in ("system", "developer")]
+        said = (m for m in given.messages if m["role"] in ("user", "assistant", "tool"))
+        turns = ["tool" if message["role"] == "tool" else _gist(message) for message in said]
         return digest(steady(canonical_json(turns)))
 
     # The reply.
@@ -182,10 +188,11 @@ def _new_id() -> str:
 
 
 def _gist(message: Message) -> Any:
-    if message["role"] == "tool":
-        return "tool"
-    calls = [call.name for call in calls_in(message)]
-    return [message["role"], text_of(message), images_of(message), calls]
+    """What it says, without its ids or the spacing of its JSON."""
+    calls = [[call.name, parse_arguments(str(call.arguments))] for call in calls_in(message)]
+    content = message.get("content")
+    parts = [p for p in content if "text" not in p] if isinstance(content, list) else []
+    return [message["role"], message.get("name"), text_of(message), parts, calls]
 
 
 def _results(request: LLMRequest) -> list[str]:

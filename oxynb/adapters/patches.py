@@ -28,12 +28,13 @@ Handler = Callable[[Place, Original], Callable[[], Any] | None]
 HOOKS: dict[str, dict[str, str]] = {
     "concurrent.futures.thread": {"ThreadPoolExecutor.submit": "concurrency.submit"},
     "asyncio.base_events": {"BaseEventLoop.create_task": "concurrency.create_task"},
-    **{
-        f"{client}._base_client": {
-            "SyncAPIClient.request": "for_clients.request",
-            "AsyncAPIClient.request": "for_clients.arequest",
-        }
-        for client in ("openai", "anthropic")
+    "openai._base_client": {
+        "SyncAPIClient.request": "for_clients.request",
+        "AsyncAPIClient.request": "for_clients.arequest",
+    },
+    "anthropic._base_client": {  # where its body has become JSON data
+        "SyncAPIClient._request": "for_clients.request",
+        "AsyncAPIClient._request": "for_clients.arequest",
     },
     "langchain_core.language_models.chat_models": {
         "BaseChatModel._generate_with_cache": "for_langchain.generate",
@@ -112,7 +113,7 @@ def patch(owner: Any, name: str, handler: str) -> None:
         owner = next(base for base in owner.__mro__ if name in vars(base))
     with _lock:
         if _watchers and (owner, name) not in _wrappers:
-            wrapper = wrapt.FunctionWrapper(vars(owner)[name], functools.partial(_wrap, handler))
+            wrapper = _wrapper(vars(owner)[name], handler, is_method=inspect.isclass(owner))
             setattr(owner, name, wrapper)
             _wrappers[owner, name] = wrapper
 
@@ -124,9 +125,23 @@ def _restore() -> None:
             del _wrappers[owner, name]
 
 
-def _wrap(handler: str, function: Any, instance: Any, args: Any, kwargs: Any) -> Any:
-    original = Original(function, instance, args, kwargs)
-    return (seen(lambda *given: _handler(handler)(*given), original) or original)()
+def _wrapper(function: Any, handler: str, *, is_method: bool) -> Any:
+    """A real function, since frameworks inspect their methods and hold weak references to them."""
+
+    def read(place: Place, original: Original) -> Callable[[], Any] | None:
+        return _handler(handler)(place, original)
+
+    def plain(*args: Any, **kwargs: Any) -> Any:
+        if is_method and args:
+            original = Original(function.__get__(args[0]), args[0], args[1:], kwargs)
+        else:
+            original = Original(function, None, args, kwargs)
+        return (seen(read, original) or original)()
+
+    async def awaited(*args: Any, **kwargs: Any) -> Any:
+        return await plain(*args, **kwargs)
+
+    return functools.wraps(function)(awaited if inspect.iscoroutinefunction(function) else plain)
 
 
 def seen(read: Callable[[Place, Original], T], original: Original) -> T | None:

@@ -7,6 +7,7 @@ import contextlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from oxynb.adapters.cell import WatchedCell
 from oxynb.agents.agent import Agent
 from oxynb.agents.core import AgentCore
 from oxynb.aspects.budget import Budget
@@ -29,6 +30,7 @@ BATCH_SECONDS = 0.02
 def offered(mas: MAS, only: Iterable[str] | None) -> dict[str, Oxy]:
     if only is None:
         chosen = [oxy for oxy in mas if oxy.kind in ("agent", "flow")]
+        chosen = [oxy for oxy in chosen if not isinstance(oxy, WatchedCell)]
     else:
         chosen = [mas[name] for name in ([only] if isinstance(only, str) else only)]
     if not chosen:

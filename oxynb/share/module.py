@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from oxynb.adapters.cell import WatchedCell
 from oxynb.base import secrets
 from oxynb.base.errors import InvalidValue, OxyError
 from oxynb.records.values import excerpt
@@ -97,6 +98,8 @@ class _Module:
             yield f"It reads these keys of mas.app from the bank, since no cell set them: {keys}."
         if codegen.shares_variables:
             yield "Its Python tool sees the module's variables, not all of the notebook's."
+        if any(isinstance(oxy, WatchedCell) for oxy in mas):
+            yield "Left out the cells under %%oxy watch. To carry one, make it an %%oxy external."
         if mas.feeds:
             yield "Left out the subscribers. Add their mas.subscribe(...) if you want them."
 
@@ -109,9 +112,8 @@ class _Module:
 
     def _system(self) -> str:
         mas, codegen = self._mas, self._codegen
-        parts = [
-            self._or_gap(f"The {oxy.kind} {oxy.name!r}", codegen, oxy) for oxy in mas.added.values()
-        ]
+        carried = (oxy for oxy in mas.added.values() if not isinstance(oxy, WatchedCell))
+        parts = [self._or_gap(f"The {oxy.kind} {oxy.name!r}", codegen, oxy) for oxy in carried]
         if mas.aspects:
             aspects = (
                 self._or_gap(f"The aspect {getattr(each, 'name', number)!r}", codegen, each)

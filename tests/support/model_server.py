@@ -38,6 +38,9 @@ class ModelServer(ThreadingHTTPServer):
         self.responses, self.requests, self.headers, self.paths = [], [], [], []
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
+    def respond(self, path, request):
+        return self.responses.pop(0)
+
     def __exit__(self, *error):
         self.shutdown()
         self.server_close()
@@ -45,12 +48,11 @@ class ModelServer(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        self.server.requests.append(
-            json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        )
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.requests.append(request)
         self.server.headers.append(self.headers)
         self.server.paths.append(self.path)
-        status, headers, pieces = self.server.responses.pop(0)
+        status, headers, pieces = self.server.respond(self.path, request)
         self.send_response(status)
         for name, value in headers.items():
             self.send_header(name, value)
