@@ -2,6 +2,7 @@
 
 import asyncio
 import datetime
+import json
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -12,9 +13,8 @@ import pytest
 from oxynb import MAS, Agent, Bank, External, InvalidValue, ScriptedLLM, ToolCall, evaluate, watched
 from oxynb.adapters import patches
 from oxynb.records.prices import cost
-from tests.support.frameworks import Shop, agent_of
+from tests.support.frameworks import agent_of
 from tests.support.parts import until
-from tests.support.shop_server import ShopServer
 
 LAMP = "I want lamp"
 
@@ -252,9 +252,8 @@ def test_a_key_in_a_request_or_a_url_is_not_recorded(server, tmp_path):
         client = openai.OpenAI(base_url=url, api_key=key)
         return client.responses.create(model="m", input=f"{text} {key}", tools=[tool]).id
 
-    with Bank(tmp_path / "bank.db") as bank:
-        run = MAS(External("x", ask), bank=bank).run("x", LAMP)
-        node = bank.load(run.id).nodes[1]
+    bank = Bank(tmp_path / "bank.db")
+    node = bank.load(MAS(External("x", ask), bank=bank).run("x", LAMP).id).nodes[1]
     assert key in server.requests[0]["input"]
     kept = repr([node.input, node.server, node.output.state])
     assert not any(secret in kept for secret in (key, "hunter2", "opensesame"))
@@ -288,16 +287,26 @@ def test_our_agent_calls_it_and_evaluation_counts_its_tokens(server, shop):
     assert (report.score, report.tokens) == (1.0, 6 * 348)
 
 
-def test_its_runs_are_exported_for_training(tmp_path):
-    with ShopServer() as server, Bank(tmp_path / "bank.db") as bank:
-        mas = MAS(External("shop", agent_of("anthropic-sync", server.url, Shop().tools)), bank=bank)
-        mas.run("shop", LAMP)
-        raise NotImplementedError
+@pytest.mark.parametrize("framework", ["anthropic-sync", "langgraph-sync"])
+def test_an_annotated_run_is_exported_for_training(server, shop, tmp_path, framework):
+    bank = Bank(tmp_path / "bank.db")
+    mas = MAS(External("shop", agent_of(framework, server.url, shop.tools)), bank=bank)
+    bank.annotate(mas.run("shop", LAMP), score=0, correction="Your lamp is on its way.")
+    bank.export(tmp_path / "train.jsonl", format="sft")
+    (row,) = map(json.loads, (tmp_path / "train.jsonl").read_text().splitlines())
+    roles = [message["role"] for message in row["messages"]]
+    assert roles == ["system", "user", *["assistant", "tool"] * 2, "assistant"]
+    assert row["messages"][-1]["content"] == "Your lamp is on its way."
+    assert [tool["function"]["name"] for tool in row["tools"]] == ["lookup", "order"]
 
 
 @pytest.mark.parametrize(
     ("function", "told"),
-    [(object(), "takes a function"), (lambda a, b: 0, "one argument"), (lambda a: (yield), "yields")],
+    [
+        (object(), "takes a function"),
+        (lambda a, b: 0, "one argument"),
+        (lambda a: (yield), "yields"),
+    ],
 )
 def test_what_is_no_such_function_is_refused(function, told):
     with pytest.raises(InvalidValue, match=told):

@@ -116,7 +116,10 @@ def test_the_agents_sdk_s_handoffs_and_agents_as_tools(server, scripted, shop, w
     else:
         triage.tools = [clerk.as_tool("ask", "The clerk.")]
         tail = ["..ask", "...clerk", *under(4, CLERK), "..m"]
-        scripted.responses += [calling("ask", f'{{"input": "{LAMP}"}}'), *[whole(content="So.")] * 2]
+        scripted.responses += [
+            calling("ask", f'{{"input": "{LAMP}"}}'),
+            *[whole(content="So.")] * 2,
+        ]
 
     async def ask(text):
         return (await agents.Runner.run(triage, text)).final_output
@@ -145,7 +148,9 @@ def test_the_agents_sdk_hears_of_a_failure_as_it_would_unwatched(scripted, shop)
 
         client = AsyncOpenAI(base_url=scripted.url, api_key="none")
         model = agents.OpenAIChatCompletionsModel("m", client)
-        return (await agents.Runner.run(agents.Agent("a", model=model, tools=tools), text)).final_output
+        return (
+            await agents.Runner.run(agents.Agent("a", model=model, tools=tools), text)
+        ).final_output
 
     failing = calling("order", '{"sku": "ghost", "count": 1}')
     echo = whole("tool_calls", tool_calls=[call("echo", '{"a": 1}', id="call_2", type="function")])
@@ -200,7 +205,9 @@ def foreign_tools(function):
     import smolagents
     from langchain_core.tools import tool
 
-    return [make(function) for make in (tool, agents.function_tool, pydantic_ai.Tool, smolagents.tool)]
+    return [
+        make(function) for make in (tool, agents.function_tool, pydantic_ai.Tool, smolagents.tool)
+    ]
 
 
 @pytest.mark.parametrize("which", range(4))
@@ -212,7 +219,11 @@ def test_tool_takes_a_framework_s_tool(shop, which):
     model = ScriptedLLM("default", [*(ToolCall("order", each) for each in asked), "So."])
     run = MAS(tool, model, Agent("a", uses=["order"])).run("a", "Go.")
     good, invalid, failed = (node for node in run.nodes if node.kind == "tool")
-    assert (good.output, invalid.status, failed.error.type) == ("ordered a x2", "failed", "KeyError")
+    assert (good.output, invalid.status, failed.error.type) == (
+        "ordered a x2",
+        "failed",
+        "KeyError",
+    )
     assert len(shop.calls) == 2
 
 

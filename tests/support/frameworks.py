@@ -119,7 +119,9 @@ def openai_agents(variant, url, tools, model):
 
     def clerk():
         llm = kind(model, AsyncOpenAI(base_url=url, api_key="none", max_retries=0))
-        return agents.Agent("clerk", instructions=PROMPT, model=llm, tools=[*map(agents.function_tool, tools)])
+        return agents.Agent(
+            "clerk", instructions=PROMPT, model=llm, tools=[*map(agents.function_tool, tools)]
+        )
 
     def sync(question):
         return agents.Runner.run_sync(clerk(), question).final_output
@@ -226,7 +228,9 @@ def openai_chat(variant, url, tools, model):
 
     api = _client(openai, "OpenAI", variant, url).chat.completions
     offered = [{"type": "function", "function": each} for each in _schemas(tools)]
-    ask = _asking(variant, api.create, api.stream, "get_final_completion", model=model, tools=offered)
+    ask = _asking(
+        variant, api.create, api.stream, "get_final_completion", model=model, tools=offered
+    )
 
     def go_on(messages, reply, run):
         messages.append(said := reply.choices[0].message)
@@ -254,7 +258,9 @@ def openai_responses(variant, url, tools, model):
         items += reply.output
         for call in (calls := [item for item in reply.output if item.type == "function_call"]):
             result = run(call.name, json.loads(call.arguments))
-            items.append({"type": "function_call_output", "call_id": call.call_id, "output": result})
+            items.append(
+                {"type": "function_call_output", "call_id": call.call_id, "output": result}
+            )
         return None if calls else reply.output_text
 
     return _drive(variant, tools, _just, lambda items: ask(input=items), go_on)

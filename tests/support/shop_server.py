@@ -71,7 +71,9 @@ def chat(said, read, written):
             deltas += [{"tool_calls": [piece | {"index": index}]} for piece in pieces]
         message = {"content": None, "tool_calls": calls}
     choice = {"index": 0, "message": {"role": "assistant", **message}, "finish_reason": ending}
-    choices = [{"delta": delta, "finish_reason": None} for delta in [{"role": "assistant"}, *deltas]]
+    choices = [
+        {"delta": delta, "finish_reason": None} for delta in [{"role": "assistant"}, *deltas]
+    ]
     choices.append({"delta": {}, "finish_reason": ending})
     chunk = head | {"object": "chat.completion.chunk"}
     events = [chunk | {"choices": [{"index": 0, **each}]} for each in choices]
@@ -109,7 +111,12 @@ def responses(said, read, written):
 
 
 def messages(said, read, written):
-    head = {"id": new_id("msg"), "type": "message", "role": "assistant", "model": "claude-haiku-4-5"}
+    head = {
+        "id": new_id("msg"),
+        "type": "message",
+        "role": "assistant",
+        "model": "claude-haiku-4-5",
+    }
     start = head | {"content": [], "usage": {"input_tokens": read, "output_tokens": 1}}
     events, blocks = [{"type": "message_start", "message": start}], []
     for index, each in enumerate([said] if isinstance(said, str) else said):
@@ -120,7 +127,9 @@ def messages(said, read, written):
             block = {"type": "tool_use", "id": new_id("toolu"), "name": each[0], "input": each[1]}
             blank, pieces = {"input": {}}, in_threes(json.dumps(each[1]))
             deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in pieces]
-        events.append({"type": "content_block_start", "index": index, "content_block": block | blank})
+        events.append(
+            {"type": "content_block_start", "index": index, "content_block": block | blank}
+        )
         events += [{"type": "content_block_delta", "index": index, "delta": d} for d in deltas]
         events.append({"type": "content_block_stop", "index": index})
         blocks.append(block)
