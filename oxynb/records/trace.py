@@ -9,7 +9,7 @@ from typing import Any
 
 from oxynb.records.answers import choices_of
 from oxynb.records.messages import LLMRequest, Reply, ToolCall
-from oxynb.records.node import CONVERSATION, Node
+from oxynb.records.node import CONVERSATION, JOINED, Node
 from oxynb.records.run import RunRecord
 from oxynb.records.values import as_text
 
@@ -41,7 +41,11 @@ class Trace:
             found = [each for each in siblings if each.kind == "llm" and each.number < node.number]
             found = [each for each in found[-1:] if node.name in (c.name for c in calls_of(each))]
         else:
-            found = [child for child in self.children[node.number] if child.kind == "llm"]
+            calls = self.children[node.number]
+            found = [call for call in calls if call.kind == "llm"]
+            # Around another framework's agents, the last of them gave the answer.
+            if node.kind == "agent" and not found and calls and calls[-1].kind == "agent":
+                return [] if JOINED in calls[-1].marks else self.turns(calls[-1])
         return [each for each in found if isinstance(each.input, LLMRequest)]
 
     def offered(self, node: Node) -> list[Mapping[str, Any]]:

@@ -96,8 +96,11 @@ def as_it_was(trace: Trace, node: Node, *, first_call: bool = False) -> Dialogue
         return None
     if node.kind == "agent" and turns:
         # The answer as its caller got it, after any aspect or edit.
-        answer = answer_text(uncited(node.output), turns[-1].input.output_schema)
-        return _until(trace, turns[-1], answer, own_turns=True)
+        schema, last = turns[-1].input.output_schema, turns[-1]
+        # Another framework's agent may give its whole state, or nothing.
+        is_said = schema or node.output_edited or isinstance(node.output, str)
+        answer = answer_text(uncited(node.output), schema) if is_said else last.output
+        return _until(trace, last, answer, own_turns=True)
     whole = _in_one_exchange(trace, node, node.output)
     return replace(whole, before=[*whole.before, *trace.below(node)])
 
