@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterator, Sequence
 from typing import Any
 
-from oxynb.adapters.calls import ForeignCall, steady
+from oxynb.adapters.calls import ForeignCall, is_same, steady
 from oxynb.adapters.watch import Place
 from oxynb.base import threads
 from oxynb.base.errors import InvalidValue
@@ -22,6 +22,7 @@ class ForeignAgent(ForeignCall):
     kind = "agent"
     always_runs = True
     answer: Any = None  # its node's output. Without one, that is what its model last said.
+    _shown: Sequence[Any] = ()
 
     def is_failure(self, error: Exception) -> bool:
         """A framework may also raise to steer."""
@@ -42,13 +43,13 @@ class ForeignAgent(ForeignCall):
         if self._give(error) and not threads.on_loop():  # where Python may collect a stream
             while isinstance(news := self.handover.next(), Turn):
                 self._refuse_retry()
-            self._ended(news, error)
+            self._ended(news)
 
     async def aend(self, error: BaseException | None = None) -> None:
         if self._give(error):
             while isinstance(news := await self.handover.anext(), Turn):
                 self._refuse_retry()
-            self._ended(news, error)
+            self._ended(news)
 
     @contextlib.contextmanager
     def running(self) -> Iterator[Place]:
@@ -105,6 +106,9 @@ class ForeignAgent(ForeignCall):
         if isinstance(news, Ended):
             self.check(news)
             raise self._refusal()
+        if news.ctx.record.input_edited:  # by a fork
+            self.fail(refusal := self._refusal())
+            raise refusal
         self._inside = self.inside(news)
         self.place.watch.at_the_end[self.handover] = self._give
         return self._inside
@@ -127,9 +131,9 @@ class ForeignAgent(ForeignCall):
     def _refuse_retry(self) -> None:
         self.fail(InvalidValue(f"{self.name!r} cannot be tried again in its place. Fork at it."))
 
-    def _ended(self, ended: Ended, error: BaseException | None) -> None:
+    def _ended(self, ended: Ended) -> None:
         self.check(ended)
-        if not self.is_as_made(ended):
+        if not (self._made and is_same(ended.output, self._made[0])):
             self.place.ctx.warn(str(self._refusal()))
 
     def _refusal(self) -> InvalidValue:
@@ -139,7 +143,9 @@ class ForeignAgent(ForeignCall):
         )
 
     def validate_input(self, input: Any) -> Any:
-        if input is not self.input:
+        # What an aspect makes of it comes first, and is only for show. A person's edit comes later.
+        self._shown = self._shown or [input]
+        if not is_same(input, self._shown[0]):
             raise self._refusal()
         return input
 

@@ -30,6 +30,13 @@ def steady(text: str) -> str:
     return _NEW_EACH_TIME.sub("…", text)
 
 
+def is_same(left: Any, right: Any) -> bool:
+    try:
+        return left is right or bool(left == right)
+    except Exception:  # as arrays raise, when asked for one truth value
+        return False
+
+
 @dataclasses.dataclass(slots=True)
 class Original:
     """The framework's own function, with what it was given."""
@@ -177,8 +184,9 @@ class ForeignTool(ForeignCall):
     def validate_input(self, input: Any) -> Any:
         if isinstance(self.input, Mapping) and not isinstance(input, Mapping):
             raise InvalidValue(f'{self.name!r} takes named arguments, such as {{"name": 1}}.')
-        if input is not self.input:
-            self.check_edit(input)
+        if is_same(input, self.input):  # an aspect may give a copy
+            return self.input
+        self.check_edit(input)
         return input
 
     def check_edit(self, arguments: Any) -> None:

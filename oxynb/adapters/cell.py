@@ -46,16 +46,14 @@ class WatchedCell(Watching):
         super().__init__(name, description="The cells that were run under %%oxy watch.")
         self.known: dict[str, Code] = {}
 
-    def validate_input(self, input: Any) -> Any:
-        if not (isinstance(input, str) and input in self.known):
+    async def execute(self, ctx: Context, input: Any) -> Any:
+        is_as_run = ctx.record.parent_number is None and not ctx.record.input_edited
+        text = ctx.run.originals.input if is_as_run else input  # an aspect may have hidden a part
+        if not isinstance(text, str) or (code := self.known.get(text)) is None:
             raise InvalidValue(
                 f"{self.name!r} runs only a cell that this kernel has run under %%oxy watch, "
                 "just as it was then. Run that cell first, or define an External."
             )
-        return input
-
-    async def execute(self, ctx: Context, input: Any) -> Any:
-        code = self.known[input]
         return await self.watch(
             ctx,
             code.arun if code.awaits else code.run,

@@ -26,7 +26,7 @@ from oxynb.adapters.forms.form import (
 from oxynb.adapters.model_calls import as_data, server_of
 from oxynb.adapters.streams import StreamedModel
 from oxynb.adapters.watch import Place
-from oxynb.records.messages import NO_USAGE, Reply, ToolCall, Usage
+from oxynb.records.messages import NO_USAGE, LLMRequest, Reply, ToolCall, Usage
 from oxynb.records.values import json_in, plain
 
 _ROLES = {"human": "user", "system": "system"}
@@ -84,6 +84,12 @@ class _Generation(StreamedModel):
 
     def identity(self) -> Any:
         return [*super().identity(), type(self.original.instance).__name__, self._tools]
+
+    def as_asked(self, request: LLMRequest) -> Original:
+        asked = super().as_asked(request)
+        if self.may_change and "run_manager" in asked.kwargs:  # which would pass its tokens on
+            return asked.given(run_manager=None)
+        return asked
 
     def from_chat(self, message: Message) -> list[Any]:
         return lc.convert_to_messages([{**message, "content": message.get("content") or ""}])

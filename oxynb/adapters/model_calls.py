@@ -21,14 +21,13 @@ from oxynb.records.messages import (
     canonical_json,
     digest,
     freeze,
-    images_of,
     text_of,
 )
 from oxynb.records.node import UNKNOWN_SERVER
 from oxynb.records.snapshots import snapshot
 from oxynb.records.values import plain
 from oxynb.runtime.context import Context
-from oxynb.runtime.handover import Ended
+from oxynb.runtime.handover import Ended, Turn, output_may_change
 
 NATIVE = "native"  # in a reply's state: all that the framework had of it, as JSON data
 
@@ -80,6 +79,10 @@ class ForeignModel(ForeignCall, LLM):
         raise NotImplementedError
 
     # The request.
+
+    def inside(self, turn: Turn) -> Place:
+        self.may_change = output_may_change(turn.ctx)
+        return super().inside(turn)
 
     def make(self, input: LLMRequest) -> Any:
         return self.as_asked(input)()
@@ -146,13 +149,14 @@ class ForeignModel(ForeignCall, LLM):
             return Reply("(a reply that could not be read)")
         return reply.changed(state={NATIVE: data})
 
+    def is_as_made(self, ended: Ended) -> bool:
+        return self._made is not None and _say_the_same(self._made[0], ended.output)
+
     def write(self, output: Any) -> Any:
         reply = self.validate_output(output)
         native = self.revived(plain(reply.state[NATIVE])) if NATIVE in reply.state else None
-        if native is not None:
-            was = self.reply_of(native)[0]
-            if str(was) == str(reply) and was.tool_calls == reply.tool_calls:
-                return native
+        if native is not None and _say_the_same(self.reply_of(native)[0], reply):
+            return native
         return self.rewritten(reply, native)
 
     def validate_output(self, output: Any) -> Reply:
@@ -181,6 +185,10 @@ def as_data(value: Any) -> Any:
 
 def _name_of(value: Any) -> str:
     return f"<{getattr(value, '__name__', type(value).__name__)}>"
+
+
+def _say_the_same(reply: Reply, other: Any) -> bool:
+    return isinstance(other, Reply) and reply == other and reply.tool_calls == other.tool_calls
 
 
 def _new_id() -> str:

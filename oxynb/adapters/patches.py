@@ -9,7 +9,9 @@ import contextlib
 import functools
 import importlib
 import importlib.metadata
+import importlib.util
 import inspect
+import operator
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -170,17 +172,29 @@ def unseen() -> Iterator[str]:
     """What cannot be intercepted in the versions of the frameworks that are in use."""
     missing: dict[str, list[str]] = {}
     for name, hooks in HOOKS.items():
-        for path in hooks if (module := sys.modules.get(name)) else ():
-            if functools.reduce(lambda o, part: getattr(o, part, None), path.split("."), module):
-                continue
-            missing.setdefault(_release(name), []).append(path)
-    for release, paths in missing.items():
-        yield (
-            f"oxynb does not know {release}, which has no {', '.join(paths)}. "
-            "The calls that would go through there are not shown."
-        )
+        if name.partition(".")[0] in sys.modules:
+            for path in filter(functools.partial(_lacks, name), hooks):
+                missing.setdefault(name.partition(".")[0], []).append(path)
+    for package, paths in missing.items():
+        if (release := _release(package)) != package:  # or it is the user's own, of that name
+            yield (
+                f"oxynb does not know {release}, which has no {', '.join(paths)}. "
+                "The calls that would go through there are not shown."
+            )
 
 
+@functools.cache
+def _lacks(module: str, path: str) -> bool:
+    try:
+        if module not in sys.modules:  # it may be imported later, and that could be slow
+            return importlib.util.find_spec(module) is None
+        operator.attrgetter(path)(sys.modules[module])
+    except (ImportError, AttributeError):
+        return True
+    return False
+
+
+@functools.cache
 def _release(module: str) -> str:
     package = module.partition(".")[0]
     names = importlib.metadata.packages_distributions().get(package)

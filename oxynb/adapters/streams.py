@@ -11,7 +11,7 @@ from typing import Any
 
 from oxynb.adapters.model_calls import ForeignModel
 from oxynb.base import threads
-from oxynb.runtime.handover import Ended, Turn, output_may_change
+from oxynb.runtime.handover import Ended, Turn
 
 BEGUN: Any = object()  # comes before the first piece, once the request has been taken
 _END: Any = object()
@@ -105,10 +105,10 @@ class StreamedModel(ForeignModel):
         return aiter(self.make(input))
 
     def _begin(self, turn: Turn) -> Any:
-        self._ctx, self._pieces = turn.ctx, list[Any]()
-        self.is_live = not (self._has_begun or output_may_change(turn.ctx))
+        self._ctx, self._pieces, inside = turn.ctx, list[Any](), self.inside(turn)
+        self.is_live = not (self._has_begun or self.may_change)
         self.place.watch.at_the_end[self.handover] = self._cut_short
-        return self.inside(turn).entered
+        return inside.entered
 
     def _announce(self) -> list[Any]:
         self._has_begun |= self.is_live

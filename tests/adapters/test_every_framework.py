@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from oxynb import MAS, Bank, Budget, External, InvalidValue, ToolCall, Usage
+from oxynb import MAS, Bank, Budget, External, InvalidValue, Redact, ToolCall, Usage
 from oxynb.records.prices import cost
 from oxynb.records.values import plain
 from tests.support.frameworks import MAKERS, PROMPT, agent_of
@@ -83,6 +83,13 @@ def test_a_reply_edited_at_a_pause_is_the_one_that_goes_on(mas, shop):
     assert run.usage == spent(0, 1, 2)
 
 
+def test_nothing_is_streamed_of_an_answer_that_is_then_edited(mas):
+    run = mas.start("shop", LAMP, breakpoints=["@llm:after if 'x1' in repr(output)"])
+    said = run.wait_for_pause(60).output
+    run.resume(output=ToolCall("final_answer", {"answer": "No."}) if said.tool_calls else "No.")
+    assert run.wait(60).output == "No."
+
+
 def test_a_tool_of_the_same_turn_is_not_repeated(mas, shop):
     run = mas.run("shop", "I want rug and mat")
     assert "rug" in run.output and "mat" in run.output
@@ -100,6 +107,13 @@ def test_the_cache_and_a_budget(mas, server, shop, tmp_path):
 
     stopped = mas.run("shop", LAMP, aspects=[Budget(tokens=200)])
     assert stopped.error.type == "LimitError" and len(server.requests) == 5
+
+
+def test_what_is_redacted_never_reaches_the_model(mas, server):
+    run = mas.run("shop", f"{LAMP} for ada@example.com", aspects=[Redact("email", "run a shop")])
+    assert run.output == "Done: ordered sku_lamp x1."
+    sent = json.dumps(server.requests)
+    assert "You [hidden]" in sent and "run a shop" not in sent and "ada@" not in sent
 
 
 def test_stop_at_a_pause_ends_its_code(mas, server, shop):

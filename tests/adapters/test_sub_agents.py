@@ -51,8 +51,14 @@ def test_parallel_subgraphs_are_nodes_and_only_the_chosen_one_runs_again(server,
     assert branch.output == ["Done: ordered sku_lamp x1.", "Done: ordered sku_mat x1."]
     assert shop.calls == [("order", "sku_mat", 1)] and len(server.requests) == 8
 
-    refused = mas.fork(run, "clerk#1", output="Mine.").wait(60)
-    assert "Edit one of its model or tool calls" in refused.error
+    for edit in ("input", "output"):
+        refused = mas.fork(run, "clerk#1", **{edit: "Mine."}).wait(60)
+        assert "Edit one of its model or tool calls" in refused.error
+    paused = mas.start("x", breakpoints=["graph"])
+    paused.wait_for_pause(60)
+    with pytest.raises(InvalidValue, match="its framework's own"):
+        paused.resume(input={"answers": ["Mine."]})
+    paused.cancel()
 
 
 def test_a_graph_s_interrupt_is_no_failure_and_its_checkpointer_is_spoken_of():

@@ -75,7 +75,9 @@ def test_what_a_cell_prints_and_how_it_fails(cells):
 def test_a_watched_cell_runs_no_other_text(cells):
     told = cells("%%oxy watch\nran = 1", "%%oxy run cell\nran = 2", fails=True)
     assert "only a cell that this kernel has run" in told
-    cells("assert ran == 1")
+    cells("assert ran == 1", "mas.aspects.append(oxynb.Redact('email'))")
+    cells("%%oxy watch -o run\nto = 'ada@example.com'", "%oxy fork run cell")
+    cells("assert to.startswith('ada@') and 'ada@' not in run.input")
 
 
 def test_an_external_is_run_evaluated_and_exported(cells):

@@ -137,7 +137,7 @@ def openai_agents(variant, url, tools, model):
     return sync if variant == "sync" else astream if "astream" in variant else awaited
 
 
-@maker("sync", "async", "astream")
+@maker("sync", "async", "stream", "astream")
 def pydantic_ai(variant, url, tools, model):
     from openai import AsyncOpenAI
     from pydantic_ai import Agent
@@ -158,7 +158,11 @@ def pydantic_ai(variant, url, tools, model):
         async with clerk.run_stream(question) as result:
             return "".join([piece async for piece in result.stream_text(delta=True)])
 
-    return {"sync": sync, "async": awaited, "astream": astream}[variant]
+    def stream(question):
+        with clerk.run_stream_sync(question) as result:
+            return "".join(result.stream_text(delta=True))
+
+    return {"sync": sync, "async": awaited, "stream": stream, "astream": astream}[variant]
 
 
 @maker("sync", "stream")
