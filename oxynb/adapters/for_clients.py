@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import contextlib
 import datetime
-import functools
 import importlib
 import json
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator, Iterable, Iterator
@@ -33,7 +32,8 @@ _FORMS: dict[str, Form] = {
 }
 _RAW = "X-Stainless-Raw-Response"
 _OF_THE_BYTES = ("content-encoding", "content-length", "transfer-encoding")
-_DONE = b"data: [DONE]\n\n"
+# A response of the Responses API repeats these from its request, and a tool's may hold a key.
+_ECHOED = ("tools", "instructions")
 
 
 def request(place: Place, original: Original) -> Callable[[], Any] | None:
@@ -54,12 +54,14 @@ class ClientCall(StreamedModel):
     """Its native reply is a response's body, and its pieces are the bodies of events."""
 
     def __init__(self, place: Place, original: Original, form: Form) -> None:
-        self._client, self._form = client, _ = original.instance, form
+        self._client = client = original.instance
+        self._form = form
         options = original.argument(1, "options").model_copy()
         self._cast_to = client._maybe_override_cast_to(original.argument(0, "cast_to"), options)
         self._options, self._is_stream = options, original.kwargs.get("stream", False)
         self._body = body = {**options.json_data, **(options.extra_json or {})}
         self._fetched: Any = None
+        self._is_async = False
         self._reader = form.reader()
 
         settings = as_data(body)
@@ -156,47 +158,42 @@ class ClientCall(StreamedModel):
     # What the client's caller gets.
 
     def respond(self) -> Any:
-        self._is_async = False
         if not self._is_stream:
-            return self._parsed(json=self.call())
+            return self._parsed(self._whole(self.call()))
         next(pieces := self.pieces())
-        return self._parsed(stream=_Bytes(pieces, self._ending))
+        return self._parsed(self._response(stream=_Bytes(pieces, self._form)))
 
     async def arespond(self) -> Any:
         self._is_async = True
         if not self._is_stream:
-            return await self._parsed(json=await self.acall())
+            return await self._parsed(self._whole(await self.acall()))
         await anext(pieces := self.apieces())
-        return await self._parsed(stream=_AsyncBytes(pieces, self._ending))
+        return await self._parsed(self._response(stream=_AsyncBytes(pieces, self._form)))
 
-    @property
-    def _ending(self) -> bytes:
-        return _DONE if isinstance(self._form, ChatForm) else b""
+    def _whole(self, body: Json) -> Any:
+        is_as_fetched = self._made is not None and body is self._made[1]
+        return self._fetched if is_as_fetched else self._response(content=json.dumps(body))
 
-    def _parsed(self, **body: Any) -> Any:
-        options, fetched = self._options, self._fetched
-        asked = (
-            fetched.request if fetched else httpx2.Request("POST", f"{self.server}{options.url}")
-        )
-        if raw := (options.headers or {}).get(_RAW):
-            asked.headers[_RAW] = raw
-        headers = (
-            {k: v for k, v in fetched.headers.items() if k not in _OF_THE_BYTES} if fetched else {}
-        )
+    def _response(self, **body: Any) -> httpx2.Response:
+        asked, headers = httpx2.Request("POST", f"{self.server}{self._options.url}"), {}
+        if (fetched := self._fetched) is not None:
+            asked = fetched.request
+            headers = {k: v for k, v in fetched.headers.items() if k not in _OF_THE_BYTES}
         headers["content-type"] = "text/event-stream" if self._is_stream else "application/json"
-        if "json" in body:  # httpx would refuse half of a surrogate pair
-            body = {"content": json.dumps(body["json"])}
         response = httpx2.Response(200, headers=headers, request=asked, **body)
         response.elapsed = datetime.timedelta(0)
-        parse = functools.partial(self._client._process_response, cast_to=self._cast_to)
-        stream_cls = self.original.kwargs.get("stream_cls")
-        return parse(
-            options=options, response=response, stream=self._is_stream, stream_cls=stream_cls
+        return response
+
+    def _parsed(self, response: Any) -> Any:
+        if raw := (self._options.headers or {}).get(_RAW):
+            response.request.headers[_RAW] = raw
+        return self._client._process_response(
+            cast_to=self._cast_to,
+            options=self._options,
+            response=response,
+            stream=self._is_stream,
+            stream_cls=self.original.kwargs.get("stream_cls"),
         )
-
-
-# A response of the Responses API repeats these from its request, and a tool's may hold a key.
-_ECHOED = ("tools", "instructions")
 
 
 def _event_source(response: Any) -> httpx2.EventSource:
@@ -214,25 +211,25 @@ def _encoded(payload: Json) -> bytes:
 
 
 class _Bytes(httpx2.SyncByteStream):
-    def __init__(self, pieces: Generator[Json], ending: bytes) -> None:
-        self._pieces, self._ending = pieces, ending
+    def __init__(self, pieces: Generator[Json], form: Form) -> None:
+        self._pieces, self._form = pieces, form
 
     def __iter__(self) -> Iterator[bytes]:
         yield from map(_encoded, self._pieces)
-        yield self._ending
+        yield self._form.last_event
 
     def close(self) -> None:
         self._pieces.close()
 
 
 class _AsyncBytes(httpx2.AsyncByteStream):
-    def __init__(self, pieces: AsyncGenerator[Json], ending: bytes) -> None:
-        self._pieces, self._ending = pieces, ending
+    def __init__(self, pieces: AsyncGenerator[Json], form: Form) -> None:
+        self._pieces, self._form = pieces, form
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         async for piece in self._pieces:
             yield _encoded(piece)
-        yield self._ending
+        yield self._form.last_event
 
     async def aclose(self) -> None:
         await self._pieces.aclose()

@@ -11,6 +11,7 @@ from oxynb.records.messages import Reply, ToolCall
 
 class ChatForm(Form):
     reader = ChatReader
+    last_event = b"data: [DONE]\n\n"
 
     def groups(self, history: Sequence[Json]) -> list[Group]:
         return [Group([message], [_without_blanks(message)]) for message in history]

@@ -25,6 +25,7 @@ class Form:
     reader: type[Reader]
     history_key = "messages"  # in a request
     instructions_key = ""  # if the system prompt has a field of its own
+    last_event = b""  # of a stream, if that is no JSON
 
     def groups(self, history: Sequence[Json]) -> list[Group]:
         raise NotImplementedError
