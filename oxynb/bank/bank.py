@@ -11,6 +11,7 @@ from typing import Any, Unpack
 
 from pydantic import BaseModel
 
+from oxynb.adapters.traces.report import Imported
 from oxynb.bank import merging, pruning
 from oxynb.bank.locations import Location, database_at
 from oxynb.base import registry
@@ -22,11 +23,12 @@ from oxynb.datasets.importing import items_of_samples, read_items
 from oxynb.datasets.training import exporting
 from oxynb.datasets.training.exporting import Exported
 from oxynb.datasets.training.selection import Selection
+from oxynb.datasets.turns import items_of_turns
 from oxynb.labelling import annotating, declaring
 from oxynb.labelling.records import Annotation, Preference
 from oxynb.labelling.samples import Samples
 from oxynb.labelling.templates import Template, all_templates
-from oxynb.records.node import ACTIVE
+from oxynb.records.node import ACTIVE, Node
 from oxynb.records.recipe import Recipe
 from oxynb.records.run import NodeRef
 from oxynb.retrieval.collection import Knowledge
@@ -145,6 +147,20 @@ class Bank:
         """`with bank.tagging("trial"):` gives these `tags` to the runs that start inside it."""
         return tagging.tagged(*tags)
 
+    def import_traces(
+        self, path: str | os.PathLike[str], *, name: str | None = None, score: str | None = None
+    ) -> Imported:
+        """Add a run for each trace or conversation in the file or folder at `path`.
+
+        It reads OTLP, and chat logs in JSON or JSON Lines. `name` is for the runs whose source
+        names no agent. `score` is the field with a run's score, if not reward, score or label.
+        """
+        from oxynb.bank.importing import import_traces  # which is slow to import
+        from oxynb.bank.intake import Intake
+
+        intake = Intake(self.database, self.samples, name, score)
+        return import_traces(intake, Path(path).expanduser())
+
     def delete(self, *runs: str | Run) -> None:
         """Delete these `runs`, with their annotations and samples."""
         found = [self._find(run) for run in runs]
@@ -253,6 +269,17 @@ class Bank:
         """
         items = items_of_samples(self.samples.list("approved", name=component), expected)
         return store.save_dataset(self.database, name, items, "approved samples")
+
+    def add_turns(
+        self, name: str, *turns: Node | Run, expected: Any = None, keep_prompt: bool = False
+    ) -> Dataset:
+        """Add `turns` to the dataset `name`: models' nodes, or runs for all of theirs.
+
+        An item's input is the conversation so far, with its system prompt only if `keep_prompt`.
+        It expects the recorded reply, or else `expected`: text, a ToolCall or a list of them.
+        """
+        items = items_of_turns(turns, expected, keep_prompt=keep_prompt)
+        return store.extend_dataset(self.database, name, items, "turns of runs")
 
     def dataset(self, name: str, version: int | None = None) -> Dataset:
         """The dataset `name`, in its latest version unless `version` or `name@2` says otherwise."""

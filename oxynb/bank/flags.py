@@ -41,6 +41,8 @@ IMPORT_FLAGS = _flags(
     sheet={"metavar": "NAME"},
     encoding={"metavar": "NAME", "help": "if it is not recognised"},
 )
+TRACE_FLAGS = _flags(score={"metavar": "FIELD", "help": "import: the field with a run's score"})
+NAME_FLAGS = _flags(name={"help": "for the runs whose source names no agent"})
 
 
 def values(args: argparse.Namespace, flags: Flags) -> dict[str, Any]:

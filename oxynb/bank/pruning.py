@@ -29,7 +29,7 @@ _OF_A_RUN = (
 
 
 def delete_runs(connection: sa.Connection, ids: Collection[str]) -> None:
-    touched, gone = set[str](), list(ids)
+    touched, gone = set[str](), [*ids, *(blobs.SPANS + run_id for run_id in ids)]
     for batch in batches(ids):
         seen = sa.select(_sightings.c.sample).where(_sightings.c.run_id.in_(batch))
         touched.update(connection.scalars(seen))

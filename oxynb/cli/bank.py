@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from oxynb.bank import flags
 from oxynb.bank.flags import values
-from oxynb.base.errors import NotFound, OxyError
+from oxynb.base.errors import InvalidValue, NotFound, OxyError
 from oxynb.base.secrets import redact
 from oxynb.cli.terminal import say
 from oxynb.records.values import as_text, excerpt
@@ -51,11 +51,20 @@ def _show(args: Args) -> None:
         say(f"{said.author}{' (model-labelled)' * said.model_labelled}: {told}")
 
 
-def _import(args: Args) -> None:
-    """Import a dataset from CSV, TSV, JSON, JSON Lines or xlsx."""
-    options = values(args, flags.IMPORT_FLAGS)
-    data = _bank(args, create=True).import_dataset(args.name, args.file, **options)
+def _import(args: Args) -> int:
+    """Import traces or chat logs as runs; or with a name first, a table as a dataset."""
+    for_runs = values(args, (*flags.NAME_FLAGS, *flags.TRACE_FLAGS))
+    for_table = values(args, flags.IMPORT_FLAGS)
+    if wrong := list(for_table if args.dataset is None else for_runs):
+        form = "import DATASET FILE" if args.dataset is None else "import FILE, with no dataset"
+        raise InvalidValue(f"--{wrong[0]} goes with {form}.")
+    bank = _bank(args, create=True)
+    if args.dataset is None:
+        say(report := bank.import_traces(args.file, **for_runs))
+        return 2 if report.problems else 0
+    data = bank.import_dataset(args.dataset, args.file, **for_table)
     say(f"{data} holds {len(data):,} items.")
+    return 0
 
 
 def _export(args: Args) -> None:
@@ -102,9 +111,9 @@ def register(commands: Any) -> None:
 
     action(_ls, flags.FILTER_FLAGS).add_argument("--limit", type=int, default=20, metavar="N")
     action(_show).add_argument("run", help="the start of its id, or last")
-    importing = action(_import, flags.IMPORT_FLAGS)
-    importing.add_argument("name")
-    importing.add_argument("file")
+    importing = action(_import, (*flags.NAME_FLAGS, *flags.TRACE_FLAGS, *flags.IMPORT_FLAGS))
+    importing.add_argument("dataset", nargs="?", help="for CSV, TSV, JSON, JSON Lines or xlsx")
+    importing.add_argument("file", help="for runs, it may be a folder")
     exporting = action(_export, flags.EXPORT_FLAGS)
     exporting.add_argument("file")
     exporting.add_argument("--name", metavar="COMPONENT", help="keep to one component")

@@ -64,10 +64,12 @@ class Samples:
 
     def follow(self, connection: sa.Connection, ended: Collection[Run]) -> None:
         """Apply the standing rules to runs that have just ended."""
+        self.take_in(connection, (run for run in ended if not is_internal(run)))
+
+    def take_in(self, connection: sa.Connection, runs: Iterable[RunRecord]) -> None:
         if rules := [*stored_rules(connection), *self._rules.values()]:
-            for run in ended:
-                if not is_internal(run):
-                    apply_rules(connection, rules, run)
+            for run in runs:
+                apply_rules(connection, rules, run)
 
     # Getting them in.
 

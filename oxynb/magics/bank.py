@@ -6,14 +6,21 @@ from typing import Any
 
 from IPython.display import display
 
-from oxynb.bank.flags import EXPORT_FLAGS, FILTER_FLAGS, PRUNE_FLAGS, values
+from oxynb.bank.flags import EXPORT_FLAGS, FILTER_FLAGS, PRUNE_FLAGS, TRACE_FLAGS, values
 from oxynb.base.errors import InvalidValue
 from oxynb.magics.command import Cell, command, flag
 from oxynb.magics.lookup import RUN, bank, find_run
 from oxynb.magics.notebook import current
 from oxynb.notebook.workbench import show_workbench
 
-_ACTIONS = {"export": "FILE", "merge": "BANK…", "tag": "RUN TAG…", "delete": "RUN…", "prune": ""}
+_ACTIONS = {
+    "import": "FILE…",
+    "export": "FILE",
+    "merge": "BANK…",
+    "tag": "RUN TAG…",
+    "delete": "RUN…",
+    "prune": "",
+}
 
 
 @command(
@@ -21,19 +28,23 @@ _ACTIONS = {"export": "FILE", "merge": "BANK…", "tag": "RUN TAG…", "delete":
     flag("run", nargs="?", help=f"{RUN}; or one of {', '.join(_ACTIONS)}"),
     flag("words", nargs="*", default=(), help="what that action takes"),
     *FILTER_FLAGS,
+    *TRACE_FLAGS,
     *EXPORT_FLAGS,
     *PRUNE_FLAGS,
-    example="%oxy bank\n%oxy bank --status failed --text refund\n"
+    example="%oxy bank\n%oxy bank --status failed --text refund\n%oxy bank import logs.jsonl\n"
     "%oxy bank export train.jsonl --format sft\n%oxy bank prune --days 30",
 )
 def browse(cell: Cell) -> None:
-    """Open the bank's workbench, or one stored run; or export, merge, tag, delete or prune."""
+    """Open the bank's workbench, or one stored run; or import, export, merge, tag, delete or prune."""
     action, words = cell.args.run, cell.args.words
     if action is None:
         filters: Any = values(cell.args, FILTER_FLAGS)
         show_workbench(bank(), filters=filters)
     elif action not in _ACTIONS and not words:
         display(find_run(cell.shell, action))
+    elif action == "import" and words:
+        for path in words:
+            print(bank().import_traces(path, name=cell.args.name, score=cell.args.score))
     elif action == "export" and len(words) == 1:
         print(bank().export(words[0], name=cell.args.name, **values(cell.args, EXPORT_FLAGS)))
     elif action == "merge" and words:

@@ -1,4 +1,7 @@
-"""A call in the terms of OpenTelemetry's GenAI semantic conventions, version 1.41."""
+"""A call in the terms of OpenTelemetry's GenAI semantic conventions, version 1.41.
+
+The attributes named oxynb.… let `adapters/traces/own_spans.py` read the same node back.
+"""
 
 from __future__ import annotations
 
@@ -25,6 +28,7 @@ _OPERATIONS = {
     "tool": ("execute_tool", "gen_ai.tool.name"),
     "llm": ("chat", "gen_ai.request.model"),
 }
+_EDITS = ("input_edited", "output_edited")
 _PROVIDER_NAMES = {"azure": "azure.ai.openai", "gemini": "gcp.gemini", "mistral": "mistral_ai"}
 
 
@@ -41,8 +45,16 @@ def attributes(node: Node, run: Run) -> Attributes:
         "oxynb.run.id": run.id,
         "oxynb.node.number": node.number,
         "oxynb.node.name": printable(node.name),
+        "oxynb.node.kind": node.kind,
+        "oxynb.node.status": node.status,
         **{f"oxynb.{label}": True for label in node.labels},
+        **{f"oxynb.{flag}": True for flag in _EDITS if getattr(node, flag)},
     }
+    if node.parent_number is not None:
+        found["oxynb.node.parent"] = node.parent_number
+    for key in ("model", "server"):
+        if text := getattr(node, key):
+            found[f"oxynb.node.{key}"] = printable(text)
     if node.kind in _OPERATIONS:
         operation, naming = _OPERATIONS[node.kind]
         found |= {"gen_ai.operation.name": operation, naming: _subject(node)}
@@ -80,8 +92,23 @@ def content(node: Node) -> Attributes:
     else:
         keys = "gen_ai.input.messages", "gen_ai.output.messages"
         values = _input_messages(node.input), [_output_message(node.output)]
-    known = zip(keys[: 1 + (node.status == "done")], values, strict=False)
-    return {key: printable(to_json(value)) for key, value in known}
+    known = dict(zip(keys[: 1 + (node.status == "done")], values, strict=False))
+    if node.kind != "tool":
+        known |= _beyond_messages(node)
+    return {key: printable(to_json(value)) for key, value in known.items()}
+
+
+def _beyond_messages(node: Node) -> dict[str, Any]:
+    """What an import needs besides, to make the same node."""
+    if not isinstance(request := node.input, LLMRequest):
+        values = {"oxynb.node.input": node.input, "oxynb.node.output": node.output}
+        return {key: plain(each) for key, each in values.items() if not isinstance(each, str)}
+    rest = {"settings": request.settings, "output_schema": request.output_schema}
+    found = {
+        "gen_ai.tool.definitions": [{"type": "function", **t["function"]} for t in request.tools],
+        "oxynb.request": {key: each for key, each in rest.items() if each},
+    }
+    return {key: plain(each) for key, each in found.items() if each}
 
 
 def _input_messages(kept: Any) -> list[dict[str, Any]]:
@@ -93,6 +120,8 @@ def _input_messages(kept: Any) -> list[dict[str, Any]]:
 def _output_message(kept: Any) -> dict[str, Any]:
     calls = kept.tool_calls if isinstance(kept, Reply) else ()
     parts = list(_parts({"content": str(kept) if calls else as_text(kept)}))
+    if isinstance(kept, Reply) and kept.reasoning:
+        parts.insert(0, {"type": "reasoning", "content": kept.reasoning})
     parts += [_tool_call(call.id, call.name, plain(call.arguments)) for call in calls]
     return {"role": "assistant", "parts": parts, "finish_reason": "tool_call" if calls else "stop"}
 

@@ -17,6 +17,7 @@ from oxynb.store.codec import Blob, references
 from oxynb.store.sql import among, batches, execute, insert_new
 
 SCOPE = "scope:"  # how the name of such a holder starts
+SPANS = "spans:"  # before a run's id, for the spans that it was made from
 
 _IS_UNUSED = "NOT EXISTS (SELECT 1 FROM uses WHERE uses.digest = blobs.digest)"
 _CHILDREN = "SELECT 1 FROM blobs AS child WHERE child.previous = {}.digest"

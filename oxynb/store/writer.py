@@ -27,7 +27,7 @@ from oxynb.store.codec import Encoder
 from oxynb.store.database import BankError, Database
 from oxynb.store.fulltext import run_words
 from oxynb.store.scope_store import Loss, ScopeStore
-from oxynb.store.sql import insert_new, upsert
+from oxynb.store.sql import execute, insert_new, upsert
 from oxynb.store.tagging import checked_tags, tags_given
 
 BATCH_SECONDS = 0.02
@@ -94,18 +94,10 @@ class Writer:
 
         Its values must be snapshots, which is where secrets are masked. Followers are not told.
         """
-        _check_whole(run)
-        batch, encoder = _Batch(tags=[(run.id, tag) for tag in checked_tags(tags)]), Encoder()
-        scopes = encoder.text(run.starting_scopes) if run.starting_scopes else None
-        batch.add_nodes(run, run.nodes, encoder, scopes)
         with self._database.writing() as connection:
-            if connection.scalar(sa.select(_runs.c.id).where(_runs.c.id == run.id)):
-                return False
-            place = _free_place(connection, rows.place_of(run.started, run.id))
-            batch.runs.append(rows.run_row(run, run.status, place, scopes, encoder))
-            batch.words[place] = rows.search_words(run)
-            batch.write(connection)
-        return True
+            if is_new := not has_run(connection, run.id):
+                write_whole(connection, run, tags)
+        return is_new
 
     def catch_up(self) -> None:
         """Write the unsaved runs: singly, so that one which does not fit holds up no other."""
@@ -277,6 +269,22 @@ class Writer:
                 update = _runs.update().where(_runs.c.id == sa.bindparam("run"))
                 with contextlib.suppress(BankError), self._database.writing() as connection:
                     connection.execute(update.values(heartbeat=time.time()), alive)
+
+
+def has_run(connection: sa.Connection, run_id: str) -> bool:
+    return bool(execute(connection, "SELECT 1 FROM runs WHERE id = ?", [run_id]))
+
+
+def write_whole(connection: sa.Connection, run: RunRecord, tags: Iterable[str]) -> None:
+    """`Writer.save`, for a run that is not there, within a transaction that is under way."""
+    _check_whole(run)
+    batch, encoder = _Batch(tags=[(run.id, tag) for tag in checked_tags(tags)]), Encoder()
+    scopes = encoder.text(run.starting_scopes) if run.starting_scopes else None
+    batch.add_nodes(run, run.nodes, encoder, scopes)
+    place = _free_place(connection, rows.place_of(run.started, run.id))
+    batch.runs.append(rows.run_row(run, run.status, place, scopes, encoder))
+    batch.words[place] = rows.search_words(run)
+    batch.write(connection)
 
 
 def _check_whole(run: RunRecord) -> None:

@@ -1,0 +1,1 @@
+"""What other systems recorded, read as runs: chat logs, and OpenTelemetry's spans."""

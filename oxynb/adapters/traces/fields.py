@@ -1,0 +1,66 @@
+"""What a source says about a whole run, as its tags, its scores and its session."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from oxynb.adapters.traces.report import Imported
+from oxynb.adapters.traces.tree import ImportedRun
+from oxynb.base.secrets import is_secret_field, names_a_secret, redact, shown_key
+from oxynb.records.values import as_text
+from oxynb.store.tagging import EVALUATION, JUDGING, LONGEST_TAG, RECEIVING
+
+_SCORES = ("reward", "score", "label")
+_SESSIONS = ("session", "session_id", "conversation_id", "thread_id")
+
+
+def add_fields(
+    run: ImportedRun, fields: Mapping[str, Any], score: str | None, report: Imported
+) -> None:
+    """`score` names the field that holds the score, in place of the usual ones."""
+    for key, value in _flattened(fields):
+        if may_be_secret(key) or isinstance(value, (dict, list)):
+            report.leave_out(key)
+        elif key in _SESSIONS:
+            run.session = shown_key(str(value))
+        elif key in ([score] if score else _SCORES) and (number := _number(value)) is not None:
+            if 0 <= number <= 1:
+                run.scores[key] = number
+            else:
+                report.leave_out(f"{key} as a score, where it is not from 0 to 1")
+                _tag(run, key, value, report)
+        else:
+            _tag(run, key, value, report)
+
+
+def may_be_secret(key: str) -> bool:
+    word = key.rpartition(".")[2]
+    return is_secret_field(word) or names_a_secret(word) or "cookie" in word.lower()
+
+
+def _flattened(fields: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    for key, value in fields.items():
+        if key == "metadata" and isinstance(value, dict):
+            yield from _flattened(value)
+        elif key == "tags" and isinstance(value, list):
+            yield from ((key, tag) for tag in value if tag is not None)
+        elif value not in (None, "", [], {}):
+            yield key, value
+
+
+def _number(value: Any) -> float | None:
+    with contextlib.suppress(ValueError, OverflowError):
+        return float(value)
+    return None
+
+
+def _tag(run: ImportedRun, key: str, value: Any, report: Imported) -> None:
+    # Bare, these would keep the run from being collected.
+    is_bare = key == "tags" and value not in (EVALUATION, JUDGING, RECEIVING)
+    tag = redact(as_text(value) if is_bare else f"{key}:{as_text(value)}").strip()
+    if 0 < len(tag) <= LONGEST_TAG and tag.isprintable():
+        run.tags.append(tag)
+    else:
+        report.leave_out(key)

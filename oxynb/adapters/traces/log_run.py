@@ -1,0 +1,149 @@
+"""A conversation as a run: an agent, with a node for each of its model's turns and each call."""
+
+from __future__ import annotations
+
+import contextlib
+import datetime
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from oxynb.adapters.forms.anthropic import AnthropicForm
+from oxynb.adapters.forms.chat import ChatForm
+from oxynb.adapters.forms.form import Form, Json
+from oxynb.adapters.forms.responses import ResponsesForm
+from oxynb.adapters.traces.fields import add_fields
+from oxynb.adapters.traces.logs import Log
+from oxynb.adapters.traces.messages import (
+    answer_in,
+    chat_messages,
+    offered,
+    reply_of,
+    request_in,
+    tool_input,
+)
+from oxynb.adapters.traces.report import Imported
+from oxynb.adapters.traces.tree import ImportedRun, assemble, new_node, run_id_for
+from oxynb.base.errors import Failure
+from oxynb.records.messages import LLMRequest, Messages, Usage, canonical_json, text_of
+from oxynb.records.node import UNKNOWN_SERVER, Node
+from oxynb.store.rows import LATEST_START
+
+_NO_RESULT = "The log has no result for this call."
+_TIMES = ("timestamp", "created", "created_at")
+_EARLIEST = 1e9  # a smaller number is no date since 2001, and more likely a count
+_READ = {
+    *("role", "content", "name", "refusal", "tool_calls", "function_call", "tool_call_id"),
+    *("type", "call_id", "arguments", "output", "summary", "reasoning", "reasoning_content"),
+    *("model", "usage"),
+}
+
+
+def run_of_log(log: Log, name: str, score: str | None, report: Imported) -> ImportedRun:
+    fields, at = dict(log.fields), time.time()
+    for key in _TIMES:
+        if moment := _moment(fields.get(key)):
+            at = moment
+            del fields[key]
+    prompts = [fields.pop(key) for key in ("system", "instructions") if fields.get(key)]
+    given = [*({"role": "system", "content": each} for each in prompts), *log.messages]
+    groups = _form_of(given).groups(given)
+    history = Messages(chat_messages(message for group in groups for message in group.chat))
+    sources = [group.native for group in groups for _ in group.chat]
+    tools = offered(fields.pop("tools", None) or fields.pop("functions", None) or ())
+
+    calls, waiting, unseen = list[Node](), list[tuple[str, Node]](), list[str]()
+    for index, (message, source) in enumerate(zip(history, sources, strict=True)):
+        if message["role"] == "assistant":
+            request = LLMRequest(history.prefix(index), tools)
+            turn = _turn(request, message, source, fields.get("model"), at)
+            waiting = [
+                (call.id, new_node(call.name, "tool", tool_input(call.arguments), None, at))
+                for call in turn.output.tool_calls
+            ]
+            for _, node in waiting:
+                node.status, node.notes = "interrupted", (_NO_RESULT,)
+            calls += [turn, *(node for _, node in waiting)]
+            unseen.clear()
+        elif answered := [each for each in waiting if each[0] == message.get("tool_call_id")]:
+            waiting.remove(answered[0])
+            _finish(answered[0][1], message, source)
+        else:
+            unseen.append(f"No reply follows this {message['role']} message: {text_of(message)}")
+
+    turns = [node for node in calls if node.kind == "llm"]
+    if len(turns) == 1 and not turns[0].usage and isinstance(fields.get("usage"), dict):
+        _count(turns[0], fields.pop("usage"))
+    asked = request_in(turns[-1].input.messages if turns else history)
+    root = new_node(name, "agent", asked, answer_in(turns[-1].output) if turns else None, at)
+    root.status, root.notes = "done" if turns else "interrupted", tuple(unseen)
+    run = assemble(run_id_for(canonical_json(log)), root, {root: calls})
+    add_fields(run, fields, score, report)
+    for key in {key for each in log.messages for key in each.keys() - _READ if each[key]}:
+        report.leave_out(f"messages.{key}")
+    return run
+
+
+def _blocks(messages: Sequence[Json]) -> Iterator[Json]:
+    for message in messages:
+        for key in ("content", "summary"):
+            if isinstance(parts := message.get(key), list):
+                yield from (part for part in parts if isinstance(part, dict))
+
+
+def _form_of(messages: Sequence[Json]) -> Form:
+    if any(each.get("tool_calls") for each in messages):
+        return ChatForm()
+    kinds = {block.get("type") for block in _blocks(messages)}
+    if kinds & {"input_text", "output_text"} or any("role" not in each for each in messages):
+        return ResponsesForm()
+    is_anthropics = kinds & {"tool_use", "tool_result", "thinking", "redacted_thinking", "image"}
+    return AnthropicForm() if is_anthropics else ChatForm()
+
+
+def _turn(request: LLMRequest, said: Json, source: Sequence[Json], model: Any, at: float) -> Node:
+    thoughts = [each.get("reasoning_content") or each.get("reasoning") for each in source]
+    for block in _blocks(source):
+        thoughts.append(block.get("text" if block.get("type") == "summary_text" else "thinking"))
+    reasoning = "\n\n".join(each for each in thoughts if isinstance(each, str))
+    model = source[-1].get("model") or model
+    reply = reply_of(said).changed(reasoning=reasoning)
+    node = new_node(str(model or "model"), "llm", request, reply, at)
+    node.model, node.server = node.name if model else None, UNKNOWN_SERVER
+    if usage := source[-1].get("usage"):
+        _count(node, usage)
+    return node
+
+
+def _count(turn: Node, usage: Json) -> None:
+    turn.usage = _usage(usage)
+    turn.output = turn.output.changed(usage=turn.usage)
+
+
+def _usage(usage: Json) -> Usage:
+    if "prompt_tokens" in usage:
+        return ChatForm().read({"usage": usage}).usage
+    if "input_tokens_details" in usage:
+        return ResponsesForm().read({"output": [], "usage": usage}).usage
+    return AnthropicForm().read({"type": "message", "usage": usage}).usage
+
+
+def _finish(call: Node, result: Json, source: Sequence[Json]) -> None:
+    failed = [block.get("tool_use_id") for block in _blocks(source) if block.get("is_error")]
+    call.notes = ()
+    if result["tool_call_id"] in failed:
+        call.status, call.error = "failed", Failure("Error", text_of(result), component=call.name)
+    else:
+        call.status, call.output = "done", result["content"]
+
+
+def _moment(value: Any) -> float | None:
+    """From ISO 8601, or from Unix seconds or milliseconds."""
+    if isinstance(value, str):
+        with contextlib.suppress(ValueError, OverflowError):
+            value = datetime.datetime.fromisoformat(value).timestamp()
+    if not isinstance(value, (int, float)):
+        return None
+    return next(
+        (value / by for by in (1, 1000) if _EARLIEST * by <= value < LATEST_START * by), None
+    )

@@ -1,0 +1,122 @@
+"""Finding the conversations in a chat log's records, whatever their fields are called."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from oxynb.adapters.forms.form import Json
+from oxynb.adapters.traces.files import Entry
+from oxynb.base.errors import InvalidValue
+from oxynb.base.files import listed
+
+_STARTS = ("messages", "input", "prompt")
+_ENDS = ("completion", "response", "output")
+# The two sides of a preference, as TRL and OpenAI name them, and whether each is the better.
+_SIDES = {
+    "chosen": True,
+    "rejected": False,
+    "preferred_output": True,
+    "non_preferred_output": False,
+}
+
+
+class Log(NamedTuple):
+    """One conversation, in its source's form, and the other fields of its record."""
+
+    messages: list[Json]
+    fields: Json
+
+
+def is_message(data: Any) -> bool:
+    """Or an item of the Responses API that has no role, such as a call."""
+    if not isinstance(data, dict):
+        return False
+    if "role" in data:  # a whole record may have such a field too
+        return not any(_is_history(data.get(key)) for key in _STARTS)
+    return "type" in data and ("call_id" in data or data["type"] == "reasoning")
+
+
+def _is_history(data: Any) -> bool:
+    return isinstance(data, list) and any(isinstance(m, dict) and "role" in m for m in data)
+
+
+def records(entries: Iterable[Entry]) -> Iterator[Entry]:
+    """Messages that stand alone, one after another, are one conversation."""
+    loose: list[Entry] = []
+    for entry in entries:
+        if is_message(entry.data):
+            loose.append(entry)
+        else:
+            yield from _unwrapped(entry)
+    if loose:
+        yield Entry(loose[0].where, [entry.data for entry in loose])
+
+
+def _unwrapped(entry: Entry) -> Iterator[Entry]:
+    """A list of records may be all that an entry holds, as in {"data": [...]}."""
+    where, data = entry
+    if isinstance(data, dict) and len(data) == 1 and not data.keys() & {"resourceSpans", *_STARTS}:
+        (data,) = data.values()
+    if isinstance(data, list) and data and not _is_history(data):
+        yield from (Entry(f"{where}, record {n}", each) for n, each in enumerate(data, 1))
+    else:
+        yield entry
+
+
+def logs_in(record: Any) -> list[Log]:
+    if not isinstance(record, (dict, list)):
+        raise InvalidValue("It is neither an object nor a list of messages.")
+    fields = {"messages": record} if isinstance(record, list) else dict(record)
+    for key in ("request", "body", "input"):
+        if isinstance(inner := fields.get(key), dict) and inner.keys() & {"body", *_STARTS}:
+            del fields[key]
+            fields |= inner
+    sides = {key: fields.pop(key) for key in _SIDES if fields.get(key)}
+    ending = [] if sides else _ending(fields)
+    start = _start(fields, has_end=bool(sides or ending))
+    if not (start or any(map(_is_history, sides.values()))):
+        raise InvalidValue(
+            "It holds no list of messages with roles, and no resourceSpans. "
+            f"Its fields are: {listed(list(record)) if isinstance(record, dict) else 'none'}."
+        )
+    logs = []
+    for key, side in sides.items():
+        own = _as_messages(side, "assistant")
+        is_whole = own[0].get("role") in ("system", "user")
+        logs.append(Log(own if is_whole else start + own, fields | {"label": _SIDES[key]}))
+    return logs or [Log(start + ending, fields)]
+
+
+def _start(fields: Json, *, has_end: bool) -> list[Json]:
+    keys = [key for key in (*_STARTS, *fields) if _is_history(fields.get(key))]
+    keys += [key for key in _STARTS if has_end and isinstance(fields.get(key), str)]
+    return _as_messages(fields.pop(keys[0]), "user") if keys else []
+
+
+def _ending(fields: Json) -> list[Json]:
+    """The model's last turn, where that is kept apart from what it was asked."""
+    if "choices" in fields:
+        fields["response"] = {key: fields.pop(key, None) for key in ("choices", "usage")}
+    key = next((key for key in _ENDS if fields.get(key)), "")
+    given = fields.get(key)
+    if isinstance(given, dict):
+        body = given.get("body") or given
+        about = {name: body[name] for name in ("usage", "model") if body.get(name)}
+        said = [choice["message"] for choice in body.get("choices") or ()] or body.get("output")
+        if body.get("choices", ())[1:]:
+            fields["further choices"], said = said[1:], said[:1]
+        given = [*said[:-1], said[-1] | about] if said else [body]
+    if not (isinstance(given, str) or (isinstance(given, list) and all(map(is_message, given)))):
+        return []
+    del fields[key]
+    return _as_messages(given, "assistant")
+
+
+def _as_messages(given: Any, role: str) -> list[Json]:
+    if isinstance(given, str):
+        return [{"role": role, "content": given}]
+    for number, each in enumerate(given := [given] if isinstance(given, dict) else given, 1):
+        if not (isinstance(each, dict) and each.keys() & {"role", "type"}):
+            raise InvalidValue(f"Message {number} is not an object with a role.")
+    return list(given)
