@@ -7,8 +7,17 @@ from typing import Any, NamedTuple
 
 from oxynb.base.errors import InvalidValue
 from oxynb.records.for_model import content_for_model
-from oxynb.records.messages import ROLES, STATE, FrozenDict, Messages, freeze, images_of, text_of
-from oxynb.records.values import to_json
+from oxynb.records.messages import (
+    ROLES,
+    STATE,
+    FrozenDict,
+    Messages,
+    Reply,
+    freeze,
+    images_of,
+    text_of,
+)
+from oxynb.records.values import as_text, plain, to_json
 
 Message = Mapping[str, Any]
 
@@ -21,14 +30,25 @@ class Conversation(NamedTuple):
     current: list[FrozenDict]  # the user's last message, and any calls and results since
 
 
-def is_conversation(value: Any) -> bool:
+def is_instruction(message: Message) -> bool:
+    return message["role"] in ("system", "developer")
+
+
+def is_chat(value: Any) -> bool:
+    """Whether it is a list of chat messages, whoever has the last word."""
     if not isinstance(value, (list, tuple, Messages)) or not value:
         return False
     if not all(isinstance(each, Mapping) and each.get("role") in ROLES for each in value):
         return False
-    # A table of people may have roles too, and a finished transcript is something to read.
-    roles = [each["role"] for each in value if each["role"] not in ("system", "developer")]
-    return any("content" in each for each in value) and "user" in roles and roles[-1] != "assistant"
+    # A table of people may have roles too.
+    return any("content" in m for m in value) and any(m["role"] == "user" for m in value)
+
+
+def is_conversation(value: Any) -> bool:
+    """Whether it is a chat that waits for a reply. A finished one is something to read."""
+    if not is_chat(value):
+        return False
+    return bool(next(m for m in reversed(value) if not is_instruction(m))["role"] != "assistant")
 
 
 def last_request(messages: Sequence[Message]) -> Message:
@@ -37,14 +57,46 @@ def last_request(messages: Sequence[Message]) -> Message:
 
 def read_conversation(given: Sequence[Message]) -> Conversation:
     messages = [_message(number, each) for number, each in enumerate(given, 1)]
-    instructions = [m for m in messages if m["role"] in ("system", "developer")]
-    turns = [m for m in messages if m["role"] not in ("system", "developer")]
+    instructions = [m for m in messages if is_instruction(m)]
+    turns = [m for m in messages if not is_instruction(m)]
     asked = [at for at, turn in enumerate(turns) if turn["role"] == "user"]
     if not asked or turns[-1]["role"] == "assistant":
         raise InvalidValue("The last message must be the user's, or a tool's result.")
     _check_calls(turns)
     prompt = "\n\n".join(map(text_of, instructions))
     return Conversation(prompt, Messages(turns[: asked[-1]]), turns[asked[-1] :])
+
+
+def portable(given: Sequence[Message], *, keep_prompt: bool) -> list[Message]:
+    """A conversation that any agent can go on from, without what only its first server wanted."""
+    instructions, earlier, current = read_conversation(given)
+    system = [{"role": "system", "content": instructions}] if instructions and keep_prompt else []
+    messages: list[Message] = [*system, *earlier, *current]
+    return [{key: plain(part) for key, part in m.items() if key != STATE} for m in messages]
+
+
+def calls_in(message: Message) -> list[str]:
+    functions = (call["function"] for call in message.get("tool_calls") or ())
+    return [f"{function['name']}({function['arguments']})" for function in functions]
+
+
+def as_line(value: Any) -> str:
+    """For a table's cell: a conversation by its last message, and a reply with its calls."""
+    if isinstance(value, Reply) and value.tool_calls:
+        calls = (f"{call.name}({as_text(call.arguments)})" for call in value.tool_calls)
+        return f"{value} → {', '.join(calls)}".strip()
+    if not is_conversation(value):
+        return as_text(value)
+    last = value[-1]
+    said = text_of(last) or as_text(last.get("content") or "")
+    return f"({len(value):,} messages) {last['role']}: {said}" if len(value) > 1 else said
+
+
+def latest_of(messages: Sequence[Message], room: int) -> str:
+    """A conversation as text, for a model to read. Where it is too long, its start is left out."""
+    lines = [as_text({key: part for key, part in m.items() if key != STATE}) for m in messages]
+    text, cut = "\n".join(lines), "[the start of the conversation is left out] …"
+    return text if len(text) <= room else cut + text[len(cut) - room :]
 
 
 def _message(number: int, given: Message) -> FrozenDict:

@@ -14,6 +14,7 @@ from oxynb.base.errors import Failure, NotFound, did_you_mean
 from oxynb.records.conversations import is_conversation, last_request
 from oxynb.records.messages import LLMRequest, Usage, text_of
 from oxynb.records.node import Node, Status
+from oxynb.records.prices import is_uncounted
 from oxynb.records.values import as_text, excerpt
 
 NodeRef = Node | str | int
@@ -66,8 +67,13 @@ class RunRecord:
 
     @property
     def usage(self) -> Usage:
-        """The tokens that this run spent."""
+        """The tokens that this run spent, without those of its `uncounted` calls."""
         return Usage.of_all([n.usage for n in self.nodes if not (n.reused or n.cached)])
+
+    @property
+    def uncounted(self) -> int:
+        """How many of its calls used an unknown number of tokens."""
+        return sum(is_uncounted(node) for node in self.nodes if node.server)
 
     @property
     def saved(self) -> Usage:
@@ -125,6 +131,7 @@ class RunRecord:
             "output": excerpt(result or "", 200),
             "calls": len(nodes),
             "tokens": self.usage.total_tokens,
+            "uncounted": self.uncounted,
             "practice": self.practice,
             "fork": self.fork_reason,
         }
