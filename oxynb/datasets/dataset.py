@@ -12,11 +12,12 @@ from typing import Any, overload
 
 from oxynb.base.checks import whole_number
 from oxynb.base.errors import InvalidValue
+from oxynb.records.conversations import as_line, is_conversation
 from oxynb.records.messages import canonical_json, digest
 from oxynb.records.recipe import Recipe
 from oxynb.records.retrieval import input_key
 from oxynb.records.snapshots import snapshot
-from oxynb.records.values import as_text, excerpt, plain
+from oxynb.records.values import excerpt, plain
 
 SHOWN = 5
 
@@ -49,7 +50,8 @@ class Dataset(Sequence[Item]):
     def split(self, *shares: float, seed: int = 0) -> list[Dataset]:
         """Parts of these `shares`, such as 0.8 and 0.2, shuffled by `seed`.
 
-        Equal inputs stay together. If the shares add up to less than 1, the rest is a part too.
+        Equal inputs stay together, and so do the turns of one conversation. If the shares add up
+        to less than 1, the rest is a part too.
         """
         if not shares or not all(isinstance(s, (int, float)) and 0 < s < 1 for s in shares):
             raise InvalidValue("split takes shares between 0 and 1, as in split(0.8, 0.2).")
@@ -60,7 +62,7 @@ class Dataset(Sequence[Item]):
         ends += [1.0] if ends[-1] < 1 - 1e-9 else []
         parts: list[list[Item]] = [[] for _ in ends]
         taken = 0
-        for group in self._shuffled(seed):
+        for group in self._shuffled(seed, _kinship(self)):
             middle = (taken + len(group) / 2) / len(self)
             parts[sum(middle >= end for end in ends[:-1])] += group
             taken += len(group)
@@ -71,15 +73,16 @@ class Dataset(Sequence[Item]):
 
     def sample(self, count: int, *, seed: int = 0) -> Dataset:
         """`count` items, shuffled by `seed`. A larger sample starts with a smaller one."""
-        shuffled = [item for group in self._shuffled(seed) for item in group]
+        groups = self._shuffled(seed, [input_key(item.input) for item in self])
+        shuffled = [item for group in groups for item in group]
         chosen = shuffled[: whole_number(count, 0, "size of a sample")]
         return self._with(chosen, f".sample({count}, seed={seed!r})")
 
-    def _shuffled(self, seed: int) -> list[list[Item]]:
+    def _shuffled(self, seed: int, keys: Iterable[str]) -> list[list[Item]]:
         """By digest, which gives the same order in every release of Python."""
         groups = defaultdict[str, list[Item]](list)
-        for item in self:
-            groups[digest(f"{seed}:{input_key(item.input)}")].append(item)
+        for item, key in zip(self, keys, strict=True):
+            groups[digest(f"{seed}:{key}")].append(item)
         return [groups[key] for key in sorted(groups)]
 
     def to_pandas(self) -> Any:
@@ -121,7 +124,7 @@ class Dataset(Sequence[Item]):
 
     def _repr_html_(self) -> str:
         def cell(value: Any, tag: str = "td") -> str:
-            text = html.escape(excerpt("" if value is None else as_text(value), 120))
+            text = html.escape(excerpt("" if value is None else as_line(value), 120))
             return (
                 f'<{tag} style="text-align:left">{text.encode(errors="replace").decode()}</{tag}>'
             )
@@ -131,6 +134,19 @@ class Dataset(Sequence[Item]):
         title = f"<b>{html.escape(str(self))}</b> · {len(self):,} items"
         table = f"<table><thead><tr>{head}</tr></thead><tbody>{rows}</tbody></table>"
         return f'<div class="tex2jax_ignore mathjax_ignore"><p>{title}</p>{table}</div>'
+
+
+def _kinship(items: Iterable[Item]) -> list[str]:
+    """A key for each input. A conversation has that of the longest which goes on from it."""
+    starts = [
+        list(itertools.accumulate(map(input_key, said), lambda before, now: digest(before + now)))
+        for item in items
+        for said in [item.input if is_conversation(item.input) else [item.input]]
+    ]
+    longest: dict[str, str] = {}
+    for own in sorted(starts, key=lambda own: (len(own), own[-1])):
+        longest |= dict.fromkeys(own, own[-1])
+    return [longest[own[-1]] for own in starts]
 
 
 def frame_of(records: list[dict[str, Any]], columns: Sequence[str] | None = None) -> Any:

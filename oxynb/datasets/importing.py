@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +13,15 @@ from oxynb.base.errors import InvalidValue, warn_user
 from oxynb.base.files import read_limited
 from oxynb.datasets.dataset import Item
 from oxynb.datasets.delimited import read_delimited
-from oxynb.datasets.records import read_json, read_records
+from oxynb.datasets.records import MESSAGES, read_json, read_records
 from oxynb.datasets.store import content_digest
 from oxynb.datasets.table import Table, column_key
+from oxynb.datasets.turns import chat_behind, last_turn, turn_item
 from oxynb.datasets.workbook import read_workbook
 from oxynb.labelling.records import Sample
+from oxynb.records.conversations import is_chat, portable
+from oxynb.records.run import RunRecord
+from oxynb.records.trace import Trace
 
 _FENCED = re.compile(r"\s*```\w*\n(.*)\n```\s*", re.DOTALL)
 _NOT_TEXT = {
@@ -64,10 +68,13 @@ def read_items(
     inputs = [input or "input"] if input is None or isinstance(input, str) else list(input)
     wanted = [*inputs, *filter(None, (expected, attachment))]
     table = _table(source, wanted, sheet, encoding)
+    columns = set(map(column_key, table.header))
+    if input is None and "input" not in columns and MESSAGES in columns:
+        inputs[0] = wanted[0] = MESSAGES
     table.require(wanted)
     folder = Path(source).expanduser().parent if is_file else Path()
     items, files, blank = [], dict[str, Path](), 0
-    for row in table.rows():
+    for number, row in enumerate(table.rows(), 1):
         given = {name: row.get(column_key(name)) for name in inputs}
         answer = row.get(column_key(expected or "expected"))
         if all(value is None for value in given.values()):
@@ -81,6 +88,11 @@ def read_items(
         used = set(map(column_key, [*wanted, expected or "expected"]))
         extra = {key: value for key, value in row.items() if key not in used}
         value = given[inputs[0]] if input is None or isinstance(input, str) else given
+        if column_key(inputs[0]) == MESSAGES and (input is None or is_chat(value)):
+            try:
+                value, answer = last_turn(value, answer)
+            except InvalidValue as error:
+                raise InvalidValue(f"Cannot import row {number}. {error}") from None
         items.append(Item(value, answer, extra, attached))
     if not items:
         raise InvalidValue(f"There is no row with a value for {', '.join(inputs)}.")
@@ -97,17 +109,30 @@ def _beside(folder: Path, name: str) -> Path:
     return file
 
 
-def items_of_samples(samples: Iterable[Sample], field: str | None) -> list[Item]:
-    items = []
+def items_of_samples(
+    samples: Iterable[Sample], field: str | None, load: Callable[[str], RunRecord]
+) -> list[Item]:
+    items, unfit = [], []
     for sample in sorted(samples, key=lambda sample: sample.id):
         answer = sample.fields.get("route", sample.expected)
+        if sample.kind == "llm":  # whose right answer may be a call
+            answer = sample.expected if sample.correction is None else sample.correction
         if field is not None:
             answer = sample.fields.get(field, getattr(sample, field, None))
-        is_pair = sample.against is not None
-        if answer is not None and sample.kind != "llm" and sample.stands_alone and not is_pair:
-            extra = {"component": sample.name, "sample": sample.id, "comment": sample.comment}
-            extra["labelled_by"] = "model" if sample.model_labelled else "person"
-            items.append(Item(sample.input, answer, {k: v for k, v in extra.items() if v}))
+        if answer is None or not sample.stands_alone or sample.against is not None:
+            continue
+        about = {"component": sample.name, "sample": sample.id, "comment": sample.comment}
+        about["labelled_by"] = "model" if sample.model_labelled else "person"
+        extra = {key: value for key, value in about.items() if value}
+        try:
+            if sample.kind != "llm":
+                items.append(Item(_input_of(sample, load), answer, extra))
+            elif field is None:
+                items.append(turn_item(sample.input, answer, extra, keep_prompt=False))
+        except InvalidValue as error:
+            unfit.append(f"Sample {sample.id[:8]}: {error}")
+    if unfit:
+        warn_user(f"{len(unfit)} of the samples are left out. {unfit[0]}")
     if not items:
         known = f"a {field!r}" if field else "a corrected answer, a route or a good score"
         raise InvalidValue(f"No approved sample has {known} yet. %oxy annotate makes some.")
@@ -116,3 +141,11 @@ def items_of_samples(samples: Iterable[Sample], field: str | None) -> list[Item]
             f"This dataset mixes the samples of {', '.join(sorted(names))}. You can name one."
         )
     return items
+
+
+def _input_of(sample: Sample, load: Callable[[str], RunRecord]) -> Any:
+    if sample.kind == "agent":
+        run = load(sample.run_id)
+        if chat := chat_behind(Trace(run), run.node(sample.node_id)):
+            return portable(chat, keep_prompt=False)
+    return sample.input

@@ -10,6 +10,9 @@ from typing import Any
 
 from oxynb.base.errors import InvalidValue
 from oxynb.datasets.table import Table, column_key, header_among
+from oxynb.records.conversations import is_chat
+
+MESSAGES = "messages"  # the column that holds a conversation
 
 _GAP = r"(?:[\s,\ufeff]|(?://|#).*)*+"  # between values, with any lines of comment
 _STARTS_AS_JSON = re.compile(_GAP + r'(?:\[\s*[\[{\]]|\{\s*["}])')
@@ -83,6 +86,8 @@ def read_json(text: str, wanted: list[str]) -> Table | None:
         return None
     values = list(_values(text))
     rows = _rows_in(values[0], wanted) if len(values) == 1 else values
+    if rows and all(map(is_chat, rows)):
+        rows = [{MESSAGES: row} for row in rows]
     if rows and all(isinstance(row, list) for row in rows):
         index, header, _ = header_among(rows, wanted)
         return Table(header, ([*map(as_cell, row)] for row in rows[index + 1 :]))
@@ -96,6 +101,8 @@ def _rows_in(value: Any, wanted: list[str]) -> list[Any]:
     if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
         return [value["columns"], *value["data"]]
     parts = list(value.values())
+    if any(is_chat(part) and wanted[0] not in part[0] for part in parts):
+        return [value]  # its messages are one cell, and no table
     if column_key(wanted[0]) in map(column_key, value):
         if all(isinstance(part, dict) for part in parts):  # by column, then by index
             return [{name: part.get(index) for name, part in value.items()} for index in parts[0]]
