@@ -267,7 +267,8 @@ class Bank:
 
         `expected` names a field to take in place of the answer.
         """
-        items = items_of_samples(self.samples.list("approved", name=component), expected)
+        approved = self.samples.list("approved", name=component)
+        items = items_of_samples(approved, expected, self.load)
         return store.save_dataset(self.database, name, items, "approved samples")
 
     def add_turns(
