@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from oxynb.evolve.optimiser import optimize
     from oxynb.evolve.rewards import reward
     from oxynb.evolve.rounds import improve
+    from oxynb.evolve.trying import try_turn
     from oxynb.evolve.versions import prompts
     from oxynb.flows.deliberation import Debate, PlanAndSolve, Reflexion, Vote
     from oxynb.flows.hierarchy import hierarchy
@@ -157,6 +158,7 @@ __all__ = [
     "reward",
     "scorers",
     "toolsets",
+    "try_turn",
     "watched",
 ]
 
@@ -190,6 +192,7 @@ _NAMES = {
     "evolve.optimiser": ("optimize",),
     "evolve.rewards": ("reward",),
     "evolve.rounds": ("improve",),
+    "evolve.trying": ("try_turn",),
     "evolve.versions": ("prompts",),
     "flows.deliberation": ("Debate", "PlanAndSolve", "Reflexion", "Vote"),
     "flows.hierarchy": ("hierarchy",),
@@ -240,6 +243,7 @@ registry.register(
         "widget": "oxynb.notebook.display:show",
         "graph view": "oxynb.notebook.display:show_graph",
         "run view": "oxynb.notebook.display:show_run",
+        "turn view": "oxynb.notebook.display:show_turn",
         "bank view": "oxynb.notebook.workbench:show_workbench",
         "report view": "oxynb.notebook.evolution:show_report",
         "difference view": "oxynb.notebook.evolution:show_difference",

@@ -46,6 +46,10 @@ class Allowance:
 
     def settle(self, row: Row) -> None:
         self.under_way -= 1
+        if row.uncounted and self._limits.keys() & {"tokens", "cost"}:
+            raise LimitError(
+                "The budget cannot be kept, since a call's tokens are unknown. Give it in runs."
+            )
         if "cost" in self._limits and row.cost is None:
             raise LimitError("The budget is in dollars, but a price is unknown. Give it in tokens.")
         took = {what: getattr(row, what) for what in self._limits}

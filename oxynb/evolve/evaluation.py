@@ -15,9 +15,11 @@ from oxynb.base.checks import whole_number
 from oxynb.base.errors import InvalidValue, OxyError, warn_user
 from oxynb.base.threads import cancel_and_wait
 from oxynb.datasets.dataset import Dataset
+from oxynb.datasets.turns import is_turn
 from oxynb.evolve.allowance import Allowance
 from oxynb.evolve.behaviour import behaviour_of
 from oxynb.evolve.cases import Data, as_dataset
+from oxynb.evolve.first_reply import check_takes_turns
 from oxynb.evolve.ledger import Ledger
 from oxynb.evolve.progress import Show, progress_bar
 from oxynb.evolve.report import Report, Row
@@ -76,6 +78,8 @@ class Evaluation:
         hidden: Collection[str] = frozenset(),
     ) -> None:
         mas.definitions().check(name)
+        if any(is_turn(item.input, item.expected) for item in data):
+            check_takes_turns(mas[name])
         for scorer in scorers:
             if scorer.needs_expected and (blank := sum(item.expected is None for item in data)):
                 raise InvalidValue(

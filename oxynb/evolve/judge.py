@@ -6,7 +6,8 @@ import contextlib
 
 from oxynb.base.errors import InvalidValue, OxyError
 from oxynb.evolve.scoring import Case, Score, Scorer
-from oxynb.records.for_model import text_for_model
+from oxynb.records.conversations import is_conversation, latest_of
+from oxynb.records.for_model import MAX_MODEL_TEXT, text_for_model
 from oxynb.records.messages import LLMRequest, Messages, digest, freeze
 from oxynb.records.values import excerpt, json_in, to_json
 from oxynb.runtime.components import DEFAULT_MODEL
@@ -44,7 +45,9 @@ def judge(rubric: str, *, llm: str = DEFAULT_MODEL, name: str | None = None) -> 
     async def score(case: Case) -> Score:
         if case.mas[llm].practice:
             raise InvalidValue("The practice model cannot judge. Give the judge a real model.")
-        parts = {"request": case.item.input, "reference": case.item.expected, "answer": case.output}
+        asked = case.item.input
+        asked = latest_of(asked, MAX_MODEL_TEXT) if is_conversation(asked) else asked
+        parts = {"request": asked, "reference": case.item.expected, "answer": case.output}
         shown = to_json({k: text_for_model(v) for k, v in parts.items() if v is not None})
         turns = [("system", _TASK.format(rubric=rubric.strip())), ("user", shown)]
         for _ in range(ATTEMPTS):

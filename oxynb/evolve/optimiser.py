@@ -194,6 +194,7 @@ class Search:
         report = job.finish(tell, self._concurrency)
         tell(len(report.rows))
         proposal.tokens += report.tokens
+        proposal.uncounted += report.uncounted
         return report
 
     def _afford(self, runs: int) -> None:
@@ -281,6 +282,7 @@ class Search:
             if run.error is not None:
                 raise OxyError(f"The model {self._llm!r} failed to rewrite {key!r}. {run.error}")
             self.proposal.tokens += run.usage.total_tokens
+            self.proposal.uncounted += run.uncounted
             self._last_reply = str(run.output)
             if (new := reflection.text_in(self._last_reply, text)) is not None:
                 break

@@ -38,6 +38,7 @@ class Proposal:
     budget: int | None = None
     spent: int = 0
     tokens: int = 0
+    uncounted: int = field(default=0, kw_only=True)  # calls whose tokens are not among those
     candidates: list[Candidate] = field(default_factory=list)
     before: Report | None = None
     after: Report | None = None

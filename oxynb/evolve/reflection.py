@@ -10,6 +10,7 @@ from oxynb.agents.prompt import placeholders
 from oxynb.bank.bank import Bank
 from oxynb.datasets.dataset import Item
 from oxynb.evolve.report import Row
+from oxynb.records.conversations import is_conversation, latest_of
 from oxynb.records.messages import LLMRequest, Messages, freeze
 from oxynb.records.retrieval import input_key
 from oxynb.records.values import as_text, excerpt, json_in
@@ -18,6 +19,7 @@ from oxynb.runtime.run import Run
 
 MOST_CALLS = 12
 MOST_COMMENTS = 8
+LONGEST_PART = 4_000
 _FENCED = re.compile(r"(`{3,})(?:[\w-]*[ \t]*\n)?(.*)\1", re.DOTALL)
 _AS_JSON = freeze(
     {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
@@ -32,7 +34,7 @@ def account(item: Item, row: Row, run: Run) -> str:
     """One run, as the reflecting model reads it."""
     calls = [node for node in run.nodes[1:] if node.kind != "llm"][:MOST_CALLS]
     parts = {
-        "Input": row.input,
+        "Input": latest_of(row.input, LONGEST_PART) if is_conversation(row.input) else row.input,
         "Calls": "".join(
             f"\n  {node.name}({excerpt(as_text(node.input), 300)}) gave "
             + excerpt(node.error or as_text(node.output), 300)
@@ -43,7 +45,8 @@ def account(item: Item, row: Row, run: Run) -> str:
         "Score": f"{row.score:g} of 1. {row.reason}".strip(),
         "A person's comment": item.extra.get("comment"),
     }
-    return "\n".join(f"{k}: {as_text(v)[:4_000]}" for k, v in parts.items() if v not in (None, ""))
+    texts = {title: as_text(part) for title, part in parts.items() if part is not None}
+    return "\n".join(f"{title}: {text[:LONGEST_PART]}" for title, text in texts.items() if text)
 
 
 def comments_on(bank: Bank, names: Container[str], hidden: Container[str]) -> list[str]:

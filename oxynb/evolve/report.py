@@ -13,10 +13,13 @@ from oxynb.base import registry
 from oxynb.base.errors import InvalidValue, did_you_mean
 from oxynb.datasets.dataset import Item, frame_of
 from oxynb.datasets.table import column_key
+from oxynb.datasets.turns import is_turn
 from oxynb.evolve.scorers import label_of
 from oxynb.evolve.statistics import interval, p_value
 from oxynb.labelling.agreement import Agreement
+from oxynb.records.conversations import is_conversation, is_instruction
 from oxynb.records.messages import canonical_json
+from oxynb.records.prices import tokens_text
 from oxynb.records.snapshots import snapshot
 from oxynb.records.values import excerpt, plain
 from oxynb.runtime.mas import MAS
@@ -47,6 +50,7 @@ class Row:
     scores: Mapping[str, float] = field(default_factory=dict)  # by scorer. `score` is the first.
     extra: Mapping[str, Any] = field(default_factory=dict)  # the item's other columns
     tool_error: str | None = None  # what its tools raised, even if the run got over it
+    uncounted: int = 0  # calls whose tokens are unknown, and so are not in `tokens`
 
 
 def item_fields(item: Item) -> dict[str, Any]:
@@ -99,8 +103,13 @@ class Report:
 
     @property
     def tokens(self) -> int:
-        """Those that its runs and its judges used."""
+        """Those that its runs and its judges used, without those of its `uncounted` calls."""
         return sum(row.tokens for row in self.rows)
+
+    @property
+    def uncounted(self) -> int:
+        """How many calls used an unknown number of tokens."""
+        return sum(row.uncounted for row in self.rows)
 
     @property
     def cost(self) -> float | None:
@@ -185,12 +194,13 @@ class Report:
 
     def __str__(self) -> str:
         (low, high), (median, slow) = self.interval, self.latency
+        tokens = tokens_text(self.tokens, self.uncounted)
         cost = "cost unknown" if self.cost is None else f"${self.cost:.4f}"
         lines = [
             f"{self.name} on {self.data}, by {self.scorer}: {self.score:.1%} "
             f"(95% interval {low:.1%} to {high:.1%})",
-            f"{len(self.rows):,} runs, {len(self.failures):,} failed · {self.tokens:,} tokens · "
-            f"{cost} · median {median:.2f} s, 95th percentile {slow:.2f} s",
+            f"{len(self.rows):,} runs, {len(self.failures):,} failed · {tokens} · {cost} · "
+            f"median {median:.2f} s, 95th percentile {slow:.2f} s",
         ]
         lines[1:1] = [f"By {name}: {score:.1%}" for name, score in list(self.scores.items())[1:]]
         return "\n".join(lines + self.remarks())
@@ -212,6 +222,16 @@ class Report:
             remarks.append(f"A tool raised in {len(raised):,} of the runs. The first: {first}")
         if self.rows and len(self.failures) * 2 > len(self.rows):
             remarks.append(f"Most runs failed. The first: {self.failures[0].error}")
+        if turns := sum(is_turn(row.input, row.expected) for row in self.rows):
+            remarks.append(
+                f"{turns:,} of the runs are of one turn, so they stop at the model's first reply."
+            )
+        chats = (row.input for row in self.rows if is_conversation(row.input))
+        if prompted := sum(any(map(is_instruction, chat)) for chat in chats):
+            remarks.append(
+                f"In {prompted:,} of the runs, the item has a system prompt. An agent reads it "
+                "after its own prompt, so it may hide a change to that."
+            )
         if self.practice:
             remarks.append("The practice model took part, so this says nothing about a real model.")
         if self.agreement:

@@ -12,9 +12,12 @@ from typing import Any
 
 from oxynb.base.errors import InvalidValue, did_you_mean
 from oxynb.datasets.table import column_key
+from oxynb.datasets.turns import is_turn
+from oxynb.evolve.first_reply import calls_by, same_calls
 from oxynb.evolve.judge import judge
 from oxynb.evolve.numbers import as_number, last_number
 from oxynb.evolve.scoring import Case, Score, Scorer, checked, from_function
+from oxynb.records.conversations import as_line
 from oxynb.records.for_model import uncut_text
 from oxynb.records.retrieval import CITATION
 from oxynb.records.snapshots import snapshot
@@ -39,7 +42,7 @@ def _rule(name: str, test: Callable[[Case], Any], *settings: Any, needs: bool = 
 def text_of(value: Any) -> str:
     """A table's cell holds 5 and true where a component gives 5.0 and True."""
     value = int(value) if isinstance(value, float) and value.is_integer() else value
-    text = uncut_text(value)
+    text = as_line(value) if calls_by(value) else uncut_text(value)
     return (text if (bare := uncited(text)) == text else _CITATION.sub("", bare)).strip()
 
 
@@ -58,6 +61,8 @@ def _as_data(value: Any) -> Any:
 
 
 def _same(output: Any, expected: Any) -> bool:
+    if calls_by(output) or calls_by(expected):
+        return same_calls(output, expected)
     if isinstance(_as_data(expected), (dict, list)):
         return bool(_as_data(output) == _as_data(expected))
     if type(output) in (int, float):
@@ -69,7 +74,7 @@ def _same(output: Any, expected: Any) -> bool:
 
 
 def exact() -> Scorer:
-    """The same text, apart from space around it; or the same data."""
+    """The same text, apart from space around it; or the same data; or the same tool calls."""
     return _rule("exact", lambda case: _same(case.output, case.item.expected))
 
 
@@ -173,7 +178,10 @@ def tool_path(column: str | None = None, *, others: bool = False) -> Scorer:
 
     def test(case: Case) -> Any:
         wanted = _as_data(case.item.extra.get(column_key(column)) if column else case.item.expected)
-        if not isinstance(wanted, list):
+        is_one_turn = is_turn(case.item.input, case.item.expected)
+        if is_one_turn and not column:
+            wanted = [call.name for call in calls_by(case.item.expected)]
+        elif not isinstance(wanted, list):
             wanted = re.findall(r"[^\s,>;]+", str(wanted or "").replace("->", ">"))
         trace = Trace(case.run)
         called = [
@@ -182,6 +190,8 @@ def tool_path(column: str | None = None, *, others: bool = False) -> Scorer:
             if node.kind not in ("llm", "step")
             and not node.name.startswith(f"{trace.nodes[node.parent_number or 0].name}.")
         ]
+        if is_one_turn:  # whose calls are asked for, and never made
+            called = [call.name for call in calls_by(case.output)]
         rest = iter(called)
         right = all(name in rest for name in wanted) if others else called == wanted
         return right, f"It called {' > '.join(called) or 'nothing'}."

@@ -11,10 +11,13 @@ from oxynb.base import threads
 from oxynb.base.errors import Failure, OxyError
 from oxynb.base.secrets import redact
 from oxynb.datasets.dataset import Dataset, Item
+from oxynb.datasets.turns import is_turn
 from oxynb.evolve.cases import input_of, output_of
+from oxynb.evolve.first_reply import until_first_reply
 from oxynb.evolve.ledger import Ledger
 from oxynb.evolve.report import Row, item_fields
 from oxynb.evolve.scoring import Case, Score, Scorer
+from oxynb.records.conversations import is_conversation
 from oxynb.records.node import Node
 from oxynb.records.prices import cost
 from oxynb.records.retrieval import held_out, input_key
@@ -48,9 +51,13 @@ class Trial:
         if item.attachments:
             input = await threads.in_thread(lambda: input_of(item, self.data.owner))
         held_out.set(self.hidden | {input_key(item.input), input_key(input)})  # in this task alone
+        tools = item.extra.get("tools")
+        if isinstance(tools, list) and is_conversation(input) and self.mas[self.name].kind == "llm":
+            input = {"messages": input, "tools": tools}  # an agent offers its own
+        aspects = until_first_reply(self.mas) if is_turn(item.input, item.expected) else None
         # From the cache, every repeat would be the first again.
         afresh = repeat and self.mas.cache and not self.mas.cache.strict
-        options = RunOptions(isolated=True, cache=False if afresh else None)
+        options = RunOptions(isolated=True, cache=False if afresh else None, aspects=aspects)
         with tagged(EVALUATION):
             made = prepare_run(self.mas, self.name, input, options, attended=False, run_id=found)
             return await made.launch().finished()
@@ -91,6 +98,7 @@ class Trial:
             practice=run.practice,
             scores={name: score.value for name, score in scores.items()},
             tool_error="; ".join(f"{node.name}: {node.error}" for node in raised) or None,
+            uncounted=sum(each.uncounted for each in paid),
         )
         if (ledger := self.ledger) and not row.reason.startswith(UNSCORED):
             with contextlib.suppress(OxyError):  # the run's own warning tells of a broken bank
