@@ -1,3 +1,12 @@
+const MAIN_CONTROLS = [
+  "[role=tree]",
+  ".oxy-said [aria-current=true]",
+  ".oxy-dialogue",
+  ".oxy-annotating",
+  ".oxy-pane button",
+  "tbody button",
+];
+
 /**
  * When the focused control leaves the page, as an editor does once its call goes on, move the focus
  * to the view's main control. Otherwise the next key would be a notebook shortcut.
@@ -16,7 +25,7 @@ export function keepFocusWithin(root: HTMLElement): () => void {
   const observer = new MutationObserver(() => {
     if (!focused || focused.isConnected) return;
     if (document.activeElement !== document.body) return void (focused = null);
-    for (const selector of ["[role=tree]", ".oxy-annotating", ".oxy-pane button", "tbody button"]) {
+    for (const selector of MAIN_CONTROLS) {
       const next = root.querySelector<HTMLElement>(selector);
       if (next) return next.focus({ preventScroll: true });
     }

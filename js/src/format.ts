@@ -1,4 +1,5 @@
-export function duration(seconds: number): string {
+export function duration(seconds: number | null): string {
+  if (seconds === null) return "unknown";
   if (seconds < 0.001) return "<1 ms";
   if (seconds < 0.9995) return `${Math.round(seconds * 1000)} ms`;
   if (seconds < 59.95) return `${seconds.toFixed(1)} s`;
@@ -8,6 +9,29 @@ export function duration(seconds: number): string {
 
 export const count = (n: number, thing: string): string =>
   `${n.toLocaleString("en")} ${thing}${n === 1 ? "" : "s"}`;
+
+/** A sum of tokens, which leaves out those of `uncounted` calls. */
+interface Counted {
+  tokens: number;
+  uncounted: number;
+}
+
+/** As a figure, under a heading that says what is counted. */
+export function tokenFigure({ tokens, uncounted }: Counted): string {
+  if (uncounted && !tokens) return "unknown";
+  return `${uncounted ? "at least " : ""}${tokens.toLocaleString("en")}`;
+}
+
+export function tokensText(sum: Counted): string {
+  if (!sum.uncounted) return count(sum.tokens, "token");
+  return sum.tokens ? `${tokenFigure(sum)} tokens` : "tokens unknown";
+}
+
+export const timeText = (seconds: number | null): string =>
+  seconds === null ? "time unknown" : duration(seconds);
+
+export const measures = (of: Counted & { seconds: number | null }): string =>
+  timeText(of.seconds) + (of.tokens || of.uncounted ? ` · ${tokensText(of)}` : "");
 
 export function dollars(cost: number | null): string {
   if (cost === null) return "unknown";

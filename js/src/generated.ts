@@ -14,6 +14,7 @@ export type Answer = string | number | boolean | Option[] | ChosenCall | null;
 
 export interface Results {
   accept: null;
+  add_turn: string;
   annotate: null;
   assign: null;
   board: BoardData;
@@ -64,6 +65,8 @@ export interface Results {
   tally: Tally;
   topology: TreeRow[];
   totals: Total[];
+  try_turn: null;
+  turn: TurnDetail;
   undo: AnnotatingState;
   version: PromptChange[];
   versions: VersionList;
@@ -158,6 +161,7 @@ export interface BankContents {
 }
 
 export interface Transcript {
+  lines: Line[];
   turns: Turn[];
   more: number;
 }
@@ -196,6 +200,7 @@ export interface NodeDetail {
   error: ErrorDetail | null;
   model: string | null;
   tokens: [number, number, number, number, number];
+  uncounted: boolean;
   time: TimeSplit;
   notes: string[];
   prompts: string[];
@@ -214,6 +219,8 @@ export interface Bucket {
   tokens: number;
   score: number | null;
   scored: number;
+  timed: number;
+  uncounted: number;
 }
 
 export interface ProposalState {
@@ -221,6 +228,7 @@ export interface ProposalState {
   budget: number | null;
   spent: number;
   tokens: number;
+  uncounted: number;
   running: boolean;
   candidates: CandidateRow[];
   best: number;
@@ -245,6 +253,7 @@ export interface WholeReport {
   scores: Record<string, number>;
   interval: [number, number];
   tokens: number;
+  uncounted: number;
   cost: number | null;
   latency: [number, number];
   practice: boolean;
@@ -290,6 +299,7 @@ export interface ReportHead {
   scores: Record<string, number>;
   interval: [number, number];
   tokens: number;
+  uncounted: number;
   cost: number | null;
   latency: [number, number];
   practice: boolean;
@@ -318,10 +328,22 @@ export interface Total {
   kind: string;
   calls: number;
   failed: number;
-  seconds: number;
+  seconds: number | null;
   input: number;
   output: number;
+  uncounted: number;
   cost: number | null;
+}
+
+export interface TurnDetail {
+  messages: number;
+  last: Message | null;
+  has_prompt: boolean;
+  takers: Taker[];
+  why_none: string;
+  recorded: Side;
+  attempt: Attempt | null;
+  datasets: string[] | null;
 }
 
 export interface VersionList {
@@ -390,6 +412,7 @@ export interface RunHead {
   ended: number | null;
   now: number;
   tokens: number;
+  uncounted: number;
   saved: number;
   practice: boolean;
   forked_from: string | null;
@@ -399,6 +422,9 @@ export interface RunHead {
   breakpoints: string[];
   answer: string | null;
   error: ErrorDetail | null;
+  forkable: boolean;
+  is_chat: boolean;
+  tried: number | null;
 }
 
 export interface NodeRow {
@@ -410,6 +436,7 @@ export interface NodeRow {
   phase: Phase | null;
   started: number;
   ended: number | null;
+  untimed: boolean;
   opened: number;
   closed: number | null;
   tokens: number;
@@ -424,8 +451,9 @@ export interface ComparedRun {
   name: string;
   status: Status;
   practice: boolean;
-  seconds: number;
+  seconds: number | null;
   tokens: number;
+  uncounted: number;
 }
 
 export interface ComparedRow {
@@ -441,6 +469,17 @@ export interface DatasetRow {
   length: number;
   origin: string;
   created: number;
+}
+
+export interface Line {
+  role: string;
+  name: string;
+  number: number | null;
+  text: string;
+  html: string | null;
+  cut: number;
+  calls: string[];
+  images: string[];
 }
 
 export interface Turn {
@@ -499,7 +538,7 @@ export interface ErrorDetail {
 export interface TimeSplit {
   waiting: number;
   paused: number;
-  working: number;
+  working: number | null;
 }
 
 export interface CandidateRow {
@@ -559,6 +598,35 @@ export interface Agreement {
   kappa: number | null;
 }
 
+export interface Taker {
+  name: string;
+  kind: string;
+  practice: boolean;
+}
+
+export interface Side {
+  run: string;
+  name: string;
+  status: Status;
+  marks: string[];
+  seconds: number | null;
+  tokens: number;
+  uncounted: number;
+  html: string;
+  calls: AskedCall[];
+  error: string;
+}
+
+export interface Attempt {
+  run: string;
+  name: string;
+  status: Status;
+  keep_prompt: boolean;
+  verdict: string;
+  notes: string[];
+  side: Side | null;
+}
+
 export interface VersionRow {
   number: number;
   parent: number | null;
@@ -588,8 +656,9 @@ export interface ComparedCall {
   status: Status;
   preview: string;
   marks: string[];
-  seconds: number;
+  seconds: number | null;
   tokens: number;
+  uncounted: number;
 }
 
 export interface EarlierMessage {
@@ -623,4 +692,15 @@ export interface Opinion {
   by_model: boolean;
   text: string;
   answers: Record<string, Answer>;
+}
+
+export interface AskedCall {
+  name: string;
+  arguments: Argument[];
+}
+
+export interface Argument {
+  name: string;
+  text: string;
+  differs: boolean;
 }

@@ -37,10 +37,10 @@ function recorded(run: string, answers: Answers): Model {
   };
 }
 
-/** The keys that set a breakpoint and begin a fork. */
+/** The keys that set a breakpoint, begin a fork and try a turn. */
 function ignoreEditingKeys(event: KeyboardEvent): void {
-  const inTree = (event.target as Element).closest("[role=tree]");
-  if (inTree && ["b", "f"].includes(event.key)) event.stopPropagation();
+  const inTree = (event.target as Element).closest("[role=tree], .oxy-dialogue");
+  if (inTree && ["b", "f", "t"].includes(event.key)) event.stopPropagation();
 }
 
 const main = document.querySelector("main")!;

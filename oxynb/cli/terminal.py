@@ -9,6 +9,7 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
 from oxynb.records.node import ACTIVE, Node
+from oxynb.records.prices import tokens_text
 from oxynb.runtime.run import Run
 from oxynb.views.markup import PRACTICE_LABEL, printable
 from oxynb.views.reports import TimeSplit
@@ -56,7 +57,7 @@ class Tree:
         facts = [
             run.status,
             f"{len(run.nodes):,} call{'s' * (len(run.nodes) != 1)}",
-            f"{run.usage.total_tokens:,} tokens" * bool(run.usage),
+            tokens_text(run.usage.total_tokens, run.uncounted) * bool(run.usage or run.uncounted),
             PRACTICE_LABEL * run.practice,
             f"run {run.id[:8]}",
         ]
@@ -68,13 +69,18 @@ class Tree:
         name = " ".join(inert(node.name).split()), "" if node.kind == "llm" else "bold"
         row = Text.assemble((lines, "dim"), (sign, colour), " ", name)
         row.pad_right(max(0, width - row.cell_len))
-        seconds = TimeSplit(node, self._run).working
-        took = f"{max(1, seconds * 1000):.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
+        took = _duration(TimeSplit(node, self._run).working)
         row.append(f"  {node.kind:<5} {took:>7}  ", "dim")
         if node.status not in ("done", "running"):
             row.append(f"{node.status}  ", colour)
         streamed = " ".join(node.streamed[-60:].split()) if node.status == "running" else ""
         return row.append(inert(streamed or preview(node)))
+
+
+def _duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "unknown"
+    return f"{max(1, seconds * 1000):.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
 
 
 def _branches(walk: list[tuple[Node, int]]) -> list[tuple[str, Node]]:

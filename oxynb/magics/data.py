@@ -12,7 +12,7 @@ from oxynb.base.errors import InvalidValue
 from oxynb.datasets.store import versions
 from oxynb.magics.cells import OUT, define, given, keep
 from oxynb.magics.command import Cell, command, flag
-from oxynb.magics.lookup import bank
+from oxynb.magics.lookup import KEEP_PROMPT, bank, find_run
 from oxynb.records.values import excerpt
 from oxynb.retrieval.collection import collections
 from oxynb.retrieval.embedder import Embedder
@@ -24,11 +24,18 @@ from oxynb.retrieval.embedder import Embedder
     flag("source", nargs="?", help="a file, or a variable that holds a DataFrame or dicts"),
     *IMPORT_FLAGS,
     flag("--approved", nargs="?", const="", metavar="COMPONENT", help="make it of those samples"),
+    flag(
+        "--turns",
+        nargs="+",
+        metavar=("RUN", "NODE"),
+        help="add a run's model turns, or those named. --expected is then the right reply",
+    ),
+    KEEP_PROMPT,
     OUT,
     example="%oxy dataset tickets tickets.csv --input text --expected team -o data",
 )
 def dataset(cell: Cell) -> None:
-    """Import a dataset, make one of the approved samples, or show one."""
+    """Import a dataset, make one of approved samples or of models' turns, or show one."""
     args = cell.args
     if args.name is None:
         lines = [
@@ -39,7 +46,17 @@ def dataset(cell: Cell) -> None:
             "\n".join(lines) or "There is no dataset yet. %oxy help dataset says how to make one."
         )
         return
-    if args.approved is not None:
+    if sum(each is not None for each in (args.source, args.approved, args.turns)) > 1:
+        raise InvalidValue("Give one of a source, --approved and --turns.")
+    if args.keep_prompt and not args.turns:
+        raise InvalidValue("--keep-prompt goes with --turns.")
+    if args.turns:
+        run = find_run(cell.shell, args.turns[0])
+        turns: list[Any] = [run.node(word) for word in args.turns[1:]] or [run]
+        data = bank().add_turns(
+            args.name, *turns, expected=args.expected, keep_prompt=args.keep_prompt
+        )
+    elif args.approved is not None:
         data = bank().make_dataset(
             args.name, component=args.approved or None, expected=args.expected
         )

@@ -27,6 +27,7 @@ from oxynb.views.graph import graph
 
 MOST_LISTED = 200
 RUN = "a variable that holds a Run, a stored run's id, or last"
+KEEP_PROMPT = flag("--keep-prompt", action="store_true", help="keep a turn's own system prompt")
 EXAMPLE_FLAGS = (
     flag("--examples", nargs="+", metavar="SOURCE", help="datasets, variables, or approved"),
     flag("-k", type=int, metavar="N", help="how many examples (default: 4)"),

@@ -10,9 +10,10 @@ from IPython.display import display
 
 from oxynb.base import threads
 from oxynb.base.errors import InvalidValue
+from oxynb.evolve.trying import start_turn
 from oxynb.magics.cells import OUT, given, keep
 from oxynb.magics.command import Cell, MagicError, command, flag, json_or, sentence, variable
-from oxynb.magics.lookup import RUN, bank, find_run
+from oxynb.magics.lookup import KEEP_PROMPT, RUN, bank, find_run
 from oxynb.magics.notebook import current
 from oxynb.notebook.display import show_run
 from oxynb.records.snapshots import ObjectText, StandIn
@@ -22,6 +23,7 @@ from oxynb.runtime.run import Run
 from oxynb.serve.inputs import input_from_text
 from oxynb.views.chat import chat
 from oxynb.views.editors import parse_json
+from oxynb.views.inspector import definition_of
 
 _BREAK = flag(
     "--break",
@@ -123,9 +125,9 @@ def fork(cell: Cell) -> None:
     original = find_run(cell.shell, args.run)
     node = None if args.node is None else original.node(args.node)
     edits = given(cell, "input", "output")
-    gives_text = node is not None and node.name in current() and current()[node.name].gives_text
+    oxy = definition_of(node, original, current()) if node else None
     for what, text in edits.items():
-        if not (what == "output" and gives_text):
+        if not (what == "output" and oxy and oxy.gives_text):
             edits[what] = _value(cell, text, getattr(node, what, None))
     branch = current().fork(
         original, node, breakpoints=args.breakpoints, store=not args.no_bank, **edits
@@ -140,6 +142,30 @@ def _value(cell: Cell, text: str, recorded: Any) -> Any:
     if text.lstrip().startswith(("{", "[")):
         return parse_json(text, "The value")
     return json_or(text, cell.shell.user_ns.get(text, text))
+
+
+@command(
+    "try",
+    flag("run", help=RUN),
+    flag("node", help="a model's node: a name, name#2 or a number"),
+    flag("name", help="an agent or a model"),
+    KEEP_PROMPT,
+    OUT,
+    example="%oxy try last 3 support -o tried",
+)
+def try_turn(cell: Cell) -> None:
+    """Give a recorded turn's conversation to a live agent or model, and compare the two replies.
+
+    It stops at its first reply, so the tools that it asks for do not run.
+    """
+    args = cell.args
+    original = find_run(cell.shell, args.run)
+    tried = start_turn(current(), original, args.node, args.name, keep_prompt=args.keep_prompt)
+    with cancelled_on_interrupt(tried.run):
+        display(keep(cell, tried))
+        tried.run.wait()
+    if tried.run.status != "done":
+        raise MagicError(tried.verdict)
 
 
 def hold_for(cell: Cell, run: Run) -> None:

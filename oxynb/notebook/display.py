@@ -9,13 +9,14 @@ from typing import Any
 from IPython.display import display
 
 from oxynb.base.errors import InvalidValue
+from oxynb.evolve.trying import TriedTurn
 from oxynb.notebook import cell
 from oxynb.notebook.widget import Widget
 from oxynb.runtime.mas import MAS
 from oxynb.runtime.run import Run
 from oxynb.views import saved
 from oxynb.views.graph import Graph
-from oxynb.views.pages import PairService, RunService, TopologyService
+from oxynb.views.pages import PairService, RunService, TopologyService, TurnService
 from oxynb.views.service import Service
 
 MOST_WIDGETS = 100
@@ -67,6 +68,10 @@ def shown_run(run_id: str) -> Run | None:
 
 def show_run(run: Run) -> Widget | None:
     return show(RunService(run, run.mas or notebook_mas()), mode="run", run=run.id)
+
+
+def show_turn(tried: TriedTurn) -> None:
+    show(TurnService(tried), mode="run", run=tried.original.id)
 
 
 def show_graph(drawn: Graph) -> None:

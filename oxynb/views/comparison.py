@@ -8,13 +8,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from oxynb.records.conversations import calls_in
 from oxynb.records.messages import LLMRequest, text_of
 from oxynb.records.node import Node, Status
+from oxynb.records.prices import is_uncounted
 from oxynb.records.trace import Trace
 from oxynb.runtime.run import Run
 from oxynb.views.reports import TimeSplit
 from oxynb.views.requests import Payload
-from oxynb.views.rows import arguments, calls_in, preview, readable
+from oxynb.views.rows import arguments, preview, readable
 
 MOST_ROWS = 1_000
 LONGEST_DIFF = 1_500  # words; the comparison takes quadratic time
@@ -76,8 +78,9 @@ class ComparedCall(Payload):
         self.status: Status = node.status
         self.preview: str = preview(node)
         self.marks: list[str] = node.labels
-        self.seconds: float = TimeSplit(node, run).working
+        self.seconds: float | None = TimeSplit(node, run).working
         self.tokens: int = node.usage.total_tokens
+        self.uncounted: int = int(is_uncounted(node))
 
 
 class ComparedRun(Payload):
@@ -86,8 +89,9 @@ class ComparedRun(Payload):
         self.name: str = run.name
         self.status: Status = run.status
         self.practice: bool = run.practice
-        self.seconds: float = TimeSplit(run.nodes[0], run).working if run.nodes else 0
+        self.seconds: float | None = TimeSplit(run.nodes[0], run).working if run.nodes else 0
         self.tokens: int = run.usage.total_tokens
+        self.uncounted: int = run.uncounted
 
 
 @dataclass

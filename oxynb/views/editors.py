@@ -5,6 +5,7 @@ Editors hold text, which is parsed here, so that no number passes through JavaSc
 
 from __future__ import annotations
 
+import contextlib
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -12,14 +13,23 @@ from typing import Any, Literal
 
 from oxynb.agents.steps.calls import EDITABLE
 from oxynb.base.errors import InvalidValue
-from oxynb.records.messages import LLMRequest, Messages, Reply, ToolCall, images_of, text_of
+from oxynb.records.conversations import calls_in, is_chat
+from oxynb.records.messages import (
+    NO_SETTINGS,
+    LLMRequest,
+    Messages,
+    Reply,
+    ToolCall,
+    images_of,
+    text_of,
+)
 from oxynb.records.node import Node
 from oxynb.records.values import PICTURE, as_text, plain, to_json
 from oxynb.runtime.oxy import Oxy
 from oxynb.tools.function import NamedArguments
 from oxynb.views.pictures import is_embedded, pictures_in
 from oxynb.views.requests import Json, Payload
-from oxynb.views.rows import calls_in, pretty
+from oxynb.views.rows import pretty
 
 _BLANKS: dict[Any, Any] = {"string": "", "integer": 0, "number": 0, "boolean": False, "array": []}
 
@@ -110,15 +120,23 @@ class ReplyEditor(Payload):
 Editor = TextEditor | FormEditor | MessagesEditor | ReplyEditor
 
 
-def for_input(node: Node, oxy: Oxy | None) -> Editor:
+def for_input(node: Node, oxy: Oxy | None, offered: Mapping[str, Any] = NO_SETTINGS) -> Editor:
+    """`offered` is the schema that a model was shown, for a tool that we do not define."""
     kept = node.input
     if isinstance(kept, LLMRequest):
         return MessagesEditor(kept)
+    if node.kind == "agent" and is_chat(kept) and all(map(_is_editable, kept)):
+        with contextlib.suppress(KeyError, TypeError):  # its calls are in some other form
+            return MessagesEditor(LLMRequest(Messages(kept)))
     if isinstance(kept, dict) and node.kind == "tool":
-        return FormEditor(kept, oxy.parameters if isinstance(oxy, NamedArguments) else {})
+        return FormEditor(kept, oxy.parameters if isinstance(oxy, NamedArguments) else offered)
     if isinstance(kept, dict) and node.kind == "step":
         return FormEditor({key: kept[key] for key in EDITABLE if key in kept}, {})
     return _any(kept)
+
+
+def _is_editable(message: Mapping[str, Any]) -> bool:
+    return isinstance(message.get("content") or "", str)
 
 
 def has_output(node: Node) -> bool:
@@ -184,7 +202,9 @@ def value_of(editor: Json, node: Node) -> Any:
         if not calls and not editor["text"].strip():
             raise InvalidValue("A reply needs an answer, or a tool call.")
         return Reply(editor["text"], calls)
-    return _request(editor["messages"], node.input)
+    if isinstance(node.input, LLMRequest):
+        return _request(editor["messages"], node.input)
+    return plain(_request(editor["messages"], LLMRequest(Messages(node.input))).messages)
 
 
 def _field_value(field: Mapping[str, Any]) -> Any:

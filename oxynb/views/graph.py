@@ -15,6 +15,7 @@ from oxynb.base.errors import InvalidValue, OxyError
 from oxynb.base.files import exporting
 from oxynb.base.secrets import redact
 from oxynb.flows.hierarchy import Category
+from oxynb.records.prices import tokens_text
 from oxynb.runtime.mas import MAS
 from oxynb.runtime.oxy import Oxy
 from oxynb.runtime.run import Run
@@ -161,7 +162,7 @@ def outline(source: Run | Graph) -> Graph:
 
 def _calls(run: Run, most: int | None = None) -> Graph:
     walk = list(itertools.islice(run.walk(), most))
-    count, spent = len(run.nodes), rows.tokens(run)[0]
+    count, spent, uncounted = len(run.nodes), rows.tokens(run)[0], run.uncounted
     cards = [
         Card(
             depth,
@@ -174,7 +175,7 @@ def _calls(run: Run, most: int | None = None) -> Graph:
         for node, depth in walk
     ]
     parts = [run.name, run.status, f"{count:,} call{'s' * (count != 1)}"]
-    parts += [f"{spent:,} tokens"] if spent else []
+    parts += [tokens_text(spent, uncounted)] if spent or uncounted else []
     parts += [PRACTICE_LABEL] if run.practice else []
     return Graph(" · ".join(parts), cards, [node.id for node, _ in walk], None, count - len(cards))
 

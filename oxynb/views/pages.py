@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from oxynb.base.secrets import redact
+from oxynb.evolve.trying import TriedTurn
 from oxynb.runtime.mas import MAS
 from oxynb.runtime.run import Run
 from oxynb.views import saved
@@ -11,6 +12,7 @@ from oxynb.views.graph import Graph, TreeRow, outline
 from oxynb.views.requests import request
 from oxynb.views.rows import RunRow
 from oxynb.views.service import Service
+from oxynb.views.turns import saved_turn
 
 
 class RunService(Service):
@@ -30,7 +32,21 @@ class RunService(Service):
             for is_shown in ["shown above" if run.id == shown.id else ""]
         ]
         branches = saved.table(["Branch", "Run", "Status", "Result", ""], lines * (len(lines) > 1))
-        return own | saved.joined(own, *remarks, branches)
+        tries = map(saved_turn, list(self.watch(shown).tries.values()))
+        return own | saved.joined(own, *remarks, branches, *tries)
+
+
+class TurnService(RunService):
+    """A run that opens on a turn which was tried."""
+
+    def __init__(self, tried: TriedTurn) -> None:
+        super().__init__(tried.original, tried.run.mas)
+        self._tries = self.watch(tried.original).tries
+        self._tries[tried.recorded.number] = tried
+        self.watch(tried.run)
+
+    def picture(self) -> saved.Bundle:
+        return saved.joined(*map(saved_turn, list(self._tries.values())))
 
 
 class TopologyService(Service):

@@ -7,11 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from oxynb.records.conversations import as_line, is_conversation
 from oxynb.records.messages import Reply
 from oxynb.records.node import ACTIVE, Node
-from oxynb.records.prices import cost
+from oxynb.records.prices import cost, is_uncounted, is_untimed
 from oxynb.records.values import as_text
 from oxynb.runtime.run import Run
+from oxynb.views.dialogue import Line, dialogue
 from oxynb.views.markup import markdown
 from oxynb.views.requests import Payload
 from oxynb.views.rows import arguments, readable
@@ -21,13 +23,14 @@ MOST_TURNS = 500
 
 
 class TimeSplit(Payload):
-    """A call's seconds, by how they were spent."""
+    """A call's seconds, by how they were spent. `working` is None if that is unknown."""
 
     def __init__(self, node: Node, run: Run) -> None:
         end = node.ended or (time.time() if run.status in ACTIVE else node.started)
         self.waiting: float = sum(d.end - d.start for d in node.delays if d.reason == "waiting")
         self.paused: float = sum(d.end - d.start for d in node.delays if d.reason == "paused")
-        self.working: float = max(0.0, end - node.started - self.waiting - self.paused)
+        working = max(0.0, end - node.started - self.waiting - self.paused)
+        self.working: float | None = None if is_untimed(node) else working
 
 
 @dataclass
@@ -36,9 +39,10 @@ class Total(Payload):
     kind: str
     calls: int = 0
     failed: int = 0
-    seconds: float = 0.0
+    seconds: float | None = 0.0
     input: int = 0
     output: int = 0
+    uncounted: int = 0
     cost: float | None = 0.0
 
 
@@ -50,7 +54,7 @@ def totals(run: Run) -> list[Total]:
         row = rows.setdefault(node.name, Total(node.name, node.kind))
         row.calls += 1
         row.failed += node.status in ("failed", "denied")
-        row.seconds += TimeSplit(node, run).working
+        row.seconds = _sum(row.seconds, TimeSplit(node, run).working)
         if node.reused or node.cached or node.status in ACTIVE:
             continue
         caller = nodes[node.parent_number or 0]
@@ -58,8 +62,13 @@ def totals(run: Run) -> list[Total]:
         for payer in (rows[name] for name in {node.name, caller.name}):
             payer.input += node.usage.input_tokens
             payer.output += node.usage.output_tokens
-            payer.cost = None if price is None or payer.cost is None else payer.cost + price
+            payer.uncounted += is_uncounted(node)
+            payer.cost = _sum(payer.cost, price)
     return list(rows.values())
+
+
+def _sum(first: float | None, second: float | None) -> float | None:
+    return None if first is None or second is None else first + second
 
 
 class _Said(NamedTuple):
@@ -82,14 +91,16 @@ class Turn(Payload):
 
 
 class Transcript(Payload):
-    """Who said what to whom, in the order in which it happened."""
+    """The `lines` of a run that is one conversation. Of any other, who said what to whom."""
 
     def __init__(self, run: Run) -> None:
         depths = {node.number: depth for node, depth in run.walk()}
         nodes = run.nodes[: len(depths)]
-        said = sorted(turn for node in nodes for turn in _turns(node, nodes))
+        lines = dialogue(nodes)
+        said = [] if lines else sorted(turn for node in nodes for turn in _turns(node, nodes))
+        self.lines: list[Line] = [Line(each) for each in lines[:MOST_TURNS]]
         self.turns: list[Turn] = [Turn(each, depths[each.number]) for each in said[:MOST_TURNS]]
-        self.more: int = len(said) - len(self.turns)
+        self.more: int = max(0, len(lines or said) - MOST_TURNS)
 
 
 def _turns(node: Node, nodes: list[Node]) -> Iterator[_Said]:
@@ -103,6 +114,8 @@ def _turns(node: Node, nodes: list[Node]) -> Iterator[_Said]:
     if node.kind == "step" and isinstance(node.input, dict):
         intention = as_text(node.input.get("intention"))
         yield _Said(node.opened, node.number, caller, node.name, intention, True)
+    elif is_conversation(node.input):
+        yield _Said(node.opened, node.number, caller, node.name, as_line(node.input), True)
     elif node.input is not None:
         named = isinstance(node.input, dict)
         text = f"{node.name}({arguments(node.input)})" if named else readable(node.input)

@@ -5,13 +5,13 @@ from __future__ import annotations
 import json
 import re
 import time
-from collections.abc import Mapping
 from typing import Any
 
 from oxynb.base.errors import Failure
-from oxynb.records.conversations import is_conversation, last_request
+from oxynb.records.conversations import is_chat, last_request
 from oxynb.records.messages import NO_USAGE, LLMRequest, Reply, text_of
 from oxynb.records.node import ACTIVE, Delay, Node, Phase, Status
+from oxynb.records.prices import is_untimed
 from oxynb.records.values import PICTURE, as_text, excerpt, plain, to_json
 from oxynb.runtime.run import Run
 from oxynb.views.markup import markdown
@@ -39,11 +39,6 @@ def arguments(kept: Any) -> str:
     return ", ".join(f"{key}={to_json(plain(value))}" for key, value in kept.items())
 
 
-def calls_in(message: Mapping[str, Any]) -> list[str]:
-    functions = (call["function"] for call in message.get("tool_calls") or ())
-    return [f"{function['name']}({function['arguments']})" for function in functions]
-
-
 def preview(node: Node) -> str:
     if node.effect:
         return node.effect
@@ -59,7 +54,7 @@ def preview(node: Node) -> str:
             said = choice[1]
         return excerpt(said.replace("**", "").replace("`", ""), 80)
     given = arguments(node.input) if isinstance(node.input, dict) else readable(node.input)
-    if is_conversation(node.input):
+    if is_chat(node.input):
         given = as_text(last_request(node.input).get("content"))
     return "" if node.input is None else excerpt(given, 80)
 
@@ -79,6 +74,7 @@ class NodeRow(Payload):
         self.phase: Phase | None = node.phase
         self.started: float = node.started
         self.ended: float | None = node.ended
+        self.untimed: bool = is_untimed(node)
         self.opened: int = node.opened
         self.closed: int | None = node.closed
         self.tokens: int = node.usage.total_tokens
@@ -148,6 +144,7 @@ class RunHead(Payload):
         self.ended: float | None = run.ended
         self.now: float = time.time()
         self.tokens: int = spent
+        self.uncounted: int = run.uncounted
         self.saved: int = saved
         self.practice: bool = run.practice
         self.forked_from: str | None = run.forked_from
@@ -157,6 +154,10 @@ class RunHead(Payload):
         self.breakpoints: list[str] = breakpoints
         self.answer: str | None = answer_html(run) if status == "done" else None
         self.error: ErrorDetail | None = ErrorDetail(error) if error else None
+        self.forkable: bool = True  # its component is defined
+        # In a page's first update only: whether to open on the conversation, or on a tried turn.
+        self.is_chat: bool = False
+        self.tried: int | None = None
 
 
 class RunRow(Payload):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from oxynb.agents.steps.board import Board
 from oxynb.base.errors import InvalidValue, NotFound, OxyError
+from oxynb.evolve.trying import start_turn
 from oxynb.records.node import ACTIVE, Node
 from oxynb.records.values import excerpt
 from oxynb.runtime.debug.breakpoints import Breakpoint
@@ -21,8 +22,9 @@ from oxynb.views import editors, ratings, reports, rows, saved
 from oxynb.views.board import BoardData
 from oxynb.views.bundles import static_file
 from oxynb.views.comparison import Comparison, compare_runs
-from oxynb.views.inspector import NodeDetail
+from oxynb.views.inspector import NodeDetail, definition_of
 from oxynb.views.requests import Json, Payload, request
+from oxynb.views.turns import NO_SYSTEM, TurnDetail
 from oxynb.views.watch import Update, Watch
 
 if TYPE_CHECKING:
@@ -70,7 +72,9 @@ class Service:
 
     def watch(self, run: Run) -> Watch:
         if run.id not in self._watches:
-            self._watches[run.id] = Watch(run, lambda news: self.push(news), lambda: self.redraw())
+            self._watches[run.id] = Watch(
+                run, self.mas, lambda news: self.push(news), lambda: self.redraw()
+            )
         return self._watches[run.id]
 
     def watched(self) -> list[Run]:
@@ -107,7 +111,7 @@ class Service:
         if (execution := run.execution) and (pause := execution.debugger.pauses.get(node.number)):
             return pause.frame.oxy
         mas = run.mas or self.mas
-        return mas[node.name] if mas is not None and node.name in mas else None
+        return None if mas is None else definition_of(node, run, mas)
 
     # Looking.
 
@@ -184,7 +188,9 @@ class Service:
     def set_breakpoint(self, run: str, spec: str, on: bool) -> list[str]:
         watch = self._watch(run)
         points: list[str | Breakpoint] = [p for p in watch.breakpoints if str(p) != spec]
-        points += [spec] if on else []
+        if on:  # a model's own name may have a colon, as llama3:8b has
+            is_name = any(node.name == spec for node in watch.run.nodes)
+            points.append(Breakpoint(spec) if is_name else spec)
         if watch.run.status in ACTIVE:
             watch.run.breakpoints = points
         else:
@@ -251,6 +257,38 @@ class Service:
     @request
     def prefer(self, better: str, worse: str) -> None:
         self._bank().prefer(better, worse)
+
+    # A model's turn, with a live agent.
+
+    @request
+    def turn(self, run: str, number: int) -> TurnDetail:
+        watch = self._watch(run)
+        shown, tried = watch.run, watch.tries.get(number)
+        return TurnDetail(shown, shown.node(number), tried, shown.mas or self.mas, self.bank)
+
+    @request
+    def try_turn(self, run: str, number: int, name: str, keep_prompt: bool) -> None:
+        watch = self._watch(run)
+        if (mas := watch.run.mas or self.mas) is None:
+            raise OxyError(NO_SYSTEM)
+        if (last := watch.tries.get(number)) and last.run.status in ACTIVE:
+            raise OxyError(f"{last.run.name!r} is still on this turn. Wait for it, or stop it.")
+        tried = start_turn(mas, watch.run, number, name, keep_prompt=keep_prompt)
+        watch.tries.pop(number, None)
+        watch.tries[number] = tried
+        self.adopt(tried.run)
+
+    @request
+    def add_turn(
+        self, run: str, number: int, dataset: str, answered_by: str | None, keep_prompt: bool
+    ) -> str:
+        """It expects the reply of the run `answered_by`, or else the recorded one."""
+        node, name = self._run(run).node(number), dataset.strip()
+        expected = self._run(answered_by).output if answered_by else None
+        data = self._bank().add_turns(name, node, expected=expected, keep_prompt=keep_prompt)
+        whose = "live" if answered_by else "recorded"
+        count = f"{len(data):,} item{'s' * (len(data) != 1)}"
+        return f"{data} has {count}, and expects the {whose} reply at this turn."
 
     # The bank.
 

@@ -7,10 +7,13 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from oxynb.evolve.trying import TriedTurn
 from oxynb.records.node import ACTIVE
 from oxynb.runtime.debug.breakpoints import Breakpoint
 from oxynb.runtime.events import Event, Feed
+from oxynb.runtime.mas import MAS
 from oxynb.runtime.run import Run
+from oxynb.views.dialogue import has_later_user_turns
 from oxynb.views.requests import Payload
 from oxynb.views.rows import NodeRow, RunHead
 
@@ -32,9 +35,10 @@ class Update(Payload):
 
 class Watch:
     def __init__(
-        self, run: Run, push: Callable[[Update], None], redraw: Callable[[], None]
+        self, run: Run, mas: MAS | None, push: Callable[[Update], None], redraw: Callable[[], None]
     ) -> None:
-        self.run = run
+        self.run, self._mas = run, mas
+        self.tries: dict[int, TriedTurn] = {}  # the latest at each node, with the newest last
         self.fork_breakpoints: tuple[Breakpoint, ...] = ()  # set on a run that has ended
         self._push, self._redraw = push, redraw
         self._version = 1
@@ -75,8 +79,12 @@ class Watch:
             settled = self._heard_the_end or self.run.mas is None
             latest = reversed(self._changed_in.items())
             numbers = {n for n, _ in itertools.takewhile(lambda each: each[1] > since, latest)}
-        head = RunHead(self.run, [str(point) for point in self.breakpoints])
-        nodes = self.run.nodes
+        run, mas = self.run, self.run.mas or self._mas
+        head, nodes = RunHead(run, [str(point) for point in self.breakpoints]), run.nodes
+        head.forkable = head.live or (mas is not None and run.name in mas.defined())
+        if not since:
+            head.is_chat = run.status not in ACTIVE and has_later_user_turns(nodes)
+            head.tried = next(reversed(self.tries), None)
         # The head is ahead of the events, and may name a node that none has told of yet.
         numbers.update(range(heard_of if since else 0, len(nodes)))
         return Update(head, [NodeRow(nodes[n]) for n in sorted(numbers)], since, version, settled)

@@ -12,6 +12,8 @@ interface Measure {
   isSum: boolean;
   of: (buckets: Bucket[]) => number | null;
   shown: (value: number) => string;
+  /** Whether some runs are left out of it, since their figures were not seen. */
+  lacks?: (bucket: Bucket) => boolean;
 }
 
 const COLOURS = 6;
@@ -30,7 +32,7 @@ const sum = (title: string, key: "runs" | "errors" | "tokens"): Measure => ({
 const mean = (
   title: string,
   key: "seconds" | "score",
-  by: "runs" | "scored",
+  by: "timed" | "scored",
   shown: Measure["shown"],
 ): Measure => ({
   title,
@@ -42,13 +44,19 @@ const mean = (
   },
   shown,
 });
-const MEASURES = [
+const MEASURES: Measure[] = [
   sum("Runs", "runs"),
   sum("Errors", "errors"),
-  mean("Mean latency", "seconds", "runs", duration),
-  sum("Tokens", "tokens"),
+  { ...mean("Mean latency", "seconds", "timed", duration), lacks: (b) => b.timed < b.runs },
+  { ...sum("Tokens", "tokens"), lacks: (bucket) => bucket.uncounted > 0 },
   mean("Mean score", "score", "scored", (value) => value.toFixed(2)),
 ];
+
+function figure({ of, shown, isSum, lacks }: Measure, buckets: Bucket[]): string {
+  const value = of(buckets);
+  if (!lacks || !buckets.some(lacks)) return value === null ? "–" : shown(value);
+  return value ? `${isSum ? "at least " : ""}${shown(value)}` : "unknown";
+}
 
 type Series = [name: string, buckets: Bucket[]];
 
@@ -85,8 +93,8 @@ export function Overview({ filters, version }: { filters: Filters; version: numb
               <td class="oxy-text">
                 <span class={`oxy-swatch oxy-series-${index}`} /> {name}
               </td>
-              {MEASURES.map(({ of, shown }) => (
-                <td>{of(own) === null ? "–" : shown(of(own)!)}</td>
+              {MEASURES.map((measure) => (
+                <td>{figure(measure, own)}</td>
               ))}
             </tr>
           ))}
@@ -114,6 +122,8 @@ function Plot({ measure, series, starts, width }: PlotProps): JSX.Element {
   const top = Math.max(
     ...values.flatMap((row, index) => row.map((value, slot) => (value ?? 0) + below(index, slot))),
   );
+  const isPartial = series.some(([, own]) => own.some((bucket) => measure.lacks?.(bucket)));
+  const [none, some] = isPartial ? ["unknown", ", some unknown"] : ["none", ""];
   const when = width < 86400 ? moment : day;
   const step = WIDE / starts.length;
   const bar = Math.min(step * 0.8, 12);
@@ -124,7 +134,7 @@ function Plot({ measure, series, starts, width }: PlotProps): JSX.Element {
       <figcaption class="oxy-line">
         <span class="oxy-label">{measure.title}</span>
         <span class="oxy-gap" />
-        <span class="oxy-soft">{top ? `up to ${measure.shown(top)}` : "none"}</span>
+        <span class="oxy-soft">{top ? `up to ${measure.shown(top)}${some}` : none}</span>
       </figcaption>
       <svg
         viewBox={`0 0 ${WIDE} ${HIGH}`}

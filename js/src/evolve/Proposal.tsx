@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { useClient } from "../client";
-import { classes, count, percent } from "../format";
+import { classes, count, percent, tokensText } from "../format";
 import type { ProposalState } from "../generated";
 import { useAsk, useRequests } from "../hooks";
 import { Button, Problem, StatusWord } from "../parts";
@@ -37,7 +37,7 @@ export function Proposal(): JSX.Element {
         </span>
         {budget && (
           <span class="oxy-soft oxy-facts">
-            {state.spent} of {count(budget, "run")} · {count(state.tokens, "token")}
+            {state.spent} of {count(budget, "run")} · {tokensText(state)}
           </span>
         )}
         <span class="oxy-gap" />

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { dollars, duration, percent } from "../format";
+import { dollars, duration, percent, tokenFigure } from "../format";
 import type { ReportChange, ReportHead } from "../generated";
 import { useAsk } from "../hooks";
 import { Marks, Problem } from "../parts";
@@ -74,7 +74,7 @@ export function Report(): JSX.Element {
           value={head.runs.toLocaleString("en")}
           below={`${head.failed} failed`}
         />
-        <Figure title="Tokens" value={head.tokens.toLocaleString("en")} below={cost} />
+        <Figure title="Tokens" value={tokenFigure(head)} below={cost} />
         <Figure
           title="Median time"
           value={duration(head.latency[0])}
@@ -144,8 +144,8 @@ export const BothScores = ({ difference }: { difference: ReportChange }): JSX.El
     <Score head={difference.after} title="After" />
     <Figure
       title="Tokens"
-      value={difference.after.tokens.toLocaleString("en")}
-      below={`${difference.before.tokens.toLocaleString("en")} before`}
+      value={tokenFigure(difference.after)}
+      below={`${tokenFigure(difference.before)} before`}
     />
   </div>
 );

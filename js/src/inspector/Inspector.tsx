@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useEffect, useRef } from "preact/hooks";
-import { count, duration } from "../format";
+import { count, duration, timeText } from "../format";
 import type { NodeDetail, NodeRow, Phase } from "../generated";
 import { useAsk } from "../hooks";
 import {
@@ -77,6 +77,15 @@ export function Inspector({ store, node, onBranch }: Props): JSX.Element {
     void (forking ? fork() : store.resume("continue"));
   };
 
+  const { forkable, name: root } = store.head.value!;
+  const tryButton = node.kind === "llm" && !occasion && (
+    <Button
+      label="Try this turn with…"
+      title="Give the conversation so far to a live agent or model (T)"
+      onClick={() => store.prepareTry(number)}
+    />
+  );
+
   return (
     <div class="oxy-inspector" role="group" aria-label="Selected call" onKeyDown={submit}>
       <div class="oxy-inspector-head">
@@ -91,6 +100,8 @@ export function Inspector({ store, node, onBranch }: Props): JSX.Element {
               <Button label="Cancel" onClick={() => store.prepareFork(null)} />
               <Button primary icon="fork" label="Start fork" disabled={!draft} onClick={fork} />
             </>
+          ) : !forkable ? (
+            tryButton
           ) : (
             !node.phase && (
               <Button
@@ -110,6 +121,13 @@ export function Inspector({ store, node, onBranch }: Props): JSX.Element {
       </div>
       <div ref={body} class="oxy-inspector-body" role="group" aria-label="Its values" tabIndex={0}>
         <Problem text={error} />
+        {forkable && tryButton && <div class="oxy-instead">{tryButton}</div>}
+        {!forkable && !tryButton && !number && (
+          <p class="oxy-soft oxy-instead">
+            To fork this run, first run the cells that define “{root}”. Without them, you can select
+            a model’s turn, and try it with a live agent.
+          </p>
+        )}
         {detail?.notes.map((note) => (
           <p class="oxy-remark">{note}</p>
         ))}
@@ -147,17 +165,18 @@ function RunAgain(props: { run: string; number: number }): JSX.Element | null {
   );
 }
 
-function facts({ time, tokens, model }: NodeDetail): string {
+function facts({ time, tokens, uncounted, model }: NodeDetail): string {
   const [input, output, cached, , reasoning] = tokens;
   const part = (n: number, what: string): string =>
     n ? ` (${n.toLocaleString("en")} ${what})` : "";
   return [
-    duration(time.working),
+    timeText(time.working),
     time.waiting > 0 && `waited ${duration(time.waiting)}`,
     time.paused > 0 && `paused ${duration(time.paused)}`,
     input + output > 0 &&
       `${input.toLocaleString("en")} in${part(cached, "cached")}, ` +
         `${count(output, "token")} out${part(reasoning, "reasoning")}`,
+    uncounted && "tokens unknown",
     model,
   ]
     .filter(Boolean)

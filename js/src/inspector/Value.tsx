@@ -3,8 +3,9 @@ import { useState } from "preact/hooks";
 import { classes, count } from "../format";
 import type { Editor, Message, MessagesEditor } from "../generated";
 import { Button } from "../parts";
+import { Folded, useEarlier } from "./Folded";
 
-const LATEST_MESSAGES = 12;
+const MESSAGE_LINES = 6;
 const LONGEST_TEXT = 20_000;
 
 function Text({ text, code }: { text: string; code?: boolean }): JSX.Element {
@@ -74,17 +75,20 @@ export const Prompts = ({ texts }: { texts: string[] }): JSX.Element => (
 );
 
 function History({ messages }: { messages: Message[] }): JSX.Element {
-  const [whole, setWhole] = useState(false);
-  const hidden = whole ? 0 : Math.max(0, messages.length - LATEST_MESSAGES);
+  const [hidden, showEarlier] = useEarlier(messages.length);
   return (
     <div class="oxy-stack">
       {hidden > 0 && (
-        <Button label={`Show ${count(hidden, "earlier message")}`} onClick={() => setWhole(true)} />
+        <Button label={`Show ${count(hidden, "earlier message")}`} onClick={showEarlier} />
       )}
       {messages.slice(hidden).map((message) => (
-        <div class="oxy-message">
+        <div class="oxy-message" key={message.source}>
           <span class="oxy-role">{message.role}</span>
-          {message.text && <Text text={message.text} />}
+          {message.text && (
+            <Folded text={message.text} lines={MESSAGE_LINES}>
+              <div class="oxy-text">{message.text}</div>
+            </Folded>
+          )}
           <Pictures urls={message.images} />
           {message.calls.map((call) => (
             <Text code text={`→ ${call}`} />

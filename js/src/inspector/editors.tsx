@@ -1,6 +1,8 @@
 import type { JSX } from "preact";
+import { count } from "../format";
 import type { Editor, Field, FormEditor, MessagesEditor, ReplyEditor } from "../generated";
 import { Button, TextArea } from "../parts";
+import { useEarlier } from "./Folded";
 import { Pictures } from "./Value";
 
 interface Props<T> {
@@ -126,55 +128,62 @@ function FieldInput(props: { field: Field; onChange: (text: string) => void }): 
 
 function Messages({ value, onChange }: Props<MessagesEditor>): JSX.Element {
   const { messages } = value;
+  const [hidden, showEarlier] = useEarlier(messages.length);
   const set = (next: typeof messages): void => onChange({ ...value, messages: next });
   const blank = (role: string) => ({ source: null, role, text: "", images: [], calls: [] });
   return (
     <div class="oxy-stack">
-      {messages[0]?.role !== "system" && (
+      {hidden > 0 && (
+        <Button label={`Show ${count(hidden, "earlier message")}`} onClick={showEarlier} />
+      )}
+      {!hidden && messages[0]?.role !== "system" && (
         <Button
           icon="plus"
           label="System prompt"
           onClick={() => set([blank("system"), ...messages])}
         />
       )}
-      {messages.map((message, index) => (
-        <div class="oxy-message">
-          <div class="oxy-line">
-            {message.source === null ? (
-              <select
-                class="oxy-field"
-                aria-label={`Role of message ${index + 1}`}
-                value={message.role}
-                onChange={(e) => set(patched(messages, index, { role: e.currentTarget.value }))}
-              >
-                {["system", "user", "assistant"].map((role) => (
-                  <option>{role}</option>
-                ))}
-              </select>
-            ) : (
-              <span class="oxy-role">{message.role}</span>
-            )}
-            <span class="oxy-gap" />
-            <Button
-              iconOnly
-              icon="failed"
-              label={`Drop message ${index + 1}`}
-              onClick={() => set(messages.toSpliced(index, 1))}
-            />
-          </div>
-          {(message.text || !message.calls.length) && (
-            <TextArea
-              label={`Message ${index + 1}`}
-              value={message.text}
-              onInput={(text) => set(patched(messages, index, { text }))}
-            />
-          )}
-          <Pictures urls={message.images} />
-          {message.calls.map((call) => (
-            <div class="oxy-text oxy-code">→ {call}</div>
-          ))}
-        </div>
-      ))}
+      {messages.map(
+        (message, index) =>
+          index >= hidden && (
+            <div class="oxy-message">
+              <div class="oxy-line">
+                {message.source === null ? (
+                  <select
+                    class="oxy-field"
+                    aria-label={`Role of message ${index + 1}`}
+                    value={message.role}
+                    onChange={(e) => set(patched(messages, index, { role: e.currentTarget.value }))}
+                  >
+                    {["system", "user", "assistant"].map((role) => (
+                      <option>{role}</option>
+                    ))}
+                  </select>
+                ) : (
+                  <span class="oxy-role">{message.role}</span>
+                )}
+                <span class="oxy-gap" />
+                <Button
+                  iconOnly
+                  icon="failed"
+                  label={`Drop message ${index + 1}`}
+                  onClick={() => set(messages.toSpliced(index, 1))}
+                />
+              </div>
+              {(message.text || !message.calls.length) && (
+                <TextArea
+                  label={`Message ${index + 1}`}
+                  value={message.text}
+                  onInput={(text) => set(patched(messages, index, { text }))}
+                />
+              )}
+              <Pictures urls={message.images} />
+              {message.calls.map((call) => (
+                <div class="oxy-text oxy-code">→ {call}</div>
+              ))}
+            </div>
+          ),
+      )}
       <Button icon="plus" label="Add a message" onClick={() => set([...messages, blank("user")])} />
     </div>
   );

@@ -6,7 +6,8 @@ import type { ChatTurn } from "../generated";
 import { useAction, useAsk } from "../hooks";
 import { Button, Markdown, Marks, Problem, TextArea } from "../parts";
 import { Result } from "../run/Answer";
-import { Debugger, useRun } from "../run/Debugger";
+import { Debugger } from "../run/Debugger";
+import { useRun } from "../run/store";
 import { RunStore } from "../run/store";
 
 export function ChatPage({ name, session }: { name: string; session: string }): JSX.Element {

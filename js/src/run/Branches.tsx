@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { classes, shortId, unmarked } from "../format";
-import type { Branch } from "../generated";
+import type { Branch, RunHead } from "../generated";
 import { useAsk } from "../hooks";
 import { Button, Pane, Problem, StatusWord } from "../parts";
 import { Compare } from "./Compare";
@@ -23,12 +23,12 @@ function inOrder(branches: Branch[]): { branch: Branch; lane: number; from: numb
 }
 
 interface Props {
-  run: string;
-  status: string;
+  head: RunHead;
   onOpen: (run: string) => void;
 }
 
-export function Branches({ run, status, onOpen }: Props): JSX.Element {
+export function Branches({ head, onOpen }: Props): JSX.Element {
+  const { id: run, status } = head;
   const [other, setOther] = useState<string | null>(null);
   const { data = [], error } = useAsk("branches", { run }, `${status} ${other}`);
   const rows = inOrder(data);
@@ -93,7 +93,11 @@ export function Branches({ run, status, onOpen }: Props): JSX.Element {
         </ul>
       </div>
       {rows.length === 1 && (
-        <p class="oxy-soft">No forks yet. Select a call in the graph, and choose “Fork here”.</p>
+        <p class="oxy-soft">
+          {head.forkable
+            ? "No forks yet. Select a call in the graph, and choose “Fork here”."
+            : `To fork this run, first run the cells that define “${head.name}”.`}
+        </p>
       )}
     </Pane>
   );

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useClient } from "../client";
-import { classes, count, duration, shortId } from "../format";
+import { classes, count, duration, measures, shortId } from "../format";
 import type { ComparedCall, ComparedRow, ComparedRun } from "../generated";
 import { useAction, useAsk } from "../hooks";
 import { Button, Icon, Marks, Problem, StatusWord } from "../parts";
@@ -9,16 +9,16 @@ type Measured = ComparedCall | ComparedRun;
 
 function change(before: Measured, after: Measured): string {
   const signed = (by: number, text: string): string => `${by < 0 ? "−" : "+"}${text}`;
-  const [seconds, tokens] = [after.seconds - before.seconds, after.tokens - before.tokens];
+  // Nothing can be said of a difference from what is unknown.
+  const seconds =
+    after.seconds === null || before.seconds === null ? 0 : after.seconds - before.seconds;
+  const tokens = after.uncounted || before.uncounted ? 0 : after.tokens - before.tokens;
   const parts = [
     Math.abs(seconds) >= 0.001 && signed(seconds, duration(Math.abs(seconds))),
     tokens !== 0 && signed(tokens, count(Math.abs(tokens), "token")),
   ].filter(Boolean);
   return parts.length ? ` (${parts.join(", ")})` : "";
 }
-
-const measures = ({ seconds, tokens }: Measured): string =>
-  duration(seconds) + (tokens ? ` · ${count(tokens, "token")}` : "");
 
 export function Compare({ left, right }: { left: string; right: string }): JSX.Element {
   const client = useClient();

@@ -1,11 +1,10 @@
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { Board } from "../board/Board";
-import { useClient } from "../client";
 import { classes } from "../format";
 import type { NodeRow } from "../generated";
 import { Inspector } from "../inspector/Inspector";
-import { Choice, Icon, Problem } from "../parts";
+import { Button, Choice, Icon, Problem } from "../parts";
 import { Canvas } from "../tree/Canvas";
 import { Search, Zoom } from "../tree/TreeTools";
 import { Answer } from "./Answer";
@@ -14,18 +13,13 @@ import { Breakpoints } from "./Breakpoints";
 import { asAt, Footer } from "./Footer";
 import { Header } from "./Header";
 import { Conversation, Totals } from "./Reports";
-import { RunStore } from "./store";
+import { type RunStore, useRun } from "./store";
 import { Timeline } from "./Timeline";
+import { TryTurn } from "./TryTurn";
 
 const TABS = ["Board", "Graph", "Timeline", "Conversation", "Totals", "Branches"] as const;
 const LIVE_BOARD_ROWS = 10;
 const BOARD_HINT = "Click a step to see it. Pause the run to change the queues.";
-
-export function useRun(run: string): RunStore {
-  const store = RunStore.of(useClient(), run);
-  useEffect(() => store.watch(), [store]);
-  return store;
-}
 
 /** A run, and from there any branch of it. */
 export function Debugger({
@@ -47,12 +41,19 @@ export function Debugger({
   const steps = nodes.filter((node) => node.kind === "step");
   const tabs = TABS.slice(steps.length ? 0 : 1);
   // A run of a team, or of a step agent, opens on its board.
-  const home = steps[0] && steps[0].number <= 2 ? "Board" : "Graph";
+  const home = steps[0] && steps[0].number <= 2 ? "Board" : store.isChat ? "Conversation" : "Graph";
   const tab = chosenTab && tabs.includes(chosenTab) ? chosenTab : home;
   const needsPerson = !!head?.paused.length;
   useEffect(() => {
     if (needsPerson && (tab === "Totals" || tab === "Branches")) setTab(undefined);
+    if (needsPerson) store.trying.value = null;
   }, [needsPerson]);
+  // A cell may have defined its component since.
+  useEffect(() => {
+    if (head && !head.forkable) void store.refresh();
+  }, [store.tree.selected.value]);
+  // The run that a tried turn is from, while its live run is open.
+  const [origin, setOrigin] = useState<string>();
   if (!head) return <Problem text={store.problem.value} />;
 
   const open = (id: string): void => {
@@ -61,17 +62,27 @@ export function Debugger({
     onOpen?.(id);
     setTab(tab === "Graph" ? tab : undefined);
   };
+  const show = (id: string, from?: string): void => {
+    setPrevious(store);
+    setWanted(id);
+    setOrigin(from);
+    setTab(undefined);
+  };
   const { tree } = store;
+  const trying = store.trying.value;
   const selected = nodes[tree.selected.value ?? 0];
   const points = head.breakpoints.length;
-  const isTree = tab === "Graph" || tab === "Timeline";
+  const view = trying === null ? tab : null;
+  const isTree = view === "Graph" || view === "Timeline";
   // The view grows to fit the graph only once that has stopped growing.
   const rows = head.live ? 0 : nodes.length - new Set(nodes.map((node) => node.parent)).size + 1;
   const boardRows = head.live ? LIVE_BOARD_ROWS : 2 + steps.length / 2;
   const room = { "--rows": tab === "Board" ? boardRows : rows };
   const shortcuts = {
-    b: (node: NodeRow) => void store.toggleBreakpoint(node.name),
-    f: (node: NodeRow) => store.prepareFork(node.number),
+    b: (node: NodeRow) => void (head.forkable && store.toggleBreakpoint(node.name)),
+    f: (node: NodeRow) => void (head.forkable && store.prepareFork(node.number)),
+    t: (node: NodeRow) =>
+      void (node.kind === "llm" && !node.phase && store.prepareTry(node.number)),
   };
   const handles = (node: NodeRow): JSX.Element => (
     <>
@@ -93,23 +104,39 @@ export function Debugger({
   return (
     <div class="oxy-debugger">
       <Header store={store} head={head} onBranch={open} />
+      {origin && (
+        <div class="oxy-bar">
+          <Button icon="left" label="The recorded turn" onClick={() => show(origin)} />
+        </div>
+      )}
       <div class="oxy-bar oxy-toolbar">
-        <Choice tabs label="View" options={tabs} value={tab} onChange={setTab} />
+        <Choice
+          tabs
+          label="View"
+          options={tabs}
+          value={tab}
+          onChange={(next) => {
+            store.trying.value = null;
+            setTab(next);
+          }}
+        />
         <span class="oxy-gap" />
         {isTree && <Search state={tree} />}
-        {tab === "Graph" && <Zoom state={tree} live={head.live} />}
-        <button
-          type="button"
-          class="oxy-button"
-          title="Breakpoints"
-          aria-label={`Breakpoints${points ? ` ${points}` : ""}`}
-          aria-pressed={editsBreakpoints}
-          onClick={() => setEditsBreakpoints(!editsBreakpoints)}
-        >
-          <Icon name="breakpoint" />
-          <span class="oxy-roomy">Breakpoints </span>
-          {points || ""}
-        </button>
+        {view === "Graph" && <Zoom state={tree} live={head.live} />}
+        {head.forkable && (
+          <button
+            type="button"
+            class="oxy-button"
+            title="Breakpoints"
+            aria-label={`Breakpoints${points ? ` ${points}` : ""}`}
+            aria-pressed={editsBreakpoints}
+            onClick={() => setEditsBreakpoints(!editsBreakpoints)}
+          >
+            <Icon name="breakpoint" />
+            <span class="oxy-roomy">Breakpoints </span>
+            {points || ""}
+          </button>
+        )}
       </div>
       {editsBreakpoints && <Breakpoints store={store} head={head} />}
       {head.warnings.map((warning) => (
@@ -117,24 +144,27 @@ export function Debugger({
       ))}
       <Problem text={store.problem.value || next.problem.value} />
       <div class="oxy-main" role="tabpanel" aria-label={tab} key={store.id} style={room}>
-        {tab === "Board" && <Board store={store} head={head} inspector={inspector} />}
-        {tab === "Graph" && (
+        {trying !== null && (
+          <TryTurn store={store} number={trying} onOpen={(id) => show(id, store.id)} />
+        )}
+        {view === "Board" && <Board store={store} head={head} inspector={inspector} />}
+        {view === "Graph" && (
           <Canvas
             state={tree}
             label="Call graph"
             shown={(node) => asAt(node, store.scrubbed.value)}
             newest={head.live && !needsPerson ? nodes.length - 1 : undefined}
             shortcuts={shortcuts}
-            extras={handles}
+            extras={head.forkable ? handles : undefined}
           />
         )}
-        {tab === "Timeline" && <Timeline store={store} head={head} shortcuts={shortcuts} />}
-        {tab === "Conversation" && <Conversation store={store} />}
-        {tab === "Totals" && <Totals store={store} />}
-        {tab === "Branches" && <Branches run={store.id} status={head.status} onOpen={open} />}
-        {(isTree || tab === "Conversation") && inspector}
+        {view === "Timeline" && <Timeline store={store} head={head} shortcuts={shortcuts} />}
+        {view === "Conversation" && <Conversation store={store} shortcuts={shortcuts} />}
+        {view === "Totals" && <Totals store={store} />}
+        {view === "Branches" && <Branches head={head} onOpen={open} />}
+        {(isTree || view === "Conversation") && inspector}
       </div>
-      {(isTree || (tab === "Board" && head.live)) && (
+      {(isTree || (view === "Board" && head.live)) && (
         <Footer store={store} head={head} hint={isTree ? undefined : BOARD_HINT} />
       )}
       <Answer key={`answer-${store.id}`} store={store} head={head} />

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { count, duration, shortId } from "../format";
+import { count, shortId, timeText, tokensText } from "../format";
 import type { NodeRow, RunHead } from "../generated";
 import { Button, Marks, StatusWord } from "../parts";
 import type { RunStore } from "./store";
@@ -19,8 +19,8 @@ export function Header({ store, head, onBranch }: Props): JSX.Element {
   const paused = pauses.reduce((sum, [, start, end]) => sum + end - start, 0);
   const facts = [
     count(nodes.length, "call"),
-    head.ended !== null && duration(head.ended - head.started - paused),
-    head.tokens > 0 && count(head.tokens, "token"),
+    head.ended !== null && timeText(nodes[0]?.untimed ? null : head.ended - head.started - paused),
+    head.tokens + head.uncounted > 0 && tokensText(head),
     head.saved > 0 && `${count(head.saved, "token")} saved`,
   ];
   const carryOn = async (): Promise<void> => {
@@ -43,7 +43,7 @@ export function Header({ store, head, onBranch }: Props): JSX.Element {
         <Controls store={store} head={head} />
       ) : (
         <>
-          {["failed", "cancelled", "interrupted"].includes(head.status) && (
+          {head.forkable && ["failed", "cancelled", "interrupted"].includes(head.status) && (
             <Button
               icon="resume"
               label="Carry on"

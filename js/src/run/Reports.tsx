@@ -1,11 +1,19 @@
 import type { JSX } from "preact";
-import { classes, count, dollars, duration } from "../format";
+import { classes, count, dollars, duration, tokenFigure } from "../format";
+import type { NodeRow } from "../generated";
 import { useAsk } from "../hooks";
 import { Markdown, Pane, Problem } from "../parts";
+import type { Shortcuts } from "../tree/aria";
+import { Dialogue } from "./Dialogue";
 import type { RunStore } from "./store";
 
-export function Conversation({ store }: { store: RunStore }): JSX.Element {
+export function Conversation(props: {
+  store: RunStore;
+  shortcuts: Shortcuts<NodeRow>;
+}): JSX.Element {
+  const { store } = props;
   const { data, error } = useAsk("conversation", { run: store.id }, store.version.value);
+  if (data?.lines.length) return <Dialogue {...props} lines={data.lines} more={data.more} />;
   return (
     <Pane label="Conversation">
       <Problem text={error} />
@@ -33,6 +41,8 @@ export function Conversation({ store }: { store: RunStore }): JSX.Element {
 export function Totals({ store }: { store: RunStore }): JSX.Element {
   const { data, error } = useAsk("totals", { run: store.id }, store.version.value);
   const number = (n: number): string => (n ? n.toLocaleString("en") : "–");
+  const figure = (tokens: number, uncounted: number): string =>
+    uncounted ? tokenFigure({ tokens, uncounted }) : number(tokens);
   return (
     <Pane label="Totals">
       <Problem text={error} />
@@ -55,8 +65,8 @@ export function Totals({ store }: { store: RunStore }): JSX.Element {
               <td>{number(row.calls)}</td>
               <td>{number(row.failed)}</td>
               <td>{duration(row.seconds)}</td>
-              <td>{number(row.input)}</td>
-              <td>{number(row.output)}</td>
+              <td>{figure(row.input, row.uncounted)}</td>
+              <td>{figure(row.output, row.uncounted)}</td>
               <td>{dollars(row.cost)}</td>
             </tr>
           ))}

@@ -53,7 +53,7 @@ export function Timeline({ store, head, shortcuts }: Props): JSX.Element {
           </span>
         ))}
         <span class="oxy-gap" />
-        {duration(total)} in all
+        {nodes[0]?.untimed ? "Its times were not recorded" : `${duration(total)} in all`}
       </div>
       <div ref={ref} class="oxy-lanes" {...treeProps(tree, id, "Timeline", shortcuts)}>
         <div style={{ height: `${placed.length * ROW}px` }}>
@@ -88,7 +88,9 @@ export function Timeline({ store, head, shortcuts }: Props): JSX.Element {
                   <span>{ownName(node, place.parent?.item)}</span>
                 </span>
                 <span class="oxy-track">
-                  <i class="oxy-span oxy-working" style={span(node.started, until)} />
+                  {!node.untimed && (
+                    <i class="oxy-span oxy-working" style={span(node.started, until)} />
+                  )}
                   {delays.map(([reason, from, to]) => (
                     <i
                       class={`oxy-span oxy-${reason}`}
@@ -102,7 +104,7 @@ export function Timeline({ store, head, shortcuts }: Props): JSX.Element {
                     ? held
                       ? "paused"
                       : node.status
-                    : duration(until - node.started - idle)}
+                    : duration(node.untimed ? null : until - node.started - idle)}
                 </span>
               </div>
             );

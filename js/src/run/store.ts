@@ -1,5 +1,6 @@
 import { batch, signal } from "@preact/signals";
-import type { Client } from "../client";
+import { useEffect } from "preact/hooks";
+import { type Client, useClient } from "../client";
 import type { NodeRow, RunHead, Update } from "../generated";
 import { type Draft, editOf } from "../inspector/draft";
 import type { Replies, Request } from "../model";
@@ -17,6 +18,8 @@ export class RunStore {
   readonly drafts = signal<ReadonlyMap<number, Draft>>(new Map());
   /** The node whose fork is being prepared. */
   readonly forking = signal<number | null>(null);
+  /** The model's node whose turn is being tried, in the place of the views. */
+  readonly trying = signal<number | null>(null);
   /** Where the scrubber stands on the run's logical clock; null at the end. */
   readonly scrubbed = signal<number | null>(null);
   readonly problem = signal("");
@@ -24,6 +27,13 @@ export class RunStore {
   readonly replyRequests = signal(0);
   /** Sends what is written in the board's form, if anything is. Resolves to whether it worked. */
   unsaved: (() => Promise<boolean>) | undefined;
+  /** Whether it had ended when the page first saw it, and is one long conversation. */
+  isChat = false;
+  /** Whether a person has just asked to try a turn, and so wants the focus there. */
+  askedToTry = false;
+  /** What they chose for the last turn, to offer for the next. */
+  lastTaker = "";
+  lastDataset = "turns";
   private readonly undrawn: Update[] = [];
   private heardVersion = 0;
   private heardAt = 0;
@@ -96,11 +106,18 @@ export class RunStore {
         this.nodes.value = nodes;
       }
       const before = this.head.peek();
+      if (!before) this.begin(updates[0]!.run);
       this.head.value = latest.run;
       this.version.value = latest.version;
       if (before && before.status !== latest.run.status) this.problem.value = "";
       this.attendTo(latest.run, before);
     });
+  }
+
+  private begin({ is_chat, tried }: RunHead): void {
+    this.isChat = is_chat;
+    this.trying.value = tried;
+    if (tried !== null) this.tree.select(tried);
   }
 
   /** Select the call that needs a person: one that has paused, or where the failure began. */
@@ -216,4 +233,16 @@ export class RunStore {
     this.forking.value = number;
     this.problem.value = "";
   }
+
+  prepareTry(number: number): void {
+    this.tree.select(number);
+    this.askedToTry = true;
+    this.trying.value = number;
+  }
+}
+
+export function useRun(run: string): RunStore {
+  const store = RunStore.of(useClient(), run);
+  useEffect(() => store.watch(), [store]);
+  return store;
 }

@@ -77,6 +77,7 @@ class ProposalState(Payload):
         self.budget: int | None = proposal.budget
         self.spent: int = proposal.spent
         self.tokens: int = proposal.tokens
+        self.uncounted: int = proposal.uncounted
         self.running: bool = running
         self.candidates: list[CandidateRow] = [*map(CandidateRow, proposal.candidates)]
         self.best: int = proposal.best.number if proposal.candidates else 0

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from oxynb.evolve.proposal import Proposal
 from oxynb.evolve.report import Difference, Report, Row
-from oxynb.records.values import as_text, excerpt
+from oxynb.records.conversations import as_line
+from oxynb.records.values import excerpt
 from oxynb.views import saved
 from oxynb.views.requests import Payload, request
 from oxynb.views.service import Service
@@ -25,6 +26,7 @@ class ReportHead(Payload):
         self.scores: dict[str, float] = report.scores
         self.interval: tuple[float, float] = report.interval
         self.tokens: int = report.tokens
+        self.uncounted: int = report.uncounted
         self.cost: float | None = report.cost
         self.latency: tuple[float, float] = report.latency
         self.practice: bool = report.practice
@@ -57,9 +59,9 @@ class ReportChange(Payload):
 class ReportRow(Payload):
     def __init__(self, row: Row, before: Row | None = None) -> None:
         self.run: str = row.run_id
-        self.input: str = excerpt(as_text(row.input), 200)
-        self.expected: str = "" if row.expected is None else excerpt(as_text(row.expected), 200)
-        self.output: str = excerpt(row.error or as_text(row.output), 200)
+        self.input: str = excerpt(as_line(row.input), 200)
+        self.expected: str = "" if row.expected is None else excerpt(as_line(row.expected), 200)
+        self.output: str = excerpt(row.error or as_line(row.output), 200)
         self.failed: bool = row.error is not None
         self.scores: dict[str, float] = dict(row.scores)
         self.raised: str = excerpt(row.tool_error or "", 200)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import bisect
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any, Literal, cast
 
 import sqlalchemy as sa
 
+from oxynb.records.prices import tokens_text
 from oxynb.store import catalog, tables
 from oxynb.store.sql import count
 from oxynb.store.stored import StoredRun
@@ -40,7 +42,10 @@ class RunPage(Payload):
 
 @dataclass
 class Bucket(Payload):
-    """One component's runs, in `width` seconds from `start`."""
+    """One component's runs, in `width` seconds from `start`.
+
+    `seconds` is the mean of the runs that were `timed`. `uncounted` runs have unknown tokens.
+    """
 
     name: str
     start: float
@@ -51,6 +56,8 @@ class Bucket(Payload):
     tokens: int
     score: float | None
     scored: int
+    timed: int
+    uncounted: int = 0
 
 
 class Browsing(Service):
@@ -104,14 +111,38 @@ class Browsing(Service):
 
     @request
     def overview(self, filters: Any) -> list[Bucket]:
-        found = [Bucket(**each) for each in self._bank().overview(**filters)]
+        found = [Bucket(**each, timed=each["runs"]) for each in self._bank().overview(**filters)]
+        self._leave_out_unknown(found, filters)
         sums = defaultdict[str, Counter[str]](Counter)
         for each in found:
             sums[each.name].update(runs=each.runs, errors=each.errors, tokens=each.tokens)
-        lines = ([name, *(f"{n:,}" for n in own.values())] for name, own in sums.items())
+            sums[each.name].update(uncounted=each.uncounted)
+        lines = (
+            [name, f"{n['runs']:,}", f"{n['errors']:,}", tokens_text(n["tokens"], n["uncounted"])]
+            for name, n in sums.items()
+        )
         heads = ["Name", "Runs", "Errors", "Tokens"]
         self._saw(saved.heading("OxyBank: overview"), saved.table(heads, lines))
         return found
+
+    def _leave_out_unknown(self, buckets: list[Bucket], filters: Any) -> None:
+        """The bank's sums take a time or a count that was not seen for zero."""
+        runs, by_name = tables.runs.c, defaultdict[str, list[Bucket]](list)
+        for bucket in buckets:
+            by_name[bucket.name].append(bucket)
+        untimed = runs.started == runs.ended
+        uncounted = runs.summary.like('%"uncounted":%') & runs.summary.not_like('%"uncounted":0%')
+        query = sa.select(runs.name, runs.started, untimed, uncounted).where(untimed | uncounted)
+        with self._bank().database.reading() as connection:
+            found = connection.execute(query.where(*catalog.conditions(connection, filters))).all()
+        for name, started, is_untimed, is_uncounted in found:
+            if own := by_name[name]:  # unless it was stored just now
+                bucket = own[max(0, bisect.bisect(own, started, key=lambda b: b.start) - 1)]
+                bucket.timed -= bool(is_untimed)
+                bucket.uncounted += bool(is_uncounted)
+        for each in buckets:
+            total = (each.seconds or 0) * each.runs
+            each.seconds = total / each.timed if total and each.timed > 0 else None
 
     @request
     def set_tags(self, run: str, text: str) -> None:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from oxynb.bank.bank import Bank
+from oxynb.datasets.turns import chat_behind
 from oxynb.labelling.records import Annotation, Sample, SampleStatus
 from oxynb.labelling.templates import Field, Kind, Template
 from oxynb.records.answers import ANSWER_AGAIN
+from oxynb.records.conversations import calls_in
 from oxynb.records.messages import Reply, ToolCall, images_of, text_of
 from oxynb.records.node import Node, Status
 from oxynb.records.trace import Trace
@@ -71,10 +73,10 @@ class Opinion(Payload):
         self.answers: dict[str, Answer] = {f.name: _filled(f, said) for f in template.fields}
 
 
-def _earlier(turns: list[Node]) -> Iterator[EarlierMessage]:
+def _earlier(messages: Sequence[Mapping[str, Any]]) -> Iterator[EarlierMessage]:
     """The prompt and the conversation, up to what the call answers."""
-    for message in turns[0].input.messages[:-1][-MOST_STEPS:] if turns else []:
-        text = text_of(message) + "".join(f"{call} " for call in rows.calls_in(message))
+    for message in messages[:-1][-MOST_STEPS:]:
+        text = text_of(message) + "".join(f"{call} " for call in calls_in(message))
         if not text.endswith(ANSWER_AGAIN):
             yield EarlierMessage(message["role"], text[:LONGEST])
 
@@ -112,10 +114,15 @@ class SampleCard(Payload):
         trace, template = Trace(bank.load(sample.run_id)), bank.templates()[sample.template]
         node = trace.run.node(sample.node_id)
         turns = trace.turns(node)
-        asked = turns[0].input.messages[-1] if turns else {}
+        chat = chat_behind(trace, node)
+        messages: Sequence[Any] = chat or (turns[0].input.messages if turns else [])
+        asked = messages[-1] if messages else {}
         request = text_of(asked) if turns and node.kind != "flow" else rows.readable(node.input)
         urls = (part["image_url"]["url"] for part in images_of(asked))
         calls = [] if sample.against else trace.children[node.number]
+        if chat:  # only those that lead to its last answer
+            since = next(turn.number for turn in turns if len(turn.input.messages) >= len(chat))
+            calls = [each for each in calls if each.number > since]
         steps = [node] if node.kind == "tool" else [each for each in calls if each.kind != "llm"]
         rival = bank.load(sample.against).nodes[0] if sample.against else None
         answer = as_text(node.output) if node.status == "done" else ""
@@ -131,7 +138,7 @@ class SampleCard(Payload):
         self.instructions: str = template.instructions
         self.practice: bool = any(each.practice for each in (node, *turns, *trace.below(node)))
         self.is_tool: bool = node.kind == "tool"
-        self.earlier: list[EarlierMessage] = list(_earlier(turns))
+        self.earlier: list[EarlierMessage] = list(_earlier(messages))
         self.request: str = request[:LONGEST]
         self.images: list[str] = [url for url in urls if url.startswith("data:image/")]
         self.steps: list[SampleStep] = [*map(SampleStep, steps[:MOST_STEPS])]

@@ -10,6 +10,7 @@ from oxynb.datasets.store import versions
 from oxynb.datasets.training.exporting import FORMATS
 from oxynb.labelling.agreement import Agreement
 from oxynb.labelling.records import Sample, SampleStatus
+from oxynb.records.conversations import as_line, is_conversation
 from oxynb.records.values import excerpt
 from oxynb.retrieval.collection import collections
 from oxynb.views import rows, saved
@@ -27,7 +28,8 @@ class SampleRow(Payload):
         self.count: int = sample.count
         self.assignee: str | None = sample.assignee
         self.conflict: bool = sample.conflict
-        self.input: str = excerpt(rows.readable(sample.input), 200)
+        as_asked = as_line if is_conversation(sample.input) else rows.readable
+        self.input: str = excerpt(as_asked(sample.input), 200)
         self.output: str = excerpt(sample.error or rows.readable(sample.output), 200)
         self.said: str = summary(sample)
         self.by_model: bool = sample.model_labelled
