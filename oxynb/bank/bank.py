@@ -153,7 +153,7 @@ class Bank:
         """Add a run for each trace or conversation in the file or folder at `path`.
 
         It reads OTLP, and chat logs in JSON or JSON Lines. `name` is for the runs whose source
-        names no agent. `score` is the field with a run's score, if not reward, score or label.
+        names no agent. `score` is the field with a run's score, if not reward or score.
         """
         from oxynb.bank.importing import import_traces  # which is slow to import
         from oxynb.bank.intake import Intake
@@ -267,8 +267,7 @@ class Bank:
 
         `expected` names a field to take in place of the answer.
         """
-        approved = self.samples.list("approved", name=component)
-        items = items_of_samples(approved, expected, self.load)
+        items = items_of_samples(self.samples.list("approved", name=component), expected)
         return store.save_dataset(self.database, name, items, "approved samples")
 
     def add_turns(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +16,10 @@ from oxynb.datasets.delimited import read_delimited
 from oxynb.datasets.records import MESSAGES, read_json, read_records
 from oxynb.datasets.store import content_digest
 from oxynb.datasets.table import Table, column_key
-from oxynb.datasets.turns import chat_behind, last_turn, turn_item
+from oxynb.datasets.turns import is_turn, last_turn, turn_item
 from oxynb.datasets.workbook import read_workbook
 from oxynb.labelling.records import Sample
-from oxynb.records.conversations import is_chat, portable
-from oxynb.records.run import RunRecord
-from oxynb.records.trace import Trace
+from oxynb.records.conversations import is_chat
 
 _FENCED = re.compile(r"\s*```\w*\n(.*)\n```\s*", re.DOTALL)
 _NOT_TEXT = {
@@ -109,26 +107,22 @@ def _beside(folder: Path, name: str) -> Path:
     return file
 
 
-def items_of_samples(
-    samples: Iterable[Sample], field: str | None, load: Callable[[str], RunRecord]
-) -> list[Item]:
+def items_of_samples(samples: Iterable[Sample], field: str | None) -> list[Item]:
     items, unfit = [], []
     for sample in sorted(samples, key=lambda sample: sample.id):
         answer = sample.fields.get("route", sample.expected)
         if sample.kind == "llm":  # whose right answer may be a call
             answer = sample.expected if sample.correction is None else sample.correction
-        if field is not None:
+        if field is not None:  # which is no reply for a model to give
             answer = sample.fields.get(field, getattr(sample, field, None))
+            answer = None if sample.kind == "llm" else answer
         if answer is None or not sample.stands_alone or sample.against is not None:
             continue
         about = {"component": sample.name, "sample": sample.id, "comment": sample.comment}
         about["labelled_by"] = "model" if sample.model_labelled else "person"
         extra = {key: value for key, value in about.items() if value}
         try:
-            if sample.kind != "llm":
-                items.append(Item(_input_of(sample, load), answer, extra))
-            elif field is None:
-                items.append(turn_item(sample.input, answer, extra, keep_prompt=False))
+            items.append(_item_of(sample, answer, extra))
         except InvalidValue as error:
             unfit.append(f"Sample {sample.id[:8]}: {error}")
     if unfit:
@@ -143,9 +137,12 @@ def items_of_samples(
     return items
 
 
-def _input_of(sample: Sample, load: Callable[[str], RunRecord]) -> Any:
-    if sample.kind == "agent":
-        run = load(sample.run_id)
-        if chat := chat_behind(Trace(run), run.node(sample.node_id)):
-            return portable(chat, keep_prompt=False)
-    return sample.input
+def _item_of(sample: Sample, answer: Any, extra: dict[str, str]) -> Item:
+    if sample.kind == "llm":
+        return turn_item(sample.input, answer, extra, keep_prompt=False)
+    if not is_turn(sample.input, answer):
+        return Item(sample.input, answer, extra)
+    # An agent's last word, which must not be taken for its first reply.
+    if answer.tool_calls:
+        raise InvalidValue("It ends in a tool call. Approve its model's turn, or give an answer.")
+    return Item(sample.input, str(answer), extra)

@@ -10,10 +10,9 @@ from oxynb.datasets.dataset import Item
 from oxynb.llms.content import parse_arguments
 from oxynb.records.answers import answer_text
 from oxynb.records.conversations import is_chat, is_conversation, portable
-from oxynb.records.messages import LLMRequest, Messages, Reply, ToolCall, text_of
+from oxynb.records.messages import LLMRequest, Reply, ToolCall
 from oxynb.records.node import Node
 from oxynb.records.run import RunRecord
-from oxynb.records.trace import Trace
 from oxynb.records.values import as_text, plain
 
 
@@ -30,19 +29,6 @@ def request_of(node: Node) -> LLMRequest:
             "Choose a node of kind llm that shows its conversation."
         )
     return node.input
-
-
-def chat_behind(trace: Trace, node: Node) -> Messages | None:
-    """For an agent's node that holds a whole chat, as a log's does: all up to its own input."""
-    turns = trace.turns(node) if node.kind == "agent" else []
-    if len(turns) < 2:
-        return None
-    messages: Messages = turns[-1].input.messages
-    asked = [at for at, message in enumerate(messages) if message["role"] == "user"]
-    if not asked or asked[-1] < len(turns[0].input.messages):
-        return None
-    is_its_input = text_of(messages[asked[-1]]) == as_text(node.input)
-    return messages.prefix(asked[-1] + 1) if is_its_input else None
 
 
 def turn_item(request: Any, reply: Any, extra: Mapping[str, Any], *, keep_prompt: bool) -> Item:

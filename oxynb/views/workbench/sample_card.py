@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from oxynb.bank.bank import Bank
-from oxynb.datasets.turns import chat_behind
 from oxynb.labelling.records import Annotation, Sample, SampleStatus
 from oxynb.labelling.templates import Field, Kind, Template
 from oxynb.records.answers import ANSWER_AGAIN
-from oxynb.records.conversations import calls_in
+from oxynb.records.conversations import calls_in, is_conversation
 from oxynb.records.messages import Reply, ToolCall, images_of, text_of
 from oxynb.records.node import Node, Status
 from oxynb.records.trace import Trace
@@ -73,6 +72,16 @@ class Opinion(Payload):
         self.answers: dict[str, Answer] = {f.name: _filled(f, said) for f in template.fields}
 
 
+def _first_turn(node: Node, turns: list[Node]) -> Node | None:
+    """The one that answers its input. A log's node holds the turns of its whole chat."""
+    if is_conversation(node.input):
+        asked = text_of(node.input[-1])
+        for turn in reversed(turns):
+            if asked in map(text_of, turn.input.messages[-1:]):
+                return turn
+    return turns[0] if turns else None
+
+
 def _earlier(messages: Sequence[Mapping[str, Any]]) -> Iterator[EarlierMessage]:
     """The prompt and the conversation, up to what the call answers."""
     for message in messages[:-1][-MOST_STEPS:]:
@@ -114,15 +123,14 @@ class SampleCard(Payload):
         trace, template = Trace(bank.load(sample.run_id)), bank.templates()[sample.template]
         node = trace.run.node(sample.node_id)
         turns = trace.turns(node)
-        chat = chat_behind(trace, node)
-        messages: Sequence[Any] = chat or (turns[0].input.messages if turns else [])
+        first = _first_turn(node, turns)
+        messages = first.input.messages if first else []
         asked = messages[-1] if messages else {}
         request = text_of(asked) if turns and node.kind != "flow" else rows.readable(node.input)
         urls = (part["image_url"]["url"] for part in images_of(asked))
         calls = [] if sample.against else trace.children[node.number]
-        if chat:  # only those that lead to its last answer
-            since = next(turn.number for turn in turns if len(turn.input.messages) >= len(chat))
-            calls = [each for each in calls if each.number > since]
+        if first and first is not turns[0]:
+            calls = [each for each in calls if each.number > first.number]
         steps = [node] if node.kind == "tool" else [each for each in calls if each.kind != "llm"]
         rival = bank.load(sample.against).nodes[0] if sample.against else None
         answer = as_text(node.output) if node.status == "done" else ""
