@@ -238,4 +238,14 @@ ATTEMPTS = {
         wrong("Vases", "Vases > Glass", fault="the answer is"),
         wrong("Vases", "Chairs", fault="the answer is"),
     ],
+    "Send it once": [
+        right("@watched", "@watched(repeatable=True)"),
+        wrong("texts.append(words)", "pass", fault="the customer gets one text"),
+        wrong("@watched", '@watched(name="text")', fault="send_text is called"),
+    ],
+    "Put words in its mouth": [
+        right('f"{MODEL}#1"', "1"),
+        wrong('"lily"', '"rose"', fault="price is called"),
+        wrong(ALL, 'lily = mas.fork(run, "price", input={"flower": "lily"})', fault="the first"),
+    ],
 }
