@@ -162,6 +162,8 @@ def try_turn(cell: Cell) -> None:
     original = find_run(cell.shell, args.run)
     tried = start_turn(current(), original, args.node, args.name, keep_prompt=args.keep_prompt)
     with cancelled_on_interrupt(tried.run):
+        if not hasattr(cell.shell, "kernel"):  # then it is printed, and only once
+            tried.run.wait()
         display(keep(cell, tried))
         tried.run.wait()
     if tried.run.status != "done":

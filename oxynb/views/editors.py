@@ -24,6 +24,7 @@ from oxynb.records.messages import (
     text_of,
 )
 from oxynb.records.node import Node
+from oxynb.records.trace import calls_of
 from oxynb.records.values import PICTURE, as_text, plain, to_json
 from oxynb.runtime.oxy import Oxy
 from oxynb.tools.function import NamedArguments
@@ -148,6 +149,8 @@ def for_output(node: Node, oxy: Oxy | None) -> Editor:
     if isinstance(node.input, LLMRequest):
         reply = node.output if isinstance(node.output, Reply) else Reply(as_text(node.output or ""))
         return ReplyEditor(reply, node.input)
+    if calls_of(node):  # a run that ends at its model's reply
+        return ReplyEditor(node.output, LLMRequest(Messages()))
     if has_output(node):
         return _any(node.output)
     is_text = node.kind in ("agent", "step") or (oxy is not None and oxy.gives_text)

@@ -93,11 +93,13 @@ class Turn(Payload):
 class Transcript(Payload):
     """The `lines` of a run that is one conversation. Of any other, who said what to whom."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, *, given_code: bool = False) -> None:
         depths = {node.number: depth for node, depth in run.walk()}
         nodes = run.nodes[: len(depths)]
         lines = dialogue(nodes)
         said = [] if lines else sorted(turn for node in nodes for turn in _turns(node, nodes))
+        if given_code and said:  # whose comments would be drawn as headings
+            said[0] = said[0]._replace(is_prose=False)
         self.lines: list[Line] = [Line(each) for each in lines[:MOST_TURNS]]
         self.turns: list[Turn] = [Turn(each, depths[each.number]) for each in said[:MOST_TURNS]]
         self.more: int = max(0, len(lines or said) - MOST_TURNS)

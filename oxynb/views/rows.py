@@ -14,11 +14,12 @@ from oxynb.records.node import ACTIVE, Delay, Node, Phase, Status
 from oxynb.records.prices import is_untimed
 from oxynb.records.values import PICTURE, as_text, excerpt, plain, to_json
 from oxynb.runtime.run import Run
-from oxynb.views.markup import markdown
+from oxynb.views.markup import escape, markdown
 from oxynb.views.pictures import answer_pictures
 from oxynb.views.requests import Payload
 
 STREAM_TAIL = 8_000
+LONG_VALUE = 600  # characters
 _ALT = "A picture that the run made"
 _CHOICE = re.compile(r'\{\s*"value":\s*"([^"\\]+)"\s*\}')  # its wrapping would fill a card
 
@@ -88,7 +89,23 @@ def answer_html(run: Run) -> str:
     output, (urls, more) = run.nodes[0].output, answer_pictures(run)
     pictures = "".join(f'<p><img class="oxy-chart" alt="{_ALT}" src="{url}"></p>' for url in urls)
     is_all = bool(urls) and as_text(output) == PICTURE
-    return ("" if is_all else _output_html(run)) + pictures + (more and f"<p>{more}</p>")
+    html = "" if is_all else _output_html(run)
+    if speaker := _last_speaker(run):
+        summary = f"That is from {escape(speaker.name)}. What {escape(run.name)} itself returned"
+        html = f"{markdown(speaker.output)}<details><summary>{summary}</summary>{html}</details>"
+    return html + pictures + (more and f"<p>{more}</p>")
+
+
+def _last_speaker(run: Run) -> Node | None:
+    """Who gave the answer, where watched code returns nothing, or its framework's whole state."""
+    root = run.nodes[0]
+    if root.kind != "agent" or isinstance(root.output, str):
+        return None
+    last = next((node for node in reversed(run.nodes) if node.parent_number == 0), None)
+    if last is None or last.kind not in ("agent", "llm") or not isinstance(last.output, str):
+        return None
+    is_state = last.kind == "agent" and len(as_text(root.output)) > LONG_VALUE
+    return last if last.output and (root.output is None or is_state) else None
 
 
 def _output_html(run: Run) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, cast
 
+from oxynb.adapters.cell import WatchedCell
 from oxynb.agents.steps.board import Board
 from oxynb.base.errors import InvalidValue, NotFound, OxyError
 from oxynb.evolve.trying import start_turn
@@ -139,7 +140,9 @@ class Service:
 
     @request
     def conversation(self, run: str) -> reports.Transcript:
-        return reports.Transcript(self._run(run))
+        shown = self._run(run)
+        root = self._component(shown, shown.nodes[0]) if shown.nodes else None
+        return reports.Transcript(shown, given_code=isinstance(root, WatchedCell))
 
     @request
     def board(self, run: str, number: int | None) -> BoardData:

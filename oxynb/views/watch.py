@@ -79,9 +79,9 @@ class Watch:
             settled = self._heard_the_end or self.run.mas is None
             latest = reversed(self._changed_in.items())
             numbers = {n for n, _ in itertools.takewhile(lambda each: each[1] > since, latest)}
-        run, mas = self.run, self.run.mas or self._mas
+        run, mas = self.run, self._mas
         head, nodes = RunHead(run, [str(point) for point in self.breakpoints]), run.nodes
-        head.forkable = head.live or (mas is not None and run.name in mas.defined())
+        head.forkable = run.mas is not None or (mas is not None and run.name in mas.defined())
         if not since:
             head.is_chat = run.status not in ACTIVE and has_later_user_turns(nodes)
             head.tried = next(reversed(self.tries), None)

@@ -123,7 +123,7 @@ function Plot({ measure, series, starts, width }: PlotProps): JSX.Element {
     ...values.flatMap((row, index) => row.map((value, slot) => (value ?? 0) + below(index, slot))),
   );
   const isPartial = series.some(([, own]) => own.some((bucket) => measure.lacks?.(bucket)));
-  const [none, some] = isPartial ? ["unknown", ", some unknown"] : ["none", ""];
+  const none = isPartial ? "unknown" : "none";
   const when = width < 86400 ? moment : day;
   const step = WIDE / starts.length;
   const bar = Math.min(step * 0.8, 12);
@@ -134,7 +134,7 @@ function Plot({ measure, series, starts, width }: PlotProps): JSX.Element {
       <figcaption class="oxy-line">
         <span class="oxy-label">{measure.title}</span>
         <span class="oxy-gap" />
-        <span class="oxy-soft">{top ? `up to ${measure.shown(top)}${some}` : none}</span>
+        <span class="oxy-soft">{top ? `up to ${measure.shown(top)}` : none}</span>
       </figcaption>
       <svg
         viewBox={`0 0 ${WIDE} ${HIGH}`}

@@ -2,7 +2,6 @@ import type { ComponentChildren, JSX } from "preact";
 import { useState } from "preact/hooks";
 import { classes, count } from "../format";
 
-const LINE_CHARACTERS = 110;
 const LATEST = 4;
 const FEW = 12;
 
@@ -10,16 +9,19 @@ interface Props {
   /** What `children` say, by which their length is judged. */
   text: string;
   lines: number;
+  /** About how many characters fit on a line, at most. */
+  columns?: number;
   isTabStop?: boolean;
   children: ComponentChildren;
 }
 
 /** The first lines of a long text. The rest stays in the page, for the browser's own search. */
-export function Folded({ text, lines, isTabStop = true, children }: Props): JSX.Element {
+export function Folded(props: Props): JSX.Element {
+  const { text, lines, columns = 110, isTabStop = true, children } = props;
   const [open, setOpen] = useState(false);
   const needed = text
     .split("\n")
-    .reduce((sum, line) => sum + Math.ceil((line.length || 1) / LINE_CHARACTERS), 0);
+    .reduce((sum, line) => sum + Math.ceil((line.length || 1) / columns), 0);
   if (needed <= lines + 1) return <>{children}</>;
   return (
     <div>

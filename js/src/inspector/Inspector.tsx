@@ -124,8 +124,8 @@ export function Inspector({ store, node, onBranch }: Props): JSX.Element {
         {forkable && tryButton && <div class="oxy-instead">{tryButton}</div>}
         {!forkable && !tryButton && !number && (
           <p class="oxy-soft oxy-instead">
-            To fork this run, first run the cells that define “{root}”. Without them, you can select
-            a model’s turn, and try it with a live agent.
+            Select a model’s turn to try it with a live agent. A fork needs “{root}” itself, which
+            is not defined here.
           </p>
         )}
         {detail?.notes.map((note) => (

@@ -85,13 +85,13 @@ function History({ messages }: { messages: Message[] }): JSX.Element {
         <div class="oxy-message" key={message.source}>
           <span class="oxy-role">{message.role}</span>
           {message.text && (
-            <Folded text={message.text} lines={MESSAGE_LINES}>
+            <Folded text={message.text} lines={MESSAGE_LINES} columns={60}>
               <div class="oxy-text">{message.text}</div>
             </Folded>
           )}
           <Pictures urls={message.images} />
           {message.calls.map((call) => (
-            <Text code text={`→ ${call}`} />
+            <Text code text={`→\u00a0${call}`} />
           ))}
         </div>
       ))}
@@ -134,7 +134,7 @@ export function Value({ value, open }: { value: Editor; open?: boolean }): JSX.E
           )}
           {value.text && <Text text={value.text} />}
           {value.calls.map((call) => (
-            <Text code text={`→ ${call.name}(${call.arguments})`} />
+            <Text code text={`→\u00a0${call.name}(${call.arguments})`} />
           ))}
         </>
       );

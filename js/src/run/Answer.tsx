@@ -16,8 +16,9 @@ export function Result({ store, head }: { store: RunStore; head: RunHead }): JSX
 }
 
 export function Answer({ store, head }: { store: RunStore; head: RunHead }): JSX.Element {
+  // Below a tried turn, it would be taken for one of the two replies.
   return (
-    <div class="oxy-answer">
+    <div class="oxy-answer" hidden={store.trying.value !== null}>
       <div class="oxy-result" role="group" aria-label="The answer" tabIndex={0}>
         <Result store={store} head={head} />
       </div>

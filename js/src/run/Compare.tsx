@@ -3,6 +3,7 @@ import { useClient } from "../client";
 import { classes, count, duration, measures, shortId } from "../format";
 import type { ComparedCall, ComparedRow, ComparedRun } from "../generated";
 import { useAction, useAsk } from "../hooks";
+import { Folded } from "../inspector/Folded";
 import { Button, Icon, Marks, Problem, StatusWord } from "../parts";
 
 type Measured = ComparedCall | ComparedRun;
@@ -86,6 +87,8 @@ function Cell({ row, side }: { row: ComparedRow; side: number }): JSX.Element {
     );
   }
   const Changed = side ? "ins" : "del";
+  // A framework's whole state, with all its ids, would push the calls out of sight.
+  const room = row.depth ? Infinity : 6;
   return (
     <div style={indent}>
       <div class="oxy-line">
@@ -103,11 +106,17 @@ function Cell({ row, side }: { row: ComparedRow; side: number }): JSX.Element {
           row[what] && (
             <div class="oxy-diff">
               <span class="oxy-role">{what}</span>
-              <span class="oxy-text">
-                {row[what][side]!.map(([differs, text]) =>
-                  differs ? <Changed>{text}</Changed> : text,
-                )}
-              </span>
+              <Folded
+                text={row[what][side]!.map(([, text]) => text).join("")}
+                lines={room}
+                columns={70}
+              >
+                <span class="oxy-text">
+                  {row[what][side]!.map(([differs, text]) =>
+                    differs ? <Changed>{text}</Changed> : text,
+                  )}
+                </span>
+              </Folded>
             </div>
           ),
       )}

@@ -77,7 +77,7 @@ export function Debugger({
   // The view grows to fit the graph only once that has stopped growing.
   const rows = head.live ? 0 : nodes.length - new Set(nodes.map((node) => node.parent)).size + 1;
   const boardRows = head.live ? LIVE_BOARD_ROWS : 2 + steps.length / 2;
-  const room = { "--rows": tab === "Board" ? boardRows : rows };
+  const room = { "--rows": tab === "Board" ? boardRows : tab === "Conversation" ? 2 * rows : rows };
   const shortcuts = {
     b: (node: NodeRow) => void (head.forkable && store.toggleBreakpoint(node.name)),
     f: (node: NodeRow) => void (head.forkable && store.prepareFork(node.number)),

@@ -9,7 +9,7 @@ import type { Shortcuts } from "../tree/aria";
 import type { RunStore } from "./store";
 
 /** How many lines show before the rest is folded away. */
-const ROOM: Record<string, number> = { system: 2, tool: 2, user: 10, assistant: 30 };
+const ROOM: Record<string, number> = { system: 3, tool: 2, user: 10, assistant: 30 };
 
 interface Props {
   store: RunStore;
@@ -128,6 +128,9 @@ function Said(props: {
             <p class="oxy-soft">… and {count(line.cut, "more character")}, which its call shows</p>
           )}
         </Folded>
+      )}
+      {node?.kind === "tool" && node.status === "done" && !line.text && (
+        <p class="oxy-soft">An empty result</p>
       )}
       <Pictures urls={line.images} />
       {line.calls.map((call) => (
