@@ -11,28 +11,27 @@ from oxynb.adapters.traces.otlp import is_otlp
 from oxynb.adapters.traces.report import Imported
 from oxynb.adapters.traces.spans import Span, spans_in
 from oxynb.adapters.traces.tree import ImportedRun
-from oxynb.bank.intake import Intake
+from oxynb.bank.intake import RUNS_AT_ONCE, Intake
 from oxynb.base.secrets import register_environment
 
-NODES_IN_MEMORY = 2_000  # after so many, what has been read is written
+SPANS_AT_ONCE = 2_000
 
 
 def import_traces(intake: Intake, path: Path) -> Imported:
     register_environment()
-    report, runs, spans, held = intake.report, list[ImportedRun](), list[Span](), 0
+    report, runs, spans = intake.report, list[ImportedRun](), list[Span]()
     for file in files_at(path, report):
         name = str(file.relative_to(path)) if path.is_dir() else file.name
-        for entry in records(entries(file, name, report)):
+        for entry in records(entries(file, name, report), report):
             with report.reading(entry.where):
                 if is_otlp(entry.data):
                     spans += spans_in(entry.data, entry.where, report)
                 else:
-                    runs += (made := _runs_in(entry, intake, stem(file)))
-                    held += sum(len(run.nodes) for run in made)
-            if held + len(spans) >= NODES_IN_MEMORY:
+                    runs += _runs_in(entry, intake, stem(file))
+            if len(runs) >= RUNS_AT_ONCE or len(spans) >= SPANS_AT_ONCE:
                 intake.add_runs(runs)
                 intake.add_spans(spans)
-                runs, spans, held = [], [], 0
+                runs, spans = [], []
     intake.add_runs(runs)
     intake.add_spans(spans)
     intake.close(intake.touched)

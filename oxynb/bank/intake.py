@@ -6,7 +6,6 @@ the standing rules see it once it is closed. So nothing waits in memory for the 
 
 from __future__ import annotations
 
-import itertools
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -17,7 +16,7 @@ from oxynb.adapters.traces.report import Imported
 from oxynb.adapters.traces.span_run import INCOMPLETE, run_of_spans
 from oxynb.adapters.traces.spans import Span
 from oxynb.adapters.traces.tree import ImportedRun, run_id_for
-from oxynb.bank.kept_spans import keep, kept
+from oxynb.bank.kept_spans import FROM_SOURCE, Kept, is_referred_to, keep, kept
 from oxynb.bank.pruning import delete_runs
 from oxynb.labelling.samples import Samples
 from oxynb.labelling.status import rescore_runs
@@ -32,8 +31,7 @@ from oxynb.store.writer import has_run, write_whole
 
 RUNS_AT_ONCE = 50  # other writers get their turns between transactions
 
-_runs, _tags, _rewards = tables.runs, tables.tags, tables.rewards
-_SOURCE = "Imported with the run."
+_runs, _tags = tables.runs, tables.tags
 
 
 class Intake:
@@ -82,7 +80,7 @@ class Intake:
     def quiet_runs(self, seconds: float, incomplete_seconds: float) -> list[str]:
         """The open runs that have had no span for so long."""
         is_open, is_incomplete = (
-            sa.exists().where(_tags.c.run_id == _runs.c.id, _tags.c.tag == tag).correlate(_runs)
+            _runs.c.id.in_(sa.select(_tags.c.run_id).where(_tags.c.tag == tag))
             for tag in (RECEIVING, INCOMPLETE)
         )
         patience = sa.case((is_incomplete, float(incomplete_seconds)), else_=float(seconds))
@@ -90,36 +88,26 @@ class Intake:
         return [row.id for row in self._database.fetch(query)]
 
     def _add_trace(self, connection: sa.Connection, given: list[Span]) -> None:
-        """A run that something refers to stays as it is, so later spans make a run of their own."""
-        trace, new, earlier = given[0].trace, given, list[Span]()
-        first = run_id = trace if given[0].is_own else run_id_for(trace)
-        own_tags: set[str] = set()
-        for part in itertools.count(2):
-            if not has_run(connection, run_id):
-                break
-            found = kept(connection, run_id)  # there are none for a run that was exported from here
-            known = {span.id for span in found.spans} if found else ()
-            new = [span for span in new if found and span.id not in known]
-            if not (found and new):
-                return self._count(run_id, self.report.already_there)
-            if not is_referred_to(connection, run_id):
-                earlier = found.spans
-                own_tags = set(tags_of(connection, [run_id]).get(run_id, ())) - set(found.tags)
-                break
-            run_id = run_id_for(f"{trace} {part}")
-        run, spans = None, [*earlier, *new]
+        trace = given[0].trace
+        first = trace if given[0].is_own else run_id_for(trace)
+        run_id, earlier, new = _destination(connection, first, given)
+        if not new:
+            self._count(run_id, self.report.already_there)
+            return
+        run, spans = None, [*earlier.spans, *new]
         with self.report.reading(f"Trace {trace}"):
             run = run_of_spans(run_id, spans, self.name, self.score, self.report)
         if run is None:
             self.report.refused_spans += len(new)
-            return None
+            return
         if run_id != first:
             self._say_late(run, first, trace)
-        if earlier:
+        given_later = set(tags_of(connection, [run_id]).get(run_id, ())) - set(earlier.tags)
+        if earlier.spans:
             delete_runs(connection, [run_id])
-        _write(connection, run, [RECEIVING, *own_tags])
+        _write(connection, run, [RECEIVING, *given_later])
         keep(connection, run_id, spans, run.tags)
-        return self._count(run_id, self.report.updated if earlier else self.report.added)
+        self._count(run_id, self.report.updated if earlier.spans else self.report.added)
 
     def _count(self, run_id: str, outcome: list[str]) -> None:
         """Once, though a large file gives a trace's spans in several lots."""
@@ -136,23 +124,29 @@ class Intake:
         self.report.complain(f"Trace {trace}", f"Some spans {said}. They are run {run.id[:8]}.")
 
 
-def is_referred_to(connection: sa.Connection, run_id: str) -> bool:
-    """Whether anything would be lost, or point at another call, if the run were made again."""
-    columns = (
-        *(tables.annotations.c.run_id, tables.sightings.c.run_id, tables.samples.c.against),
-        *(tables.preferences.c.better, tables.preferences.c.worse),
-    )
-    uses = [sa.exists().where(column == run_id) for column in columns]
-    uses.append(sa.exists().where(_rewards.c.run_id == run_id, _rewards.c.reason != _SOURCE))
-    uses.append(sa.exists().where(_runs.c.family == run_id, _runs.c.id != run_id))
-    return bool(connection.scalar(sa.select(sa.or_(*uses))))
+def _destination(
+    connection: sa.Connection, run_id: str, spans: list[Span]
+) -> tuple[str, Kept, list[Span]]:
+    """The run that these spans go to, what it has so far, and those of them that are new.
+
+    A run that something refers to stays as it is, so later spans go to a run of their own.
+    """
+    nothing = Kept([], [])
+    while has_run(connection, run_id):
+        if (earlier := kept(connection, run_id)) is None:  # it was exported from this bank
+            return run_id, nothing, []
+        known = {span.id for span in earlier.spans}
+        spans = [span for span in spans if span.id not in known]
+        if not spans or not is_referred_to(connection, run_id):
+            return run_id, earlier, spans
+        run_id = run_id_for(run_id)
+    return run_id, nothing, spans
 
 
 def _write(connection: sa.Connection, run: ImportedRun, tags: Iterable[str]) -> None:
     write_whole(connection, run, [IMPORTED, *run.tags, *tags])
     if run.scores:
-        shared = {"run_id": run.id, "node": 0, "name": run.name, "reason": _SOURCE}
-        shared["created"] = time.time()
-        scores = [{**shared, "scorer": key, "score": each} for key, each in run.scores.items()]
-        insert_new(connection, _rewards, scores)
+        now, scores = time.time(), run.scores.items()
+        rows = [(run.id, 0, field, run.name, score, FROM_SOURCE, now) for field, score in scores]
+        insert_new(connection, tables.rewards, rows)
         rescore_runs(connection, [run.id])

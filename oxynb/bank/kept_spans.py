@@ -17,7 +17,9 @@ from oxynb.store.blobs import SPANS, Deposit
 from oxynb.store.codec import Encoder, Json, dumps
 from oxynb.store.stored import decoder_on
 
-_uses = tables.uses
+FROM_SOURCE = "Imported with the run."  # the reason for a score that no scorer here gave
+
+_uses, _runs, _rewards = tables.uses, tables.runs, tables.rewards
 
 
 class Kept(NamedTuple):
@@ -42,6 +44,24 @@ def kept(connection: sa.Connection, run_id: str) -> Kept | None:
         return None
     listed, tags = decoder_on(connection).value(dumps({"$": "blob", "v": name}))
     return Kept([Span(**{**each, "node": _node(each["node"])}) for each in listed], tags)
+
+
+def blob_names(connection: sa.Connection) -> dict[str, str]:
+    """The name of each run's blob of spans, by the run's id."""
+    found = connection.execute(_uses.select().where(_uses.c.holder.startswith(SPANS)))
+    return {holder.removeprefix(SPANS): name for holder, name in found}
+
+
+def is_referred_to(connection: sa.Connection, run_id: str) -> bool:
+    """Whether anything would be lost, or point at another call, if the run were made again."""
+    columns = (
+        *(tables.annotations.c.run_id, tables.sightings.c.run_id, tables.samples.c.against),
+        *(tables.preferences.c.better, tables.preferences.c.worse),
+    )
+    uses = [sa.exists().where(column == run_id) for column in columns]
+    uses.append(sa.exists().where(_rewards.c.run_id == run_id, _rewards.c.reason != FROM_SOURCE))
+    uses.append(sa.exists().where(_runs.c.family == run_id, _runs.c.id != run_id))
+    return bool(connection.scalar(sa.select(sa.or_(*uses))))
 
 
 def _as_data(span: Span, encoder: Encoder) -> dict[str, Any]:

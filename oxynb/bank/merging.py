@@ -9,6 +9,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from oxynb.bank.kept_spans import blob_names, is_referred_to, kept
+from oxynb.bank.pruning import delete_runs
 from oxynb.bank.upgrade import derive
 from oxynb.base.errors import warn_user
 from oxynb.base.files import replacing
@@ -67,6 +69,11 @@ def _copied_as_they_are(
     # What scopes use is noted afterwards, from the rows that are then here.
     holder = tables.uses.c.holder
     queries[tables.uses] = tables.uses.select().where(~holder.startswith(blobs.SCOPE))
+    if traces := _rival_traces(theirs, ours):
+        holders = [*traces, *(blobs.SPANS + run_id for run_id in traces)]
+        queries[tables.uses] = queries[tables.uses].where(holder.not_in(holders))
+        for table in [table for table in queries if "run_id" in table.c]:
+            queries[table] = queries[table].where(table.c.run_id.not_in(traces))
     if not settings:
         rivals = _rival_collections(theirs, ours)
         queries[_chunks] = _chunks.select().where(_chunks.c.collection.not_in(rivals))
@@ -82,6 +89,27 @@ def _copy_words(
         new = set(ours.scalars(sa.select(owner).where(owner.in_(words))))
         new -= set(ours.scalars(sa.select(keys).where(keys.in_(words))))
         index.put(ours, {key: words[key] for key in new})
+
+
+def _rival_traces(theirs: sa.Connection, ours: sa.Connection) -> list[str]:
+    """The imported runs that we have with other spans, and keep. Their nodes must not be mixed."""
+    rivals, own = [], blob_names(ours)
+    for run_id, name in blob_names(theirs).items():
+        if own.get(run_id, name) == name:
+            continue
+        mine, other = (_span_ids(connection, run_id) for connection in (ours, theirs))
+        if mine < other and not is_referred_to(ours, run_id):
+            delete_runs(ours, [run_id])
+        elif mine != other:
+            rivals.append(run_id)
+            if other - mine or is_referred_to(theirs, run_id):
+                warn_user(f"The other bank's run {run_id[:8]} has other spans, and is left out.")
+    return rivals
+
+
+def _span_ids(connection: sa.Connection, run_id: str) -> set[str]:
+    found = kept(connection, run_id)
+    return {span.id for span in found.spans} if found else set()
 
 
 def _rival_collections(theirs: sa.Connection, ours: sa.Connection) -> set[str]:

@@ -55,14 +55,14 @@ def _import(args: Args) -> int:
     """Import traces or chat logs as runs; or with a name first, a table as a dataset."""
     for_runs = values(args, (*flags.NAME_FLAGS, *flags.TRACE_FLAGS))
     for_table = values(args, flags.IMPORT_FLAGS)
-    if wrong := list(for_table if args.dataset is None else for_runs):
-        form = "import DATASET FILE" if args.dataset is None else "import FILE, with no dataset"
+    if wrong := list(for_table if args.table is None else for_runs):
+        form = "import DATASET TABLE" if args.table is None else "import FILE, with no dataset"
         raise InvalidValue(f"--{wrong[0]} goes with {form}.")
     bank = _bank(args, create=True)
-    if args.dataset is None:
-        say(report := bank.import_traces(args.file, **for_runs))
+    if args.table is None:
+        say(report := bank.import_traces(args.first, **for_runs))
         return 2 if report.problems else 0
-    data = bank.import_dataset(args.dataset, args.file, **for_table)
+    data = bank.import_dataset(args.first, args.table, **for_table)
     say(f"{data} holds {len(data):,} items.")
     return 0
 
@@ -112,8 +112,13 @@ def register(commands: Any) -> None:
     action(_ls, flags.FILTER_FLAGS).add_argument("--limit", type=int, default=20, metavar="N")
     action(_show).add_argument("run", help="the start of its id, or last")
     importing = action(_import, (*flags.NAME_FLAGS, *flags.TRACE_FLAGS, *flags.IMPORT_FLAGS))
-    importing.add_argument("dataset", nargs="?", help="for CSV, TSV, JSON, JSON Lines or xlsx")
-    importing.add_argument("file", help="for runs, it may be a folder")
+    importing.usage = "%(prog)s [options] FILE\n       %(prog)s [options] DATASET TABLE"
+    importing.add_argument("first", metavar="FILE or DATASET", help="a FILE may be a folder")
+    # With nargs="?", no flag could stand between the two.
+    table = importing.add_argument(
+        "table", metavar="TABLE", help="CSV, TSV, JSON, JSON Lines or xlsx"
+    )
+    table.required = False
     exporting = action(_export, flags.EXPORT_FLAGS)
     exporting.add_argument("file")
     exporting.add_argument("--name", metavar="COMPONENT", help="keep to one component")

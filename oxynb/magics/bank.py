@@ -35,7 +35,7 @@ _ACTIONS = {
     "%oxy bank export train.jsonl --format sft\n%oxy bank prune --days 30",
 )
 def browse(cell: Cell) -> None:
-    """Open the bank's workbench, or one stored run; or import, export, merge, tag, delete or prune."""
+    """Open the bank's workbench, or a run; or import, export, merge, tag, delete or prune."""
     action, words = cell.args.run, cell.args.words
     if action is None:
         filters: Any = values(cell.args, FILTER_FLAGS)

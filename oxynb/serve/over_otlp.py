@@ -24,7 +24,7 @@ from oxynb.adapters.traces.report import MOST_SHOWN, Imported
 from oxynb.adapters.traces.spans import spans_in
 from oxynb.bank.bank import Bank
 from oxynb.bank.intake import Intake
-from oxynb.base.errors import InvalidValue, OxyError
+from oxynb.base.errors import Failure, InvalidValue
 from oxynb.serve.guard import HEALTH, Guard
 from oxynb.store.catalog import find_run, run_line
 from oxynb.store.database import BankError
@@ -42,7 +42,7 @@ class _Refused(Exception):
 
 
 class Listener:
-    """A run is closed after `wait` seconds with no span. `log` gets a line for each piece of news."""
+    """A run is closed after `wait` seconds with no span. `log` is told of runs and faults."""
 
     def __init__(
         self,
@@ -57,6 +57,7 @@ class Listener:
         self._bank, self._log, self._wait, self._max_bytes = bank, log, wait, max_bytes
         self._name, self._score = name, score
         self._left_out: set[str] = set()  # each is told once
+        self._last_fault = ""
         self._turn = asyncio.Lock()  # one request is unpacked at a time, which bounds the memory
 
     def app(self, token: str | None, hosts: Iterable[str]) -> ASGIApp:
@@ -143,8 +144,10 @@ class Listener:
             quiet = intake.quiet_runs(quiet_seconds, max(self._wait, INCOMPLETE_SECONDS))
             for run_id in intake.close(quiet):
                 self._log(run_line(find_run(self._bank.database, run_id)))
-        except OxyError as error:  # what is still open is tried again
-            self._log(str(error))
+        except Exception as error:  # the listener goes on, and what is still open is tried again
+            if self._last_fault != (fault := f"Runs cannot be closed. {Failure.of(error, '')}"):
+                self._log(fault)
+            self._last_fault = fault
 
 
 def _parsed(body: bytes) -> dict[str, Any]:

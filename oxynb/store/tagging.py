@@ -20,7 +20,7 @@ LONGEST_TAG = 100
 # The runs that oxynb makes to judge others. No standing rule collects them, or rewards them.
 EVALUATION, JUDGING = "evaluation", "judging"
 IMPORTED = "imported"
-RECEIVING = "receiving"  # more of its spans may come, so no standing rule has seen it yet
+RECEIVING = "oxynb:receiving"  # more of its spans may come, so no rule has seen it yet
 
 _tags = contextvars.ContextVar[tuple[str, ...]]("oxynb_tags", default=())
 _given = weakref.WeakKeyDictionary[Run, tuple[str, ...]]()  # for a run that is saved after its end

@@ -10,10 +10,9 @@ from oxynb.adapters.traces.report import Imported
 from oxynb.adapters.traces.tree import ImportedRun
 from oxynb.base.secrets import is_secret_field, names_a_secret, redact, shown_key
 from oxynb.records.values import as_text
-from oxynb.store.tagging import EVALUATION, JUDGING, LONGEST_TAG, RECEIVING
+from oxynb.store.tagging import EVALUATION, JUDGING, LONGEST_TAG
 
-_SCORES = ("reward", "score", "label")
-_SESSIONS = ("session", "session_id", "conversation_id", "thread_id")
+SESSIONS = ("session", "session_id", "conversation_id", "thread_id")
 
 
 def add_fields(
@@ -23,9 +22,9 @@ def add_fields(
     for key, value in _flattened(fields):
         if may_be_secret(key) or isinstance(value, (dict, list)):
             report.leave_out(key)
-        elif key in _SESSIONS:
+        elif key in SESSIONS:
             run.session = shown_key(str(value))
-        elif key in ([score] if score else _SCORES) and (number := _number(value)) is not None:
+        elif _is_score(key, value, score) and (number := _number(value)) is not None:
             if 0 <= number <= 1:
                 run.scores[key] = number
             else:
@@ -33,6 +32,14 @@ def add_fields(
                 _tag(run, key, value, report)
         else:
             _tag(run, key, value, report)
+    if score and score not in run.scores:
+        report.leave_out(f"a score, where {score} gives none")
+
+
+def _is_score(key: str, value: Any, score: str | None) -> bool:
+    """A label that is a number may be a class."""
+    is_usual = key in ("reward", "score") or (key == "label" and isinstance(value, bool))
+    return key == score if score else is_usual
 
 
 def may_be_secret(key: str) -> bool:
@@ -57,8 +64,10 @@ def _number(value: Any) -> float | None:
 
 
 def _tag(run: ImportedRun, key: str, value: Any, report: Imported) -> None:
+    if isinstance(value, float) and value.is_integer():  # as pandas writes whole numbers
+        value = int(value)
     # Bare, these would keep the run from being collected.
-    is_bare = key == "tags" and value not in (EVALUATION, JUDGING, RECEIVING)
+    is_bare = key == "tags" and value not in (EVALUATION, JUDGING)
     tag = redact(as_text(value) if is_bare else f"{key}:{as_text(value)}").strip()
     if 0 < len(tag) <= LONGEST_TAG and tag.isprintable():
         run.tags.append(tag)

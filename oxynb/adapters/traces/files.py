@@ -61,13 +61,13 @@ def entries(file: Path, name: str, report: Imported) -> Iterator[Entry]:
     opener: Any = gzip.open if file.suffix.lower() == ".gz" else open
     try:
         with opener(file, "rb") as stream:
-            if _suffix(file) in _PROTOBUF:
+            head = stream.read(4)
+            stream.seek(0)
+            if head and _suffix(file) in _PROTOBUF:
                 yield from _messages(stream, name)
                 return
-            encoding = json.detect_encoding(stream.read(4))
-            stream.seek(0)
             # A bad byte spoils only its own line.
-            text = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
+            text = io.TextIOWrapper(stream, json.detect_encoding(head), errors="surrogateescape")
             start = text.read(_LOOK_AHEAD).lstrip()
             text.seek(0)
             if not start:
@@ -88,7 +88,9 @@ def _is_in_lines(start: str, suffix: str) -> bool:
     first, second, *_ = [line.strip() for line in f"{start}\n".split("\n", 2)]
     if first in ("[", "{"):
         return False
-    return suffix in _LINES or (first[0] != "[" and second[:1] in ("", "{"))
+    is_one_object = first[0] == "{" and not second
+    starts_again = second[:1] == first[0] and not first.endswith(("[", ","))
+    return suffix in _LINES or is_one_object or starts_again
 
 
 def _too_large(what: str) -> InvalidValue:
@@ -140,7 +142,7 @@ def _items(text: TextIO, name: str, is_array: bool) -> Iterator[Entry]:
         cause = said.partition("\n")[0].strip(" .")  # the rest quotes the data
         raise InvalidValue(
             f"Item {count + 1} is not JSON ({cause}), so the rest was not read. "
-            "If each line is a value of its own, name the file .jsonl."
+            "In a .jsonl file, with one value on each line, only a bad line is lost."
         ) from None
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from oxynb.adapters.forms.anthropic import AnthropicForm
 from oxynb.adapters.forms.chat import ChatForm
-from oxynb.adapters.forms.form import Form, Json
+from oxynb.adapters.forms.form import Form, Json, Message
 from oxynb.adapters.forms.responses import ResponsesForm
 from oxynb.adapters.traces.fields import add_fields
 from oxynb.adapters.traces.logs import Log
@@ -25,14 +25,14 @@ from oxynb.adapters.traces.messages import (
 from oxynb.adapters.traces.report import Imported
 from oxynb.adapters.traces.tree import ImportedRun, assemble, new_node, run_id_for
 from oxynb.base.errors import Failure
-from oxynb.records.messages import LLMRequest, Messages, Usage, canonical_json, text_of
+from oxynb.records.messages import LLMRequest, Messages, ToolCall, Usage, canonical_json, text_of
 from oxynb.records.node import UNKNOWN_SERVER, Node
 from oxynb.store.rows import LATEST_START
 
-_NO_RESULT = "The log has no result for this call."
 _TIMES = ("timestamp", "created", "created_at")
 _EARLIEST = 1e9  # a smaller number is no date since 2001, and more likely a count
-_READ = {
+_PARTS = {"text", "output_text", "refusal", "tool_use", "thinking", "reasoning"}
+_KEYS = {
     *("role", "content", "name", "refusal", "tool_calls", "function_call", "tool_call_id"),
     *("type", "call_id", "arguments", "output", "summary", "reasoning", "reasoning_content"),
     *("model", "usage"),
@@ -47,41 +47,54 @@ def run_of_log(log: Log, name: str, score: str | None, report: Imported) -> Impo
             del fields[key]
     prompts = [fields.pop(key) for key in ("system", "instructions") if fields.get(key)]
     given = [*({"role": "system", "content": each} for each in prompts), *log.messages]
-    groups = _form_of(given).groups(given)
-    history = Messages(chat_messages(message for group in groups for message in group.chat))
-    sources = [group.native for group in groups for _ in group.chat]
     tools = offered(fields.pop("tools", None) or fields.pop("functions", None) or ())
-
-    calls, waiting, unseen = list[Node](), list[tuple[str, Node]](), list[str]()
-    for index, (message, source) in enumerate(zip(history, sources, strict=True)):
-        if message["role"] == "assistant":
-            request = LLMRequest(history.prefix(index), tools)
-            turn = _turn(request, message, source, fields.get("model"), at)
-            waiting = [
-                (call.id, new_node(call.name, "tool", tool_input(call.arguments), None, at))
-                for call in turn.output.tool_calls
-            ]
-            for _, node in waiting:
-                node.status, node.notes = "interrupted", (_NO_RESULT,)
-            calls += [turn, *(node for _, node in waiting)]
-            unseen.clear()
-        elif answered := [each for each in waiting if each[0] == message.get("tool_call_id")]:
-            waiting.remove(answered[0])
-            _finish(answered[0][1], message, source)
-        else:
-            unseen.append(f"No reply follows this {message['role']} message: {text_of(message)}")
+    history, calls, unanswered = _read(given, tools, fields.get("model"), at)
 
     turns = [node for node in calls if node.kind == "llm"]
     if len(turns) == 1 and not turns[0].usage and isinstance(fields.get("usage"), dict):
         _count(turns[0], fields.pop("usage"))
     asked = request_in(turns[-1].input.messages if turns else history)
     root = new_node(name, "agent", asked, answer_in(turns[-1].output) if turns else None, at)
-    root.status, root.notes = "done" if turns else "interrupted", tuple(unseen)
+    root.status = "done" if turns else "interrupted"
+    root.notes = tuple(
+        f"No reply follows this {m['role']} message: {text_of(m)}" for m in unanswered
+    )
     run = assemble(run_id_for(canonical_json(log)), root, {root: calls})
     add_fields(run, fields, score, report)
-    for key in {key for each in log.messages for key in each.keys() - _READ if each[key]}:
-        report.leave_out(f"messages.{key}")
+    for unread in sorted(_unread(log.messages)):
+        report.leave_out(unread)
     return run
+
+
+def _read(
+    given: Sequence[Json], tools: tuple[Message, ...], model: Any, at: float
+) -> tuple[Messages, list[Node], list[Message]]:
+    """The whole history, its turns and calls, and the messages that are in none of those."""
+    groups = _form_of(given).groups(given)
+    history = Messages(chat_messages(message for group in groups for message in group.chat))
+    sources = [group.native for group in groups for _ in group.chat]
+    calls, waiting, unanswered = list[Node](), list[tuple[str, Node]](), list[Message]()
+    for index, (message, source) in enumerate(zip(history, sources, strict=True)):
+        if message["role"] == "assistant":
+            turn = _turn(LLMRequest(history.prefix(index), tools), message, source, model, at)
+            waiting = [(call.id, _without_result(call, at)) for call in turn.output.tool_calls]
+            calls += [turn, *(node for _, node in waiting)]
+            unanswered.clear()
+        elif answered := [each for each in waiting if each[0] == message.get("tool_call_id")]:
+            waiting.remove(answered[0])
+            _finish(answered[0][1], message, source)
+        else:
+            unanswered.append(message)
+    return history, calls, unanswered
+
+
+def _unread(messages: Sequence[Json]) -> set[str]:
+    """Their other fields, and the parts of a model's turn that a reply has no place for."""
+    found = {f"messages.{key}" for each in messages for key in each.keys() - _KEYS if each[key]}
+    turns = [each for each in messages if each.get("role") == "assistant"]
+    items = [each for each in messages if not each.keys() & {"role", "call_id"}]
+    kinds = {str(part.get("type")) for part in (*_blocks(turns), *items)}
+    return found | {f"a reply's {kind}" for kind in kinds - _PARTS}
 
 
 def _blocks(messages: Sequence[Json]) -> Iterator[Json]:
@@ -126,6 +139,12 @@ def _usage(usage: Json) -> Usage:
     if "input_tokens_details" in usage:
         return ResponsesForm().read({"output": [], "usage": usage}).usage
     return AnthropicForm().read({"type": "message", "usage": usage}).usage
+
+
+def _without_result(call: ToolCall, at: float) -> Node:
+    node = new_node(call.name, "tool", tool_input(call.arguments), None, at)
+    node.status, node.notes = "interrupted", ("The log has no result for this call.",)
+    return node
 
 
 def _finish(call: Node, result: Json, source: Sequence[Json]) -> None:

@@ -6,9 +6,13 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from oxynb.adapters.forms.form import Json
+from oxynb.adapters.traces.fields import SESSIONS
 from oxynb.adapters.traces.files import Entry
+from oxynb.adapters.traces.report import Imported
 from oxynb.base.errors import InvalidValue
 from oxynb.base.files import listed
+
+MOST_LONE_MESSAGES = 200_000  # they are held until their file ends
 
 _STARTS = ("messages", "input", "prompt")
 _ENDS = ("completion", "response", "output")
@@ -41,16 +45,22 @@ def _is_history(data: Any) -> bool:
     return isinstance(data, list) and any(isinstance(m, dict) and "role" in m for m in data)
 
 
-def records(entries: Iterable[Entry]) -> Iterator[Entry]:
-    """Messages that stand alone, one after another, are one conversation."""
-    loose: list[Entry] = []
+def records(entries: Iterable[Entry], report: Imported) -> Iterator[Entry]:
+    """A file's lone messages are one conversation, or one for each session that they name."""
+    loose, count = dict[str, Entry](), 0
     for entry in entries:
-        if is_message(entry.data):
-            loose.append(entry)
-        else:
+        if not is_message(entry.data):
             yield from _unwrapped(entry)
-    if loose:
-        yield Entry(loose[0].where, [entry.data for entry in loose])
+        elif (count := count + 1) > MOST_LONE_MESSAGES:
+            limit = f"A file may hold {MOST_LONE_MESSAGES:,} messages that stand alone"
+            fix = "Put each conversation on one line."
+            report.complain(entry.where, f"{limit}, so they and the rest are left out. {fix}")
+            return
+        else:
+            session = {key: entry.data.pop(key) for key in SESSIONS if key in entry.data}
+            record = loose.setdefault(str(session), Entry(entry.where, {"messages": [], **session}))
+            record.data["messages"].append(entry.data)
+    yield from loose.values()
 
 
 def _unwrapped(entry: Entry) -> Iterator[Entry]:
@@ -103,11 +113,11 @@ def _ending(fields: Json) -> list[Json]:
     if isinstance(given, dict):
         body = given.get("body") or given
         about = {name: body[name] for name in ("usage", "model") if body.get(name)}
-        said = [choice["message"] for choice in body.get("choices") or ()] or body.get("output")
-        if body.get("choices", ())[1:]:
-            fields["further choices"], said = said[1:], said[:1]
+        choices = [choice["message"] for choice in body.get("choices") or ()]
+        fields["further choices"] = choices[1:]  # so that the report counts them
+        said = choices[:1] or body.get("output")
         given = [*said[:-1], said[-1] | about] if said else [body]
-    if not (isinstance(given, str) or (isinstance(given, list) and all(map(is_message, given)))):
+    if not (isinstance(given, str) or (isinstance(given, list) and any(map(is_message, given)))):
         return []
     del fields[key]
     return _as_messages(given, "assistant")

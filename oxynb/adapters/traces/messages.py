@@ -45,7 +45,7 @@ def chat_messages(given: Iterable[Message]) -> list[FrozenDict]:
     """Masked. Calls that have no ids get some, and their results are matched to them by name."""
     messages, waiting = list[FrozenDict](), list[ToolCall]()
     for number, each in enumerate(given, 1):
-        role = str(each.get("role")).lower()
+        role = str(each.get("role")).strip().lower()
         if (role := _OTHER_ROLES.get(role, role)) not in ROLES:
             raise InvalidValue(
                 f"Message {number} has the role {each.get('role')!r}. "
@@ -54,7 +54,7 @@ def chat_messages(given: Iterable[Message]) -> list[FrozenDict]:
         message = {"role": role, "content": _content(each.get("content"))}
         if role == "assistant":
             waiting = _calls(each, number)
-            message = assistant_turn(text_of(message) or each.get("refusal") or "", waiting)
+            message = assistant_turn(text_of(message) or str(each.get("refusal") or ""), waiting)
         elif role == "tool":
             message["tool_call_id"] = _answered(each, waiting)
         if role != "tool" and each.get("name"):
@@ -82,6 +82,8 @@ def _calls(message: Message, number: int) -> list[ToolCall]:
     calls = []
     for index, entry in enumerate(entries):
         called = entry.get("function") or entry.get("custom") or entry
+        if not called.get("name"):
+            raise InvalidValue(f"Message {number} has a call with no name.")
         given = (called[key] for key in ("arguments", "args", "input") if key in called)
         arguments = arguments_text(next(given, None) or {})
         call_id = str(entry.get("id") or f"call_{number}_{index}")

@@ -7,7 +7,7 @@ from typing import Any
 
 from oxynb.adapters.forms.form import Json, picture_part, text_part
 from oxynb.adapters.traces.convention import Convention, Turn, data_in
-from oxynb.records.messages import Usage
+from oxynb.records.messages import Usage, text_of
 
 KIND = "openinference.span.kind"
 
@@ -104,7 +104,8 @@ def _message(flat: Json, usual_role: str) -> Json:
         elif kind not in ("reasoning", "tool_use"):
             text = part.get("message_content.text")
             content.append({**part, "type": kind} if text is None else text_part(str(text)))
-    if text := flat.get("message.content"):
+    # Some instrumentors give the text both whole and in parts.
+    if (text := flat.get("message.content")) and text != text_of({"content": content}):
         content.insert(0, text_part(str(text)))
     calls = [
         {

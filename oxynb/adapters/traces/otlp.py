@@ -90,14 +90,13 @@ def _pairs(pairs: list[Json] | None) -> Json:
 
 
 def _value(typed: Json) -> Any:
-    kind, value = next(iter(typed.items()), ("", None))
-    match kind:
-        case "intValue":
-            return int(value)
-        case "doubleValue":
-            return float(value)
-        case "arrayValue":
-            return [_value(each) for each in value.get("values") or ()]
-        case "kvlistValue":
-            return _pairs(value.get("values"))
-    return value
+    match typed:
+        case {"intValue": number}:
+            return int(number)
+        case {"doubleValue": number}:
+            return float(number)
+        case {"arrayValue": array}:
+            return [_value(each) for each in array.get("values") or ()]
+        case {"kvlistValue": mapping}:
+            return _pairs(mapping.get("values"))
+    return next(iter(typed.values()), None)

@@ -35,7 +35,7 @@ class OwnSpan(GenAI):
         return self._exact("oxynb.node.input", input), self._exact("oxynb.node.output", output)
 
     def place(self) -> tuple[str, str, str]:
-        """Its run's id, its node's number, and its caller's. Unlike a span's, these never change."""
+        """Its run's id, its node's number, and its caller's. These are alike in every export."""
         parent = self.take("oxynb.node.parent")
         run_id = self._matching("oxynb.run.id", "[0-9a-f]{16}")
         number = self._matching("oxynb.node.number", "[0-9]+")
@@ -52,7 +52,9 @@ class OwnSpan(GenAI):
         model, server = (self.take(f"oxynb.node.{key}") for key in ("model", "server"))
         node.model, node.server = model and redact(str(model)), server and redact(str(server))
         if rest := self.take_json("oxynb.request"):
-            node.input = dataclasses.replace(node.input, **freeze(snapshot(rest)))
+            settings, schema = dict(rest.get("settings", {})), rest.get("output_schema")
+            settings, schema = freeze(snapshot([settings, schema]))
+            node.input = dataclasses.replace(node.input, settings=settings, output_schema=schema)
 
     def _exact(self, key: str, as_text: Any) -> Any:
         return self.take_json(key) if key in self.attributes else as_text

@@ -34,7 +34,7 @@ def run_of_spans(
     if len(tops) == 1 and (is_own or tops[0].kind not in ("llm", "tool")):
         root = tops[0]
     else:
-        root = tree.root_over(tops, name or _service(fields))
+        root = tree.root_over(tops, name or str(fields.get("service.name", "trace")))
     if not is_own:
         root.kind = "agent"
         tree.unwrap(root)
@@ -48,14 +48,10 @@ def run_of_spans(
     return run
 
 
-def _service(fields: dict[str, Any]) -> str:
-    name = str(fields.get("service.name") or "unknown_service")
-    return "trace" if name.startswith("unknown_service") else name
-
-
 class _Tree:
     def __init__(self, spans: Sequence[Span]) -> None:
         self.spans = {span.node: span for span in spans}
+        self._names = {span.node.name for span in spans}
         self.children = defaultdict[Node, list[Node]](list)
 
     def link(self) -> list[Node]:
@@ -122,7 +118,9 @@ class _Tree:
         children = self.children[node]
         for child in children:
             self.fill_in(child)
-        self.children[node] = with_tool_calls([self.spans[child] for child in children])
+        self.children[node] = with_tool_calls(
+            [self.spans[child] for child in children], self._names
+        )
         if node.kind in ("chain", ""):
             node.kind = "agent" if any(child.kind == "llm" for child in children) else "flow"
         speakers = [each for each in children if each.kind == "llm"]

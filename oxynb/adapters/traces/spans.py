@@ -20,6 +20,7 @@ from oxynb.base.secrets import redact, shown_key
 from oxynb.records.messages import LLMRequest, Messages, Reply, freeze
 from oxynb.records.node import UNKNOWN_SERVER, Node
 from oxynb.records.snapshots import snapshot
+from oxynb.store.tagging import LONGEST_TAG
 
 _NO_MESSAGES = "Its span holds no messages. Its instrumentor may have a setting to capture them."
 _CONVENTIONS = ("gen_ai.", "llm.", "tool.", "graph.", "oxynb.")  # what is unread there is no tag
@@ -130,15 +131,22 @@ def _note_failure(node: Node, raw: RawSpan, read: Convention) -> None:
 def _fields(raw: RawSpan, read: Convention, report: Imported) -> Json:
     """Only the top of a trace speaks for its run, and a span with a parent may prove to be that."""
     fields = {key: raw.resource[key] for key in _OF_THE_SERVICE if key in raw.resource}
+    if str(fields.get("service.name")).startswith("unknown_service"):  # the SDK's default
+        del fields["service.name"]
     if tags := read.take("tag.tags"):
         fields["tags"] = tags
     if isinstance(metadata := data_in(read.take("metadata")), dict):
         read.attributes.update(metadata)
     for key, value in read.attributes.items():
-        if key.startswith(_CONVENTIONS) or may_be_secret(key):
+        if key.startswith(_CONVENTIONS) or may_be_secret(key) or not _is_short(key, value):
             report.leave_out(key)
         else:
             fields[key] = value
     for name in raw.events:
         report.leave_out(f"the event {name}")
     return dict(snapshot(fields))
+
+
+def _is_short(key: str, value: Any) -> bool:
+    """Whether it could be a tag or a score. No more is kept, since it would never be shown."""
+    return key == "tags" or (data_in(value) is value and len(str(value)) <= LONGEST_TAG)

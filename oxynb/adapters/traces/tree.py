@@ -11,13 +11,13 @@ from typing import Any
 from oxynb.base.errors import InvalidValue
 from oxynb.base.secrets import redact
 from oxynb.records.conversations import is_conversation
-from oxynb.records.messages import digest, text_of
+from oxynb.records.messages import digest
 from oxynb.records.node import Node
 from oxynb.records.run import RunRecord
 from oxynb.records.snapshots import snapshot
-from oxynb.records.values import excerpt
+from oxynb.records.values import as_text, excerpt
 
-MOST_CALLS = 100_000  # as many as a MAS allows by default
+MOST_CALLS = 20_000  # a trace's run is written again for each lot of its spans
 DEEPEST = 200
 LONGEST_NAME = 200
 
@@ -34,7 +34,7 @@ class ImportedRun(RunRecord):
         listed = super().summary()
         if is_conversation(self.input):
             opening = next(each for each in self.input if each["role"] == "user")
-            listed["input"] = excerpt(text_of(opening), 200)
+            listed["input"] = excerpt(as_text(opening.get("content")), 200)
         return listed
 
 

@@ -97,8 +97,9 @@ def as_it_was(trace: Trace, node: Node, *, first_call: bool = False) -> Dialogue
     if node.kind == "agent" and turns:
         # The answer as its caller got it, after any aspect or edit.
         schema, last = turns[-1].input.output_schema, turns[-1]
-        # Another framework's agent may give its whole state, or nothing.
-        is_said = schema or node.output_edited or isinstance(node.output, str)
+        # Another framework's agent may give its whole state, or nothing. A log may end in a call.
+        is_text = isinstance(node.output, str) and not calls_of(node)
+        is_said = schema or node.output_edited or is_text
         answer = answer_text(uncited(node.output), schema) if is_said else last.output
         return _until(trace, last, answer, own_turns=True)
     whole = _in_one_exchange(trace, node, node.output)

@@ -91,6 +91,9 @@ class Selection:
     def _turns(self, sample: Sample, *, right: bool) -> Dialogue:
         trace = self._trace(sample.run_id)
         node = trace.run.node(sample.node_id)
+        is_blank = node.input is None and node.output is None
+        if is_blank or not all(turn.input.messages for turn in trace.turns(node)):
+            raise Unfit("its trace was recorded without the messages")
         if right:
             found = corrected(trace, node, sample.correction)
         else:
