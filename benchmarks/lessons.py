@@ -145,6 +145,7 @@ CASES = {
     ],
     10: [once("unscripted", 'Search for "refund". Calculate 5 * 24.', "calculate", "120 days")],
     11: [once("shop", "A green chair in oak", "", "Chairs Oak Green")],
+    12: [once("florist", 'Look up the price of the flower "rose".', "price", "4")],
 }
 FILES = {"monday.txt": "fern", "wish.txt": "mint", "next.txt": "basil", "urgent.txt": "fern"}
 
