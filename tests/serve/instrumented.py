@@ -45,7 +45,7 @@ def main(url):
             # A plain client's calls are one trace only inside a span of the user's.
             own_span = provider.get_tracer("shop").start_as_current_span("clerk")
             with contextlib.nullcontext() if service in ("langgraph", "agents") else own_span:
-                ask("I want tea")
+                ask(f"I want {service}")  # equal runs would share one sample
             instrumentor.uninstrument()
             provider.shutdown()
 

@@ -48,20 +48,20 @@ def received(tmp_path_factory):
 def test_real_instrumentors_give_the_right_trees_and_feed_the_queue(received, tmp_path):
     for service in ("genai", "chat", "responses", "langgraph", "agents"):
         (run,) = received.runs(tag=f"service.name:{service}")
+        sku = f"sku_{service}"
         tree = ["agent clerk", *(f"  {line}" for line in TURNS)]
         if service == "agents":
             tree = ["agent Agent workflow", *(f"  {line}" for line in tree)]
         assert outline(run) == tree
-        assert (run.input, run.output) == ("I want tea", "Done: ordered sku_tea x1.")
+        assert (run.input, run.output) == (f"I want {service}", f"Done: ordered {sku} x1.")
         assert (run.usage.input_tokens, run.usage.output_tokens) == (330, 18)
         assert [(node.input, node.output) for node in run.nodes if node.kind == "tool"] == [
-            ({"item": "tea"}, "sku_tea"),
-            ({"sku": "sku_tea", "count": 1}, "ordered sku_tea x1"),
+            ({"item": service}, sku),
+            ({"sku": sku, "count": 1}, f"ordered {sku} x1"),
         ]
         *_, asked, result = run.nodes[-1].input.messages
         assert asked["tool_calls"][0]["id"] == result["tool_call_id"]
-    samples = received.samples.list("pending")
-    assert sum(sample.count for sample in samples) == received.count() == 5
+    assert [sample.count for sample in received.samples.list("pending")] == [1] * 5
 
     (run,) = received.runs(tag="service.name:langgraph")
     received.annotate(run, score=1)
