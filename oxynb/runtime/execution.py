@@ -269,7 +269,8 @@ class Execution:
         self.close_node(node, status)
 
     def close_node(self, node: Node, status: Status) -> None:
-        node.ended, node.closed = time.time(), self.tick()
+        # A coarse clock must not give it no time at all, which stands for a time that is unknown.
+        node.ended, node.closed = max(time.time(), node.started + 1e-6), self.tick()
         node.status = status  # last, since other threads take it to mean that the rest is set
         self.emit("closed", node)
 

@@ -79,6 +79,14 @@ def test_what_is_not_seen_is_unknown(server):
     assert "The breakpoint serch matched no call" in run.warnings[0]
 
 
+def test_a_model_s_name_may_have_a_colon(server, shop):
+    mas = MAS(External("x", agent_of("openai_chat-sync", server.url, shop.tools, "llama3:8b")))
+    for spec, phase in (("llama3:8b", "before"), ("llama3:8b:after", "after")):
+        run = mas.start("x", LAMP, breakpoints=[spec])
+        assert run.wait_for_pause(60).phase == phase
+        run.cancel()
+
+
 def test_a_name_is_still_checked_where_no_framework_is_reached():
     mas = MAS(External("x", print), Agent("own"))
     with pytest.raises(LookupError, match="no 'serch'"):

@@ -62,7 +62,8 @@ class Breakpoint:
         else:
             place, *condition = _CONDITION.split(spec.strip(), maxsplit=1)
             target, colon, when = place.rpartition(":")
-            if not colon or place in names:
+            # A model's own name may have a colon, as llama3:8b has.
+            if not colon or place in names or (any_name and when not in _WHEN):
                 target, when = place, "before"
             point = cls(target or "*", cast(When, when), *condition)
         if point.target == "if" and "if" not in names:
