@@ -602,6 +602,7 @@ export interface Taker {
   name: string;
   kind: string;
   practice: boolean;
+  external: boolean;
 }
 
 export interface Side {

@@ -91,7 +91,7 @@ def answer_html(run: Run) -> str:
     is_all = bool(urls) and as_text(output) == PICTURE
     html = "" if is_all else _output_html(run)
     if speaker := _last_speaker(run):
-        summary = f"That is from {escape(speaker.name)}. What {escape(run.name)} itself returned"
+        summary = escape(f"{speaker.name} said this. Show what {run.name} returned")
         html = f"{markdown(speaker.output)}<details><summary>{summary}</summary>{html}</details>"
     return html + pictures + (more and f"<p>{more}</p>")
 

@@ -15,6 +15,7 @@ from oxynb.records.node import Node, Status
 from oxynb.records.prices import is_uncounted
 from oxynb.records.values import as_text, excerpt, plain, to_json
 from oxynb.runtime.mas import MAS
+from oxynb.runtime.oxy import Oxy
 from oxynb.runtime.run import Run
 from oxynb.views import saved
 from oxynb.views.editors import Message
@@ -88,11 +89,14 @@ class Attempt(Payload):
         self.side: Side | None = Side(run, nodes[0], nodes, tried.recorded) if nodes else None
 
 
-@dataclass
 class Taker(Payload):
-    name: str
-    kind: str
-    practice: bool
+    """An agent or a model that could take the turn."""
+
+    def __init__(self, oxy: Oxy) -> None:
+        self.name: str = oxy.name
+        self.kind: str = oxy.kind
+        self.practice: bool = oxy.practice
+        self.external: bool = oxy.calls_any_name
 
 
 class TurnDetail(Payload):
@@ -108,7 +112,7 @@ class TurnDetail(Payload):
         self.messages: int = len(messages)
         self.last: Message | None = Message(len(messages) - 1, messages[-1]) if messages else None
         self.has_prompt: bool = any(map(is_instruction, messages))
-        self.takers: list[Taker] = [Taker(oxy.name, oxy.kind, oxy.practice) for oxy in able]
+        self.takers: list[Taker] = [*map(Taker, able)]
         self.why_none: str = NO_SYSTEM if mas is None else ""
         self.recorded: Side = Side(run, node, [node], live)
         self.attempt: Attempt | None = Attempt(tried) if tried else None

@@ -90,7 +90,7 @@ def test_what_cannot_be_tried_says_why(clerk, bank, run, tmp_path):
     clerk.mas.add(
         Workflow("flow", lambda ctx, input: input), FunctionLLM("down", lambda m, t: 1 / 0)
     )
-    with pytest.raises(InvalidValue, match="tool 'order'.*not a model's turn"):
+    with pytest.raises(InvalidValue, match=r"tool 'order'.*not a model's turn"):
         try_turn(clerk.mas, run, 2, "clerk")
     with pytest.raises(InvalidValue, match="cannot be stopped at its first reply"):
         try_turn(clerk.mas, run, 1, "flow")
@@ -100,7 +100,7 @@ def test_what_cannot_be_tried_says_why(clerk, bank, run, tmp_path):
 
     system, *turns = chat("rug")
     greets = imported(bank, tmp_path, [system, {"role": "assistant", "content": "Hi"}, *turns])
-    with pytest.raises(InvalidValue, match="An agent cannot take this turn.*Try a model"):
+    with pytest.raises(InvalidValue, match=r"An agent cannot take this turn.*Try a model"):
         try_turn(clerk.mas, greets, 1, "clerk")
     with pytest.warns(OxyWarning, match="1 of the turns are left out. Node 1"):
         assert len(bank.add_turns("greeted", greets)) == 2

@@ -106,7 +106,11 @@ export function Debugger({
       <Header store={store} head={head} onBranch={open} />
       {origin && (
         <div class="oxy-bar">
-          <Button icon="left" label="The recorded turn" onClick={() => show(origin)} />
+          <Button
+            icon="left"
+            label="The recorded turn"
+            onClick={() => (show(origin), onOpen?.(origin))}
+          />
         </div>
       )}
       <div class="oxy-bar oxy-toolbar">

@@ -137,6 +137,7 @@ function Chooser(
           ? "A model gets the recorded request, with its system prompt and its tools. "
           : "An agent has its own prompt and tools. "}
         It stops at its first reply, so the tools that it asks for do not run.
+        {taker.external && " Its own code does run, with any tool that oxynb cannot see."}
         {turn.takers.every(({ kind }) => kind === "llm") &&
           " No agent is defined yet: %%oxy agent defines one."}
       </p>
