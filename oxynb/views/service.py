@@ -191,9 +191,7 @@ class Service:
     def set_breakpoint(self, run: str, spec: str, on: bool) -> list[str]:
         watch = self._watch(run)
         points: list[str | Breakpoint] = [p for p in watch.breakpoints if str(p) != spec]
-        if on:  # a model's own name may have a colon, as llama3:8b has
-            is_name = any(node.name == spec for node in watch.run.nodes)
-            points.append(Breakpoint(spec) if is_name else spec)
+        points += [spec] if on else []
         if watch.run.status in ACTIVE:
             watch.run.breakpoints = points
         else:
