@@ -34,7 +34,8 @@ datasets.dataset.Dataset retrieval.collection.Knowledge evolve.report.Report
 evolve.report.Difference evolve.proposal.Proposal evolve.versions.Versions
 labelling.records.Preference labelling.agreement.Agreement datasets.dataset.Item
 records.retrieval.Passage datasets.training.exporting.Exported store.prompts.Version
-evolve.report.Row evolve.proposal.Candidate evolve.rewards.Reward"""
+evolve.report.Row evolve.proposal.Candidate evolve.rewards.Reward evolve.trying.TriedTurn
+adapters.traces.report.Imported"""
 # What oxynb's own parts ask of each other. It is no promise, so it is not listed.
 MACHINERY = {
     "Agent": "look_up prompt_with choose_tools answer_schema answer",
@@ -47,7 +48,7 @@ MACHINERY = {
     "Cache": "get put remark_on",
     "Agreement": "of with_people",
     "Examples": "nearest",
-    "Samples": "follow of_run hold",
+    "Samples": "follow take_in of_run hold",
     "Dataset": "owner part",
     "Knowledge": "owner",
     "Graph": "tree_rows",
@@ -60,6 +61,8 @@ MACHINERY = {
     "shares_scope strand branch unreplayed labels effect",
     "Oxy": "from_arguments to_arguments shape_input carry_over revive_output replay_key cache_key"
     " remember_recipe changed_settings",
+    "External": "watch",
+    "Imported": "complain leave_out reading",
     "Skill": "perform read",
 }
 MADE_BY_OXYNB = {

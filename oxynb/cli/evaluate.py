@@ -11,7 +11,8 @@ from oxynb.bank.flags import IMPORT_FLAGS, values
 from oxynb.base.errors import InvalidValue
 from oxynb.cli.app import load_app
 from oxynb.cli.terminal import say
-from oxynb.records.values import as_text, excerpt
+from oxynb.records.conversations import as_line
+from oxynb.records.values import excerpt
 
 MOST_SHOWN = 10
 
@@ -63,7 +64,7 @@ def _evaluate(args: argparse.Namespace) -> int:
     say(report)
     for row in report.wrong_rows()[:MOST_SHOWN]:
         given, got, wanted = (
-            excerpt(as_text(v), 70) for v in (row.input, row.error or row.output, row.expected)
+            excerpt(as_line(v), 70) for v in (row.input, row.error or row.output, row.expected)
         )
         say(
             f"  {row.run_id[:8]}  {given} → {got}"
