@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass
 from typing import Any
 
 from oxynb.base.errors import Failure
 from oxynb.records.for_model import content_for_model, uncut_text
 from oxynb.records.messages import FrozenDict, freeze
+
+_strict_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
 @dataclass(slots=True)
@@ -23,9 +26,7 @@ class ToolResult:
     @property
     def asked(self) -> FrozenDict:
         """The call, as an assistant's message lists it."""
-        # Text stands for broken JSON, which a server would refuse to be sent again.
-        text = "{}" if isinstance(self.arguments, str) else uncut_text(self.arguments)
-        function = FrozenDict(name=self.name, arguments=text)
+        function = FrozenDict(name=self.name, arguments=_as_json(self.arguments))
         return FrozenDict(id=self.id, type="function", function=function)
 
     @property
@@ -33,3 +34,12 @@ class ToolResult:
         """The tool's message, which gives the model the output or the error."""
         content = content_for_model(self.output if self.error is None else f"Error: {self.error}")
         return FrozenDict(role="tool", tool_call_id=self.id, content=freeze(content))
+
+
+def _as_json(arguments: Any) -> str:
+    if isinstance(arguments, str):  # broken JSON, which a server would refuse to be sent again
+        return "{}"
+    try:
+        return _strict_json(arguments)
+    except (TypeError, ValueError, RecursionError):  # an edit or a script may give any object
+        return uncut_text(arguments)
