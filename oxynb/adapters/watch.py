@@ -52,6 +52,7 @@ class Place:
 
     def __init__(self, watch: Watch, ctx: Context) -> None:
         self.watch, self.ctx, self._position = watch, ctx, position_of(ctx)
+        self._is_a_model = ctx.record.kind == "llm"
         self.last_reply: Reply | None = None
         self.owner: Any = None  # the framework's own object, while a second hook may see its call
         self._history = Messages()
@@ -68,7 +69,7 @@ class Place:
 
     def is_watching(self) -> bool:
         # What a model calls to do its work is that same call. A run begun here records its own.
-        is_inside = self.ctx.record.kind == "llm" or not strands.is_of(self._position[0])
+        is_inside = self._is_a_model or not strands.is_of(self._position[0])
         return not is_inside and not self.watch.is_left_running
 
     def shared(self, messages: list[dict[str, Any]]) -> Messages:

@@ -120,7 +120,10 @@ class Bank:
         return self.prompt_store.used_by(self._find(run).id)
 
     def overview(self, **filters: Unpack[Filters]) -> list[dict[str, Any]]:
-        """For `runs(**filters)`, by component and time: runs, errors, seconds, tokens and score."""
+        """For `runs(**filters)`, by component and time: runs, errors, seconds, tokens and score.
+
+        `seconds` is the mean of the `timed` runs. The `uncounted` runs used further tokens.
+        """
         with self.database.reading() as connection:
             return catalog.overview(connection, filters)
 

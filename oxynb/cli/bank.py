@@ -53,16 +53,17 @@ def _show(args: Args) -> None:
 
 def _import(args: Args) -> int:
     """Import traces or chat logs as runs; or with a name first, a table as a dataset."""
-    for_runs = values(args, (*flags.NAME_FLAGS, *flags.TRACE_FLAGS))
-    for_table = values(args, flags.IMPORT_FLAGS)
-    if wrong := list(for_table if args.table is None else for_runs):
-        form = "import DATASET TABLE" if args.table is None else "import FILE, with no dataset"
+    for_runs, for_table = values(args, flags.TRACE_FLAGS), values(args, flags.IMPORT_FLAGS)
+    if args.run_name is not None:
+        for_runs["name"] = args.run_name
+    if wrong := list(for_table if args.file is None else for_runs):
+        form = "import DATASET TABLE" if args.file is None else "import FILE, with no dataset"
         raise InvalidValue(f"--{wrong[0]} goes with {form}.")
     bank = _bank(args, create=True)
-    if args.table is None:
-        say(report := bank.import_traces(args.first, **for_runs))
+    if args.file is None:  # so the first word is the file
+        say(report := bank.import_traces(args.name, **for_runs))
         return 2 if report.problems else 0
-    data = bank.import_dataset(args.first, args.table, **for_table)
+    data = bank.import_dataset(args.name, args.file, **for_table)
     say(f"{data} holds {len(data):,} items.")
     return 0
 
@@ -111,12 +112,14 @@ def register(commands: Any) -> None:
 
     action(_ls, flags.FILTER_FLAGS).add_argument("--limit", type=int, default=20, metavar="N")
     action(_show).add_argument("run", help="the start of its id, or last")
-    importing = action(_import, (*flags.NAME_FLAGS, *flags.TRACE_FLAGS, *flags.IMPORT_FLAGS))
+    importing = action(_import, (*flags.TRACE_FLAGS, *flags.IMPORT_FLAGS))
+    for names, options in flags.NAME_FLAGS:
+        importing.add_argument(*names, dest="run_name", metavar="NAME", **options)
     importing.usage = "%(prog)s [options] FILE\n       %(prog)s [options] DATASET TABLE"
-    importing.add_argument("first", metavar="FILE or DATASET", help="a FILE may be a folder")
+    importing.add_argument("name", metavar="FILE or DATASET", help="a FILE may be a folder")
     # With nargs="?", no flag could stand between the two.
     table = importing.add_argument(
-        "table", metavar="TABLE", help="CSV, TSV, JSON, JSON Lines or xlsx"
+        "file", metavar="TABLE", help="CSV, TSV, JSON, JSON Lines or xlsx"
     )
     table.required = False
     exporting = action(_export, flags.EXPORT_FLAGS)

@@ -27,8 +27,8 @@ from oxynb.retrieval.embedder import Embedder
     flag(
         "--turns",
         nargs="+",
-        metavar=("RUN", "NODE"),
-        help="add a run's model turns, or those named. --expected is then the right reply",
+        metavar="RUN_OR_NODE",
+        help="a run, for all its model's turns, then any nodes to keep to. --expected is the reply",
     ),
     KEEP_PROMPT,
     OUT,

@@ -173,21 +173,26 @@ def tags_of(connection: sa.Connection, ids: Any) -> dict[str, list[str]]:
 
 def records(connection: sa.Connection, filters: Filters) -> list[dict[str, Any]]:
     tags = tags_of(connection, sa.select(_runs.c.id).where(*conditions(connection, filters)))
-    return [
-        {
-            "id": row["id"],
-            "name": row["name"],
-            "status": rows.status_of(row),
-            "started": datetime.datetime.fromtimestamp(row["started"], datetime.UTC),
-            "seconds": row["ended"] and row["ended"] - row["started"],
-            **json.loads(row["summary"]),
-            "score": row["score"],
-            "tags": tags.get(row["id"], []),
-            "session": row["session"],
-            "forked_from": row["forked_from"],
-        }
-        for row in connection.execute(_newest_first(connection, filters)).mappings()
-    ]
+    found = connection.execute(_newest_first(connection, filters)).mappings()
+    return [_record(row, tags.get(row["id"], [])) for row in found]
+
+
+def _record(row: sa.RowMapping, tags: list[str]) -> dict[str, Any]:
+    """A time or a count that was not seen is None."""
+    summary = json.loads(row["summary"])
+    return {
+        "id": row["id"],
+        "name": row["name"],
+        "status": rows.status_of(row),
+        "started": datetime.datetime.fromtimestamp(row["started"], datetime.UTC),
+        "seconds": (row["ended"] and row["ended"] - row["started"]) or None,
+        **summary,
+        "tokens": None if summary.get("uncounted") else summary["tokens"],
+        "score": row["score"],
+        "tags": tags,
+        "session": row["session"],
+        "forked_from": row["forked_from"],
+    }
 
 
 def overview(connection: sa.Connection, filters: Filters) -> list[dict[str, Any]]:
@@ -204,22 +209,26 @@ def overview(connection: sa.Connection, filters: Filters) -> list[dict[str, Any]
         for number in (rows.place_of(start), width * 10**6 << rows.PLACE_BITS)
     )
     bucket = ((_runs.c.place - origin) // step).label("bucket")
+    took, summary = f.nullif(_runs.c.ended - _runs.c.started, 0), _runs.c.summary
+    is_uncounted = summary.like('%"uncounted":%') & summary.not_like('%"uncounted":0%')
     query = sa.select(
         _runs.c.name,
         bucket,
         f.count(),
         f.count(sa.case((_runs.c.status == "failed", 1))),
-        f.avg(_runs.c.ended - _runs.c.started),
+        f.avg(took),
         f.sum(_runs.c.tokens),
         f.avg(_runs.c.score),
         f.count(_runs.c.score),
+        f.count(took),
+        f.count(sa.case((is_uncounted, 1))),
     )
     grouped = query.where(*where).group_by(_runs.c.name, bucket).order_by(bucket)
     return [
         {"name": name, "start": start + index * width, "width": width, "runs": runs}
         | {"errors": errors, "seconds": seconds, "tokens": int(tokens or 0)}
-        | {"score": score, "scored": scored}
-        for name, index, runs, errors, seconds, tokens, score, scored in connection.execute(grouped)
+        | dict(zip(("score", "scored", "timed", "uncounted"), rest, strict=True))
+        for name, index, runs, errors, seconds, tokens, *rest in connection.execute(grouped)
     ]
 
 

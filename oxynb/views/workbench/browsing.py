@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import bisect
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any, Literal, cast
@@ -57,7 +56,7 @@ class Bucket(Payload):
     score: float | None
     scored: int
     timed: int
-    uncounted: int = 0
+    uncounted: int
 
 
 class Browsing(Service):
@@ -111,8 +110,7 @@ class Browsing(Service):
 
     @request
     def overview(self, filters: Any) -> list[Bucket]:
-        found = [Bucket(**each, timed=each["runs"]) for each in self._bank().overview(**filters)]
-        self._leave_out_unknown(found, filters)
+        found = [Bucket(**each) for each in self._bank().overview(**filters)]
         sums = defaultdict[str, Counter[str]](Counter)
         for each in found:
             sums[each.name].update(runs=each.runs, errors=each.errors, tokens=each.tokens)
@@ -124,25 +122,6 @@ class Browsing(Service):
         heads = ["Name", "Runs", "Errors", "Tokens"]
         self._saw(saved.heading("OxyBank: overview"), saved.table(heads, lines))
         return found
-
-    def _leave_out_unknown(self, buckets: list[Bucket], filters: Any) -> None:
-        """The bank's sums take a time or a count that was not seen for zero."""
-        runs, by_name = tables.runs.c, defaultdict[str, list[Bucket]](list)
-        for bucket in buckets:
-            by_name[bucket.name].append(bucket)
-        untimed = runs.started == runs.ended
-        uncounted = runs.summary.like('%"uncounted":%') & runs.summary.not_like('%"uncounted":0%')
-        query = sa.select(runs.name, runs.started, untimed, uncounted).where(untimed | uncounted)
-        with self._bank().database.reading() as connection:
-            found = connection.execute(query.where(*catalog.conditions(connection, filters))).all()
-        for name, started, is_untimed, is_uncounted in found:
-            if own := by_name[name]:  # unless it was stored just now
-                bucket = own[max(0, bisect.bisect(own, started, key=lambda b: b.start) - 1)]
-                bucket.timed -= bool(is_untimed)
-                bucket.uncounted += bool(is_uncounted)
-        for each in buckets:
-            total = (each.seconds or 0) * each.runs
-            each.seconds = total / each.timed if total and each.timed > 0 else None
 
     @request
     def set_tags(self, run: str, text: str) -> None:
