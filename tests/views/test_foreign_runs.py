@@ -99,6 +99,7 @@ def test_a_log_s_time_and_tokens_are_unknown_in_every_view(run, bank, tmp_path):
     (seconds,) = (bucket.seconds for bucket in buckets if bucket.seconds is not None)
     assert seconds == pytest.approx(real.ended - real.started, rel=0.01)
     assert "at least" in workbench.picture()["text/plain"]
+    assert bank.to_pandas(tag="imported")[["seconds", "tokens"]].isna().all(axis=None)
 
 
 def test_an_opaque_agent_s_report_says_unknown_even_if_it_fails():
