@@ -61,7 +61,6 @@ MACHINERY = {
     "shares_scope strand branch unreplayed labels effect",
     "Oxy": "from_arguments to_arguments shape_input carry_over revive_output replay_key cache_key"
     " remember_recipe changed_settings",
-    "External": "watch",
     "Imported": "complain leave_out reading",
     "Skill": "perform read",
 }

@@ -7,9 +7,10 @@ from collections.abc import Iterable
 from types import CodeType
 from typing import Any, NamedTuple
 
-from oxynb.adapters.external import Watching
+from oxynb.adapters.running import run_watched
 from oxynb.base.errors import InvalidValue
 from oxynb.runtime.context import Context
+from oxynb.runtime.oxy import Oxy
 
 
 class Code(NamedTuple):
@@ -36,11 +37,14 @@ class Code(NamedTuple):
         return value
 
 
-class WatchedCell(Watching):
+class WatchedCell(Oxy):
     """A run's input is its cell's text, so a fork runs the very cell that its original did.
 
     It runs no other text than it has been given here: none from a bank, a model or a request.
     """
+
+    kind = "agent"
+    calls_any_name = True
 
     def __init__(self, name: str) -> None:
         super().__init__(name, description="The cells that were run under %%oxy watch.")
@@ -54,11 +58,10 @@ class WatchedCell(Watching):
                 f"{self.name!r} runs only a cell that this kernel has run under %%oxy watch, "
                 "just as it was then. Run that cell first, or define an External."
             )
-        return await self.watch(
+        return await run_watched(
             ctx,
             code.arun if code.awaits else code.run,
             is_async=code.awaits,
             repeatable=code.repeatable_tools,
             main_thread=code.main_thread,
-            on_cells_loop=True,  # where the clients that earlier cells awaited are at home
         )

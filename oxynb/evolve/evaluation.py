@@ -120,6 +120,7 @@ class Evaluation:
     ) -> Report:
         """Blocks. The work is done on the runs' own loop."""
         report = self.report
+        threads.remember_main_loop()
         work = self._work(whole_number(concurrency, 1, "concurrency"), Allowance(budget))
         done = asyncio.run_coroutine_threadsafe(work, threads.loop())
         done.add_done_callback(lambda _: threads.announce())

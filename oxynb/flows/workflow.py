@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import Any, Unpack
 
 from oxynb.base.errors import InvalidValue
 from oxynb.records.typed import Declared
 from oxynb.runtime.context import Context
-from oxynb.runtime.oxy import Options, Oxy, input_parameters
+from oxynb.runtime.oxy import Options
+from oxynb.runtime.typed_function import TypedFunction
 from oxynb.runtime.user_function import UserFunction, signature_of
 
 
-class Workflow(Oxy):
+class Workflow(TypedFunction):
     """`function(ctx, input)`, sync or async, which calls the components in `uses`."""
 
     def __init__(
@@ -40,16 +41,3 @@ class Workflow(Oxy):
 
     async def execute(self, ctx: Context, input: Any) -> Any:
         return await self._call(ctx, ctx, input)
-
-    @property
-    def parameters(self) -> Mapping[str, Any]:
-        return input_parameters(self._takes.schema() or {"type": "string"})
-
-    def validate_input(self, input: Any) -> Any:
-        return self._takes.validate(input, f"input for {self.name!r}")
-
-    def validate_output(self, output: Any) -> Any:
-        return self._returns.validate(output, f"output for {self.name!r}")
-
-    def revive_output(self, kept: Any) -> Any:
-        return self._returns.revive(kept)

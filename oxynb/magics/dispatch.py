@@ -11,7 +11,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from IPython.core.magic import no_var_expand
 
 import oxynb.magics
-from oxynb.base import errors
+from oxynb.base import errors, threads
 from oxynb.base.errors import InvalidValue, OxyError, did_you_mean
 from oxynb.base.secrets import redact
 from oxynb.magics import completion, guide, journal
@@ -84,6 +84,7 @@ def register(shell: InteractiveShell) -> None:
     journal.register(shell)
     errors.name_source = name_source
     display.notebook_mas = current
+    threads.remember_main_loop()  # for runs that a widget or a search starts from another thread
     current()  # fixes the bank's place, before the notebook can change its folder
 
 

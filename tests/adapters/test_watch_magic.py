@@ -57,6 +57,16 @@ def test_a_cell_may_await_block_or_stay_on_its_thread(cells, flags, agent, call)
     )
 
 
+def test_an_async_external_shares_its_client_s_loop_with_the_cells(cells):
+    cells(
+        "import asyncio\nloops = [asyncio.get_running_loop()]",
+        "%%oxy external\nasync def where(text):\n    loops.append(asyncio.get_running_loop())",
+        "oxynb.evaluate(mas, 'where', [('a', 'b'), ('c', 'd')])",
+        "%oxy run where a",
+        "assert len(loops) == 4 and len(set(loops)) == 1",
+    )
+
+
 def test_what_a_cell_prints_and_how_it_fails(cells):
     assert cells("%%oxy watch\n%env SHOP=open\nprint('Hello')").endswith("Hello\n")
     told = cells("%%oxy watch\nx = 1\nx / 0", fails=True)
