@@ -60,7 +60,7 @@ MACHINERY = {
     "Node": "extends mutates given opened closed marks "
     "shares_scope strand branch unreplayed labels effect",
     "Oxy": "from_arguments to_arguments shape_input carry_over revive_output replay_key cache_key"
-    " remember_recipe changed_settings",
+    " replay_hint remember_recipe changed_settings",
     "Imported": "complain leave_out reading",
     "Skill": "perform read",
 }

@@ -15,6 +15,7 @@ from oxynb.base import strands
 from oxynb.base.errors import CallError, Failure, InvalidValue, LimitError
 from oxynb.base.schemas import first_problem
 from oxynb.base.strands import Strand
+from oxynb.records.snapshots import has_changed, snapshot
 from oxynb.runtime.context import Context
 from oxynb.runtime.handover import Ended, Handover, Turn
 from oxynb.runtime.oxy import Oxy
@@ -171,6 +172,7 @@ class ForeignTool(ForeignCall):
     """Its input is a dict of arguments, as its model gave them."""
 
     kind = "tool"
+    context: Any = None  # the user's object that it is given besides, and may keep its state in
 
     def __init__(
         self, place: Place, name: str, arguments: Any, original: Original, call_id: str = ""
@@ -180,6 +182,15 @@ class ForeignTool(ForeignCall):
 
     def strand(self) -> Strand:
         return self.place.strand_for(self.name, self.input, self.call_id) or super().strand()
+
+    def inside(self, turn: Turn) -> Place:
+        self._node, self._before = turn.ctx.record, snapshot(_state_of(self.context))
+        return super().inside(turn)
+
+    def succeed(self, native: Any) -> None:
+        # Its record would not bring that change back, so a fork must ask.
+        self._node.mutates = has_changed(_state_of(self.context), self._before)
+        super().succeed(native)
 
     def validate_input(self, input: Any) -> Any:
         if isinstance(self.input, Mapping) and not isinstance(input, Mapping):
@@ -202,3 +213,8 @@ class ForeignTool(ForeignCall):
 
     def replay_key(self, given: Any) -> str:
         return steady(super().replay_key(given))
+
+
+def _state_of(context: Any) -> Any:
+    has_own = hasattr(context, "__dict__") and not isinstance(context, (dict, list, type))
+    return vars(context) if has_own else context

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import uuid
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from langchain_core import messages as lc
-from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_core.tools.base import _format_output
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
@@ -26,19 +27,22 @@ from oxynb.adapters.forms.form import (
 from oxynb.adapters.model_calls import as_data, server_of
 from oxynb.adapters.streams import StreamedModel
 from oxynb.adapters.watch import Place
+from oxynb.base.libraries import is_a
 from oxynb.records.messages import NO_USAGE, LLMRequest, Reply, ToolCall, Usage
 from oxynb.records.values import json_in, plain
+from oxynb.runtime.handover import Ended
 
 _ROLES = {"human": "user", "system": "system"}
+_RUNTIME = "langgraph.prebuilt.tool_node.ToolRuntime"
 _NO_SETTINGS = ("model", "model_name", "_type", "stream", "run_manager", "tools")
 
 
 def generate(place: Place, original: Original) -> Callable[[], Any]:
-    return _Generation(place, original).call
+    return _Generation(place, original).generate
 
 
 def agenerate(place: Place, original: Original) -> Callable[[], Any]:
-    return _Generation(place, original).acall
+    return _Generation(place, original).agenerate
 
 
 def stream(place: Place, original: Original) -> Callable[[], Any]:
@@ -85,6 +89,36 @@ class _Generation(StreamedModel):
     def identity(self) -> Any:
         return [*super().identity(), type(self.original.instance).__name__, self._tools]
 
+    def generate(self) -> ChatResult:
+        result: ChatResult = self.call()
+        for manager, chunk in self._unsent(result, is_async=False):
+            manager.on_llm_new_token(chunk.text, chunk=chunk)
+        return result
+
+    async def agenerate(self) -> ChatResult:
+        result: ChatResult = await self.acall()
+        for manager, chunk in self._unsent(result, is_async=True):
+            await manager.on_llm_new_token(chunk.text, chunk=chunk)
+        return result
+
+    def _unsent(self, result: ChatResult, *, is_async: bool) -> list[tuple[Any, Any]]:
+        """A graph's stream gets a reply's tokens from callbacks, which a held one has not made."""
+        given = self.original.kwargs
+        was_sent = self._made is not None and not self.may_change
+        if was_sent or not given.get("run_manager"):
+            return []
+        if not self.original.instance._should_stream(async_api=is_async, **given):
+            return []
+        return [(given["run_manager"], ChatGenerationChunk(message=_as_chunk(result)))]
+
+    def outcome(self, ended: Ended) -> ChatResult:
+        result: ChatResult = super().outcome(ended)
+        # With its old id, a cached reply would take the place of the first one in a graph's state.
+        for each in result.generations:
+            if each.message.id is None or (ended.node and ended.node.cached):
+                each.message.id = f"lc_run--{uuid.uuid4()}"
+        return result
+
     def as_asked(self, request: LLMRequest) -> Original:
         asked = super().as_asked(request)
         if self.may_change and "run_manager" in asked.kwargs:  # which would pass its tokens on
@@ -100,8 +134,7 @@ class _Generation(StreamedModel):
 
     def reply_of(self, native: ChatResult) -> tuple[Reply, Any]:
         said = [lc.message_chunk_to_message(each.message) for each in native.generations]
-        # With its old id, a reply would take the place of the first one in a graph's state.
-        data = [as_data(lc.message_to_dict(each.model_copy(update={"id": None}))) for each in said]
+        data = [as_data(lc.message_to_dict(each)) for each in said]
         return _reply(said[0]), data
 
     def revived(self, data: Any) -> ChatResult:
@@ -120,6 +153,7 @@ class _Generation(StreamedModel):
             [*thoughts, *said] if thoughts else str(reply),
             tool_calls=[call for call in calls if isinstance(call["args"], dict)],
             invalid_tool_calls=[{**c, "error": None} for c in calls if isinstance(c["args"], str)],
+            id=was.id,
             additional_kwargs=extra | _parsed(reply, was),
             response_metadata=was.response_metadata,
             usage_metadata=was.usage_metadata,
@@ -145,19 +179,23 @@ class _Stream(_Generation):
         return _result(pieces[0] + pieces[1:] if pieces[1:] else pieces[0])
 
     def split(self, native: ChatResult) -> Iterable[Any]:
-        message: Any = native.generations[0].message
-        calls = [*message.tool_calls, *message.invalid_tool_calls]
-        chunks: list[Any] = [
-            {
-                "name": call["name"],
-                "args": arguments_text(call["args"]),
-                "id": call["id"],
-                "index": at,
-            }
-            for at, call in enumerate(calls)
-        ]
-        fields = message.model_dump(exclude={"type", "tool_calls", "invalid_tool_calls"})
-        return [lc.AIMessageChunk(**fields, tool_call_chunks=chunks, chunk_position="last")]
+        return [_as_chunk(native)]
+
+
+def _as_chunk(native: ChatResult) -> Any:
+    message: Any = native.generations[0].message
+    calls = [*message.tool_calls, *message.invalid_tool_calls]
+    chunks: list[Any] = [
+        {
+            "name": call["name"],
+            "args": arguments_text(call["args"]),
+            "id": call["id"],
+            "index": at,
+        }
+        for at, call in enumerate(calls)
+    ]
+    fields = message.model_dump(exclude={"type", "tool_calls", "invalid_tool_calls"})
+    return lc.AIMessageChunk(**fields, tool_call_chunks=chunks, chunk_position="last")
 
 
 def _result(*messages: Any) -> ChatResult:
@@ -214,6 +252,8 @@ class _ToolRun(ForeignTool):
         super().__init__(
             place, tool.name, shown, original, original.kwargs.get("tool_call_id") or ""
         )
+        injected = given.values() if isinstance(given, dict) else ()
+        self.context = next((each.context for each in injected if is_a(each, _RUNTIME)), None)
         self._has_artifact = bool(self.call_id) and tool.response_format == "content_and_artifact"
 
     def schema(self) -> Mapping[str, Any]:

@@ -13,7 +13,6 @@ from oxynb.adapters.agent_calls import ForeignAgent
 from oxynb.adapters.calls import Original
 from oxynb.adapters.for_langchain import as_chat
 from oxynb.adapters.watch import Place
-from oxynb.runtime.handover import Turn
 
 
 def invoke(place: Place, original: Original) -> Callable[[], Any]:
@@ -45,13 +44,24 @@ class _Graph(ForeignAgent):
             name = ensure_config(original.argument(1, "config"))["metadata"].get("langgraph_node")
         super().__init__(place, name or "graph", _shown(original.argument(0, "input")), original)
 
-    def inside(self, turn: Turn) -> Place:
-        if self.original.instance.checkpointer and turn.ctx.run.forked_from:
-            turn.ctx.warn(
-                "A fork does not rewind a graph's checkpointer. If the first run's thread_id is "
-                "used again, the graph goes on from where that run ended."
+    def open(self) -> None:
+        if self.place.ctx.run.forked_from and self._goes_on_from_another_run():
+            self.place.ctx.warn(
+                "A fork does not rewind a graph's checkpointer, so this graph goes on from where "
+                "its thread is now, and adds to that. Make a new thread_id in the watched code."
             )
-        return super().inside(turn)
+        super().open()
+
+    def _goes_on_from_another_run(self) -> bool:
+        saver, config = self.original.instance.checkpointer, self.original.argument(1, "config")
+        thread = (config or {}).get("configurable", {}).get("thread_id")
+        if not hasattr(saver, "get_tuple") or thread is None or thread in self.place.watch.threads:
+            return False
+        self.place.watch.threads.add(thread)
+        try:
+            return saver.get_tuple(config) is not None
+        except Exception:  # an async one cannot be asked from here
+            return True
 
     def is_failure(self, error: Exception) -> bool:
         return not isinstance(error, GraphBubbleUp)  # an interrupt, or a handoff

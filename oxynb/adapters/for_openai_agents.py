@@ -236,6 +236,7 @@ class _ToolRun(ForeignTool):
         context, text = original.args
         call_id = getattr(context, "tool_call_id", "")
         super().__init__(place, original.instance.name, parse_arguments(text), original, call_id)
+        self.context = context.context
 
     def schema(self) -> Mapping[str, Any]:
         return self.original.instance.params_json_schema  # type: ignore[no-any-return]

@@ -196,7 +196,7 @@ class _StreamedRequest(_Request):
 class _ToolRun(ForeignTool):
     def __init__(self, place: Place, original: Original, call: Any, definition: Any) -> None:
         super().__init__(place, call.tool_name, _arguments(call), original, call.tool_call_id)
-        self._definition = definition
+        self._definition, self.context = definition, original.instance.deps
 
     def schema(self) -> Mapping[str, Any]:
         return self._definition.parameters_json_schema  # type: ignore[no-any-return]

@@ -64,6 +64,7 @@ class _FunctionCall(ForeignTool):
         self._rest = next((p.name for p in parameters if p.kind is p.VAR_KEYWORD), "")
         shown |= shown.pop(self._rest, {})
         super().__init__(place, name, shown, Original(function, None, bound.args, bound.kwargs))
+        self.context = self._own.get("self")
 
     @functools.cached_property
     def _as_tool(self) -> Tool | None:

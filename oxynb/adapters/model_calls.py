@@ -125,14 +125,17 @@ class ForeignModel(ForeignCall, LLM):
         return [type(self).__name__, self.model, self.server]
 
     def cache_key(self, input: LLMRequest) -> str:
-        asked = [list(map(_gist, input.messages)), input.tools, input.output_schema, input.settings]
-        return digest(canonical_json([self.identity(), *asked]))
+        return digest(canonical_json([self.identity(), _whole(input)]))
 
     def replay_key(self, given: Any) -> str:
         # A tool that is not watched runs again in a fork, and may give another result.
         said = (m for m in given.messages if m["role"] in ("user", "assistant", "tool"))
         turns = ["tool" if message["role"] == "tool" else _gist(message) for message in said]
         return digest(steady(canonical_json(turns)))
+
+    def replay_hint(self, given: Any) -> str:
+        # Parallel branches may differ only in their prompts, and come in another order.
+        return digest(steady(canonical_json(_whole(given))))
 
     # The reply.
 
@@ -193,6 +196,11 @@ def _say_the_same(reply: Reply, other: Any) -> bool:
 
 def _new_id() -> str:
     return f"call_{uuid.uuid4().hex[:24]}"
+
+
+def _whole(request: LLMRequest) -> Any:
+    messages = list(map(_gist, request.messages))
+    return [messages, request.tools, request.output_schema, request.settings]
 
 
 def _gist(message: Message) -> Any:

@@ -29,6 +29,8 @@ Handler = Callable[[Place, Original], Callable[[], Any] | None]
 # By a framework's module: its function, and the handler in this package.
 HOOKS: dict[str, dict[str, str]] = {
     "concurrent.futures.thread": {"ThreadPoolExecutor.submit": "concurrency.submit"},
+    "concurrent.futures._base": {"Future.result": "concurrency.result"},
+    "threading": {"Event.wait": "concurrency.wait"},
     "asyncio.base_events": {"BaseEventLoop.create_task": "concurrency.create_task"},
     "openai._base_client": {
         "SyncAPIClient.request": "for_clients.request",

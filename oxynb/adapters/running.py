@@ -63,7 +63,11 @@ def _run(place: Place, code: Callable[[], Any]) -> Any:
 
 async def _arun(place: Place, work: Any) -> Any:
     with patches.intercepting(), place.entered():
-        return await (work if inspect.iscoroutine(work) else work())
+        try:
+            return await (work if inspect.iscoroutine(work) else work())
+        except KeyboardInterrupt:  # on the notebook's loop, it lands in whichever task is running
+            place.ctx.run.cancel()
+            raise asyncio.CancelledError from None
 
 
 async def _conclude(ctx: Context, watch: Watch) -> None:

@@ -23,6 +23,7 @@ class Watch:
         self.is_over = False  # its function has returned, so what is left of it runs unwatched
         self.is_stopped = False  # what is left of it must make no call
         self.saw_a_model = False
+        self.threads: set[Any] = set()  # of a checkpointer, that it has used
         self.limit: Failure | None = None  # one that was reached, which a framework may swallow
         self.raised: list[tuple[BaseException, Failure]] = []  # by its calls, the latest last
         self.at_the_end: dict[Handover, Callable[[], object]] = {}  # for calls that were left open

@@ -34,6 +34,7 @@ def import_traces(intake: Intake, path: Path) -> Imported:
                 runs, spans = [], []
     intake.add_runs(runs)
     intake.add_spans(spans)
+    intake.take_back_ratings()
     intake.close(intake.touched)
     return report
 

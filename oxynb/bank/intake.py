@@ -43,6 +43,8 @@ class Intake:
         self._database, self._samples, self.name, self.score = database, samples, name, score
         self.report = Imported()
         self.touched: set[str] = set()  # the runs that it was given spans of
+        self._scored = defaultdict[str, dict[str, float]](dict)  # by field, and then by run
+        self._off_scale: set[str] = set()
 
     def add_runs(self, runs: Sequence[ImportedRun]) -> None:
         for batch in batches(runs, RUNS_AT_ONCE):
@@ -54,6 +56,21 @@ class Intake:
                         _write(connection, run, ())
                         self._samples.take_in(connection, [run])
                         self.report.added.append(run.id)
+                        self._off_scale |= run.off_scale
+                        for field, score in run.scores.items():
+                            self._scored[field][run.id] = score
+
+    def take_back_ratings(self) -> None:
+        """A field that proves to go beyond 1 is on another scale, where 1 may be the worst."""
+        for field in self._off_scale:
+            scored, own = self._scored.pop(field, {}), tables.rewards.c
+            with self._database.writing() as connection:
+                for batch in batches(scored):
+                    wrong = own.run_id.in_(batch), own.scorer == field, own.reason == FROM_SOURCE
+                    connection.execute(tables.rewards.delete().where(*wrong))
+                    rescore_runs(connection, batch)
+                tags = [(run_id, f"{field}:{score:g}") for run_id, score in scored.items()]
+                insert_new(connection, _tags, tags)
 
     def add_spans(self, spans: Iterable[Span]) -> None:
         """Their runs are open until `close`."""

@@ -242,8 +242,13 @@ def announce() -> None:
         _state.news.notify_all()
 
 
-def wait_until(ready: Callable[[], bool], timeout: float | None = None) -> bool:
-    """Block until `ready()`, or give False at the timeout. The main thread stays useful."""
+def wait_until(
+    ready: Callable[[], bool], timeout: float | None = None, *, hold_tasks: bool = False
+) -> bool:
+    """Block until `ready()`, or give False at the timeout. The main thread stays useful.
+
+    With `hold_tasks`, its event loop stands still, as code that makes a sync call expects.
+    """
     main = is_main()
     began = time.monotonic()
     poll: Job | None = None
@@ -255,7 +260,7 @@ def wait_until(ready: Callable[[], bool], timeout: float | None = None) -> bool:
             if main and while_waiting and poll is None and waited >= 0.01:
                 poll = stack.enter_context(while_waiting())
             nap = 0.01 if main and while_waiting else 0.25
-            if main and _state.main_tasks and cells_loop():
+            if main and _state.main_tasks and not hold_tasks and cells_loop():
                 main_loop.take_a_turn(cells_loop())
             else:
                 with _state.news:

@@ -132,6 +132,7 @@ def _notes_for_an_agent(mas: MAS, agent: Oxy, recorded: Node, keep_prompt: bool)
         notes.append(f"The recorded system prompt was {fate}.")
     if agent.calls_any_name:
         notes.append("Its own code ran. A tool that oxynb does not see is not held back.")
+        notes.append("Its first call to a model counts as its reply, even if that only routes.")
     else:
         has = mas.definitions().expand(agent.uses)
         if lacks := sorted({call.name for call in calls_by(recorded.output)}.difference(has)):

@@ -28,7 +28,7 @@ from oxynb.retrieval.embedder import Embedder
         "--turns",
         nargs="+",
         metavar="RUN_OR_NODE",
-        help="a run, for all its model's turns, then any nodes to keep to. --expected is the reply",
+        help="a run and any of its models' nodes, or a list of runs. --expected is the reply",
     ),
     KEEP_PROMPT,
     OUT,
@@ -51,8 +51,11 @@ def dataset(cell: Cell) -> None:
     if args.keep_prompt and not args.turns:
         raise InvalidValue("--keep-prompt goes with --turns.")
     if args.turns:
-        run = find_run(cell.shell, args.turns[0])
-        turns: list[Any] = [run.node(word) for word in args.turns[1:]] or [run]
+        first, *nodes = args.turns
+        turns = cell.shell.user_ns.get(first)  # such as what bank.runs gives
+        if nodes or not isinstance(turns, list):
+            run = find_run(cell.shell, first)
+            turns = [run.node(word) for word in nodes] or [run]
         data = bank().add_turns(
             args.name, *turns, expected=args.expected, keep_prompt=args.keep_prompt
         )

@@ -76,7 +76,8 @@ def collect(cell: Cell) -> None:
     elif args.stop:
         samples.stop(args.stop)
     elif settings or args.name or args.when or args.past:
-        if args.name is not None and args.name not in current().definitions().every_name:
+        is_known = args.name is None or args.name in current().definitions().every_name
+        if not (is_known or bank().count(name=args.name)):
             print(f"{args.name!r} is not defined yet.")
         when = _condition(cell, args.when, "node")
         samples.collect(args.name, when=when, past=args.past, **settings)

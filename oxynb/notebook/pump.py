@@ -21,7 +21,8 @@ _SERVED = {"comm_open", "comm_msg", "comm_close", "comm_info_request", "kernel_i
 class _Pump:
     """Looks up all that it needs at once, so that a gap is found before anything is changed."""
 
-    active = False
+    active: _Pump | None = None
+    _is_polling = False
 
     def __init__(self, host: Any) -> None:
         channel = getattr(host, "shell_channel_thread", None)
@@ -39,13 +40,13 @@ class _Pump:
 
     @contextlib.contextmanager
     def installed(self) -> Iterator[None]:
-        _Pump.active = True
+        _Pump.active = self
         self._listen(self._sort, copy=False)
         try:
             yield
         finally:
             self._listen(self._kernels_own, copy=self._copies)
-            _Pump.active = False
+            _Pump.active = None
 
     def _sort(self, frames: Any) -> Any:
         try:
@@ -58,6 +59,14 @@ class _Pump:
         return self._inbox.append((identities, parts))
 
     def poll(self) -> None:
+        if not self._is_polling:  # a request that waits serves no other meanwhile
+            self._is_polling = True
+            try:
+                self._poll()
+            finally:
+                self._is_polling = False
+
+    def _poll(self) -> None:
         import zmq
 
         self._flush(zmq.POLLIN)
@@ -97,8 +106,9 @@ def available() -> bool:
 @contextlib.contextmanager
 def serving() -> Iterator[Callable[[], None]]:
     """Gives a function that serves the messages that have arrived."""
-    pump = None if _Pump.active else _pump()
-    if pump is None:
+    if _Pump.active is not None:  # code that the waiting cell runs has come to wait too
+        yield _Pump.active.poll
+    elif (pump := _pump()) is None:
         yield lambda: None
     else:
         with pump.installed():

@@ -59,7 +59,7 @@ class Handover:
     def next(self) -> Turn | Ended:
         if threads.is_main():  # which serves the widgets meanwhile
             self._wakes_main = True
-            threads.wait_until(lambda: not self._news.empty())
+            threads.wait_until(lambda: not self._news.empty(), hold_tasks=True)
         return self._news.get()
 
     async def anext(self) -> Turn | Ended:

@@ -174,6 +174,10 @@ class Oxy:
         """Equal for two recorded inputs that a fork should take for the same."""
         return canonical_json(plain(given))
 
+    def replay_hint(self, given: Any) -> str:
+        """Of the records that have an input's key, a fork prefers one with its hint too."""
+        return ""
+
     def cache_key(self, input: Any) -> str | None:
         """Equal for two inputs that may share an output; None if none may."""
         return None

@@ -90,7 +90,7 @@ async def call(
         _close_after(error, frame)
     else:
         if caller is not None and not frame.node.reused:
-            frame.node.mutates = has_changed(input, frame.node.given)
+            frame.node.mutates |= has_changed(input, frame.node.given)
         execution.close(frame, "done")
     if execution.recorder and _is_worth_keeping(frame):
         await _commit(frame)

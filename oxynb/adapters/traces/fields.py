@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import datetime
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -10,9 +12,16 @@ from oxynb.adapters.traces.report import Imported
 from oxynb.adapters.traces.tree import ImportedRun
 from oxynb.base.secrets import is_secret_field, names_a_secret, redact, shown_key
 from oxynb.records.values import as_text
+from oxynb.store.rows import LATEST_START
 from oxynb.store.tagging import EVALUATION, JUDGING, LONGEST_TAG
 
-SESSIONS = ("session", "session_id", "conversation_id", "thread_id")
+TIMES = ("timestamp", "created", "created_at", "createdAt")
+_EARLIEST = 1e9  # a smaller number is no date since 2001, and more likely a count
+_SESSION = re.compile(r"session|(?:session|conversation|thread|chat|dialog(?:ue)?)[_ -]?id", re.I)
+
+
+def names_a_session(key: str) -> bool:
+    return _SESSION.fullmatch(key) is not None
 
 
 def add_fields(
@@ -22,13 +31,14 @@ def add_fields(
     for key, value in _flattened(fields):
         if may_be_secret(key) or isinstance(value, (dict, list)):
             report.leave_out(key)
-        elif key in SESSIONS:
+        elif names_a_session(key):
             run.session = shown_key(str(value))
         elif _is_score(key, value, score) and (number := _number(value)) is not None:
             if 0 <= number <= 1:
                 run.scores[key] = number
             else:
-                report.leave_out(f"{key} as a score, where it is not from 0 to 1")
+                run.off_scale.add(key)
+                report.leave_out(f"{key} as a score, since it is not always from 0 to 1")
                 _tag(run, key, value, report)
         else:
             _tag(run, key, value, report)
@@ -73,3 +83,15 @@ def _tag(run: ImportedRun, key: str, value: Any, report: Imported) -> None:
         run.tags.append(tag)
     else:
         report.leave_out(key)
+
+
+def moment(value: Any) -> float | None:
+    """From ISO 8601, or from Unix seconds or milliseconds."""
+    if isinstance(value, str):
+        with contextlib.suppress(ValueError, OverflowError):
+            value = datetime.datetime.fromisoformat(value).timestamp()
+    if not isinstance(value, (int, float)):
+        return None
+    return next(
+        (value / by for by in (1, 1000) if _EARLIEST * by <= value < LATEST_START * by), None
+    )

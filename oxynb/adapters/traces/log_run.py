@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import datetime
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -12,7 +10,7 @@ from oxynb.adapters.forms.anthropic import AnthropicForm
 from oxynb.adapters.forms.chat import ChatForm
 from oxynb.adapters.forms.form import Form, Json, Message
 from oxynb.adapters.forms.responses import ResponsesForm
-from oxynb.adapters.traces.fields import add_fields
+from oxynb.adapters.traces.fields import TIMES, add_fields, moment
 from oxynb.adapters.traces.logs import Log
 from oxynb.adapters.traces.messages import (
     answer_in,
@@ -25,12 +23,12 @@ from oxynb.adapters.traces.messages import (
 from oxynb.adapters.traces.report import Imported
 from oxynb.adapters.traces.tree import ImportedRun, assemble, new_node, run_id_for
 from oxynb.base.errors import Failure
+from oxynb.base.secrets import redact
 from oxynb.records.messages import LLMRequest, Messages, ToolCall, Usage, canonical_json, text_of
 from oxynb.records.node import UNKNOWN_SERVER, Node
-from oxynb.store.rows import LATEST_START
+from oxynb.records.snapshots import snapshot
+from oxynb.records.values import as_text
 
-_TIMES = ("timestamp", "created", "created_at")
-_EARLIEST = 1e9  # a smaller number is no date since 2001, and more likely a count
 _PARTS = {"text", "output_text", "refusal", "tool_use", "thinking", "reasoning"}
 _KEYS = {
     *("role", "content", "name", "refusal", "tool_calls", "function_call", "tool_call_id"),
@@ -41,9 +39,9 @@ _KEYS = {
 
 def run_of_log(log: Log, name: str, score: str | None, report: Imported) -> ImportedRun:
     fields, at = dict(log.fields), time.time()
-    for key in _TIMES:
-        if moment := _moment(fields.get(key)):
-            at = moment
+    for key in TIMES:
+        if given_time := moment(fields.get(key)):
+            at = given_time
             del fields[key]
     prompts = [fields.pop(key) for key in ("system", "instructions") if fields.get(key)]
     given = [*({"role": "system", "content": each} for each in prompts), *log.messages]
@@ -56,6 +54,9 @@ def run_of_log(log: Log, name: str, score: str | None, report: Imported) -> Impo
     asked = request_in(turns[-1].input.messages if turns else history)
     root = new_node(name, "agent", asked, answer_in(turns[-1].output) if turns else None, at)
     root.status = "done" if turns else "interrupted"
+    if unanswered and (told := _error_in(fields)):
+        root.status, root.output, root.input = "failed", None, snapshot(request_in(history))
+        root.error = Failure("Error", redact(told), component=root.name)
     root.notes = tuple(
         f"No reply follows this {m['role']} message: {text_of(m)}" for m in unanswered
     )
@@ -64,6 +65,15 @@ def run_of_log(log: Log, name: str, score: str | None, report: Imported) -> Impo
     for unread in sorted(_unread(log.messages)):
         report.leave_out(unread)
     return run
+
+
+def _error_in(fields: Json) -> str:
+    """What a record has in the place of its last reply."""
+    response = fields.get("response")
+    holder = response.get("body") or response if isinstance(response, dict) else {}
+    error = fields.get("error") or (isinstance(holder, dict) and holder.get("error"))
+    said = error.get("message", error) if isinstance(error, dict) else error
+    return as_text(said) if said else ""
 
 
 def _read(
@@ -154,15 +164,3 @@ def _finish(call: Node, result: Json, source: Sequence[Json]) -> None:
         call.status, call.error = "failed", Failure("Error", text_of(result), component=call.name)
     else:
         call.status, call.output = "done", result["content"]
-
-
-def _moment(value: Any) -> float | None:
-    """From ISO 8601, or from Unix seconds or milliseconds."""
-    if isinstance(value, str):
-        with contextlib.suppress(ValueError, OverflowError):
-            value = datetime.datetime.fromisoformat(value).timestamp()
-    if not isinstance(value, (int, float)):
-        return None
-    return next(
-        (value / by for by in (1, 1000) if _EARLIEST * by <= value < LATEST_START * by), None
-    )

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from oxynb.adapters.forms.form import Json
-from oxynb.adapters.traces.fields import SESSIONS
+from oxynb.adapters.traces.fields import TIMES, moment, names_a_session
 from oxynb.adapters.traces.files import Entry
 from oxynb.adapters.traces.report import Imported
 from oxynb.base.errors import InvalidValue
@@ -57,10 +57,21 @@ def records(entries: Iterable[Entry], report: Imported) -> Iterator[Entry]:
             report.complain(entry.where, f"{limit}, so they and the rest are left out. {fix}")
             return
         else:
-            session = {key: entry.data.pop(key) for key in SESSIONS if key in entry.data}
+            session = {key: entry.data.pop(key) for key in list(entry.data) if names_a_session(key)}
             record = loose.setdefault(str(session), Entry(entry.where, {"messages": [], **session}))
             record.data["messages"].append(entry.data)
-    yield from loose.values()
+    for record in loose.values():
+        yield Entry(record.where, record.data | {"messages": _in_order(record.data["messages"])})
+
+
+def _in_order(messages: list[Json]) -> list[Json]:
+    """By their times, if all have one. An export may have the newest first."""
+    times = [next(filter(None, (moment(each.get(key)) for key in TIMES)), 0) for each in messages]
+    if not all(times):
+        return messages
+    pairs = list(zip(times, messages, strict=True))
+    pairs = pairs[::-1] if times[0] > times[-1] else pairs  # which settles the order of equal times
+    return [message for _, message in sorted(pairs, key=lambda pair: pair[0])]
 
 
 def _unwrapped(entry: Entry) -> Iterator[Entry]:
@@ -110,7 +121,7 @@ def _ending(fields: Json) -> list[Json]:
         fields["response"] = {key: fields.pop(key, None) for key in ("choices", "usage")}
     key = next((key for key in _ENDS if fields.get(key)), "")
     given = fields.get(key)
-    if isinstance(given, dict):
+    if isinstance(given, dict) and not (given.get("body") or given).get("error"):
         body = given.get("body") or given
         about = {name: body[name] for name in ("usage", "model") if body.get(name)}
         choices = [choice["message"] for choice in body.get("choices") or ()]

@@ -13,6 +13,8 @@ from oxynb.base import extras
 from oxynb.base.errors import InvalidValue
 from oxynb.store.rows import LATEST_START
 
+SCOPE = "otel.scope.name"  # among a resource's attributes: the instrumentor that made a span
+
 
 @dataclass
 class RawSpan:
@@ -39,7 +41,8 @@ def listed_spans(request: bytes | Json) -> Iterator[tuple[Json, Json]]:
     for group in data.get("resourceSpans") or ():
         resource = _pairs((group.get("resource") or {}).get("attributes"))
         for scope in group.get("scopeSpans") or ():
-            yield from ((span, resource) for span in scope.get("spans") or ())
+            source = {**resource, SCOPE: (scope.get("scope") or {}).get("name", "")}
+            yield from ((span, source) for span in scope.get("spans") or ())
 
 
 def _parsed(request: bytes) -> Json:

@@ -17,6 +17,7 @@ from oxynb.base.errors import InvalidValue
 from oxynb.base.files import listed
 from oxynb.records.messages import LLMRequest, Reply
 from oxynb.records.node import Node
+from oxynb.records.trace import calls_of
 
 INCOMPLETE = "incomplete"  # the tag of a run in which a span lacks its parent
 
@@ -29,6 +30,7 @@ def run_of_spans(
     """`name` is for a root that has to be made up. The spans are left as they are."""
     spans = sorted(spans, key=lambda span: (span.node.started, span.node.ended, span.id))
     tree = _Tree([dataclasses.replace(s, node=dataclasses.replace(s.node)) for s in spans])
+    tree.drop_echoes()
     tops, is_own = tree.link(), spans[0].is_own
     fields = {key: value for top in reversed(tops) for key, value in tree.spans[top].fields.items()}
     if len(tops) == 1 and (is_own or tops[0].kind not in ("llm", "tool")):
@@ -53,6 +55,20 @@ class _Tree:
         self.spans = {span.node: span for span in spans}
         self._names = {span.node.name for span in spans}
         self.children = defaultdict[Node, list[Node]](list)
+
+    def drop_echoes(self) -> None:
+        """A framework's instrumentor and its client's may each make a span of one call, apart."""
+        parents, going = {span.parent for span in self.spans.values()}, list[Span]()
+        for span in [span for span in self.spans.values() if span.node.kind == "llm"]:
+            going = [each for each in going if (each.node.ended or 0) >= span.node.started]
+            outer = next((each for each in going if _is_echo(span, each)), None)
+            if outer is None or span.id in parents:
+                going.append(span)
+                continue
+            going.remove(outer)
+            del self.spans[span.node]
+            outer.node.usage = outer.node.usage or span.node.usage
+            outer.node.notes += (f"Its second span, by {span.scope}, is left out.",)
 
     def link(self) -> list[Node]:
         """Put each node under its parent's. Returns those that are under none."""
@@ -131,6 +147,13 @@ class _Tree:
                 node.input = request_in(asked.messages) if type(asked) is LLMRequest else asked
             if _says_little(node.output) and node.status == "done":
                 node.output = answer_in(said) if type(said) is Reply else said
+
+
+def _is_echo(inner: Span, outer: Span) -> bool:
+    first, second = inner.node, outer.node
+    is_within = (first.ended or 0) <= (second.ended or 0) and inner.parent != outer.id
+    is_same = first.output == second.output and calls_of(first) == calls_of(second)
+    return inner.scope != outer.scope and is_within and is_same
 
 
 def _says_little(value: Any) -> bool:

@@ -12,7 +12,7 @@ from oxynb.adapters.traces.convention import Convention, data_in
 from oxynb.adapters.traces.fields import may_be_secret
 from oxynb.adapters.traces.genai import GenAI
 from oxynb.adapters.traces.messages import chat_messages, offered, reply_of
-from oxynb.adapters.traces.otlp import RawSpan, listed_spans, raw_span
+from oxynb.adapters.traces.otlp import SCOPE, RawSpan, listed_spans, raw_span
 from oxynb.adapters.traces.report import Imported
 from oxynb.adapters.traces.tree import new_node
 from oxynb.base.errors import Failure
@@ -38,6 +38,7 @@ class Span:
     call_id: str = ""  # of the model's call that a tool's span answers
     session: str | None = None
     fields: Json = field(default_factory=dict)  # what a root says about its run
+    scope: str = ""  # its instrumentor
     is_own: bool = False  # oxynb exported it: `trace` is then a run's id, and `id` a node's number
 
 
@@ -78,7 +79,7 @@ def _span(raw: RawSpan, where: str, report: Imported) -> Span:
         node.output = node.output.changed(usage=usage)
     _note_failure(node, raw, read)
 
-    span = Span(raw.trace, raw.id, raw.parent, node)
+    span = Span(raw.trace, raw.id, raw.parent, node, scope=redact(str(raw.resource[SCOPE])))
     span.call_id = redact(str(read.take("gen_ai.tool.call.id", "tool.id") or ""))
     if (session := read.take("gen_ai.conversation.id", "session.id")) is not None:
         span.session = shown_key(str(session))

@@ -28,6 +28,7 @@ Children = Mapping[Node, Sequence[Node]]
 class ImportedRun(RunRecord):
     tags: list[str] = field(default_factory=list)
     scores: dict[str, float] = field(default_factory=dict)
+    off_scale: set[str] = field(default_factory=set)  # fields that would be scores, if from 0 to 1
 
     def summary(self) -> dict[str, Any]:
         """A conversation is listed by its first request, since its last is often just "Yes"."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import deque
 from collections.abc import Iterable
 
@@ -25,23 +26,27 @@ class Records:
 
     def claim(self, frame: Frame, *branches: str | None) -> Node | None:
         """The first with this call's name and input, in the first of these branches to have one."""
-        node, key = frame.node, frame.oxy.replay_key
+        node = frame.node
         if node.name not in self._by_name:
             return None
         if node.name not in self._by_input:
             table = self._by_input[node.name] = {}
             for record in self._by_name[node.name]:
-                input = key(record.given)
-                for branch in (record.branch, ANY_BRANCH):
-                    table.setdefault((input, branch), deque()).append(record)
-        input = key(node.given)
-        for branch in branches:
-            equal = self._by_input[node.name].get((input, branch))
+                for place in itertools.product(_keys(frame, record), (record.branch, ANY_BRANCH)):
+                    table.setdefault(place, deque()).append(record)
+        for branch, key in itertools.product(branches, _keys(frame, node)):
+            equal = self._by_input[node.name].get((key, branch))
             while equal:
                 if (record := equal.popleft()).number not in self.claimed:
                     self.claimed.add(record.number)
                     return record
         return None
+
+
+def _keys(frame: Frame, node: Node) -> list[str]:
+    """The closest first."""
+    key, hint = frame.oxy.replay_key(node.given), frame.oxy.replay_hint(node.given)
+    return [f"{key} {hint}", key] if hint else [key]
 
 
 class Visit:
