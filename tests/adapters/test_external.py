@@ -114,6 +114,34 @@ def test_ids_and_timestamps_do_not_defeat_a_fork(server):
     assert first == run.output[0] and second != run.output[1] and len(server.requests) == 3
 
 
+def test_calls_that_differ_only_in_their_prompt_keep_their_own_replies(server):
+    api = openai.OpenAI(base_url=server.url, api_key="none").chat.completions
+    roles = ["lawyer", "doctor"]
+
+    def panel(text):
+        asked = {role: [{"role": "system", "content": role}] for role in roles}
+        question = [{"role": "user", "content": text}]
+        said = {role: api.create(model="m", messages=asked[role] + question).id for role in roles}
+        asker(server)("I want rug")
+        return said
+
+    mas = MAS(External("x", panel))
+    run = mas.run("x", LAMP)
+    roles.reverse()
+    assert mas.fork(run, "m#3").wait(60).output == run.output
+
+
+def test_a_langchain_reply_keeps_its_id_in_a_fork_but_not_from_the_cache(server, tmp_path):
+    from langchain_openai import ChatOpenAI
+
+    llm = ChatOpenAI(model="m", base_url=server.url, api_key="none")
+    twice = External("x", lambda text: [llm.invoke(each).id for each in (text, "I want rug")])
+    mas = MAS(twice, bank=Bank(tmp_path), cache=True)
+    run = mas.run("x", LAMP)
+    assert mas.fork(run, "m#2").wait(60).output[0] == run.output[0]
+    assert mas.run("x", LAMP).output[0] not in (run.output[0], None)
+
+
 class OutOfStock(Exception):
     def __init__(self, *, sku):
         super().__init__(f"no {sku}")

@@ -8,6 +8,8 @@ import pytest
 from oxynb import MAS, Agent, Bank, External, InvalidValue, ScriptedLLM, Tool, ToolCall
 from tests.support.frameworks import agent_of
 from tests.support.model_server import ModelServer, call, whole
+from tests.support.protocols import body
+from tests.support.shop_server import chat
 
 LAMP = "I want lamp"
 CLERK = ["gpt-4o-mini", "lookup", "gpt-4o-mini", "order", "gpt-4o-mini"]
@@ -80,6 +82,53 @@ def test_a_graph_s_interrupt_is_no_failure_and_its_checkpointer_is_spoken_of():
     assert run.output == {"ok": "yes"} and {node.status for node in run.nodes} == {"done"}
     assert outline(run) == ["x", *[".graph", "..approval"] * 2]
     assert "does not rewind a graph's checkpointer" in mas.fork(run, "graph#1").wait(60).warnings[0]
+    graph.checkpointer = InMemorySaver()
+    assert mas.fork(run, "graph#1").wait(60).warnings == []
+
+
+@pytest.mark.parametrize("framework", ["langgraph", "agents", "pydantic_ai"])
+def test_a_fork_asks_about_a_tool_that_changed_its_context(scripted, framework):
+    import agents
+    import pydantic_ai
+    from langchain.agents import create_agent
+    from langchain.tools import ToolRuntime
+    from langchain_openai import ChatOpenAI
+    from openai import AsyncOpenAI
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    class Cart:
+        item = ""
+
+    def add(runtime, item: str) -> str:
+        """Put it in the cart."""
+        (getattr(runtime, "deps", None) or runtime.context).item = item
+        return "Added."
+
+    async def ask(text):
+        cart, client = Cart(), AsyncOpenAI(base_url=scripted.url, api_key="none")
+        if framework == "langgraph":
+            add.__annotations__["runtime"] = ToolRuntime[Cart]
+            llm = ChatOpenAI(model="m", base_url=scripted.url, api_key="none")
+            await create_agent(llm, [add]).ainvoke({"messages": [text]}, context=cart)
+        elif framework == "agents":
+            add.__annotations__["runtime"] = agents.RunContextWrapper
+            llm, tool = agents.OpenAIChatCompletionsModel("m", client), agents.function_tool(add)
+            await agents.Runner.run(agents.Agent("a", model=llm, tools=[tool]), text, context=cart)
+        else:
+            add.__annotations__["runtime"] = pydantic_ai.RunContext
+            llm = OpenAIChatModel("m", provider=OpenAIProvider(openai_client=client))
+            await pydantic_ai.Agent(llm, tools=[add]).run(text, deps=cart)
+        return cart.item
+
+    agents.set_tracing_disabled(True)
+    said = [chat(each, 1, 1)[0] for each in ([("add", {"item": "tea"})], "So.", "So.")]
+    scripted.responses += map(body, said)
+    mas = MAS(External("x", ask))
+    branch = mas.fork(mas.run("x", "Hi"), "m#2")
+    assert "changed its input in place" in branch.wait_for_pause(60).notes[0]
+    branch.resume()
+    assert branch.wait(60).output == "tea"
 
 
 def test_a_langchain_tool_keeps_its_artifact_and_what_is_injected(scripted):

@@ -55,6 +55,24 @@ def test_a_watched_graph_is_paused_edited_and_forked(notebook):
     expect(nb.output(2)).to_have_text("[('lookup', 'lamp'), ('order', 'sku_lamp', 3)]")
 
 
+def test_a_sync_call_in_a_cell_that_awaits_is_resumed_or_stopped(notebook):
+    pay = "import asyncio, oxynb\nfrom concurrent.futures import ThreadPoolExecutor, wait\n"
+    pay += "pay = oxynb.watched(lambda euros: f'Paid {euros}', name='pay')"
+    start = "%%oxy watch --break pay\nawait asyncio.sleep(0.2)\n"
+    pooled = "job = ThreadPoolExecutor().submit(pay, 2)\n"
+    ends = "pay(1)", pooled + "job.result()", pooled + "wait([job])"
+    nb = notebook([SETUP + pay, *(start + end for end in ends), "print('Free')"])
+    nb.run(0)
+    for number, button in enumerate(("Resume", "Resume", "Stop"), 1):
+        nb.run(number)
+        nb.widget(number).expect_pause("pay")
+        nb.widget(number).button(button).click()
+        if button == "Resume":
+            expect(nb.widget(number).answer).to_contain_text(f"Paid {number}")
+    nb.run(4)
+    expect(nb.output(4)).to_have_text("Free")
+
+
 def test_a_long_log_is_read_and_a_turn_of_it_is_tried_and_kept(notebook):
     if not AXE.exists():
         missing("axe-core")

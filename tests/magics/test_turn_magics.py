@@ -20,4 +20,6 @@ def test_a_turn_is_tried_and_kept(kernel):
     kernel("%oxy dataset turns --turns log", '%oxy dataset turns --turns log 4 --expected "No."')
     said = kernel("data = mas.bank.dataset('turns'); print(data, len(data), data[2].expected)")
     assert said == "turns@2 4 No.\n"
+    kernel("logs = [log]", "%oxy dataset all --turns logs -o every", "assert len(every) == 4")
+    assert "not defined" not in kernel("%oxy collect old --past")
     assert "Give one of" in kernel("%oxy dataset turns old.jsonl --turns log", fails=True)

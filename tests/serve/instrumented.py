@@ -9,6 +9,7 @@ import os
 import sys
 
 import agents
+from openinference.instrumentation.openai import OpenAIInstrumentor
 from opentelemetry.exporter.otlp.proto.http import Compression
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.resources import Resource
@@ -24,6 +25,7 @@ SERVICES = {
     "chat": ("openinference.instrumentation.openai:OpenAI", "openai_chat"),
     "responses": ("openinference.instrumentation.openai:OpenAI", "openai_responses"),
     "langgraph": ("openinference.instrumentation.langchain:LangChain", "langgraph"),
+    "both": ("openinference.instrumentation.langchain:LangChain", "langgraph"),
     "agents": ("openinference.instrumentation.openai_agents:OpenAIAgents", "openai_agents"),
 }
 
@@ -40,6 +42,8 @@ def main(url):
             exporter = OTLPSpanExporter(url, compression=Compression.Gzip)
             provider.add_span_processor(SimpleSpanProcessor(exporter))  # a request for each span
             instrumentor.instrument(tracer_provider=provider)
+            if service == "both":
+                (second := OpenAIInstrumentor()).instrument(tracer_provider=provider)
             ask = agent_of(f"{framework}-sync", server.url, Shop().tools)
             agents.set_tracing_disabled(False)
             # A plain client's calls are one trace only inside a span of the user's.
@@ -47,6 +51,8 @@ def main(url):
             with contextlib.nullcontext() if service in ("langgraph", "agents") else own_span:
                 ask(f"I want {service}")  # equal runs would share one sample
             instrumentor.uninstrument()
+            if service == "both":
+                second.uninstrument()
             provider.shutdown()
 
 

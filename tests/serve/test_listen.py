@@ -46,12 +46,12 @@ def received(tmp_path_factory):
 
 
 def test_real_instrumentors_give_the_right_trees_and_feed_the_queue(received, tmp_path):
-    for service in ("genai", "chat", "responses", "langgraph", "agents"):
+    for service in ("genai", "chat", "responses", "langgraph", "both", "agents"):
         (run,) = received.runs(tag=f"service.name:{service}")
         sku = f"sku_{service}"
         tree = ["agent clerk", *(f"  {line}" for line in TURNS)]
-        if service == "agents":
-            tree = ["agent Agent workflow", *(f"  {line}" for line in tree)]
+        if outer := {"agents": "Agent workflow", "both": "clerk"}.get(service):
+            tree = [f"agent {outer}", *(f"  {line}" for line in tree)]
         assert outline(run) == tree
         assert (run.input, run.output) == (f"I want {service}", f"Done: ordered {sku} x1.")
         assert (run.usage.input_tokens, run.usage.output_tokens) == (330, 18)
@@ -61,7 +61,7 @@ def test_real_instrumentors_give_the_right_trees_and_feed_the_queue(received, tm
         ]
         *_, asked, result = run.nodes[-1].input.messages
         assert asked["tool_calls"][0]["id"] == result["tool_call_id"]
-    assert [sample.count for sample in received.samples.list("pending")] == [1] * 5
+    assert [sample.count for sample in received.samples.list("pending")] == [1] * 6
 
     (run,) = received.runs(tag="service.name:langgraph")
     received.annotate(run, score=1)

@@ -56,6 +56,7 @@ class Shop:
 @maker("sync", "async", "stream", "astream")
 def langgraph(variant, url, tools, model):
     from langchain.agents import create_agent
+    from langchain_core.messages import AIMessageChunk
     from langchain_openai import ChatOpenAI
 
     llm = ChatOpenAI(model=model, base_url=url, api_key="none", stream_usage=True, max_retries=0)
@@ -70,11 +71,11 @@ def langgraph(variant, url, tools, model):
 
     def stream(question):
         pieces = agent.stream({"messages": [("user", question)]}, **modes)
-        return "".join(each.text for each, about in pieces if about["langgraph_node"] == "model")
+        return "".join(each.text for each, _ in pieces if isinstance(each, AIMessageChunk))
 
     async def astream(question):
         pieces = agent.astream({"messages": [("user", question)]}, **modes)
-        said = [each.text async for each, about in pieces if about["langgraph_node"] == "model"]
+        said = [each.text async for each, _ in pieces if isinstance(each, AIMessageChunk)]
         return "".join(said)
 
     return {"sync": sync, "async": awaited, "stream": stream, "astream": astream}[variant]

@@ -113,13 +113,32 @@ def test_other_fields_become_tags_and_scores_or_are_named(imported, local):
     assert repr(report) == "Added 1 run.\nLeft out: cost (1), why (1), messages.sent (1)."
 
 
-def test_a_score_may_be_named_but_must_be_from_0_to_1(imported, local):
-    records = [{"messages": chat(), "rating": each, "reward": 1} for each in ("0.25", 4)]
-    report = imported(*records, score="rating", name="clerk")
-    first, second = map(local.load, report.added)
-    assert (first.name, first.score, second.score) == ("clerk", 0.25, None)
-    assert local.tags(second) == ["imported", "rating:4", "reward:1"]
-    assert "rating as a score, where it is not from 0 to 1" in repr(report)
+def test_a_score_may_be_named_but_must_always_be_from_0_to_1(imported, local):
+    run = only_run(local, imported({"messages": chat(), "rating": 0.25}, score="rating", name="a"))
+    assert (run.name, run.score) == ("a", 0.25)
+    report = imported(*({"messages": chat(f"{n} stars"), "score": n} for n in (1, 5)))
+    worst, best = map(local.load, report.added)
+    assert (worst.score, best.score, local.tags(worst)) == (None, None, ["imported", "score:1"])
+    assert "score as a score, since it is not always from 0 to 1" in repr(report)
+
+
+def test_lone_messages_are_parted_by_chat_and_put_in_order(imported, local):
+    said = [user("Hi"), assistant("Hello."), user("Tea?"), assistant("Yes.")]
+    lines = [
+        {**message, "chatId": who, "created_at": f"2026-01-01T10:00:0{n // 2}Z"}
+        for n, message in enumerate(said)
+        for who in "ab"
+    ]
+    runs = list(map(local.load, imported(*reversed(lines)).added))
+    assert [(run.session, run.input, run.output) for run in runs] == [
+        (who, said[:3], "Yes.") for who in "ba"
+    ]
+
+
+def test_a_record_with_an_error_for_a_reply_is_a_failed_run(imported, local):
+    asked = {"messages": [user("Hi"), assistant("Hello."), user("Tea?")]}
+    run = only_run(local, imported({"request": asked, "response": {"error": {"message": "Busy."}}}))
+    assert (run.status, run.error.message, run.input) == ("failed", "Busy.", asked["messages"])
 
 
 def test_no_key_reaches_the_bank_or_the_report(imported, local, monkeypatch):
