@@ -22,8 +22,12 @@ def execute(notebook, folder, **options):
 
 def text_of(cell):
     """All that a cell shows as plain text."""
-    parts = (
-        output.get("text") or "\n".join(output.get("traceback", ())) or output.data["text/plain"]
-        for output in cell.get("outputs", ())
-    )
+    parts, last_stream = [], None
+    for output in cell.get("outputs", ()):
+        if last_stream and output.get("name") == last_stream:  # a kernel may flush in mid-line
+            parts[-1] += output.text
+        else:
+            traceback = "\n".join(output.get("traceback", ()))
+            parts.append(output.get("text") or traceback or output.data["text/plain"])
+        last_stream = output.get("name")
     return "\n".join(filter(None, parts))
