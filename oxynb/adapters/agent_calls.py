@@ -10,7 +10,6 @@ from oxynb.adapters.calls import ForeignCall, is_same, steady
 from oxynb.adapters.watch import Place
 from oxynb.base import threads
 from oxynb.base.errors import InvalidValue
-from oxynb.records.values import revive
 from oxynb.runtime.handover import Ended, Turn
 
 _END: Any = object()
@@ -151,9 +150,6 @@ class ForeignAgent(ForeignCall):
 
     def validate_output(self, output: Any) -> Any:
         raise self._refusal()
-
-    def revive_output(self, kept: Any) -> Any:
-        return revive(kept, as_data=True)
 
     def replay_key(self, given: Any) -> str:
         return steady(super().replay_key(given))

@@ -208,9 +208,6 @@ class ForeignTool(ForeignCall):
     def schema(self) -> Mapping[str, Any]:
         return {}
 
-    def to_arguments(self, input: Any) -> Any:
-        return input
-
     def replay_key(self, given: Any) -> str:
         return steady(super().replay_key(given))
 

@@ -33,6 +33,7 @@ from oxynb.records.values import json_in, plain
 from oxynb.runtime.handover import Ended
 
 _ROLES = {"human": "user", "system": "system"}
+_THOUGHTS = ("thinking", "redacted_thinking", "reasoning")
 _RUNTIME = "langgraph.prebuilt.tool_node.ToolRuntime"
 _NO_SETTINGS = ("model", "model_name", "_type", "stream", "run_manager", "tools")
 
@@ -159,9 +160,6 @@ class _Generation(StreamedModel):
             usage_metadata=was.usage_metadata,
         )
         return _result(message)
-
-
-_THOUGHTS = ("thinking", "redacted_thinking", "reasoning")
 
 
 def _parsed(reply: Reply, was: Any) -> Json:

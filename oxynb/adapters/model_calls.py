@@ -18,6 +18,7 @@ from oxynb.llms.content import parse_arguments
 from oxynb.records.messages import (
     LLMRequest,
     Reply,
+    ToolCall,
     canonical_json,
     digest,
     freeze,
@@ -166,7 +167,7 @@ class ForeignModel(ForeignCall, LLM):
         reply = super().validate_output(output)
         if all(call.id for call in reply.tool_calls):
             return reply
-        calls = [c if c.id else type(c)(c.name, c.arguments, _new_id()) for c in reply.tool_calls]
+        calls = [c if c.id else ToolCall(c.name, c.arguments, _new_id()) for c in reply.tool_calls]
         return reply.changed(tool_calls=calls)
 
     def check(self, ended: Ended) -> None:

@@ -10,7 +10,7 @@ from oxynb.adapters.external import External
 from oxynb.agents.agent import Agent
 from oxynb.base.errors import InvalidValue
 from oxynb.llms.base import LLM
-from oxynb.records.messages import Reply, ToolCall
+from oxynb.records.messages import Reply, calls_by
 from oxynb.runtime.context import Call
 from oxynb.runtime.mas import MAS
 from oxynb.runtime.oxy import Aspect, Oxy
@@ -65,10 +65,6 @@ class _FirstReply:
             if not self._stop.expired():
                 raise
         return output if self._reply is None else self._reply
-
-
-def calls_by(value: Any) -> tuple[ToolCall, ...]:
-    return value.tool_calls if isinstance(value, Reply) else ()
 
 
 def same_calls(first: Any, second: Any) -> bool:

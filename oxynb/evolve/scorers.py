@@ -13,12 +13,13 @@ from typing import Any
 from oxynb.base.errors import InvalidValue, did_you_mean
 from oxynb.datasets.table import column_key
 from oxynb.datasets.turns import is_turn
-from oxynb.evolve.first_reply import calls_by, same_calls
+from oxynb.evolve.first_reply import same_calls
 from oxynb.evolve.judge import judge
 from oxynb.evolve.numbers import as_number, last_number
 from oxynb.evolve.scoring import Case, Score, Scorer, checked, from_function
 from oxynb.records.conversations import as_line
 from oxynb.records.for_model import uncut_text
+from oxynb.records.messages import calls_by
 from oxynb.records.retrieval import CITATION
 from oxynb.records.snapshots import snapshot
 from oxynb.records.trace import Trace, uncited

@@ -8,9 +8,9 @@ from typing import Any
 from oxynb.base import registry, threads
 from oxynb.base.errors import InvalidValue
 from oxynb.datasets.turns import request_of
-from oxynb.evolve.first_reply import calls_by, check_takes_turns, same_calls, until_first_reply
+from oxynb.evolve.first_reply import check_takes_turns, same_calls, until_first_reply
 from oxynb.records.conversations import as_line, is_instruction, portable
-from oxynb.records.messages import LLMRequest
+from oxynb.records.messages import LLMRequest, calls_by
 from oxynb.records.node import ACTIVE, Node
 from oxynb.records.run import NodeRef
 from oxynb.records.values import as_text

@@ -29,6 +29,9 @@ REPEATABLE = flag(
     action=argparse.BooleanOptionalAction,
     help="running it again is harmless, so a fork need not ask",
 )
+MAIN_THREAD = flag(
+    "--main-thread", action="store_true", help="for objects tied to the notebook's thread"
+)
 HEADERS = flag(
     "--header-env",
     action="append",

@@ -15,7 +15,17 @@ from oxynb.base.errors import InvalidValue
 from oxynb.flows import deliberation, patterns
 from oxynb.flows.workflow import Workflow
 from oxynb.magics import cells
-from oxynb.magics.cells import REPEATABLE, SHARED, USES, define, given, options, refuse, spelt
+from oxynb.magics.cells import (
+    MAIN_THREAD,
+    REPEATABLE,
+    SHARED,
+    USES,
+    define,
+    given,
+    options,
+    refuse,
+    spelt,
+)
 from oxynb.magics.command import Cell, command, flag, names, variable
 from oxynb.magics.lookup import EXAMPLE_FLAGS, bank, find_examples
 from oxynb.magics.notebook import current
@@ -56,7 +66,7 @@ _FOR_BOTH = (
     "tool",
     flag("name", nargs="?", help="the tool's name, if not the function's"),
     USES,
-    flag("--main-thread", action="store_true", help="for objects tied to the notebook's thread"),
+    MAIN_THREAD,
     REPEATABLE,
     *SHARED,
     body="required",

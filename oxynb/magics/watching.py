@@ -11,7 +11,7 @@ from oxynb.adapters.cell import Code, WatchedCell
 from oxynb.adapters.external import External
 from oxynb.base.errors import InvalidValue
 from oxynb.magics import cells
-from oxynb.magics.cells import SHARED, define, options
+from oxynb.magics.cells import MAIN_THREAD, SHARED, define, options
 from oxynb.magics.command import Cell, command, flag, names
 from oxynb.magics.notebook import current
 from oxynb.magics.runs import WATCHING, hold_for
@@ -25,7 +25,7 @@ _HOW = (
         metavar="NAME",
         help="running these again is harmless, so a fork need not ask",
     ),
-    flag("--main-thread", action="store_true", help="for objects tied to the notebook's thread"),
+    MAIN_THREAD,
 )
 
 

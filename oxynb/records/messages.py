@@ -289,6 +289,11 @@ class Reply(str):
         return super().__repr__()
 
 
+def calls_by(value: Any) -> tuple[ToolCall, ...]:
+    """The calls that a value asks for, if it is a model's reply."""
+    return value.tool_calls if isinstance(value, Reply) else ()
+
+
 def text_of(message: Mapping[str, Any]) -> str:
     """A message's text, whether its content is a string, a list of parts, or missing."""
     content = message.get("content") or ""

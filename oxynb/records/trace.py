@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from oxynb.records.answers import choices_of
-from oxynb.records.messages import LLMRequest, Reply, ToolCall
+from oxynb.records.messages import LLMRequest, ToolCall, calls_by
 from oxynb.records.node import CONVERSATION, JOINED, Node
 from oxynb.records.run import RunRecord
 from oxynb.records.values import as_text
@@ -70,7 +70,7 @@ class Trace:
 
 
 def calls_of(turn: Node) -> tuple[ToolCall, ...]:
-    return turn.output.tool_calls if isinstance(turn.output, Reply) else ()
+    return calls_by(turn.output)
 
 
 def uncited(answer: Any) -> Any:

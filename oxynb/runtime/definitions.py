@@ -63,12 +63,15 @@ class Definitions(dict[str, Oxy]):
 
     def may_call_any_name(self, name: str) -> bool:
         """Whether a run of this component may make calls whose names nothing defines."""
-        reached = [self[name]] if name in self else []
-        for oxy in reached:
+        reached, waiting = {name}, [self[name]] if name in self else []
+        while waiting:
+            oxy = waiting.pop()
             inner = oxy.system.definitions.values() if oxy.system else ()
             if any(each.calls_any_name for each in (oxy, *inner)):
                 return True
-            reached += {self[used] for used in oxy.permitted if used in self}.difference(reached)
+            new = {used for used in oxy.permitted if used in self and used not in reached}
+            reached |= new
+            waiting += (self[used] for used in new)
         return False
 
     def breakpoints(self, name: str, specs: Iterable[str | Breakpoint]) -> tuple[Breakpoint, ...]:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from oxynb.base import strands, threads
 from oxynb.base.strands import Strand
-from oxynb.records.messages import Reply
+from oxynb.records.messages import calls_by
 from oxynb.records.node import Node
 from oxynb.runtime import late
 from oxynb.runtime.context import Context, frame_of
@@ -100,9 +100,8 @@ class Handover:
     async def _call(self, input: Any, strand: Strand) -> None:
         execution, part = self._caller.execution, self._part
         frame = await execution.call(self._caller, part.name, input, part=part)
-        asked = frame.output.tool_calls if isinstance(frame.output, Reply) else ()
         # The tools of one turn never depend on each other, in whatever order they come to run.
-        beside = tuple((*strand, execution.tick()) for _ in asked)
+        beside = tuple((*strand, execution.tick()) for _ in calls_by(frame.output))
         self._tell(Ended(frame.node, frame.output, frame.exception, beside))
 
     def _tell_if_stopped(self, task: asyncio.Task[None]) -> None:

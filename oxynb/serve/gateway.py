@@ -14,7 +14,7 @@ from oxynb.aspects.budget import Budget
 from oxynb.base import threads
 from oxynb.base.errors import InvalidValue, NotFound, did_you_mean
 from oxynb.base.secrets import redact
-from oxynb.records.conversations import is_conversation
+from oxynb.records.conversations import is_conversation, is_instruction
 from oxynb.records.values import excerpt
 from oxynb.runtime.events import Event, Feed
 from oxynb.runtime.mas import CANCEL_PATIENCE_SECONDS, MAS
@@ -80,7 +80,7 @@ class Gateway:
         mas, loop = self._mas, asyncio.get_running_loop()
         if oxy.kind == "agent" and is_conversation(input):
             # An agent's prompt is not its client's to set.
-            input = [each for each in input if each["role"] not in ("system", "developer")]
+            input = [each for each in input if not is_instruction(each)]
 
         def hear(events: list[Event]) -> None:
             # The server's loop does this, so it waits until this method has returned.

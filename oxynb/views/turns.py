@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from oxynb.datasets.turns import request_of
-from oxynb.evolve.first_reply import TAKE_TURNS, calls_by
+from oxynb.evolve.first_reply import TAKE_TURNS
 from oxynb.evolve.trying import TriedTurn
 from oxynb.records.conversations import as_line, is_instruction
-from oxynb.records.messages import ToolCall, text_of
+from oxynb.records.messages import ToolCall, calls_by, text_of
 from oxynb.records.node import Node, Status
 from oxynb.records.prices import is_uncounted
 from oxynb.records.values import as_text, excerpt, plain, to_json

@@ -19,6 +19,7 @@ from oxynb.adapters.forms.form import (
 )
 from oxynb.base.errors import InvalidValue
 from oxynb.llms.content import parse_arguments
+from oxynb.records.conversations import is_instruction
 from oxynb.records.messages import (
     ROLES,
     FrozenDict,
@@ -114,7 +115,7 @@ def tool_input(arguments: Any) -> Mapping[str, Any]:
 
 def request_in(messages: Sequence[Message]) -> Any:
     """What an agent was given, if it sent these to its model: one text, or a conversation."""
-    turns = [each for each in messages if each["role"] not in ("system", "developer")]
+    turns = [each for each in messages if not is_instruction(each)]
     asked = max((at for at, each in enumerate(turns) if each["role"] == "user"), default=None)
     if asked is None:
         return None

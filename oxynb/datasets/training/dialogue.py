@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from oxynb.records.answers import ANSWER_AGAIN, answer_text
+from oxynb.records.conversations import is_instruction
 from oxynb.records.messages import Reply, ToolCall, text_of
 from oxynb.records.node import Node
 from oxynb.records.retrieval import EXAMPLES
@@ -53,7 +54,7 @@ def _asked(trace: Trace, turn: Node) -> list[Message]:
     messages: list[Message] = plain(turn.input.messages)
     shown = [n for n in trace.children[turn.parent_number] if n.name.endswith(EXAMPLES)]
     examples = [e["input"] for node in shown if isinstance(node.output, list) for e in node.output]
-    first = int(messages[0]["role"] in ("system", "developer"))
+    first = int(is_instruction(messages[0]))
     for example in examples:
         if len(messages) > first + 2 and text_of(messages[first]) == as_text(example):
             del messages[first : first + 2]
@@ -141,8 +142,7 @@ def _substance(message: Message) -> Any:
 def parting(better: Dialogue, worse: Dialogue) -> tuple[Dialogue, Dialogue] | None:
     """Both, starting where the model first says different things to the same words."""
     left, right = (
-        [_substance(m) for m in each.messages if m["role"] not in ("system", "developer")]
-        for each in (better, worse)
+        [_substance(m) for m in each.messages if not is_instruction(m)] for each in (better, worse)
     )
     pairs = enumerate(zip(left, right, strict=False))
     same = next((index for index, (a, b) in pairs if a != b), 0)
