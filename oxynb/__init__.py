@@ -35,6 +35,7 @@ if TYPE_CHECKING:
         RunError,
     )
     from oxynb.evolve import scorers
+    from oxynb.evolve.blame.blaming import blame
     from oxynb.evolve.evaluation import evaluate
     from oxynb.evolve.optimiser import optimize
     from oxynb.evolve.rewards import reward
@@ -145,6 +146,7 @@ __all__ = [
     "Usage",
     "Vote",
     "Workflow",
+    "blame",
     "chat",
     "compare",
     "current",
@@ -188,6 +190,7 @@ _NAMES = {
         "OxyWarning",
         "RunError",
     ),
+    "evolve.blame.blaming": ("blame",),
     "evolve.evaluation": ("evaluate",),
     "evolve.optimiser": ("optimize",),
     "evolve.rewards": ("reward",),
@@ -244,6 +247,8 @@ registry.register(
         "graph view": "oxynb.notebook.display:show_graph",
         "run view": "oxynb.notebook.display:show_run",
         "turn view": "oxynb.notebook.display:show_turn",
+        "verdict view": "oxynb.notebook.blame:show_verdict",
+        "ranking view": "oxynb.notebook.blame:show_ranking",
         "bank view": "oxynb.notebook.workbench:show_workbench",
         "report view": "oxynb.notebook.evolution:show_report",
         "difference view": "oxynb.notebook.evolution:show_difference",

@@ -94,6 +94,7 @@ class Evaluation:
         self.report = Report(
             name, str(data), scorers[0].name, len(data) * repeats, mas=self._trial.mas
         )
+        self.report.items, self.report.scorers = data, scorers
 
     def keep_in_bank(self, *, fresh: bool) -> Evaluation:
         trial, report = self._trial, self.report

@@ -15,6 +15,7 @@ from oxynb.datasets.dataset import Item, frame_of
 from oxynb.datasets.table import column_key
 from oxynb.datasets.turns import is_turn
 from oxynb.evolve.scorers import label_of
+from oxynb.evolve.scoring import Scorer
 from oxynb.evolve.statistics import interval, p_value
 from oxynb.labelling.agreement import Agreement
 from oxynb.records.conversations import is_conversation, is_instruction
@@ -70,6 +71,8 @@ class Report:
     mas: MAS | None = None
     unstored_runs: dict[str, Run] = field(default_factory=dict)  # those in no bank, by id
     carried_over: int = 0  # runs that an earlier attempt made
+    items: Sequence[Item] = ()  # with `scorers`, for blame to score its forks alike
+    scorers: Sequence[Scorer] = ()
 
     @property
     def complete(self) -> bool:

@@ -20,6 +20,13 @@ def interval(scores: Sequence[float]) -> tuple[float, float]:
     return max(0.0, min(low, mean)), min(1.0, max(high, mean))
 
 
+def chance_of_lead(wins: int, of: int, rival_wins: int, rival_of: int) -> float:
+    """The chance of so many of all the wins, if both sides were alike: Fisher's exact test."""
+    total = wins + rival_wins
+    ways = (math.comb(of, n) * math.comb(rival_of, total - n) for n in range(wins, total + 1))
+    return sum(ways) / math.comb(of + rival_of, total)
+
+
 def p_value(differences: Sequence[float]) -> float:
     """The chance of a total this far from 0, if each difference were as likely the other way.
 

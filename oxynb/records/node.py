@@ -19,6 +19,7 @@ JOINED = "joined"
 # The server of a call whose tokens may have cost something, at a price that nobody can look up.
 UNKNOWN_SERVER = "unknown"
 CONVERSATION = "conversation"  # kept like a scope, so that it is recorded and forked like one
+_LABELS = ("simulated", "edited", "reused", "cached", "practice")
 
 
 class Change(NamedTuple):
@@ -82,6 +83,7 @@ class Node:
     strand: Strand = ()  # the tasks that lay between its caller's and its own
     branch: str = ""  # its place in its caller's gathers
     unreplayed: tuple[str, ...] = ()  # of a fork's root: the tool calls that it never came to
+    simulated: bool = False  # it did not run, and gave what was recorded for another input
 
     @property
     def id(self) -> str:
@@ -100,7 +102,7 @@ class Node:
 
     @property
     def labels(self) -> list[str]:
-        names = [name for name in ("edited", "reused", "cached", "practice") if getattr(self, name)]
+        names = [name for name in _LABELS if getattr(self, name)]
         return [*names, self.effect] if self.effect else names
 
     @property

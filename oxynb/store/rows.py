@@ -38,6 +38,7 @@ _DETAILS = (
     "output_edited",
     "reused",
     "cached",
+    "simulated",
     "extends",
     "mutates",
     "outlived",

@@ -316,10 +316,7 @@ class Replay:
     ) -> Any:
         records, has_output = list(self._plan.subtree(record)), is_late or record.status == "done"
         try:
-            if record.mutates:
-                raise NotKept("it changed its input in place")
-            output = frame.oxy.revive_output(record.output) if has_output else None
-            values = reuse.scope_values(records)
+            output, values = reuse.kept_by(frame, records, has_output=has_output)
         except NotKept as why:
             self._give_up(record)
             decision = await ask_for_result(frame, input, why)
@@ -332,9 +329,7 @@ class Replay:
         if record.shares_scope:
             remarks.tell_of_sharing(frame)
         if record.error is not None and not has_output:
-            reuse.copy_work(record, frame)
-            frame.overrides.denied = record.status == "denied"
-            raise CallError(record.error)
+            reuse.fail_like(record, frame)
         if is_late:  # no aspect has seen this result yet
             frame.overrides.answer = frame.in_hand = (output,)
             return await proceed(frame, input)

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
+from oxynb.base.errors import CallError
 from oxynb.records.node import Change, Node
-from oxynb.records.values import revive
+from oxynb.records.values import NotKept, revive
 from oxynb.runtime.call_scopes import scopes_of
 from oxynb.runtime.fork.sequencer import Sequencer
 from oxynb.runtime.frame import Frame
 
 _COPIED: tuple[str, ...] = ("given", "input", "usage", "notes", "input_edited", "output_edited")
-_COPIED += ("model", "server", "practice", "prompts", "mutates", "shares_scope")
+_COPIED += ("model", "server", "practice", "prompts", "mutates", "shares_scope", "simulated")
 _OPEN, _CLOSE, _SPLIT = object(), object(), object()
 
 
@@ -20,6 +21,23 @@ def scope_values(records: Sequence[Node]) -> dict[int, Any]:
     """What these calls put into shared scopes, by tick. Raises `NotKept`."""
     changes = (change for record in records for change in record.changes)
     return {change.tick: revive(change.value) for change in changes if change.scope != "node"}
+
+
+def kept_by(
+    frame: Frame, records: Sequence[Node], *, has_output: bool
+) -> tuple[Any, dict[int, Any]]:
+    """The output and the scope values with which a record can answer. Raises `NotKept`."""
+    if records[0].mutates:
+        raise NotKept("it changed its input in place")
+    output = frame.oxy.revive_output(records[0].output) if has_output else None
+    return output, scope_values(records)
+
+
+def fail_like(record: Node, frame: Frame) -> NoReturn:
+    assert record.error is not None
+    copy_work(record, frame)
+    frame.overrides.denied = record.status == "denied"
+    raise CallError(record.error)
 
 
 async def play_back(

@@ -1,0 +1,1 @@
+"""Finding the call that caused a failure, by experiments on forks of its run."""

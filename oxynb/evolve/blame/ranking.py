@@ -1,0 +1,52 @@
+"""The verdicts on a report's wrong rows, and which components they point to."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+
+from oxynb.base import registry
+from oxynb.evolve.blame.verdict import Verdict
+from oxynb.evolve.report import Report
+
+_UNEXPLAINED = {
+    "flaky": "flaky",
+    "nothing": "with no cause found",
+    "passes": "passing now",
+    "stopped": "stopped",
+    "searching": "to go",
+}
+
+
+@dataclass(eq=False, repr=False)
+class Ranking:
+    """What `blame` found out about `report`: one of the `verdicts` for each row that is wrong."""
+
+    report: Report
+    verdicts: list[Verdict]
+
+    @property
+    def components(self) -> dict[str, int]:
+        """How many of the failures each one caused, the most first. Two may share a failure."""
+        blamed = Counter(name for verdict in self.verdicts for name in verdict.components)
+        return dict(blamed.most_common())
+
+    @property
+    def headline(self) -> str:
+        if not (total := len(self.verdicts)):
+            return "No row is wrong, so there is nothing to blame."
+        caused = [f"{name} caused {n:,} of {total:,}" for name, n in self.components.items()]
+        return f"{caused[0]}." if caused else f"No cause is proved for any of {total:,} wrong rows."
+
+    @property
+    def unexplained(self) -> str:
+        outcomes = Counter(verdict.outcome for verdict in self.verdicts if not verdict.nodes)
+        return ", ".join(f"{count:,} {_UNEXPLAINED[what]}" for what, count in outcomes.items())
+
+    def __repr__(self) -> str:
+        others = [f"{name} caused {count:,}." for name, count in self.components.items()][1:]
+        rest = [f"Of the others: {self.unexplained}."] * bool(self.unexplained)
+        return " ".join([self.headline, *others, *rest])
+
+    def _ipython_display_(self) -> None:
+        registry.find("ranking view")(self)

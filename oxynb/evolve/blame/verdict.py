@@ -1,0 +1,153 @@
+"""What a search found, and the evidence for it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from oxynb.base import registry
+from oxynb.evolve.blame import saving
+from oxynb.evolve.blame.calls import owner_of
+from oxynb.evolve.blame.passing import Goal
+from oxynb.evolve.blame.trial import Trial
+from oxynb.evolve.statistics import interval
+from oxynb.labelling.records import Sample
+from oxynb.records.conversations import as_line
+from oxynb.records.node import Node
+from oxynb.records.prices import tokens_text
+from oxynb.records.trace import Trace
+from oxynb.records.values import excerpt
+from oxynb.runtime.mas import MAS
+from oxynb.runtime.run import Run
+
+Outcome = Literal["searching", "found", "several", "flaky", "nothing", "passes", "stopped"]
+
+
+class Count(NamedTuple):
+    """How many of some forks passed."""
+
+    passed: int
+    forks: int
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Wilson's 95% interval for the chance of passing."""
+        return interval([1.0] * self.passed + [0.0] * (self.forks - self.passed))
+
+    def __str__(self) -> str:
+        return f"{self.passed} of {self.forks}"
+
+
+@dataclass(eq=False, repr=False)
+class Verdict:
+    """What `blame` found out about `run`. Display it to see that in the debugger.
+
+    `nodes` are the calls that must change, and `fork` is a run that passes once they have.
+    `changed` counts the forks with that change, and `controls` those without it. `is_random` says
+    whether a model was seen to give two replies to one request.
+    """
+
+    run: Run
+    mas: MAS
+    goal: Goal
+    budget: int
+    outcome: Outcome = "searching"
+    nodes: list[Node] = field(default_factory=list)
+    changed: Count | None = None
+    controls: Count | None = None
+    is_random: bool = False
+    notes: list[str] = field(default_factory=list)
+    evidence: list[Trial] = field(default_factory=list)
+    proof: Trial | None = None
+    remedy: str = ""  # what was done to the calls, such as "answered by strong"
+    why: str = ""  # where no call is named
+
+    @property
+    def node(self) -> Node | None:
+        """The call to blame. None unless changing that one alone was shown to make the run pass."""
+        return self.nodes[0] if len(self.nodes) == 1 else None
+
+    @property
+    def fork(self) -> Run | None:
+        """A run that passes once `nodes` are changed."""
+        return self.proof.run if self.proof else None
+
+    @property
+    def trials(self) -> list[Run]:
+        """Every fork that it made. They are in no bank."""
+        return [trial.run for trial in self.evidence]
+
+    @property
+    def components(self) -> list[str]:
+        """Who answers for `nodes`: a tool itself, or the agent or the flow that asked a model."""
+        trace = Trace(self.run)
+        return list(dict.fromkeys(owner_of(node, trace).name for node in self.nodes))
+
+    @property
+    def mended(self) -> list[Node]:
+        """For each of `nodes`, the call in its place in `fork`."""
+        return [self.proof.places[node.number] for node in self.nodes] if self.proof else []
+
+    def save(self, kind: saving.Kind = "correction") -> list[Sample]:
+        """Put what would have worked in the review queue, as a "correction" or a "preference".
+
+        It is model-labelled, so nothing learns from it until a person approves it.
+        """
+        pairs = list(zip(self.nodes, self.mended, strict=True))
+        return saving.save(self.mas, self.run, self.fork, pairs, kind, self.remedy)
+
+    def describe(self, node: Node) -> str:
+        owner = owner_of(node, Trace(self.run))
+        whose = f"the call to {node.name}" if owner is node else f"a turn of {owner.name}"
+        return f"node {node.number}, {whose}"
+
+    @property
+    def headline(self) -> str:
+        """The verdict in a sentence."""
+        if self.outcome == "found":
+            return f"The cause is {self.describe(self.nodes[0])}."
+        if self.outcome == "several":
+            listed = "; ".join(map(self.describe, self.nodes))
+            return f"{len(self.nodes)} calls must change together: {listed}."
+        return _HEADLINES[self.outcome]
+
+    @property
+    def reasons(self) -> str:
+        """The evidence for it, or why there is none."""
+        if self.changed is None or self.controls is None:
+            return self.why
+        counts = [
+            f"{count} forks passed"
+            + " (95% interval {:.0%} to {:.0%})".format(*count.interval) * self.is_random
+            for count in (self.changed, self.controls)
+        ]
+        which = "that call" if self.node else "those calls"
+        return f"With {which} {self.remedy}, {counts[0]}. With no change, {counts[1]}."
+
+    @property
+    def spent(self) -> str:
+        runs = self.trials
+        counted = sum(run.usage.total_tokens for run in runs)
+        tokens = tokens_text(counted, sum(run.uncounted for run in runs))
+        return f"{len(runs):,} of at most {self.budget:,} forks · {tokens}"
+
+    def __repr__(self) -> str:
+        sides = [
+            f"{title}: {excerpt(node.error or as_line(node.output), 200)}"
+            for pair in zip(self.nodes, self.mended, strict=True)
+            for title, node in zip(("It gave", "This works"), pair, strict=True)
+        ]
+        lines = [self.headline, *sides, self.reasons, *self.notes, f"{self.goal} {self.spent}"]
+        return "\n".join(filter(None, lines))
+
+    def _ipython_display_(self) -> None:
+        registry.find("verdict view")(self)
+
+
+_HEADLINES = {
+    "searching": "The search is under way.",
+    "flaky": "The run is flaky, and no one call is to blame.",
+    "nothing": "No cause was found.",
+    "passes": "This run passes, so there is nothing to blame.",
+    "stopped": "The search was stopped.",
+}
