@@ -15,7 +15,7 @@ interface Loaded {
 let loading: Promise<Loaded> | undefined;
 
 /** The debugger inside another widget. It is a bundle of its own, which Python sends on demand. */
-export function EmbeddedDebugger({ run }: { run: string }): JSX.Element {
+export function EmbeddedDebugger({ run, why }: { run: string; why?: boolean }): JSX.Element {
   const { model } = useClient();
   const { data, error } = useAsk("debugger", {});
   const [script = "", style] = data ?? [];
@@ -25,7 +25,7 @@ export function EmbeddedDebugger({ run }: { run: string }): JSX.Element {
     let open = true;
     let release = (): void => {};
     const own: Model = {
-      get: () => ({ mode: "run", run, key: "embedded" }),
+      get: () => ({ mode: "run", run, why, key: "embedded" }),
       send: (message) => model.send(message),
       on: (event, hear) => model.on(event, (message: Incoming) => open && hear(message)),
     };

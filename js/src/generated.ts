@@ -17,6 +17,8 @@ export interface Results {
   add_turn: string;
   annotate: null;
   assign: null;
+  blame: null;
+  blame_choices: BlameChoices;
   board: BoardData;
   branches: Branch[];
   cancel: null;
@@ -46,6 +48,7 @@ export interface Results {
   prefer: null;
   promote: null;
   proposal: ProposalState;
+  ranking: RankingDetail;
   rating: Rating | null;
   renew: string;
   report: WholeReport;
@@ -56,11 +59,13 @@ export interface Results {
   run_again: RepeatedTools;
   runs: RunPage;
   samples: SamplePage;
+  save_verdict: null;
   say: string;
   set_breakpoint: string[];
   set_scope: null;
   set_tags: null;
   slices: [string, ReportHead][];
+  stop_blame: null;
   stop_rule: null;
   tally: Tally;
   topology: TreeRow[];
@@ -70,6 +75,7 @@ export interface Results {
   undo: AnnotatingState;
   version: PromptChange[];
   versions: VersionList;
+  why: WhyDetail;
 }
 
 export interface TextEditor {
@@ -101,6 +107,14 @@ export interface ReplyEditor {
 export interface ChosenCall {
   name: string;
   arguments: string;
+}
+
+export interface BlameChoices {
+  known: string;
+  models: Taker[];
+  runs: OtherRun[];
+  guarded: string[];
+  settings: BlameSettings;
 }
 
 export interface BoardData {
@@ -238,6 +252,15 @@ export interface ProposalState {
   notes: string[];
 }
 
+export interface RankingDetail {
+  name: string;
+  data: string;
+  headline: string;
+  components: [string, number][];
+  notes: string[];
+  rows: VerdictRow[];
+}
+
 export interface Rating {
   seen: string;
   score: number | null;
@@ -353,6 +376,13 @@ export interface VersionList {
   versions: VersionRow[];
 }
 
+export interface WhyDetail {
+  verdict: VerdictDetail | null;
+  error: string;
+  can_save: boolean;
+  saved: string;
+}
+
 export interface Field {
   name: string;
   text: string;
@@ -383,6 +413,27 @@ export interface CallDraft {
   name: string;
   arguments: string;
   id: string;
+}
+
+export interface Taker {
+  name: string;
+  kind: string;
+  practice: boolean;
+  external: boolean;
+}
+
+export interface OtherRun {
+  id: string;
+  output: string;
+}
+
+export interface BlameSettings {
+  test: "known" | "contains" | "exact" | "numeric" | "judge" | "ends";
+  text: string;
+  llm: string | null;
+  against: string | null;
+  allow: string[];
+  budget: number;
 }
 
 export interface Stage {
@@ -425,6 +476,7 @@ export interface RunHead {
   forkable: boolean;
   is_chat: boolean;
   tried: number | null;
+  has_verdict: boolean;
 }
 
 export interface NodeRow {
@@ -548,6 +600,13 @@ export interface CandidateRow {
   spent: number;
 }
 
+export interface VerdictRow {
+  run: string;
+  input: string;
+  components: string[];
+  headline: string;
+}
+
 export interface ReportRow {
   run: string;
   input: string;
@@ -598,13 +657,6 @@ export interface Agreement {
   kappa: number | null;
 }
 
-export interface Taker {
-  name: string;
-  kind: string;
-  practice: boolean;
-  external: boolean;
-}
-
 export interface Side {
   run: string;
   name: string;
@@ -636,6 +688,18 @@ export interface VersionRow {
   runs: number;
   score: number | null;
   evaluations: Record<string, number>;
+}
+
+export interface VerdictDetail {
+  outcome: "searching" | "found" | "several" | "flaky" | "nothing" | "passes" | "stopped";
+  headline: string;
+  reasons: string;
+  notes: string[];
+  goal: string;
+  spent: string;
+  fork: string | null;
+  calls: BlamedCall[];
+  trials: TrialRow[];
 }
 
 export interface Step {
@@ -698,6 +762,20 @@ export interface Opinion {
 export interface AskedCall {
   name: string;
   arguments: Argument[];
+}
+
+export interface BlamedCall {
+  number: number;
+  did: Side;
+  works: Side;
+}
+
+export interface TrialRow {
+  run: string;
+  purpose: string;
+  passed: boolean | null;
+  result: string;
+  simulated: boolean;
 }
 
 export interface Argument {

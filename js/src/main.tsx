@@ -11,7 +11,13 @@ function Page({ view }: { view: Exclude<View, { mode: "bank" }> }): JSX.Element 
   const client = useClient();
   switch (view.mode) {
     case "run":
-      return <Debugger run={view.run} onOpen={(run) => void client.ask("opened", { run })} />;
+      return (
+        <Debugger
+          run={view.run}
+          why={view.why}
+          onOpen={(run) => void client.ask("opened", { run })}
+        />
+      );
     case "chat":
       return <ChatPage name={view.name} session={view.session} />;
     case "topology":

@@ -7,7 +7,7 @@ export type Replies = Results & { picture: Record<string, string> | null };
 export type Request = keyof Replies;
 
 export type View = { key: string } & (
-  | { mode: "run"; run: string }
+  | { mode: "run"; run: string; why?: boolean }
   | { mode: "bank" }
   | { mode: "topology" }
   | { mode: "chat"; name: string; session: string }

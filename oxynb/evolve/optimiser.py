@@ -12,6 +12,12 @@ from oxynb.base.errors import InvalidValue, OxyError
 from oxynb.base.extras import require
 from oxynb.datasets.dataset import Dataset, Item
 from oxynb.evolve import reflection
+from oxynb.evolve.blame.blaming import Job
+from oxynb.evolve.blame.credit import Credit, summary
+from oxynb.evolve.blame.inquiry import Inquiry
+from oxynb.evolve.blame.passing import Goal
+from oxynb.evolve.blame.ranking import Ranking
+from oxynb.evolve.blame.verdict import Verdict
 from oxynb.evolve.cases import Data, as_dataset
 from oxynb.evolve.evaluation import CONCURRENCY, Evaluation
 from oxynb.evolve.ledger import reachable
@@ -26,11 +32,13 @@ from oxynb.records.values import excerpt
 from oxynb.runtime.components import DEFAULT_MODEL
 from oxynb.runtime.mas import MAS
 from oxynb.runtime.revisions import Target
+from oxynb.runtime.run import Run
 from oxynb.store.prompts import version_id
 from oxynb.store.tagging import JUDGING, tagged
 
 BUDGET = 300
 BATCH = 4  # training items that one reflection reads
+FEWEST_FORKS, MOST_FORKS = 10, 30  # for blaming one run
 
 Texts = dict[str, str]  # as gepa has a candidate: by the target's name
 
@@ -53,15 +61,21 @@ def optimize(
     seed: int = 0,
     concurrency: int = CONCURRENCY,
     progress: bool = True,
+    blame: Ranking | bool = False,
 ) -> Proposal:
     """Search for better texts for `components`, or for `name` alone, by running `name`.
 
     The model `llm` rewrites them from the runs that went wrong. `data` is split three ways,
     unless `validation` and `test` are given. `seed` decides the split and the search. `budget`
     counts all runs and rewrites. `scorer`, `concurrency` and `progress` are as for `evaluate`.
+
+    With `blame`, it first finds which text caused a failure, by forks in which `llm` takes a turn,
+    and rewrites only that. Those count as runs. A ranking from `blame` saves making the first ones.
     """
     parts = split_three_ways(mas, data, validation, test, seed)
     search = Search(mas, name, components, parts, as_scorer(scorer), budget, llm, seed, concurrency)
+    if blame:
+        search.use_blame(blame)
     with progress_bar(f"Optimising {name}", shown=progress) as show:
         return search.finish(lambda p: show(p.spent, budget, f"{len(p.candidates)} candidates"))
 
@@ -137,7 +151,15 @@ class Search:
         self._rewrites = self._unusable = self._rounds = self._last_paid = 0
         self._last_reply = ""
         self._tell: Callable[[Proposal], object] = lambda proposal: None
+        self._credits: dict[Any, Credit] | None = None  # by candidate, if it goes by blame
+        self._ranked: Sequence[Verdict] = ()
+        self._failures: dict[Any, list[tuple[Run, Item]]] = {}  # by candidate: not blamed yet
         self.proposal = Proposal(name, mas, budget)
+
+    def use_blame(self, ranking: Ranking | bool) -> None:
+        if not isinstance(ranking, (Ranking, bool)):
+            raise InvalidValue("blame= takes True, or what blame gives for a report.")
+        self._credits, self._ranked = {}, getattr(ranking, "verdicts", ())
 
     def finish(self, on_progress: Callable[[Proposal], object]) -> Proposal:
         from gepa.api import optimize as search
@@ -174,6 +196,8 @@ class Search:
             proposal.notes.append(f"{self._unusable} of {self._rewrites} rewrites were unusable.")
         if not self._rewrites:
             proposal.notes.append("No training run went wrong, so there was nothing to learn from.")
+        if self._credits:
+            proposal.notes.append(summary([v for c in self._credits.values() for v in c.verdicts]))
         as_it_was = proposal.candidates[0].texts
         proposal.before = proposal.after = self._run(as_it_was, self._test, keep=True)
         if proposal.best.number:
@@ -214,11 +238,36 @@ class Search:
         room = self._limit - self.proposal.spent
         return idle or room < len(self._validation) + self._batch + 1
 
-    def _choose(self, state: object, *_: object) -> list[str]:
+    def _choose(self, *told: Any) -> list[str]:
         """All at once, then each alone. Faults that hide each other are mended only together."""
         keys = list(self._targets)
+        try:
+            if self._credits is not None and (key := self._credit_for(told[-1]).choose()):
+                return [key]
+        except Exception as error:
+            raise _Halt from error
         turn = self._rounds % (2 * len(keys))
         return keys if turn % 2 else [keys[turn // 2]]
+
+    def _credit_for(self, candidate: Texts) -> Credit:
+        assert self._credits is not None
+        if (key := tuple(candidate.items())) not in self._credits:
+            self._credits[key] = Credit(self._targets, self._hidden)
+            self._credits[key].add(() if key in self._parents else self._ranked)
+        credit, proposal = self._credits[key], self.proposal
+        room = self._limit - proposal.spent - len(self._validation) - self._batch - 1
+        if credit.wants_more and self._failures.get(key) and room >= FEWEST_FORKS:
+            run, item = self._failures[key].pop()
+            system = self._mas.on_trial({self._targets[k]: text for k, text in candidate.items()})
+            goal, forks = Goal(item, self._scorer), min(room, MOST_FORKS)
+            asked = Inquiry(system, run, goal, llm=self._llm, budget=forks, hidden=self._hidden)
+            Job([asked], asked.verdict, self._concurrency).wait(progress=False)
+            credit.add([asked.verdict])
+            for trial in asked.verdict.trials:
+                proposal.spent += 1
+                proposal.tokens += trial.usage.total_tokens
+                proposal.uncounted += trial.uncounted
+        return credit
 
     def evaluate(self, batch: list[Item], candidate: Texts, capture_traces: bool = False) -> Any:
         from gepa.core.adapter import EvaluationBatch
@@ -244,8 +293,11 @@ class Search:
                     f"Every run failed, in a way that no prompt can mend: {report.rows[0].error}"
                 )
             for item, row in zip(new, report.rows, strict=True):
-                account = reflection.account(item, row, report.run(row))
-                self._seen[key, id(item)] = row.score, account
+                run = report.run(row)
+                self._seen[key, id(item)] = row.score, reflection.account(item, row, run)
+                is_hidden = input_key(item.input) in self._hidden
+                if self._credits is not None and row.score < 1 and not is_hidden:
+                    self._failures.setdefault(key, []).append((run, item))
         results = [self._seen[key, id(item)] for item in batch]
         known = {tuple(each.texts.values()): each.number for each in proposal.candidates}
         if batch[0] is self._validation[0] and tuple(texts.values()) not in known:
@@ -257,7 +309,12 @@ class Search:
 
     def make_reflective_dataset(self, candidate: Texts, batch: Any, keys: list[str]) -> Any:
         worst_first = sorted(zip(batch.scores, batch.trajectories, strict=True))
-        return {key: [{"account": account} for _, account in worst_first] for key in keys}
+        accounts = [account for _, account in worst_first]
+        credit = (self._credits or {}).get(tuple(candidate.items()))
+        return {
+            key: [{"account": each} for each in (credit.accounts(key) if credit else []) + accounts]
+            for key in keys
+        }
 
     def propose_new_texts(self, candidate: Texts, accounts: Any, keys: list[str]) -> Texts:
         try:

@@ -6,33 +6,22 @@ from IPython.display import display
 
 from oxynb.aspects.budget import Budget
 from oxynb.base.errors import InvalidValue
-from oxynb.evolve import scorers
 from oxynb.evolve.evaluation import CONCURRENCY, evaluate
 from oxynb.evolve.optimiser import BUDGET, Search, split_three_ways
 from oxynb.evolve.rewards import reward, rewards_of
 from oxynb.evolve.rounds import improve
-from oxynb.evolve.scoring import Scorer
 from oxynb.evolve.versions import prompts
 from oxynb.magics.cells import OUT, given, keep
 from oxynb.magics.command import Cell, command, flag, variable
 from oxynb.magics.lookup import find_data
 from oxynb.magics.notebook import current
+from oxynb.magics.scoring import SCORING, all_scorers, one_scorer
 from oxynb.notebook.cell import history as cell_history
 from oxynb.notebook.evolution import showing_live
 from oxynb.runtime.components import DEFAULT_MODEL
 from oxynb.views.evolution.prompts import as_cell
 
 _DATA = "a dataset's name, or a variable"
-_SCORING = (
-    flag(
-        "--scorer",
-        action="append",
-        metavar="NAME",
-        help="exact (the default), contains, numeric, regex, json, gaia, tool_path, or a variable",
-    ),
-    flag("--judge", action="append", metavar="RUBRIC", help="have a model score by this rubric"),
-    flag("--judge-llm", metavar="NAME", default=DEFAULT_MODEL),
-)
 _REWRITING = (
     flag(
         "--budget", type=int, default=BUDGET, metavar="RUNS", help=f"never more (default: {BUDGET})"
@@ -41,24 +30,11 @@ _REWRITING = (
 )
 
 
-def _scorers(cell: Cell) -> list[Scorer]:
-    args = cell.args
-    judges = [scorers.judge(rubric, llm=args.judge_llm) for rubric in args.judge or ()]
-    return scorers.scorers_named(args.scorer or (), cell.shell.user_ns, judges)
-
-
-def _scorer(cell: Cell) -> Scorer:
-    first, *others = _scorers(cell)
-    if others:
-        raise InvalidValue("A search aims at one score, so give one --scorer or one --judge.")
-    return first
-
-
 @command(
     "eval",
     flag("name"),
     flag("--data", required=True, help=_DATA),
-    *_SCORING,
+    *SCORING,
     flag("--repeats", type=int, metavar="N"),
     flag("--concurrency", type=int, metavar="N", help=f"(default: {CONCURRENCY})"),
     flag("--budget", type=int, metavar="RUNS"),
@@ -82,13 +58,13 @@ def score(cell: Cell) -> None:
     if args.executor:
         settings["executor"] = variable(cell.shell, args.executor)
     data = find_data(cell.shell, args.data)
-    display(keep(cell, evaluate(current(), args.name, data, scorer=_scorers(cell), **settings)))
+    display(keep(cell, evaluate(current(), args.name, data, scorer=all_scorers(cell), **settings)))
 
 
 @command(
     "reward",
     flag("name", nargs="?", help="without one, the rewards are listed"),
-    *_SCORING,
+    *SCORING,
     flag("--rate", type=float, metavar="SHARE", help="such as 0.1"),
     flag("--past", action="store_true", help="score the stored runs too"),
     flag("--stop", action="store_true", help="end this component's rewards"),
@@ -97,7 +73,7 @@ def score(cell: Cell) -> None:
 def attach(cell: Cell) -> None:
     """Score a component's calls as they reach the bank, with a judge or a function."""
     args, mas = cell.args, current()
-    for scorer in _scorers(cell) if args.name and (args.scorer or args.judge) else ():
+    for scorer in all_scorers(cell) if args.name and (args.scorer or args.judge) else ():
         made = reward(mas, args.name, scorer, **given(cell, "rate", "past"))
         if args.past:
             made.wait()
@@ -142,9 +118,16 @@ def history(cell: Cell) -> None:
     flag("--run", metavar="NAME", help="what the data is given to (default: the first name)"),
     flag("--validation", metavar="DATA", help="(default: a quarter of --data)"),
     flag("--test", metavar="DATA", help="(default: a quarter of --data)"),
-    *_SCORING,
+    *SCORING,
     *_REWRITING,
     flag("--seed", type=int, default=0, metavar="N"),
+    flag(
+        "--blame",
+        nargs="?",
+        const="",
+        metavar="RANKING",
+        help="rewrite only the text at fault, by this variable from %%oxy blame or by new searches",
+    ),
     OUT,
     example="%oxy optimize router helper --data tickets --budget 400",
 )
@@ -156,7 +139,9 @@ def search(cell: Cell) -> None:
     )
     parts = split_three_ways(mas, train, validation, test, args.seed)
     root = args.run or args.names[0].removesuffix(":description")
-    job = Search(mas, root, args.names, parts, _scorer(cell), args.budget, args.llm, args.seed)
+    job = Search(mas, root, args.names, parts, one_scorer(cell), args.budget, args.llm, args.seed)
+    if args.blame is not None:
+        job.use_blame(variable(cell.shell, args.blame) if args.blame else True)
     with showing_live(keep(cell, job.proposal)):
         job.finish(lambda proposal: None)
 
@@ -165,7 +150,7 @@ def search(cell: Cell) -> None:
     "evolve",
     flag("name"),
     flag("--data", help=f"{_DATA} (default: the approved samples)"),
-    *_SCORING,
+    *SCORING,
     flag("--optimize", action="store_true", help="search for a better prompt too"),
     *_REWRITING,
     OUT,
@@ -176,4 +161,4 @@ def one_round(cell: Cell) -> None:
     args = cell.args
     data = args.data and find_data(cell.shell, args.data)
     settings = given(cell, "optimize", "budget", "llm")
-    display(keep(cell, improve(current(), args.name, data, scorer=_scorer(cell), **settings)))
+    display(keep(cell, improve(current(), args.name, data, scorer=one_scorer(cell), **settings)))

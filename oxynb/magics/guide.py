@@ -15,7 +15,7 @@ _HEADINGS = {
     "Run": ("runs",),
     "Look": ("lookup",),
     "Collect": ("bank", "labelling", "data"),
-    "Improve": ("evolve",),
+    "Improve": ("evolve", "blame"),
     "Ship": ("export",),
 }
 

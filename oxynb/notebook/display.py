@@ -38,6 +38,7 @@ def show(service: Service, **view: Any) -> Widget | None:
         if replaced:
             _stop_left_over(old.service)
         old.close()
+    service.notebook_mas = notebook_mas
     widget = Widget(service, **view)
     _shown.append(widget)
     widget.display()
@@ -56,6 +57,7 @@ def _stop_left_over(service: Service) -> None:
 
 def _stop_all() -> None:
     for widget in _shown:
+        widget.service.stop_searches()
         for run in widget.service.own_runs:
             run.cancel()
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import contextvars
 import threading
 import warnings
 from collections import deque
@@ -129,8 +130,14 @@ def report(run: RunRecord, who: str, error: BaseException) -> None:
     warn(run, f"{who} failed, and the run went on. {cause}")
 
 
+# Set around runs that the user did not start, whose warnings show only when one is opened.
+keeps_warnings = contextvars.ContextVar("oxynb_keeps_warnings", default=False)
+
+
 def warn(run: RunRecord, text: str) -> None:
     if (text := redact(text)) not in run.warnings:
         run.warnings.append(text)
+        if keeps_warnings.get():
+            return
         with contextlib.suppress(OxyWarning):  # warnings may be set to raise
             warnings.warn_explicit(text, OxyWarning, "oxynb", 0)

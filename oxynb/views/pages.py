@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING, cast
+
 from oxynb.base.secrets import redact
+from oxynb.evolve.blame.verdict import Verdict
 from oxynb.evolve.trying import TriedTurn
 from oxynb.runtime.mas import MAS
 from oxynb.runtime.run import Run
 from oxynb.views import saved
+from oxynb.views.blame import Why, saved_verdict
 from oxynb.views.cards import facts
 from oxynb.views.graph import Graph, TreeRow, outline
 from oxynb.views.requests import request
 from oxynb.views.rows import RunRow
 from oxynb.views.service import Service
 from oxynb.views.turns import saved_turn
+
+if TYPE_CHECKING:
+    from oxynb.bank.bank import Bank
 
 
 class RunService(Service):
@@ -33,7 +40,17 @@ class RunService(Service):
         ]
         branches = saved.table(["Branch", "Run", "Status", "Result", ""], lines * (len(lines) > 1))
         tries = map(saved_turn, list(self.watch(shown).tries.values()))
-        return own | saved.joined(own, *remarks, branches, *tries)
+        verdicts = [saved_verdict(why.verdict) for why in list(self.whys.values()) if why.verdict]
+        return own | saved.joined(own, *remarks, branches, *tries, *verdicts)
+
+
+class VerdictService(RunService):
+    """A run that opens on what blame found."""
+
+    def __init__(self, verdict: Verdict) -> None:
+        super().__init__(verdict.run, verdict.mas)
+        self.bank = cast("Bank | None", verdict.mas.bank)
+        self.whys[verdict.run.id] = Why(verdict)
 
 
 class TurnService(RunService):

@@ -172,9 +172,10 @@ class RunHead(Payload):
         self.answer: str | None = answer_html(run) if status == "done" else None
         self.error: ErrorDetail | None = ErrorDetail(error) if error else None
         self.forkable: bool = True  # its component is defined
-        # In a page's first update only: whether to open on the conversation, or on a tried turn.
+        # In a page's first update only: whether to open on the conversation, a turn or a verdict.
         self.is_chat: bool = False
         self.tried: int | None = None
+        self.has_verdict: bool = False
 
 
 class RunRow(Payload):

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any, cast
 
 from oxynb.adapters.cell import WatchedCell
 from oxynb.agents.steps.board import Board
+from oxynb.base import threads
 from oxynb.base.errors import InvalidValue, NotFound, OxyError
+from oxynb.evolve.blame.saving import Kind
 from oxynb.evolve.trying import start_turn
 from oxynb.records.node import ACTIVE, Node
 from oxynb.records.values import excerpt
@@ -20,6 +22,7 @@ from oxynb.runtime.mas import MAS
 from oxynb.runtime.oxy import Oxy
 from oxynb.runtime.run import Run
 from oxynb.views import editors, ratings, reports, rows, saved
+from oxynb.views.blame import BlameChoices, BlameSettings, Why, WhyDetail
 from oxynb.views.board import BoardData
 from oxynb.views.bundles import static_file
 from oxynb.views.comparison import Comparison, compare_runs
@@ -59,6 +62,8 @@ class Service:
         self.redraw: Callable[[], None] = lambda: None  # call it when `picture` may have changed
         self.on_show: Run | None = None  # the run that a person opened last
         self.own_runs: list[Run] = []  # begun by its cell or its buttons, and stopped with it
+        self.whys: dict[str, Why] = {}  # by run
+        self.notebook_mas: Callable[[], MAS | None] = lambda: None
         self._watches: dict[str, Watch] = {}
 
     def picture(self) -> saved.Bundle:
@@ -81,7 +86,12 @@ class Service:
     def watched(self) -> list[Run]:
         return [watch.run for watch in list(self._watches.values())]
 
+    def stop_searches(self) -> None:
+        for why in self.whys.values():
+            why.stop()
+
     def close(self) -> None:
+        self.stop_searches()
         for watch in self._watches.values():
             watch.close()
         self._watches.clear()
@@ -92,7 +102,10 @@ class Service:
         loaded = [key for key, watch in self._watches.items() if watch.run.mas is None]
         for key in loaded[:-MOST_ENDED_RUNS]:
             del self._watches[key]
-        return self.watch(LIVE_RUNS.get(run_id) or self._bank().load(run_id))
+        verdicts = [why.verdict for why in self.whys.values() if why.verdict]
+        blamed = (run for verdict in verdicts for run in (verdict.run, *verdict.trials))
+        found = next((run for run in blamed if run.id == run_id), None)
+        return self.watch(found or LIVE_RUNS.get(run_id) or self._bank().load(run_id))
 
     def _run(self, run_id: str) -> Run:
         return self._watch(run_id).run
@@ -121,7 +134,9 @@ class Service:
         watch = self._watch(run)
         if watch.run.status in ACTIVE and watch.run.mas is None:  # it runs in another process
             watch.run, since = self._bank().load(run), 0
-        return watch.changes(since)
+        update = watch.changes(since)
+        update.run.has_verdict = run in self.whys and self.whys[run].verdict is not None
+        return update
 
     @request
     def node(self, run: str, number: int) -> NodeDetail:
@@ -291,12 +306,49 @@ class Service:
         count = f"{len(data):,} item{'s' * (len(data) != 1)}"
         return f"{data} has {count}, and expects the {whose} reply at this turn."
 
+    # Why a run went wrong.
+
+    def _why(self, run: str) -> Why:
+        return self.whys.setdefault(run, Why())
+
+    def _system_to_blame(self, run: Run) -> MAS:
+        """A report keeps its system as it was, but a model defined since is offered too."""
+        mas = (self._why(run.id).mas or self._system(run)).on_trial({})
+        mas.add(*(o for o in self.notebook_mas() or () if o.kind == "llm" and o.name not in mas))
+        return mas
+
+    @request
+    def blame_choices(self, run: str) -> BlameChoices:
+        shown = self._run(run)
+        return BlameChoices(self._why(run), self._system_to_blame(shown), shown, self.bank)
+
+    @request
+    def blame(self, run: str, settings: Json) -> None:
+        shown, chosen = self._run(run), BlameSettings(**settings)
+        against = self._run(chosen.against) if chosen.against else None
+        job = self._why(run).start(self._system_to_blame(shown), shown, chosen, against)
+        job.ended.add_done_callback(lambda _: threads.submit(self.redraw))
+
+    @request
+    def why(self, run: str) -> WhyDetail:
+        return WhyDetail(self._why(run), has_bank=self.bank is not None)
+
+    @request
+    def stop_blame(self, run: str) -> None:
+        self._why(run).stop()
+
+    @request
+    def save_verdict(self, run: str, kind: Kind) -> None:
+        self._why(run).save(kind)
+
     # The bank.
 
     @request
     def rating(self, run: str) -> ratings.Rating | None:
         """None if the run is in no bank."""
-        return None if self.bank is None else ratings.standing(self.bank, self._run(run))
+        shown = self._run(run)
+        is_unstored = self.bank is None or (shown.mas is not None and shown.bank is None)
+        return None if is_unstored else ratings.standing(self._bank(), shown)
 
     @request
     def annotate(self, run: str, score: float | None, correction: str | None, seen: str) -> None:

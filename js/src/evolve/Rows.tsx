@@ -19,7 +19,7 @@ export function Rows({
   slice?: Slice;
 }): JSX.Element {
   const [asked, setAsked] = useState({ which: first, offset: 0 });
-  const [open, setOpen] = useState<{ row: ReportRow; run: string } | null>(null);
+  const [open, setOpen] = useState<{ row: ReportRow; run: string; why?: boolean } | null>(null);
   const { data: page, error } = useAsk("rows", { ...asked, ...slice });
   useLayoutEffect(() => {
     setAsked({ ...asked, offset: 0 });
@@ -43,7 +43,7 @@ export function Rows({
             {row.expected && `Expected: ${row.expected}`} {row.reason}
           </span>
         </div>
-        <EmbeddedDebugger run={run} />
+        <EmbeddedDebugger run={run} why={open.why} />
       </>
     );
   }
@@ -90,6 +90,7 @@ export function Rows({
               ...(paired ? ["Before", "After"] : ["Output"]),
               "Expected",
               ...(scorers.length > 1 ? scorers : ["Score"]),
+              "Cause",
             ]}
           />
           <tbody>
@@ -121,6 +122,17 @@ export function Rows({
                     />
                   </td>
                 ))}
+                <td onClick={(event) => event.stopPropagation()}>
+                  {Object.values(row.scores).some((score) => score < 1) && (
+                    <button
+                      type="button"
+                      class="oxy-link"
+                      onClick={() => setOpen({ row, run: row.run, why: true })}
+                    >
+                      Why?
+                    </button>
+                  )}
+                </td>
               </tr>
             ))}
           </tbody>

@@ -22,18 +22,26 @@ export function Answer({ store, head }: { store: RunStore; head: RunHead }): JSX
       <div class="oxy-result" role="group" aria-label="The answer" tabIndex={0}>
         <Result store={store} head={head} />
       </div>
-      {(head.status === "done" || head.status === "failed") && <Rating store={store} />}
+      {(head.status === "done" || head.status === "failed") && <Rating store={store} head={head} />}
     </div>
   );
 }
 
-function Rating({ store }: { store: RunStore }): JSX.Element | null {
+function Rating({ store, head }: { store: RunStore; head: RunHead }): JSX.Element | null {
   const { data: said, reload } = useAsk("rating", { run: store.id });
   const [typed, setTyped] = useState<string | null>(null);
   const [saved, setSaved] = useState(false);
   const [queued, setQueued] = useState<number>();
   const { problem, attempt } = useAction();
-  if (!said) return null;
+  const why = head.forkable && (
+    <Button
+      label="Why?"
+      title="Find the call that made this run go wrong"
+      pressed={store.asksWhy.value}
+      onClick={() => (store.asksWhy.value = !store.asksWhy.value)}
+    />
+  );
+  if (!said) return said === null && why ? <div class="oxy-line oxy-rating">{why}</div> : null;
   const number = store.tree.selected.value ?? 0;
   const text = typed ?? said.correction;
   const unsaved = text.trim() !== said.correction.trim();
@@ -52,6 +60,7 @@ function Rating({ store }: { store: RunStore }): JSX.Element | null {
       <div class="oxy-line oxy-rating">
         <Button icon="good" label="Good" pressed={said.score === 1} onClick={() => void save(1)} />
         <Button icon="bad" label="Bad" pressed={said.score === 0} onClick={() => void save(0)} />
+        {why}
         <TextArea
           label="Correction"
           placeholder="What should the answer have been?"

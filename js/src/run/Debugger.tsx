@@ -16,6 +16,7 @@ import { Conversation, Totals } from "./Reports";
 import { type RunStore, useRun } from "./store";
 import { Timeline } from "./Timeline";
 import { TryTurn } from "./TryTurn";
+import { Why } from "./Why";
 
 const TABS = ["Board", "Graph", "Timeline", "Conversation", "Totals", "Branches"] as const;
 const LIVE_BOARD_ROWS = 10;
@@ -24,9 +25,12 @@ const BOARD_HINT = "Click a step to see it. Pause the run to change the queues."
 /** A run, and from there any branch of it. */
 export function Debugger({
   run,
+  why,
   onOpen,
 }: {
   run: string;
+  /** Whether to begin with the Why? panel open. */
+  why?: boolean;
   onOpen?: (run: string) => void;
 }): JSX.Element {
   const [wanted, setWanted] = useState(run);
@@ -52,8 +56,11 @@ export function Debugger({
   useEffect(() => {
     if (head && !head.forkable) void store.refresh();
   }, [store.tree.selected.value]);
-  // The run that a tried turn is from, while its live run is open.
-  const [origin, setOrigin] = useState<string>();
+  useEffect(() => {
+    if (why) next.asksWhy.value = true;
+  }, []);
+  // The run that a tried turn or a trial is from, while that is open.
+  const [origin, setOrigin] = useState<RunStore>();
   if (!head) return <Problem text={store.problem.value} />;
 
   const open = (id: string): void => {
@@ -62,7 +69,7 @@ export function Debugger({
     onOpen?.(id);
     setTab(tab === "Graph" ? tab : undefined);
   };
-  const show = (id: string, from?: string): void => {
+  const show = (id: string, from?: RunStore): void => {
     setPrevious(store);
     setWanted(id);
     setOrigin(from);
@@ -108,8 +115,8 @@ export function Debugger({
         <div class="oxy-bar">
           <Button
             icon="left"
-            label="The recorded turn"
-            onClick={() => (show(origin), onOpen?.(origin))}
+            label={origin.trying.value === null ? "The verdict" : "The recorded turn"}
+            onClick={() => (show(origin.id), onOpen?.(origin.id))}
           />
         </div>
       )}
@@ -149,14 +156,14 @@ export function Debugger({
       <Problem text={store.problem.value || next.problem.value} />
       <div class="oxy-main" role="tabpanel" aria-label={tab} key={store.id} style={room}>
         {trying !== null && (
-          <TryTurn store={store} number={trying} onOpen={(id) => show(id, store.id)} />
+          <TryTurn store={store} number={trying} onOpen={(id) => show(id, store)} />
         )}
         {view === "Board" && <Board store={store} head={head} inspector={inspector} />}
         {view === "Graph" && (
           <Canvas
             state={tree}
             label="Call graph"
-            shown={(node) => asAt(node, store.scrubbed.value)}
+            shown={(node) => store.marked(asAt(node, store.scrubbed.value))}
             newest={head.live && !needsPerson ? nodes.length - 1 : undefined}
             shortcuts={shortcuts}
             extras={head.forkable ? handles : undefined}
@@ -172,6 +179,9 @@ export function Debugger({
         <Footer store={store} head={head} hint={isTree ? undefined : BOARD_HINT} />
       )}
       <Answer key={`answer-${store.id}`} store={store} head={head} />
+      {store.asksWhy.value && trying === null && (
+        <Why key={`why-${store.id}`} store={store} onOpen={(id) => show(id, store)} />
+      )}
     </div>
   );
 }

@@ -166,23 +166,29 @@ function Live(props: {
   );
 }
 
-function Reply(props: {
+export function Reply(props: {
   title: string;
   side: Side;
   isLive?: boolean;
+  /** Without its name, marks and measures. */
+  plain?: boolean;
   children?: ComponentChildren;
 }): JSX.Element {
   const { title, side } = props;
   const Changed = props.isLive ? "ins" : "del";
   return (
-    <div class="oxy-stack" role="group" aria-label={`${title} reply`}>
+    <div class="oxy-stack" role="group" aria-label={props.plain ? title : `${title} reply`}>
       <div class="oxy-line oxy-wrap">
         <span class="oxy-label">{title}</span>
-        <b class="oxy-title">{side.name}</b>
-        {side.status !== "done" && <StatusWord status={side.status} />}
-        <Marks marks={side.marks} />
-        <span class="oxy-gap" />
-        {side.status !== "running" && <span class="oxy-soft">{measures(side)}</span>}
+        {!props.plain && (
+          <>
+            <b class="oxy-title">{side.name}</b>
+            {side.status !== "done" && <StatusWord status={side.status} />}
+            <Marks marks={side.marks} />
+            <span class="oxy-gap" />
+            {side.status !== "running" && <span class="oxy-soft">{measures(side)}</span>}
+          </>
+        )}
       </div>
       {side.error && <div class="oxy-failure">{side.error}</div>}
       {side.html && <Markdown html={side.html} />}

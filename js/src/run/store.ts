@@ -20,6 +20,10 @@ export class RunStore {
   readonly forking = signal<number | null>(null);
   /** The model's node whose turn is being tried, in the place of the views. */
   readonly trying = signal<number | null>(null);
+  /** Whether the Why? panel is open, and the calls that its verdict names. */
+  readonly asksWhy = signal(false);
+  readonly blamed = signal<number[]>([]);
+  showsEvidence = false;
   /** Where the scrubber stands on the run's logical clock; null at the end. */
   readonly scrubbed = signal<number | null>(null);
   readonly problem = signal("");
@@ -114,7 +118,8 @@ export class RunStore {
     });
   }
 
-  private begin({ is_chat, tried }: RunHead): void {
+  private begin({ is_chat, tried, has_verdict }: RunHead): void {
+    if (has_verdict) this.asksWhy.value = true;
     this.isChat = is_chat;
     this.trying.value = tried;
     if (tried !== null) this.tree.select(tried);
@@ -232,6 +237,17 @@ export class RunStore {
     if (number !== null) this.tree.select(number);
     this.forking.value = number;
     this.problem.value = "";
+  }
+
+  blame(numbers: number[]): void {
+    this.blamed.value = numbers;
+    if (numbers.length) this.tree.select(numbers[0]!);
+  }
+
+  /** The node with the mark that a verdict gives it. */
+  marked<T extends NodeRow | null>(node: T): T {
+    const isBlamed = node && this.blamed.value.includes(node.number);
+    return isBlamed ? { ...node, marks: ["blamed", ...node.marks] } : node;
   }
 
   prepareTry(number: number): void {

@@ -85,7 +85,8 @@ def prepare(
 def goal_of_row(report: Report, row: Row, scorer: Scoring | None = None) -> Goal:
     """By the first of the report's scorers that the row falls short of."""
     short = next((each for each in report.scorers if row.scores[each.name] < 1), report.scorers[0])
-    return Goal(report.items[row.item], short if scorer is None else as_scorer(scorer), report.data)
+    chosen = short if scorer is None else as_scorer(scorer)
+    return Goal(report.items[row.item], chosen, "its row of the report")
 
 
 class Job:

@@ -17,6 +17,7 @@ from oxynb.evolve.blame.verdict import Outcome, Verdict
 from oxynb.llms.others import HumanLLM
 from oxynb.records.node import FINISHED
 from oxynb.records.retrieval import held_out, input_key
+from oxynb.runtime.events import keeps_warnings
 from oxynb.runtime.mas import MAS
 from oxynb.runtime.run import Run
 
@@ -64,24 +65,19 @@ class Inquiry:
         verdict = self.verdict
         # Shown its own corrected answer as an example, any run would pass.
         held_out.set(self._hidden | {input_key(verdict.run.input)})
-        outcome: Outcome = "stopped"
-        try:
-            outcome, verdict.why = await self._search(slots)
-        finally:
-            if outcome not in ("found", "several"):
-                verdict.nodes, verdict.proof, verdict.changed = [], None, None
-            verdict.outcome = outcome
-        if verdict.evidence:
-            verdict.notes = [*dict.fromkeys(verdict.notes), *remarks_on(verdict, self._scene)]
+        keeps_warnings.set(True)
+        outcome, verdict.why = await self._search(slots)
+        verdict.notes += remarks_on(verdict, self._scene) if verdict.evidence else ()
+        verdict.outcome = outcome
 
     async def _search(self, slots: asyncio.Semaphore) -> tuple[Outcome, str]:
         scene, verdict = self._scene, self.verdict
         if (await verdict.goal.judge(scene.mas, scene.run))[0]:
             return "passes", ""
         better, laboratory = await self._remedies(), Laboratory(scene, verdict, slots)
-        search = Search(scene, verdict, laboratory)
+        search = Search(scene, laboratory)
         try:
-            await search.find(better)
+            verdict.proof = await search.find(better)
         except PassedUnchanged:
             return "flaky", (
                 "A fork passed although every call gave what it gave before. So the cause is in "
@@ -90,8 +86,9 @@ class Inquiry:
         except OutOfBudget:
             pass
         if verdict.nodes:
+            verdict.notes += search.notes
             return "found" if verdict.node else "several", ""
-        if (count := laboratory.count_with(search.again)).passed:
+        if (count := laboratory.count_with(laboratory.again)).passed:
             return "flaky", f"With the same models and tools, {count} forks passed."
         return "nothing", self._why_nothing(laboratory, better)
 

@@ -28,9 +28,14 @@ class Laboratory:
         self.trials = defaultdict[Change, list[Trial]](list)  # those that have ended
         self._replies: dict[str, str] = {}  # by request
         self.forks_left = verdict.budget
+        self.again = Remedy(scene.trace, scene.input_key)
+
+    @property
+    def is_random(self) -> bool:
+        return self._verdict.is_random
 
     def count(self, change: Change) -> Count:
-        trials = self.trials[change]
+        trials = self.trials.get(change, [])
         return Count(sum(bool(trial.passed) for trial in trials), len(trials))
 
     def count_with(self, remedy: Remedy) -> Count:
@@ -38,7 +43,7 @@ class Laboratory:
         return Count(sum(each.passed for each in counts), sum(each.forks for each in counts))
 
     def passing(self, change: Change) -> Trial | None:
-        return next((trial for trial in self.trials[change] if trial.passed), None)
+        return next((trial for trial in self.trials.get(change, ()) if trial.passed), None)
 
     async def run(self, *asked: tuple[Change, str]) -> None:
         """Each change with its purpose, all at once. Those past the budget are left out."""

@@ -9,6 +9,7 @@ from oxynb.base import registry
 from oxynb.evolve.blame.verdict import Verdict
 from oxynb.evolve.report import Report
 
+MOST_NOTES = 3
 _UNEXPLAINED = {
     "flaky": "flaky",
     "nothing": "with no cause found",
@@ -39,14 +40,18 @@ class Ranking:
         return f"{caused[0]}." if caused else f"No cause is proved for any of {total:,} wrong rows."
 
     @property
-    def unexplained(self) -> str:
+    def notes(self) -> list[str]:
+        """What became of the other rows, and what the verdicts say most often."""
         outcomes = Counter(verdict.outcome for verdict in self.verdicts if not verdict.nodes)
-        return ", ".join(f"{count:,} {_UNEXPLAINED[what]}" for what, count in outcomes.items())
+        rest = ", ".join(f"{count:,} {_UNEXPLAINED[what]}" for what, count in outcomes.items())
+        whys = Counter(v.why for v in self.verdicts if v.outcome == "nothing").most_common(1)
+        remarks = Counter(note for v in self.verdicts for note in v.notes).most_common(MOST_NOTES)
+        said = [f"In {count:,} of the rows: {text}" for text, count in (*whys, *remarks)]
+        return [f"Not explained: {rest}."] * bool(rest) + said
 
     def __repr__(self) -> str:
         others = [f"{name} caused {count:,}." for name, count in self.components.items()][1:]
-        rest = [f"Of the others: {self.unexplained}."] * bool(self.unexplained)
-        return " ".join([self.headline, *others, *rest])
+        return "\n".join([" ".join([self.headline, *others]), *self.notes])
 
     def _ipython_display_(self) -> None:
         registry.find("ranking view")(self)

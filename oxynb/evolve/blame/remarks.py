@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from oxynb.bank.bank import Bank
 from oxynb.base.errors import NotFound
+from oxynb.evolve.blame.proof import BY_CHANCE
 from oxynb.evolve.blame.trial import Scene
 from oxynb.evolve.blame.verdict import Verdict
 from oxynb.evolve.scorers import text_of
@@ -16,6 +17,9 @@ from oxynb.runtime.revisions import Target
 
 
 def remarks_on(verdict: Verdict, scene: Scene) -> Iterator[str]:
+    if verdict.proof and verdict.proof.p_value > BY_CHANCE:
+        chance = verdict.proof.p_value
+        yield f"So few forks passed that this may be luck (p = {chance:.2f}). Give it more budget."
     yield from _held_back(verdict)
     yield from _changed_prompts(scene)
     for node in verdict.nodes:
@@ -29,19 +33,15 @@ def remarks_on(verdict: Verdict, scene: Scene) -> Iterator[str]:
 
 def _held_back(verdict: Verdict) -> Iterator[str]:
     """Of the proof, if there is one, since that is what the verdict rests on."""
-    trials = [verdict.proof] if verdict.proof else verdict.evidence
+    trials = [verdict.proof.trial] if verdict.proof else verdict.evidence
     fates = {True: "got a result that was recorded for another input", False: "failed"}
     for is_simulated, fate in fates.items():
-        names = Counter(
-            name
-            for trial in trials
-            for name in {node.name for node in trial.held_back if node.simulated == is_simulated}
-        )
-        for name, count in names.items():
-            where = "the fork that passes" if verdict.proof else f"{count:,} of the forks"
+        held = (node for trial in trials for node in trial.held_back)
+        for name in dict.fromkeys(node.name for node in held if node.simulated == is_simulated):
+            where = "the fork that passes" if verdict.proof else "some forks"
             yield (
                 f"{name} may not run in a trial, so in {where} it {fate}. If running it again is "
-                "harmless, allow it (allow=, --allow), or define it as repeatable."
+                "harmless, allow it, or define it as repeatable."
             )
 
 

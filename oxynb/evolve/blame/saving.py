@@ -25,7 +25,7 @@ AUTHOR = "blame"
 def save(
     mas: MAS,
     run: Run,
-    fork: Run | None,
+    fork: Run,
     pairs: Sequence[tuple[Node, Node]],
     kind: Kind,
     remedy: str,
@@ -33,8 +33,6 @@ def save(
     """`pairs` are each blamed call of `run`, with the call in its place in `fork`."""
     if kind not in ("correction", "preference"):
         raise InvalidValue(f'A verdict is saved as a "correction" or a "preference", not {kind!r}.')
-    if fork is None:
-        raise InvalidValue("This verdict names no call, so there is nothing to save.")
     bank, comment = bank_of(mas, "Saving a verdict"), f"The run passes once this is {remedy}."
     bank.writer.save(run)  # it may have been made with --no-bank
     if kind == "preference":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 from oxynb.agents.remote import RemoteAgent
 from oxynb.agents.steps.human import HumanAgent
 from oxynb.base.errors import Denied
-from oxynb.evolve.blame.calls import Counterparts, InputKeys, suspects_of
+from oxynb.evolve.blame.calls import Counterparts, InputKeys, result_key, suspects_of
 from oxynb.evolve.blame.remedies import Proceed, Remedy
 from oxynb.llms.others import HumanLLM
 from oxynb.records.node import FINISHED, Node
@@ -53,7 +54,13 @@ class Trial:
     reason: str = ""  # the scorer's
     places: dict[int, Node] = field(default_factory=dict, repr=False)  # by suspect: its call here
     live: list[Node] = field(default_factory=list, repr=False)  # the models and tools that ran
+    asked: set[Node] = field(default_factory=set, repr=False)  # those, and their callers
     held_back: list[Node] = field(default_factory=list, repr=False)  # simulated, or else denied
+
+    @property
+    def turns(self) -> int:
+        """How many times it asked a model."""
+        return sum(node.kind == "llm" for node in self.live)
 
 
 class Scene:
@@ -62,6 +69,7 @@ class Scene:
     def __init__(self, mas: MAS, run: Run, allow: Collection[str], against: Run | None) -> None:
         self.mas, self.run, self.allow = mas, run, allow
         self.trace, self.input_key = Trace(run), InputKeys()
+        self.result_key = functools.cache(result_key)  # only for calls that have ended
         self.records = [self.trace, *([Trace(against)] if against else [])]
         self.suspects = {node.number: node for node in suspects_of(self.trace, self._may_enter)}
 
@@ -77,6 +85,16 @@ class Scene:
         has_effects = oxy.confirm or not oxy.repeatable
         is_guarded = (oxy.kind == "tool" and has_effects) or isinstance(oxy, RemoteAgent)
         return not is_guarded or oxy.name in self.allow
+
+    def guarded(self) -> list[str]:
+        """The names in its run that a person may allow. Another framework's may not need that."""
+        definitions = self.mas.definitions()
+        return [
+            name
+            for name, kind in dict.fromkeys((node.name, node.kind) for node in self.trace.nodes)
+            if (kind == "tool" and not self._may_enter(name))
+            or isinstance(definitions.get(name), RemoteAgent)
+        ]
 
     def start(self, change: Change, purpose: str, aspects: Iterable[Aspect]) -> Trial:
         director, cache = _Director(self, change), self.mas.cache
@@ -146,6 +164,7 @@ class _Guard:
         if scene.may_run(component_of(call.ctx)):
             if node.kind in ("llm", "tool"):
                 trial.live.append(node)
+                trial.asked |= {node, trial.run.nodes[node.parent_number or 0]}
             return await proceed()
         why = "it has no recorded result"
         for trace, record in self._closest_first(node):

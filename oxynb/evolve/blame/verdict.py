@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from oxynb.base import registry
+from oxynb.base.errors import InvalidValue
 from oxynb.evolve.blame import saving
 from oxynb.evolve.blame.calls import owner_of
 from oxynb.evolve.blame.passing import Goal
@@ -38,13 +39,22 @@ class Count(NamedTuple):
         return f"{self.passed} of {self.forks}"
 
 
+class Proof(NamedTuple):
+    nodes: list[Node]
+    trial: Trial  # one that passed
+    remedy: str  # what was done to the calls, such as "answered by strong"
+    changed: Count
+    controls: Count
+    p_value: float
+
+
 @dataclass(eq=False, repr=False)
 class Verdict:
     """What `blame` found out about `run`. Display it to see that in the debugger.
 
-    `nodes` are the calls that must change, and `fork` is a run that passes once they have.
-    `changed` counts the forks with that change, and `controls` those without it. `is_random` says
-    whether a model was seen to give two replies to one request.
+    `outcome` is "found", "several", "flaky", "nothing", "passes" or "stopped". `is_random` says
+    whether a model was seen to give two replies to one request. `evidence` has each fork's `run`,
+    its `purpose`, and whether it `passed`.
     """
 
     run: Run
@@ -52,15 +62,26 @@ class Verdict:
     goal: Goal
     budget: int
     outcome: Outcome = "searching"
-    nodes: list[Node] = field(default_factory=list)
-    changed: Count | None = None
-    controls: Count | None = None
     is_random: bool = False
     notes: list[str] = field(default_factory=list)
     evidence: list[Trial] = field(default_factory=list)
-    proof: Trial | None = None
-    remedy: str = ""  # what was done to the calls, such as "answered by strong"
+    proof: Proof | None = None
     why: str = ""  # where no call is named
+
+    @property
+    def nodes(self) -> list[Node]:
+        """The calls of `run` that must change: one, several that must change together, or none."""
+        return self.proof.nodes if self.proof else []
+
+    @property
+    def changed(self) -> Count | None:
+        """Of the forks with `nodes` changed: how many `passed`, of `forks`, and an `interval`."""
+        return self.proof.changed if self.proof else None
+
+    @property
+    def controls(self) -> Count | None:
+        """The same, of the forks with no change."""
+        return self.proof.controls if self.proof else None
 
     @property
     def node(self) -> Node | None:
@@ -70,7 +91,7 @@ class Verdict:
     @property
     def fork(self) -> Run | None:
         """A run that passes once `nodes` are changed."""
-        return self.proof.run if self.proof else None
+        return self.proof.trial.run if self.proof else None
 
     @property
     def trials(self) -> list[Run]:
@@ -86,15 +107,17 @@ class Verdict:
     @property
     def mended(self) -> list[Node]:
         """For each of `nodes`, the call in its place in `fork`."""
-        return [self.proof.places[node.number] for node in self.nodes] if self.proof else []
+        return [self.proof.trial.places[n.number] for n in self.nodes] if self.proof else []
 
     def save(self, kind: saving.Kind = "correction") -> list[Sample]:
         """Put what would have worked in the review queue, as a "correction" or a "preference".
 
         It is model-labelled, so nothing learns from it until a person approves it.
         """
+        if self.proof is None:
+            raise InvalidValue("This verdict names no call, so there is nothing to save.")
         pairs = list(zip(self.nodes, self.mended, strict=True))
-        return saving.save(self.mas, self.run, self.fork, pairs, kind, self.remedy)
+        return saving.save(self.mas, self.run, self.proof.trial.run, pairs, kind, self.proof.remedy)
 
     def describe(self, node: Node) -> str:
         owner = owner_of(node, Trace(self.run))
@@ -114,15 +137,15 @@ class Verdict:
     @property
     def reasons(self) -> str:
         """The evidence for it, or why there is none."""
-        if self.changed is None or self.controls is None:
+        if (proof := self.proof) is None:
             return self.why
         counts = [
             f"{count} forks passed"
             + " (95% interval {:.0%} to {:.0%})".format(*count.interval) * self.is_random
-            for count in (self.changed, self.controls)
+            for count in (proof.changed, proof.controls)
         ]
         which = "that call" if self.node else "those calls"
-        return f"With {which} {self.remedy}, {counts[0]}. With no change, {counts[1]}."
+        return f"With {which} {proof.remedy}, {counts[0]}. With no change, {counts[1]}."
 
     @property
     def spent(self) -> str:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from oxynb.evolve.blame.blaming import goal_of_row
 from oxynb.evolve.proposal import Proposal
 from oxynb.evolve.report import Difference, Report, Row
 from oxynb.records.conversations import as_line
 from oxynb.records.values import excerpt
 from oxynb.views import saved
+from oxynb.views.blame import Why
 from oxynb.views.requests import Payload, request
 from oxynb.views.service import Service
 from oxynb.views.watch import Watch
@@ -111,6 +113,14 @@ class EvolutionService(Service):
             if run_id in report.unstored_runs:
                 return self.watch(report.unstored_runs[run_id])
         return super()._watch(run_id)
+
+    def _why(self, run: str) -> Why:
+        """A row's run is blamed in its report's own system, and passes by that report's scorer."""
+        why = super()._why(run)
+        for report in self.reports():
+            for row in (row for row in report.rows if row.run_id == run and report.scorers):
+                why.mas, why.goal = report.mas, goal_of_row(report, row)
+        return why
 
 
 class ReportService(EvolutionService):
