@@ -4,6 +4,7 @@ Run: python -m benchmarks.blame [exact] [slips] [innocent] [optimiser]
 """
 
 import argparse
+import itertools
 import math
 import random
 import statistics
@@ -12,8 +13,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from oxynb import Node, Run, blame
+from oxynb import Node, Run, blame, optimize
 from oxynb.evolve.blame.calls import result_key
+from tests.support.five_agents import JOBS, NUMBERS, five_agents
 from tests.support.planted import SHAPES, System, site_of_node
 
 FEWEST, MOST = 10, 200  # calls
@@ -122,6 +124,23 @@ def innocent(count: int) -> None:
         print(f"{kind}: " + ", ".join(f"{found.count(each)} {each}" for each in sorted({*found})))
 
 
+def optimiser() -> None:
+    """Runs until a candidate scores 100%. Blame's forks count as runs, and so do the rewrites."""
+    print("\n| The rewriter mends | It spoils a good prompt | Without blame | With blame |")
+    for mends, spoils in itertools.product((1.0, 0.5), (0.0, 0.25, 0.5)):
+        cells = [f"{mends:.0%}", f"{spoils:.0%}"]
+        for with_blame in (False, True):
+            spent = []
+            for seed, vague in enumerate([*JOBS] * 8):
+                mas = five_agents(vague, mends=mends, spoils=spoils, seed=seed)
+                settings = {"llm": "strong", "seed": seed, "budget": 600, "blame": with_blame}
+                found = optimize(mas, "line", NUMBERS, components=JOBS, progress=False, **settings)
+                assert found.after and found.after.score == 1
+                spent.append(found.best.spent)
+            cells.append(f"{statistics.fmean(spent):.1f}")
+        print("|", " | ".join(cells), "|")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["exact", "slips", "innocent", "optimiser"])
@@ -131,6 +150,7 @@ def main() -> None:
         "exact": lambda: planted(args.systems, 0.0),
         "slips": lambda: planted(args.systems, SLIPS),
         "innocent": lambda: innocent(args.systems),
+        "optimiser": optimiser,
     }
     for part in args.parts:
         parts[part]()

@@ -10,11 +10,11 @@ import tempfile
 from pathlib import Path
 from types import ModuleType
 
-from tests.support import bank_tour, tour
+from tests.support import bank_tour, blame_tour, tour
 from tests.support.lab import Notebook, Server, chromium
 from tests.support.needs import ROOT
 
-TOURS = {"debugger": tour, "bank": bank_tour}
+TOURS = {"debugger": tour, "bank": bank_tour, "blame": blame_tour}
 WINDOWS = [("light", 1400), ("dark", 1400), ("light", 700), ("dark", 700)]
 IN_DOCS = {
     "paused": WINDOWS,
@@ -30,6 +30,8 @@ IN_DOCS = {
     "overview": [("dark", 1400)],
     "annotate": [("light", 1400)],
     "review": [("dark", 1400)],
+    "why": [("light", 1400)],
+    "ranking": [("dark", 1400)],
 }
 
 

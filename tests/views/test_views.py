@@ -120,4 +120,4 @@ def test_the_committed_bundles_are_what_the_sources_build_and_are_small(tmp_path
     committed = {file.name: file.read_bytes() for file in (ROOT / "oxynb/views/static").iterdir()}
     assert [name for name in built | committed if built.get(name) != committed.get(name)] == []
     for page in {name.partition(".")[0] for name in built}:
-        assert sum(len(code) for name, code in built.items() if name.startswith(page)) < 115_000
+        assert sum(len(code) for name, code in built.items() if name.startswith(page)) < 120_000

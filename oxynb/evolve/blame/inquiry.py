@@ -67,7 +67,7 @@ class Inquiry:
         held_out.set(self._hidden | {input_key(verdict.run.input)})
         keeps_warnings.set(True)
         outcome, verdict.why = await self._search(slots)
-        verdict.notes += remarks_on(verdict, self._scene) if verdict.evidence else ()
+        verdict.notes += remarks_on(verdict, outcome, self._scene) if verdict.evidence else ()
         verdict.outcome = outcome
 
     async def _search(self, slots: asyncio.Semaphore) -> tuple[Outcome, str]:
@@ -85,8 +85,10 @@ class Inquiry:
             )
         except OutOfBudget:
             pass
-        if verdict.nodes:
+        if verdict.proof:
             verdict.notes += search.notes
+            turns = (node for node in verdict.mended if node.kind == "llm")
+            verdict.is_random |= any(node in verdict.proof.trial.live for node in turns)
             return "found" if verdict.node else "several", ""
         if (count := laboratory.count_with(laboratory.again)).passed:
             return "flaky", f"With the same models and tools, {count} forks passed."

@@ -83,4 +83,5 @@ class Laboratory:
     def _is_as_recorded(self, trial: Trial) -> bool:
         pairs = ((self._scene.suspects[number], now) for number, now in trial.places.items())
         is_alike = all(result_key(then) == result_key(now) for then, now in pairs)
-        return is_alike and set(trial.live) <= set(trial.places.values())
+        known = {node.number for node in trial.places.values()}
+        return is_alike and all({node.number, node.parent_number} & known for node in trial.live)

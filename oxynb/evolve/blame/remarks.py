@@ -9,14 +9,14 @@ from oxynb.bank.bank import Bank
 from oxynb.base.errors import NotFound
 from oxynb.evolve.blame.proof import BY_CHANCE
 from oxynb.evolve.blame.trial import Scene
-from oxynb.evolve.blame.verdict import Verdict
+from oxynb.evolve.blame.verdict import Outcome, Verdict
 from oxynb.evolve.scorers import text_of
 from oxynb.evolve.versions import text_in_force
 from oxynb.records.values import excerpt
 from oxynb.runtime.revisions import Target
 
 
-def remarks_on(verdict: Verdict, scene: Scene) -> Iterator[str]:
+def remarks_on(verdict: Verdict, outcome: Outcome, scene: Scene) -> Iterator[str]:
     if verdict.proof and verdict.proof.p_value > BY_CHANCE:
         chance = verdict.proof.p_value
         yield f"So few forks passed that this may be luck (p = {chance:.2f}). Give it more budget."
@@ -25,7 +25,7 @@ def remarks_on(verdict: Verdict, scene: Scene) -> Iterator[str]:
     for node in verdict.nodes:
         if node.kind == "tool" and scene.trace.children[node.number]:
             yield f"{node.name} makes calls of its own. Allow it to run, to search those too."
-    if verdict.outcome == "nothing":
+    if outcome == "nothing":
         yield from _near_misses(verdict)
     if any(run.practice for run in (verdict.run, *verdict.trials)):
         yield "The practice model took part, so this says nothing about a real model."

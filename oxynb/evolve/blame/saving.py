@@ -10,6 +10,7 @@ from oxynb.base.errors import InvalidValue
 from oxynb.evolve.blame.calls import owner_of
 from oxynb.evolve.cases import bank_of
 from oxynb.labelling.annotating import annotate
+from oxynb.labelling.corrections import checked_correction
 from oxynb.labelling.records import Sample
 from oxynb.labelling.templates import DEFAULT_TEMPLATE
 from oxynb.records.messages import Reply, calls_by
@@ -41,7 +42,8 @@ def save(
         return [_propose(bank, pair, {"fields": {"better": "B", "comment": comment}})]
     saved = []
     for wrong, right in pairs:
-        node, correction = _correction(Trace(run), wrong, Trace(fork), right)
+        node, correction = _correction(trace := Trace(run), wrong, Trace(fork), right)
+        checked_correction(correction, trace, node)  # so that a refusal leaves no sample behind
         template = "tool-calls" if calls_by(correction) else DEFAULT_TEMPLATE
         sample = bank.samples.add(run, node, template=template)
         said = {"score": 0.0, "correction": correction, "comment": comment}
