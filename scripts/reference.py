@@ -35,7 +35,7 @@ evolve.report.Difference evolve.proposal.Proposal evolve.versions.Versions
 labelling.records.Preference labelling.agreement.Agreement datasets.dataset.Item
 records.retrieval.Passage datasets.training.exporting.Exported store.prompts.Version
 evolve.report.Row evolve.proposal.Candidate evolve.rewards.Reward evolve.trying.TriedTurn
-adapters.traces.report.Imported"""
+adapters.traces.report.Imported evolve.blame.verdict.Verdict evolve.blame.ranking.Ranking"""
 # What oxynb's own parts ask of each other. It is no promise, so it is not listed.
 MACHINERY = {
     "Agent": "look_up prompt_with choose_tools answer_schema answer",
@@ -52,7 +52,8 @@ MACHINERY = {
     "Dataset": "owner part",
     "Knowledge": "owner",
     "Graph": "tree_rows",
-    "Report": "mas unstored_runs carried_over wrong_rows columns remarks",
+    "Report": "mas unstored_runs carried_over wrong_rows columns remarks items scorers",
+    "Verdict": "mas goal proof why describe spent",
     "Difference": "on_shared_items",
     "Proposal": "mas origin add_candidate add_change remarks",
     "Versions": "mas",

@@ -46,7 +46,7 @@ def test_why_marks_the_call_and_its_correction_reaches_the_review_queue(notebook
     nb.run(4)
     report = nb.widget(4)
     report.button("Why?").first.click()
-    expect(report.root).to_contain_text("by contains against '$184,000', from its row")
+    expect(report.root).to_contain_text("by contains, expecting '$184,000' (from its row")
     report.button("Find the cause").click()
     expect(report.root).to_contain_text("The cause is node 1, a turn of router.")
 

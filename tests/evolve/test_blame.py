@@ -417,7 +417,7 @@ def test_a_stored_run_is_blamed_by_its_dataset_row(bank):
     verdict = blame(mas, bank.load(run_id), llm="strong")
 
     assert verdict.node.number == 1
-    assert "by contains against '42', from the dataset sums.small@1" in repr(verdict)
+    assert "by contains, expecting '42' (from the dataset sums.small@1" in repr(verdict)
 
 
 def test_its_own_correction_is_not_shown_to_a_trial_as_an_example(bank):

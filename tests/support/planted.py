@@ -103,7 +103,7 @@ class System:
     def _nested(self, calls):
         if calls < 8:
             return self._worker(calls)
-        count = min(self.random.randint(2, 4), (calls - 2) // 3)
+        count = min(self.random.randint(2, 4), (calls - 2) // 5)
         return self._agent([self._nested((calls - 2) // count - 1) for _ in range(count)])
 
     def _parallel(self, calls):

@@ -49,9 +49,9 @@ class Goal:
         if self.scorer is None:
             return "A run passes if it does not fail."
         expected = excerpt(as_line(snapshot(self.item.expected)), 80)
-        against = f" against {expected!r}" * (self.item.expected is not None)
-        origin = f", from {self.origin}" * bool(self.origin)
-        return f"A run passes by {self.scorer.name}{against}{origin}."
+        origin = f" (from {self.origin})" * bool(self.origin)
+        expecting = f", expecting {expected!r}{origin}" * (self.item.expected is not None)
+        return f"Scored by {self.scorer.name}{expecting}."
 
 
 def goal_for(mas: MAS, run: Run, expected: Any, scorer: Scoring | None) -> Goal:

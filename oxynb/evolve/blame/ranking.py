@@ -34,6 +34,7 @@ class Ranking:
 
     @property
     def headline(self) -> str:
+        """The component that caused the most, in a sentence."""
         if not (total := len(self.verdicts)):
             return "No row is wrong, so there is nothing to blame."
         caused = [f"{name} caused {n:,} of {total:,}" for name, n in self.components.items()]
