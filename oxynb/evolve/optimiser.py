@@ -12,9 +12,9 @@ from oxynb.base.errors import InvalidValue, OxyError
 from oxynb.base.extras import require
 from oxynb.datasets.dataset import Dataset, Item
 from oxynb.evolve import reflection
-from oxynb.evolve.blame.blaming import Job
 from oxynb.evolve.blame.credit import Credit, summary
 from oxynb.evolve.blame.inquiry import Inquiry
+from oxynb.evolve.blame.job import Job
 from oxynb.evolve.blame.passing import Goal
 from oxynb.evolve.blame.ranking import Ranking
 from oxynb.evolve.blame.verdict import Verdict

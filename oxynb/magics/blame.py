@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from IPython.display import display
 
-from oxynb.evolve.blame.blaming import CONCURRENCY, prepare
+from oxynb.evolve.blame.blaming import prepare
 from oxynb.evolve.blame.inquiry import BUDGET
+from oxynb.evolve.blame.job import CONCURRENCY
 from oxynb.evolve.report import Report
 from oxynb.magics.cells import OUT, given, keep
 from oxynb.magics.command import Cell, command, flag, names

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Literal
 from oxynb.base.errors import InvalidValue, OxyError
 from oxynb.base.secrets import redact
 from oxynb.datasets.dataset import Item
-from oxynb.evolve.blame.blaming import CONCURRENCY, Job
 from oxynb.evolve.blame.inquiry import BUDGET, Inquiry
+from oxynb.evolve.blame.job import CONCURRENCY, Job
 from oxynb.evolve.blame.passing import Goal, goal_for, known_goal
 from oxynb.evolve.blame.saving import Kind
 from oxynb.evolve.blame.trial import Scene, Trial

@@ -16,6 +16,7 @@ from oxynb import (
     FunctionLLM,
     HumanAgent,
     InvalidValue,
+    Map,
     ModelError,
     Mount,
     OxyError,
@@ -377,6 +378,14 @@ def test_bad_settings_are_refused_with_their_cause():
     paused.cancel()
 
 
+def test_a_run_past_the_limit_is_refused():
+    mas = line(plus_one)
+    mas.add(Map("each", ["line"], max_items=2_000))
+
+    with pytest.raises(InvalidValue, match="up to 1,000 calls"):
+        why(mas, mas.run("each", ["0"] * 1_001))
+
+
 # With a bank.
 
 
@@ -508,6 +517,19 @@ def test_a_report_ranks_the_components():
 
     assert ranking.components == {"router": 3, "cards": 1}
     assert repr(ranking).startswith("router caused 3 of 5. cards caused 1.\nNot explained: 1 with")
+
+
+def test_one_row_that_cannot_be_scored_does_not_cost_the_others():
+    def picky(output, expected):
+        return 1 / (int(output) - 2) and output == expected
+
+    mas = line((wrong, plus_one))
+    report = evaluate(mas, "line", [("0", "1"), ("1", "2")], scorer=picky)
+
+    ranking = blame(mas, report, llm="strong")
+
+    assert [verdict.outcome for verdict in ranking.verdicts] == ["found", "stopped"]
+    assert "In 1 of the rows: The scorer failed: ZeroDivisionError" in repr(ranking)
 
 
 def test_with_blame_the_optimiser_rewrites_only_the_prompt_at_fault():

@@ -76,7 +76,7 @@ class Belief:
         """The cut whose ending depends the most on the boundary, given each cut's live calls."""
         mended, unmended = self._endings(np.array(live_calls))
         # By ending, cut and boundary.
-        past, short = (np.einsum("ewc,wb->ecb", each, self._joint) for each in (mended, unmended))
+        past, short = (each.transpose(0, 2, 1) @ self._joint for each in (mended, unmended))
         cuts, boundaries = np.indices(past.shape[1:])
         together = np.where(boundaries <= cuts, past, short) + 1e-300
         apart = together.sum(axis=2, keepdims=True) * (self._joint.sum(axis=0) + 1e-150) + 1e-300

@@ -22,6 +22,7 @@ from oxynb.runtime.mas import MAS
 from oxynb.runtime.run import Run
 
 BUDGET = 60
+MOST_SUSPECTS = 1_000  # the bisection weighs every cut against every suspect
 
 
 def check_run(mas: MAS, run: Run) -> None:
@@ -58,6 +59,11 @@ class Inquiry:
             raise InvalidValue(f"against= takes a run of {run.name!r} that passed.")
         self.verdict = Verdict(run, mas, goal, whole_number(budget, 1, "budget"))
         self._scene = Scene(mas.on_trial({}), run, _allowed(mas, allow, run, against), against)
+        if (count := len(self._scene.suspects)) > MOST_SUSPECTS:
+            raise InvalidValue(
+                f"Blame searches up to {MOST_SUSPECTS:,} calls to models and tools, and this run "
+                f"has {count:,}. Run the part that you suspect by itself, and blame that."
+            )
         self._llm, self._against, self._hidden = llm, against, frozenset(hidden)
 
     async def carry_out(self, slots: asyncio.Semaphore) -> None:

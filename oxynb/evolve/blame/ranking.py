@@ -45,7 +45,7 @@ class Ranking:
         """What became of the other rows, and what the verdicts say most often."""
         outcomes = Counter(verdict.outcome for verdict in self.verdicts if not verdict.nodes)
         rest = ", ".join(f"{count:,} {_UNEXPLAINED[what]}" for what, count in outcomes.items())
-        whys = Counter(v.why for v in self.verdicts if v.outcome == "nothing").most_common(1)
+        whys = Counter(v.why for v in self.verdicts if v.why).most_common(MOST_NOTES)
         remarks = Counter(note for v in self.verdicts for note in v.notes).most_common(MOST_NOTES)
         said = [f"In {count:,} of the rows: {text}" for text, count in (*whys, *remarks)]
         return [f"Not explained: {rest}."] * bool(rest) + said
