@@ -691,7 +691,7 @@ export interface VersionRow {
 }
 
 export interface VerdictDetail {
-  outcome: "searching" | "found" | "several" | "flaky" | "nothing" | "passes" | "stopped";
+  outcome: "searching" | "found" | "several" | "flaky" | "outdated" | "nothing" | "passes" | "stopped";
   headline: string;
   reasons: string;
   notes: string[];

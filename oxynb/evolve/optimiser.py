@@ -196,8 +196,9 @@ class Search:
             proposal.notes.append(f"{self._unusable} of {self._rewrites} rewrites were unusable.")
         if not self._rewrites:
             proposal.notes.append("No training run went wrong, so there was nothing to learn from.")
-        if self._credits:
-            proposal.notes.append(summary([v for c in self._credits.values() for v in c.verdicts]))
+        if self._credits is not None:
+            verdicts = [each for credit in self._credits.values() for each in credit.verdicts]
+            proposal.notes.append(summary(verdicts, self._targets.values()))
         as_it_was = proposal.candidates[0].texts
         proposal.before = proposal.after = self._run(as_it_was, self._test, keep=True)
         if proposal.best.number:

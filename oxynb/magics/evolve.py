@@ -121,13 +121,8 @@ def history(cell: Cell) -> None:
     *SCORING,
     *_REWRITING,
     flag("--seed", type=int, default=0, metavar="N"),
-    flag(
-        "--blame",
-        nargs="?",
-        const="",
-        metavar="RANKING",
-        help="rewrite only the text at fault, by this variable from %%oxy blame or by new searches",
-    ),
+    flag("--blame", action="store_true", help="find the text at fault, and rewrite only that"),
+    flag("--ranking", metavar="VARIABLE", help="the same, from what %%oxy blame gave for a report"),
     OUT,
     example="%oxy optimize router helper --data tickets --budget 400",
 )
@@ -140,8 +135,8 @@ def search(cell: Cell) -> None:
     parts = split_three_ways(mas, train, validation, test, args.seed)
     root = args.run or args.names[0].removesuffix(":description")
     job = Search(mas, root, args.names, parts, one_scorer(cell), args.budget, args.llm, args.seed)
-    if args.blame is not None:
-        job.use_blame(variable(cell.shell, args.blame) if args.blame else True)
+    if args.blame or args.ranking:
+        job.use_blame(variable(cell.shell, args.ranking) if args.ranking else True)
     with showing_live(keep(cell, job.proposal)):
         job.finish(lambda proposal: None)
 

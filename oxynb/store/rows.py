@@ -61,7 +61,7 @@ def place_of(started: float, run_id: str = "") -> int:
 
 
 def rests_on_edit(node: Node) -> bool:
-    return node.output_edited and node.kind not in ("llm", "agent")
+    return node.simulated or (node.output_edited and node.kind not in ("llm", "agent"))
 
 
 def listing(run: RunRecord, summary: Mapping[str, Any], encoder: Encoder) -> dict[str, Any]:

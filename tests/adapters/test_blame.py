@@ -29,7 +29,7 @@ def test_a_stored_run_of_another_framework_is_blamed(framework, server, shop, tm
 
     held = blame(mas, run, **settings)
 
-    assert held.node is None and "order may not run in a trial" in repr(held)
+    assert held.node is None and "order was not run" in repr(held)
     assert [call for call in shop.calls if call[0] == "order"] == [("order", "sku_one", 1)]
 
     verdict = blame(mas, run, allow=["order"], **settings)

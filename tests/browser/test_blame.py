@@ -32,7 +32,7 @@ def test_why_marks_the_call_and_its_correction_reaches_the_review_queue(notebook
     expect(run.group("What it gave")).to_contain_text("→ cards")
     expect(run.group("What works")).to_contain_text("→ loans")
     run.root.get_by_text("The evidence").click()
-    run.root.get_by_role("button", name="proof: node 1 answered by strong").first.click()
+    run.root.get_by_role("button", name="proof: node 1, answered by strong").first.click()
     expect(run.answer).to_have_text("You owe $184,000.")
     run.button("The verdict").click()
     run.button("Save as a correction").dblclick()
@@ -52,7 +52,7 @@ def test_why_marks_the_call_and_its_correction_reaches_the_review_queue(notebook
 
     nb.run(5)
     ranking = nb.widget(5)
-    expect(ranking.root).to_contain_text("router caused 4 of 4.")
+    expect(ranking.root).to_contain_text("router caused 4 of 4 failures.")
     ranking.root.locator("tbody tr").last.click()
     expect(ranking.group("What works")).to_contain_text("→ loans")
 

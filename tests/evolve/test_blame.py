@@ -160,8 +160,8 @@ def test_when_nothing_helps_it_says_what_to_give():
 
     alone, too_strict = why(mas, run, llm=None), why(mas, run, scorer=None)
 
-    assert (alone.outcome, alone.node, len(alone.trials)) == ("nothing", None, 2)
-    assert "Name a better model" in alone.reasons
+    assert (alone.outcome, alone.node, len(alone.trials)) == ("nothing", None, 7)
+    assert "a better model to ask" in alone.reasons
     assert too_strict.node is None and "Try the scorer contains" in too_strict.notes[-1]
 
 
@@ -202,8 +202,8 @@ def test_a_tool_with_effects_is_simulated_until_it_is_allowed():
     assert (held.outcome, ran) == ("nothing", [(17, 26)])
     simulated = [n for trial in held.trials for n in trial.nodes if "simulated" in n.labels]
     assert {(n.input["b"], n.output) for n in simulated} == {(25, 43)}
-    assert "add may not run in a trial" in held.notes[0]
-    assert why(mas, run, allow="add").node is run.nodes[1] and (17, 25) in ran
+    assert "add was not run" in held.notes[0]
+    assert why(mas, run, allow="add").node is run.nodes[1] and ran == [(17, 26), (17, 25)]
     with pytest.raises(OxyError, match="Did you mean 'add'"):
         why(mas, run, allow=["ad"])
 
@@ -219,10 +219,10 @@ def test_a_tool_that_the_run_never_called_is_denied():
 
     verdict = why(mas, mas.run("calc", "17 + 25?"))
 
-    assert not sent and "send may not run in a trial, so in some forks it failed" in repr(verdict)
+    assert not sent and "send was not run. In some forks it failed" in repr(verdict)
 
 
-def test_trials_ask_no_approver_and_no_person():
+def test_trials_ask_no_person_and_an_approver_only_of_what_is_allowed():
     asked = []
     mas, ran = calculator(confirm=True)
     mas.approver = lambda node: asked.append(node) or True
@@ -231,8 +231,51 @@ def test_trials_ask_no_approver_and_no_person():
     run.wait_for_pause(10)
     run.resume(output="Go on.")
 
-    assert why(mas, run.wait()).outcome == "nothing" and len(ran) == 1
-    assert why(mas, run, allow=["add"]).components == ["calc"] and len(asked) == 1
+    assert why(mas, run.wait()).outcome == "nothing" and len(ran) == len(asked) == 1
+    assert why(mas, run, allow=["add"]).components == ["calc"] and len(ran) == 2
+    mas.approver = lambda node: False
+    assert why(mas, run, allow=["add"]).node is None and len(ran) == 2
+
+
+def test_a_call_that_a_person_rejected_stays_rejected_even_if_its_tool_is_allowed():
+    mas, ran = calculator(confirm=True)
+    run = mas.start("calc", "17 + 25?")
+    run.wait_for_pause(10)
+    run.reject("Never that.")
+
+    assert why(mas, run.wait(), allow=["add"]).node is run.nodes[1] and ran == [(17, 25)]
+
+
+def test_a_simulated_result_that_may_hide_an_earlier_cause_is_pointed_out(tmp_path):
+    mas, _ = calculator(repeatable=False, bank=Bank(tmp_path / "bank.db"))
+    first = mas["strong"].script
+    mas.add(FunctionLLM("strong", lambda m, tools: "42" if len(m) > 1 else first(m, tools)))
+
+    verdict = why(mas, mas.run("calc", "17 + 25?"))
+
+    assert verdict.node.number == 3 and "may hide an earlier cause" in verdict.save()[0].comment
+
+
+def test_a_simulated_result_stays_out_of_training_files(tmp_path):
+    mas, _ = calculator(repeatable=False, bank=(bank := Bank(tmp_path / "bank.db")))
+    asks_right = {"expected": None, "scorer": lambda run: run.node("add").input["b"] == 25}
+    (pair,) = why(mas, mas.run("calc", "17 + 25?"), **asks_right).save("preference")
+    bank.samples.review(pair, "approved")
+
+    written = bank.export(tmp_path / "pairs.jsonl", "dpo")
+
+    assert written.count == 0 and "simulated tool result" in str(written)
+
+
+def test_among_random_turns_only_the_one_that_decides_is_named():
+    named = []
+    for seed in range(12):
+        dice = random.Random(seed)
+        mas = line(lambda n, d=dice: d.randrange(999), lambda n, d=dice: d.choice([1, 9]), int)
+        run = next(run for _ in range(50) if (run := mas.run("line", "0")).output != "1")
+        named.append(blame(mas, run, expected=1, concurrency=1).components)
+
+    assert named.count(["step1"]) >= 11 and named.count(["step1"]) + named.count([]) == 12
 
 
 def test_a_replayed_tool_makes_its_changes_to_the_scopes_in_the_trial_alone():
@@ -440,15 +483,15 @@ def test_its_own_correction_is_not_shown_to_a_trial_as_an_example(bank):
     assert blame(mas, run).outcome == "nothing"
 
 
-def test_a_prompt_that_was_mended_since_is_pointed_out(bank):
+def test_a_run_whose_prompt_was_mended_since_is_outdated(bank):
     mas = MAS(FunctionLLM("default", lambda m, tools: m[0]["content"]), bank=bank)
     mas.add(Agent("a", prompt="wrong"))
     run = mas.run("a", "hi")
     mas.add(Agent("a", prompt="right"))
 
-    verdict = blame(mas, run, expected="right")
+    verdict = blame(mas, bank.load(run.id), expected="right")
 
-    assert verdict.node is None and "The prompt of a has changed since" in repr(verdict)
+    assert verdict.outcome == "outdated" and "of a have changed since" in verdict.reasons
 
 
 def test_a_saved_correction_waits_for_review_and_then_trains_the_right_agent(bank, tmp_path):
@@ -516,7 +559,7 @@ def test_a_report_ranks_the_components():
     ranking = blame(mas, evaluate(mas, "router", data), llm="strong")
 
     assert ranking.components == {"router": 3, "cards": 1}
-    assert repr(ranking).startswith("router caused 3 of 5. cards caused 1.\nNot explained: 1 with")
+    assert repr(ranking).startswith("router caused 3 of 5 failures. cards caused 1.\nWith no cause")
 
 
 def test_one_row_that_cannot_be_scored_does_not_cost_the_others():

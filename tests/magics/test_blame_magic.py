@@ -24,7 +24,7 @@ def test_a_run_and_a_report_are_blamed(kernel):
     assert kernel("print(verdict.node is run.nodes[1], verdict.components)") == "True ['router']\n"
 
     kernel(EVALUATE, "%oxy blame report --llm strong -o ranking")
-    assert kernel("print(ranking)") == "router caused 4 of 4.\n"
+    assert kernel("print(ranking)") == "router caused 4 of 4 failures.\n"
     assert "takes no expected=" in kernel("%oxy blame report --expected 1", fails=True)
 
 
@@ -40,3 +40,18 @@ def test_the_optimiser_goes_by_blame(kernel):
     kernel(DESK, TUTOR, f"%oxy optimize router cards loans {flags}")
     said = kernel("print(found.after.score, found.notes[-1], found.best.texts.values())")
     assert said.startswith("1.0") and "router caused 1" in said and said.count("Homes") == 1
+
+
+def test_the_forks_of_a_watched_cell_take_turns_with_its_variables(kernel):
+    kernel("""import time
+from oxynb import watched
+prices = [9, 5]
+@watched
+def price(): return prices.pop(0)
+@watched(repeatable=True)
+def wait(total): time.sleep(0.02)""")
+    cell = "%%oxy watch -o {}\ncart = [price()]\nwait(cart[0])\ncart.append(1)\nsum(cart)"
+    kernel(cell.format("bad"), cell.format("good"))
+    kernel("%oxy blame bad --expected 6 --against good -o verdict")
+    said = kernel("print(verdict.components, {run.output for run in verdict.trials} == {6, 10})")
+    assert said == "['price'] True\n"

@@ -93,7 +93,9 @@ export function Inspector({ store, node, onBranch }: Props): JSX.Element {
           <b class="oxy-title" title={node.name}>
             {ownName(node, store.nodes.peek()[node.parent ?? -1])}
           </b>
-          <span class="oxy-soft">{node.kind}</span>
+          <span class="oxy-soft oxy-clip">
+            {node.kind} · node {node.number}
+          </span>
           <span class="oxy-gap" />
           {forking ? (
             <>

@@ -52,6 +52,7 @@ function Rating({ store, head }: { store: RunStore; head: RunHead }): JSX.Elemen
       store.change("annotate", { score, correction, seen: said.seen }),
     );
     setSaved(worked);
+    store.ratings.value++;
     if (!unsaved) setTyped(null); // Good takes back a saved correction
     reload();
   };

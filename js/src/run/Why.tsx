@@ -9,7 +9,7 @@ import { Reply } from "./TryTurn";
 
 const POLL_MS = 400;
 const TESTS: Record<BlameSettings["test"], string> = {
-  known: "it is as expected",
+  known: "it gives the known answer",
   contains: "the answer contains",
   exact: "the answer is exactly",
   numeric: "its last number is",
@@ -24,7 +24,7 @@ interface Props {
 
 /** Searches for the call that made a run go wrong, and shows the verdict. */
 export function Why({ store, onOpen }: Props): JSX.Element {
-  const choices = useAsk("blame_choices", { run: store.id });
+  const choices = useAsk("blame_choices", { run: store.id }, store.ratings.value);
   const { data, error, reload } = useAsk("why", { run: store.id });
   const verdict = data?.verdict;
   const searching = verdict?.outcome === "searching";
@@ -40,6 +40,7 @@ export function Why({ store, onOpen }: Props): JSX.Element {
     <div class="oxy-why" role="group" aria-label="Why it went wrong">
       {choices.data && (
         <Form
+          key={choices.data.known}
           {...{ store, searching }}
           choices={choices.data}
           onChange={reload}
@@ -78,7 +79,6 @@ function Form(props: {
           aria-label="It passes if"
           value={test}
           onChange={(event) => set({ test: event.currentTarget.value as typeof test })}
-          onFocus={props.onLook /* a correction may have been saved meanwhile */}
         >
           {Object.entries(TESTS).map(
             ([key, words]) =>
@@ -146,7 +146,7 @@ function Form(props: {
       </div>
       {choices.guarded.length > 0 && (
         <>
-          <span class="oxy-soft">Really run</span>
+          <span class="oxy-soft">Allow to run</span>
           <div class="oxy-line oxy-wrap">
             {choices.guarded.map((name) => (
               <label class="oxy-line">
@@ -160,7 +160,10 @@ function Form(props: {
                 {name}
               </label>
             ))}
-            <span class="oxy-soft">Unticked tools only give their recorded results.</span>
+            <span class="oxy-soft">
+              (Ticked tools run for real on new inputs, with nobody asked. Others give recorded
+              results.)
+            </span>
           </div>
         </>
       )}

@@ -24,6 +24,8 @@ export class RunStore {
   readonly asksWhy = signal(false);
   readonly blamed = signal<number[]>([]);
   showsEvidence = false;
+  /** Counts the ratings that were saved here, each of which may say what is expected. */
+  readonly ratings = signal(0);
   /** Where the scrubber stands on the run's logical clock; null at the end. */
   readonly scrubbed = signal<number | null>(null);
   readonly problem = signal("");

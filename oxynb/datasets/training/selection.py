@@ -115,7 +115,7 @@ class Selection:
         if practice and not self._practice:
             raise Unfit("it holds the practice model's output (practice=True lets it in)")
         if edited and not self._edited:
-            raise Unfit("it rests on a tool result that a person edited (edited=True lets it in)")
+            raise Unfit("it rests on an edited or simulated tool result (edited=True lets it in)")
         return dialogue
 
     def _preferred(self) -> list[tuple[str, str]]:

@@ -61,12 +61,15 @@ class Credit:
         ][-MOST_ACCOUNTS:]
 
 
-def summary(verdicts: Sequence[Verdict]) -> str:
-    blamed = Counter(name for verdict in verdicts for name in verdict.components).most_common()
-    found = ", ".join(f"{name} caused {count:,}" for name, count in blamed)
-    return f"Failures that were blamed: {len(verdicts):,}. " + (
-        f"Of those, {found}." if found else "No cause was proved, so every text had its turn."
-    )
+def summary(verdicts: Sequence[Verdict], targets: Iterable[Target]) -> str:
+    if not verdicts:
+        return "No failure was blamed, since none was met or the budget had no room for forks."
+    blamed = Counter(name for verdict in verdicts for name in verdict.components)
+    found = ", ".join(f"{name} caused {count:,}" for name, count in blamed.most_common())
+    said = f"Of those, {found}." if found else "No cause was proved, so every text had its turn."
+    if others := ", ".join(sorted(blamed.keys() - {target.name for target in targets})):
+        said += f" It was not asked to rewrite {others}."
+    return f"Failures that were blamed: {len(verdicts):,}. {said}"
 
 
 def _asked(node: Node) -> str:

@@ -9,19 +9,22 @@ from oxynb.base.checks import whole_number
 from oxynb.base.errors import InvalidValue, NotFound, did_you_mean, with_advice
 from oxynb.evolve.blame.laboratory import Laboratory, OutOfBudget, PassedUnchanged
 from oxynb.evolve.blame.passing import Goal
-from oxynb.evolve.blame.remarks import remarks_on
+from oxynb.evolve.blame.remarks import changes_since, remarks_on, runs_a_cell
 from oxynb.evolve.blame.remedies import FromAnotherModel, FromAnotherRun, Remedy
-from oxynb.evolve.blame.search import Search
+from oxynb.evolve.blame.search import MOST_CALLS, Search
 from oxynb.evolve.blame.trial import Scene
 from oxynb.evolve.blame.verdict import Outcome, Verdict
 from oxynb.llms.others import HumanLLM
 from oxynb.records.node import FINISHED
 from oxynb.records.retrieval import held_out, input_key
+from oxynb.runtime.debug.debugger import UNSET
 from oxynb.runtime.events import keeps_warnings
+from oxynb.runtime.fork.point import ForkPoint
 from oxynb.runtime.mas import MAS
 from oxynb.runtime.run import Run
 
 BUDGET = 60
+_ONE_AT_A_TIME = asyncio.Semaphore()
 MOST_SUSPECTS = 1_000  # the bisection weighs every cut against every suspect
 
 
@@ -36,6 +39,13 @@ def check_run(mas: MAS, run: Run) -> None:
         )
     if run.name not in mas:
         raise NotFound(f"To blame a run of {run.name!r}, first run the cells that define it.")
+    try:
+        ForkPoint(run, run.nodes[0], UNSET, UNSET, mas.definitions()).root_input()
+    except InvalidValue:
+        raise InvalidValue(
+            "That run's input was not stored whole, so it cannot be forked. Run it again, and "
+            "blame the new run."
+        ) from None
 
 
 class Inquiry:
@@ -72,6 +82,8 @@ class Inquiry:
         # Shown its own corrected answer as an example, any run would pass.
         held_out.set(self._hidden | {input_key(verdict.run.input)})
         keeps_warnings.set(True)
+        if runs_a_cell(self._scene):  # whose forks would all work on the notebook's variables
+            slots = _ONE_AT_A_TIME
         outcome, verdict.why = await self._search(slots)
         verdict.notes += remarks_on(verdict, outcome, self._scene) if verdict.evidence else ()
         verdict.outcome = outcome
@@ -96,7 +108,10 @@ class Inquiry:
             turns = (node for node in verdict.mended if node.kind == "llm")
             verdict.is_random |= any(node in verdict.proof.trial.live for node in turns)
             return "found" if verdict.node else "several", ""
-        if (count := laboratory.count_with(laboratory.again)).passed:
+        count = laboratory.count_with(laboratory.again)
+        if count.passed == count.forks > 0 and (changes := changes_since(verdict, scene)):
+            return "outdated", f"{changes} As it is now, {count} forks passed."
+        if count.passed:
             return "flaky", f"With the same models and tools, {count} forks passed."
         return "nothing", self._why_nothing(laboratory, better)
 
@@ -105,7 +120,7 @@ class Inquiry:
         if against := self._against:
             if not (await self.verdict.goal.judge(scene.mas, against))[0]:
                 raise InvalidValue(
-                    f"Run {against.id[:8]} does not pass either, so it has nothing to lend. "
+                    f"Run {against.id[:8]} does not pass either, so there is nothing to copy. "
                     f"{self.verdict.goal}"
                 )
             remedies.append(FromAnotherRun(scene.trace, scene.input_key))
@@ -118,18 +133,17 @@ class Inquiry:
         if not laboratory.forks_left:
             return "The budget ran out first. Give it more forks."
         if any(trial.passed for trial in self.verdict.evidence):
-            return "Some forks passed, but none in which only a few calls were changed."
+            return f"Some forks passed, but no change to {MOST_CALLS} calls or fewer was enough."
         if not better:
             return (
-                "It failed each time that it was run again. Name a better model to ask (llm=, "
-                "--llm), or a run that passed (against=, --against)."
+                f"It failed all {laboratory.count_with(laboratory.again).forks} times that it was "
+                "run again. Give blame a better model to ask, or a run that passed to copy from."
             )
         if self._against:
             return "No fork passed. The cause may be in the input, or in the code of a flow."
         return (
             f"No fork passed, even with every turn answered by {self._llm}. The cause may be a "
-            "prompt, the input or a tool. To test the tools, name a run that passed (against=, "
-            "--against)."
+            "prompt, the input or a tool. A tool can be blamed only against a run that passed."
         )
 
 

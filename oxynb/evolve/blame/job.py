@@ -95,7 +95,7 @@ class Job:
         verdicts = [each.verdict for each in self._inquiries]
         forks = sum(len(verdict.evidence) for verdict in verdicts)
         if isinstance(self.result, Verdict):
-            show(forks, self.result.budget, "forks, at most")
+            show(forks, self.result.budget, "forks of the budget")
         else:
             done = sum(verdict.outcome != "searching" for verdict in verdicts)
-            show(done, len(verdicts), f"rows, {forks:,} forks")
+            show(done, len(verdicts), f"{forks:,} forks so far")

@@ -23,7 +23,7 @@ async def prove(lab: Laboratory, remedy: Remedy, nodes: list[Node]) -> Proof | N
     made = frozenset(number for number, node in passing.places.items() if node in passing.live)
     control = Change(lab.again, frozenset(), afresh=made - change.mended, at=change.mended)
     listed = " and ".join(f"node {node.number}" for node in nodes)
-    with_it, without = (change, f"proof: {listed} {remedy}"), (control, "control: no change")
+    with_it, without = (change, f"proof: {listed}, {remedy}"), (control, "control: no change")
     wanted = [
         each for each in (without, with_it) for _ in range(PROOF_FORKS - lab.count(each[0]).forks)
     ]

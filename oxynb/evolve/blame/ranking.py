@@ -11,11 +11,12 @@ from oxynb.evolve.report import Report
 
 MOST_NOTES = 3
 _UNEXPLAINED = {
-    "flaky": "flaky",
-    "nothing": "with no cause found",
-    "passes": "passing now",
-    "stopped": "stopped",
-    "searching": "to go",
+    "flaky": "Flaky",
+    "outdated": "Passing since the system changed",
+    "nothing": "With no cause found",
+    "passes": "Passing by this scorer",
+    "stopped": "Stopped",
+    "searching": "Still to do",
 }
 
 
@@ -37,18 +38,19 @@ class Ranking:
         """The component that caused the most, in a sentence."""
         if not (total := len(self.verdicts)):
             return "No row is wrong, so there is nothing to blame."
-        caused = [f"{name} caused {n:,} of {total:,}" for name, n in self.components.items()]
-        return f"{caused[0]}." if caused else f"No cause is proved for any of {total:,} wrong rows."
+        for name, count in self.components.items():
+            return f"{name} caused {count:,} of {total:,} failures."
+        return f"No cause is proved for any of {total:,} failures."
 
     @property
     def notes(self) -> list[str]:
         """What became of the other rows, and what the verdicts say most often."""
         outcomes = Counter(verdict.outcome for verdict in self.verdicts if not verdict.nodes)
-        rest = ", ".join(f"{count:,} {_UNEXPLAINED[what]}" for what, count in outcomes.items())
+        rest = " ".join(f"{_UNEXPLAINED[what]}: {count:,}." for what, count in outcomes.items())
         whys = Counter(v.why for v in self.verdicts if v.why).most_common(MOST_NOTES)
         remarks = Counter(note for v in self.verdicts for note in v.notes).most_common(MOST_NOTES)
         said = [f"In {count:,} of the rows: {text}" for text, count in (*whys, *remarks)]
-        return [f"Not explained: {rest}."] * bool(rest) + said
+        return [rest] * bool(rest) + said
 
     def __repr__(self) -> str:
         others = [f"{name} caused {count:,}." for name, count in self.components.items()][1:]

@@ -5,62 +5,74 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from oxynb.bank.bank import Bank
-from oxynb.base.errors import NotFound
+from oxynb.adapters.cell import WatchedCell
+from oxynb.evolve.blame.calls import owner_of
 from oxynb.evolve.blame.proof import BY_CHANCE
-from oxynb.evolve.blame.trial import Scene
+from oxynb.evolve.blame.trial import Scene, is_a_person
 from oxynb.evolve.blame.verdict import Outcome, Verdict
 from oxynb.evolve.scorers import text_of
-from oxynb.evolve.versions import text_in_force
+from oxynb.records.node import CONVERSATION
 from oxynb.records.values import excerpt
-from oxynb.runtime.revisions import Target
 
 
 def remarks_on(verdict: Verdict, outcome: Outcome, scene: Scene) -> Iterator[str]:
     if verdict.proof and verdict.proof.p_value > BY_CHANCE:
         chance = verdict.proof.p_value
         yield f"So few forks passed that this may be luck (p = {chance:.2f}). Give it more budget."
-    yield from _held_back(verdict)
-    yield from _changed_prompts(scene)
+    yield from _held_back(verdict, scene)
+    if outcome != "outdated" and (changes := changes_since(verdict, scene)):
+        yield f"{changes} The forks use the system as it is now."
     for node in verdict.nodes:
         if node.kind == "tool" and scene.trace.children[node.number]:
             yield f"{node.name} makes calls of its own. Allow it to run, to search those too."
-    if outcome == "nothing":
+    if outcome == "nothing" and not any(trial.passed for trial in verdict.evidence):
         yield from _near_misses(verdict)
+    if verdict.run.starting_scopes.get(CONVERSATION):
+        yield "Only this turn of the session was searched. An earlier one may hold the mistake."
+    if runs_a_cell(scene):
+        yield "The cell ran again in each fork, so its variables now hold the last fork's values."
     if any(run.practice for run in (verdict.run, *verdict.trials)):
         yield "The practice model took part, so this says nothing about a real model."
 
 
-def _held_back(verdict: Verdict) -> Iterator[str]:
-    """Of the proof, if there is one, since that is what the verdict rests on."""
-    trials = [verdict.proof.trial] if verdict.proof else verdict.evidence
-    fates = {True: "got a result that was recorded for another input", False: "failed"}
-    for is_simulated, fate in fates.items():
-        held = (node for trial in trials for node in trial.held_back)
-        for name in dict.fromkeys(node.name for node in held if node.simulated == is_simulated):
-            where = "the fork that passes" if verdict.proof else "some forks"
-            yield (
-                f"{name} may not run in a trial, so in {where} it {fate}. If running it again is "
-                "harmless, allow it, or define it as repeatable."
-            )
+def runs_a_cell(scene: Scene) -> bool:
+    return isinstance(scene.mas[scene.run.name], WatchedCell)
 
 
-def _changed_prompts(scene: Scene) -> Iterator[str]:
-    if not isinstance(bank := scene.mas.bank, Bank):
-        return
-    try:
-        versions = bank.prompts_of(scene.run)
-    except NotFound:
-        return
-    for version in (each for each in versions if each.name in scene.mas):
-        if text_in_force(scene.mas, Target(version.name, version.part)) != version.text:
-            yield f"The {version.part} of {version.name} has changed since. Trials use the new one."
+def changes_since(verdict: Verdict, scene: Scene) -> str:
+    """The first fork runs everything again. Until a result differs, it should ask the same."""
+    for number, now in verdict.evidence[0].places.items():
+        then = scene.suspects[number]
+        if then.kind == "llm" and then.model != now.model:
+            return f"{then.name} was {then.model or 'another model'} when this run was made."
+        if then.kind == "llm" and scene.input_key(then) != scene.input_key(now):
+            owner = owner_of(then, scene.trace).name
+            return f"The prompt, tools or examples of {owner} have changed since this run."
+        if scene.result_key(then) != scene.result_key(now):
+            break
+    return ""
+
+
+def _held_back(verdict: Verdict, scene: Scene) -> Iterator[str]:
+    proof = verdict.proof.trial if verdict.proof else None
+    trials = [trial for trial in verdict.evidence if trial is proof or not trial.passed]
+    held = {node.name: node for trial in trials for node in trial.held_back}
+    for name, node in held.items():
+        fate = "gave a result that was recorded for another input" if node.simulated else "failed"
+        if proof and any(each.name == name for each in proof.held_back):
+            where = f"Even in the fork that passes, it {fate}."
+        else:
+            where = f"In some forks it {fate}" + ", which may hide an earlier cause" * bool(proof)
+            where += "."
+        if name in scene.mas and is_a_person(scene.mas[name]):
+            yield f"{name} is a person, and was not asked. {where}"
+        else:
+            yield f"{name} was not run. {where} If running it again is harmless, allow it."
 
 
 def _near_misses(verdict: Verdict) -> Iterator[str]:
-    runs, goal = [trial.run for trial in verdict.evidence], verdict.goal
-    errors = Counter(str(run.error) for run in runs if run.error and run.error != verdict.run.error)
-    for error, count in errors.most_common(1):
+    runs, goal = verdict.trials, verdict.goal
+    for error, count in Counter(str(run.error) for run in runs if run.error).most_common(1):
         yield f"{count:,} of the forks failed with {excerpt(error, 300)}"
     if goal.scorer and goal.scorer.name == "exact":
         wanted = text_of(goal.item.expected).casefold()

@@ -27,6 +27,7 @@ class Remedy:
     def __init__(self, original: Trace, input_key: InputKeys) -> None:
         self._original, self._input_key = original, input_key
         self.passing: Trace | None = None  # a run that passed with this remedy
+        self.acquitted: set[Node] = set()
         self._in_passing: dict[int, Node | None] = {}
 
     def learn_from(self, passing: Run) -> None:
@@ -44,7 +45,8 @@ class Remedy:
     def might_mend(self, suspect: Node) -> bool:
         """Not if it came to the same in the run that passed."""
         there = self.in_passing(suspect)
-        return self.applies_to(suspect) and not (there and result_key(there) == result_key(suspect))
+        is_alike = there is not None and result_key(there) == result_key(suspect)
+        return self.applies_to(suspect) and not is_alike and suspect not in self.acquitted
 
     async def answer(self, call: Call, suspect: Node | None, proceed: Proceed) -> Any:
         """`suspect` is the call in its place in the run that failed, if that has one."""

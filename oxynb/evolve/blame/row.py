@@ -90,8 +90,8 @@ class Row:
         if cut and len(self.changes[cut].mended) == len(self._given) + 1:
             parts.append(f"node {self.candidates[cut - 1].number}")
         elif cut:
-            extent = "from node {} on" if self._is_backward else "up to node {}"
+            extent = "from node {}" if self._is_backward else "up to node {}"
             parts.append(f"each call {extent.format(self.candidates[cut - 1].number)}")
         if not parts:
             return "control: every call replayed"
-        return f"{'search' if cut else 'proof'}: {' and '.join(parts)} {self._remedy}"
+        return f"{'search' if cut else 'proof'}: {' and '.join(parts)}, {self._remedy}"

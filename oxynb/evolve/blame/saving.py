@@ -29,12 +29,12 @@ def save(
     fork: Run,
     pairs: Sequence[tuple[Node, Node]],
     kind: Kind,
-    remedy: str,
+    comment: str,
 ) -> list[Sample]:
     """`pairs` are each blamed call of `run`, with the call in its place in `fork`."""
     if kind not in ("correction", "preference"):
         raise InvalidValue(f'A verdict is saved as a "correction" or a "preference", not {kind!r}.')
-    bank, comment = bank_of(mas, "Saving a verdict"), f"The run passes once this is {remedy}."
+    bank = bank_of(mas, "Saving a verdict")
     bank.writer.save(run)  # it may have been made with --no-bank
     if kind == "preference":
         bank.writer.save(fork)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 
-from oxynb.evolve.blame.laboratory import Laboratory
+from oxynb.evolve.blame.laboratory import Laboratory, OutOfBudget
 from oxynb.evolve.blame.proof import PROOF_FORKS, prove
 from oxynb.evolve.blame.remedies import Remedy
 from oxynb.evolve.blame.row import Row
@@ -13,6 +14,7 @@ from oxynb.evolve.blame.verdict import Proof
 from oxynb.records.node import Node
 
 MOST_CALLS = 3  # that must change together
+RERUNS = 7
 SHARE_FOR_A_FIRST_PASS = 0.7  # of the forks that are left
 
 
@@ -43,23 +45,30 @@ class Search:
         lab, most = self._lab, SHARE_FOR_A_FIRST_PASS * self._lab.forks_left
         suspects = [node for node in reversed(self._suspects) if remedy.applies_to(node)]
         row = Row(self._scene, lab, remedy, suspects, onward=remedy is not lab.again)
+        # Only by failing alike several times does a model show that it is not random.
+        fewest = RERUNS if remedy is lab.again else 2
         while not (passing := next(filter(None, map(lab.passing, row.changes[::-1])), None)):
             tries = len(row.results())
-            if not suspects or tries >= (most if lab.is_random else 2):
+            if not suspects or tries >= (most if lab.is_random else fewest):
                 return False
-            await row.try_at(row.likeliest_to_pass() if tries >= 2 else len(suspects))
+            await row.try_at(row.likeliest_to_pass() if lab.is_random else len(suspects))
         remedy.learn_from(passing.run)
         return True
 
     async def _narrow(self, remedy: Remedy) -> Proof | None:
-        suspects = [node for node in self._suspects if remedy.applies_to(node)]
-        while True:
-            was_random, self.notes = self._lab.is_random, []
-            needed = await self._needed(remedy, suspects[:: -1 if remedy.from_the_end else 1])
-            proof = await prove(self._lab, remedy, needed) if needed else None
-            # Or else it took single trials at their word, and must look again.
-            if self._lab.is_random == was_random or not self._lab.forks_left:
-                return proof
+        lab, suspects = self._lab, [node for node in self._suspects if remedy.applies_to(node)]
+        proof = None
+        while lab.forks_left:
+            was_random = lab.is_random
+            with contextlib.suppress(OutOfBudget):
+                needed = await self._needed(remedy, suspects[:: -1 if remedy.from_the_end else 1])
+                proof = (await prove(lab, remedy, needed) if needed else None) or proof
+                if lab.is_random != was_random and not (proof and remedy.from_the_end):
+                    continue  # it took single trials at their word, so an earlier call may be it
+                if proof or not needed or not lab.is_random:
+                    break
+                remedy.acquitted.update(needed)  # its controls did as well, so the cause is another
+        return proof
 
     async def _needed(self, remedy: Remedy, suspects: list[Node]) -> list[Node]:
         """Each bisection finds the last call in the row that must change, given those found."""
@@ -70,21 +79,29 @@ class Search:
             needed, suspects = [*needed, found], suspects[: suspects.index(found)]
         if not found:
             return []
-        for node in needed[:-1]:  # a slip may have made it seem needed
+        for node in needed:  # a slip may have made it seem needed
             others = [each for each in needed if each is not node]
-            if await self._bisect(remedy, [node], others) is True:
+            if others and await self._are_enough(remedy, others):
                 needed = others
         return sorted(needed, key=lambda node: node.closed or 0)
+
+    async def _are_enough(self, remedy: Remedy, nodes: list[Node]) -> bool:
+        lab, row = self._lab, Row(self._scene, self._lab, remedy, [], given=nodes)
+        while not lab.passing(change := row.changes[0]):
+            if lab.count(change).forks >= (RERUNS if lab.is_random else 1):
+                return False
+            await row.try_at(0)
+        return True
 
     async def _bisect(self, remedy: Remedy, suspects: list[Node], given: list[Node]) -> Node | bool:
         """The call at the boundary. True if those `given` are enough, and False if nothing is."""
         lab, row = self._lab, Row(self._scene, self._lab, remedy, suspects, given=given)
         while True:
-            belief, is_enough = row.belief(), lab.passing(row.changes[0]) is not None
+            if lab.passing(row.changes[0]):
+                return True
+            belief = row.belief()
             is_pressed = lab.is_random and lab.forks_left <= 3 * PROOF_FORKS
             if (is_pressed and given) or (belief.is_sure and belief.boundary == 0):
-                if is_enough:
-                    return True
                 await row.try_at(0)
             elif not (belief.is_sure or is_pressed):
                 await row.try_at(row.most_telling())

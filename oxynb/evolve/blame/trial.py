@@ -63,6 +63,15 @@ class Trial:
         return sum(node.kind == "llm" for node in self.live)
 
 
+def is_a_person(oxy: Oxy) -> bool:
+    return isinstance(oxy, (HumanAgent, HumanLLM))
+
+
+def has_effects(oxy: Oxy) -> bool:
+    is_guarded = oxy.kind == "tool" and (oxy.confirm or not oxy.repeatable)
+    return is_guarded or is_a_person(oxy) or isinstance(oxy, RemoteAgent)
+
+
 class Scene:
     """The run that failed, and what its trials may do."""
 
@@ -71,20 +80,19 @@ class Scene:
         self.trace, self.input_key = Trace(run), InputKeys()
         self.result_key = functools.cache(result_key)  # only for calls that have ended
         self.records = [self.trace, *([Trace(against)] if against else [])]
+        self.allowed_calls: list[Node] = []  # that have really been made, in its trials
         self.suspects = {node.number: node for node in suspects_of(self.trace, self._may_enter)}
 
     def _may_enter(self, tool: str) -> bool:
         definitions = self.mas.definitions()
         foreign = getattr(definitions[self.run.name], "repeatable_tools", ())
-        is_repeatable = tool in definitions and definitions[tool].repeatable
-        return is_repeatable or tool in (*self.allow, *foreign)
+        is_harmless = tool in definitions and not has_effects(definitions[tool])
+        return is_harmless or tool in (*self.allow, *foreign)
 
-    def may_run(self, oxy: Oxy) -> bool:
-        if isinstance(oxy, (HumanAgent, HumanLLM)):
-            return False
-        has_effects = oxy.confirm or not oxy.repeatable
-        is_guarded = (oxy.kind == "tool" and has_effects) or isinstance(oxy, RemoteAgent)
-        return not is_guarded or oxy.name in self.allow
+    def approve(self, node: Node) -> Any:
+        """No person is asked. What has not been allowed meets the guard next."""
+        approver = self.mas.approver if node.name in self.allow else None
+        return approver(node) if approver else True
 
     def guarded(self) -> list[str]:
         """The names in its run that a person may allow. Another framework's may not need that."""
@@ -100,7 +108,7 @@ class Scene:
         director, cache = _Director(self, change), self.mas.cache
         options = RunOptions(
             aspects=[director.direct, *aspects, _Guard(self, director)],
-            approver=lambda node: True,  # what needs approval meets the guard next
+            approver=self.approve,
             cache=None if cache and cache.strict else False,
             subscribers=(),
             isolated=True,
@@ -152,7 +160,7 @@ class _Director:
 
 
 class _Guard:
-    """The last thing before a component's own code. It answers for those that may not run."""
+    """The last thing before a component's own code. It answers for those that have effects."""
 
     after_cache = True
 
@@ -160,28 +168,49 @@ class _Guard:
         self._scene, self._director = scene, director
 
     async def __call__(self, call: Call, proceed: Proceed) -> Any:
-        scene, trial, node = self._scene, self._director.trial, call.ctx.record
-        if scene.may_run(component_of(call.ctx)):
-            if node.kind in ("llm", "tool"):
-                trial.live.append(node)
-                trial.asked |= {node, trial.run.nodes[node.parent_number or 0]}
-            return await proceed()
+        scene, oxy, node = self._scene, component_of(call.ctx), call.ctx.record
+        if has_effects(oxy):
+            if is_a_person(oxy) or oxy.name not in scene.allow:
+                return await self._stand_in(call)
+            with contextlib.suppress(NotKept):
+                if earlier := self._settled(node):
+                    return await replay(call.ctx, [earlier])
+            if not oxy.permitted:  # or else its own calls are suspects, and must be made
+                scene.allowed_calls.append(node)
+        if node.kind in ("llm", "tool"):
+            trial = self._director.trial
+            trial.live.append(node)
+            trial.asked |= {node, trial.run.nodes[node.parent_number or 0]}
+        return await proceed()
+
+    def _settled(self, node: Node) -> Node | None:
+        """The same call, if it was refused, or did its work with no calls of its own."""
+        scene = self._scene
+        recorded = [each for trace, each in self._closest_first(node) if not any(trace.below(each))]
+        made = (each for each in scene.allowed_calls if each.status == "done")
+        for each in (*recorded, *made):
+            if each.status != "failed" and scene.input_key(each) == scene.input_key(node):
+                return each
+        return None
+
+    async def _stand_in(self, call: Call) -> Any:
+        input_key, trial, node = self._scene.input_key, self._director.trial, call.ctx.record
         why = "it has no recorded result"
         for trace, record in self._closest_first(node):
             records = [record, *trace.below(record)]
             try:
-                if scene.input_key(record) == scene.input_key(node):
+                if input_key(record) == input_key(node):
                     return await replay(call.ctx, records)
                 if record.status == "done":
                     output = await borrow(call.ctx, records)
-                    call.ctx.note("It may not run in a trial. This result is for another input.")
+                    call.ctx.note("It did not run. This result was recorded for another input.")
                     node.simulated = True
                     trial.held_back.append(node)
                     return output
             except NotKept as error:
                 why = f"its result cannot be reused, since {error}"
         trial.held_back.append(node)
-        raise Denied(f"{node.name!r} may not run in a trial, and {why}.")
+        raise Denied(f"Blame does not run {node.name!r}, and {why}.")
 
     def _closest_first(self, node: Node) -> list[tuple[Trace, Node]]:
         """The recorded calls to its component: with its input, and then in its place."""

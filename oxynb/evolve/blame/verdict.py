@@ -21,7 +21,9 @@ from oxynb.records.values import excerpt
 from oxynb.runtime.mas import MAS
 from oxynb.runtime.run import Run
 
-Outcome = Literal["searching", "found", "several", "flaky", "nothing", "passes", "stopped"]
+Outcome = Literal[
+    "searching", "found", "several", "flaky", "outdated", "nothing", "passes", "stopped"
+]
 
 
 class Count(NamedTuple):
@@ -52,9 +54,9 @@ class Proof(NamedTuple):
 class Verdict:
     """What `blame` found out about `run`. Display it to see that in the debugger.
 
-    `outcome` is "found", "several", "flaky", "nothing", "passes" or "stopped". `is_random` says
-    whether a model was seen to give two replies to one request. `evidence` has each fork's `run`,
-    its `purpose`, and whether it `passed`.
+    `outcome` is "found", "several", "flaky", "outdated", "nothing", "passes" or "stopped".
+    `is_random` says whether a model was seen to give two replies to one request. `evidence` has
+    each fork's `run`, its `purpose`, and whether it `passed`.
     """
 
     run: Run
@@ -117,7 +119,8 @@ class Verdict:
         if self.proof is None:
             raise InvalidValue("This verdict names no call, so there is nothing to save.")
         pairs = list(zip(self.nodes, self.mended, strict=True))
-        return saving.save(self.mas, self.run, self.proof.trial.run, pairs, kind, self.proof.remedy)
+        comment = " ".join([f"The run passes with this {self.proof.remedy}.", *self.notes])
+        return saving.save(self.mas, self.run, self.proof.trial.run, pairs, kind, comment)
 
     def describe(self, node: Node) -> str:
         owner = owner_of(node, Trace(self.run))
@@ -157,8 +160,8 @@ class Verdict:
     def __repr__(self) -> str:
         sides = [
             f"{title}: {excerpt(node.error or as_line(node.output), 200)}"
-            for pair in zip(self.nodes, self.mended, strict=True)
-            for title, node in zip(("It gave", "This works"), pair, strict=True)
+            for wrong, right in zip(self.nodes, self.mended, strict=True)
+            for title, node in ((f"Node {wrong.number} gave", wrong), ("This works", right))
         ]
         lines = [self.headline, *sides, self.reasons, *self.notes, f"{self.goal} {self.spent}"]
         return "\n".join(filter(None, lines))
@@ -170,6 +173,7 @@ class Verdict:
 _HEADLINES = {
     "searching": "The search is under way.",
     "flaky": "The run is flaky, and no one call is to blame.",
+    "outdated": "The system has changed, and now passes.",
     "nothing": "No cause was found.",
     "passes": "This run passes, so there is nothing to blame.",
     "stopped": "The search was stopped.",
