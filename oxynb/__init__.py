@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     )
     from oxynb.evolve import scorers
     from oxynb.evolve.evaluation import evaluate
+    from oxynb.evolve.finetuning.finetune import finetune
     from oxynb.evolve.optimiser import optimize
     from oxynb.evolve.rewards import reward
     from oxynb.evolve.rounds import improve
@@ -150,6 +151,7 @@ __all__ = [
     "current",
     "doctor",
     "evaluate",
+    "finetune",
     "graph",
     "hierarchy",
     "improve",
@@ -189,6 +191,7 @@ _NAMES = {
         "RunError",
     ),
     "evolve.evaluation": ("evaluate",),
+    "evolve.finetuning.finetune": ("finetune",),
     "evolve.optimiser": ("optimize",),
     "evolve.rewards": ("reward",),
     "evolve.rounds": ("improve",),
