@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from oxynb.flows.hierarchy import hierarchy
     from oxynb.flows.patterns import Map, Parallel, Router, Sequence
     from oxynb.flows.workflow import Workflow
+    from oxynb.learning.classifier import Classifier
     from oxynb.llms.anthropic import AnthropicLLM
     from oxynb.llms.base import LLM
     from oxynb.llms.function import FunctionLLM
@@ -95,6 +96,7 @@ __all__ = [
     "Cache",
     "Call",
     "CallError",
+    "Classifier",
     "Context",
     "Debate",
     "Denied",
@@ -201,6 +203,7 @@ _NAMES = {
     "flows.hierarchy": ("hierarchy",),
     "flows.patterns": ("Map", "Parallel", "Router", "Sequence"),
     "flows.workflow": ("Workflow",),
+    "learning.classifier": ("Classifier",),
     "llms.anthropic": ("AnthropicLLM",),
     "llms.base": ("LLM",),
     "llms.function": ("FunctionLLM",),

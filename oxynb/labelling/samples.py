@@ -23,6 +23,7 @@ from oxynb.labelling.status import BY_PERSON, STANDS, history, rescore_runs
 from oxynb.labelling.templates import DEFAULT_TEMPLATE, PAIR_TEMPLATE, find_template
 from oxynb.labelling.verdict import standing
 from oxynb.records.node import ACTIVE, FINISHED, Node
+from oxynb.records.recipe import Recipe
 from oxynb.records.run import NodeRef, RunRecord
 from oxynb.records.trace import Trace
 from oxynb.runtime.mas import MAS
@@ -59,7 +60,7 @@ class Samples:
     """
 
     def __init__(self, database: Database) -> None:
-        self._database = database
+        self._database, self.owner = database, database.owner
         self._rules: dict[str, Rule] = {}  # those with a condition, which no bank can hold
 
     def follow(self, connection: sa.Connection, ended: Collection[Run]) -> None:
@@ -170,6 +171,13 @@ class Samples:
         with self._database.reading() as connection:
             query = _QUEUE.where(*_narrowed(status, name, template)).limit(limit).offset(offset)
             return read_samples(connection, query)
+
+    def ids(
+        self, status: str | None = None, *, name: str | None = None, template: str | None = None
+    ) -> builtins.list[str]:
+        """The ids of those with `status`, sorted. That is quick however many there are."""
+        query = sa.select(_samples.c.id).where(*_narrowed(status, name, template))
+        return sorted(row.id for row in self._database.fetch(query))
 
     def get(self, sample: Sample | str) -> Sample:
         """That `sample`, as it stands now."""
@@ -358,6 +366,9 @@ class Samples:
         if failures:
             warn_user(f"{len(failures)} of the samples stay pending. For the first: {failures[0]}")
         return done
+
+    def __recipe__(self) -> Recipe:
+        return Recipe(getattr, (self.owner, "samples"))
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{n:,} {status}" for status, n in self.counts().items() if n)

@@ -13,6 +13,7 @@ from oxynb.base.checks import whole_number
 from oxynb.base.errors import InvalidValue
 from oxynb.datasets.dataset import Dataset
 from oxynb.datasets.store import latest_versions, load_dataset
+from oxynb.labelling.records import Sample
 from oxynb.labelling.sampling import SAMPLES, read_samples
 from oxynb.records.recipe import Recipe
 from oxynb.records.retrieval import input_key
@@ -61,10 +62,10 @@ class Examples:
         """The nearest last. None of them has an input whose key is `held_out`."""
         if not self.sources:
             return []
-        vectors = _home_of(self.sources[0], bank).vectors
-        sources = [(source, _home_of(source, bank).database) for source in self.sources]
+        vectors = home_of(self.sources[0], bank).vectors
+        sources = [(source, home_of(source, bank).database) for source in self.sources]
         with self._lock:
-            state = [vectors.embedder(), *(_state(*each, agent) for each in sources)]
+            state = [vectors.embedder(), *(state_of(each, bank, agent) for each in self.sources)]
             if agent not in self._indexes or self._indexes[agent][0] != state:
                 found = [example for each in sources for example in _read(*each, agent)]
                 self._indexes[agent] = state, _Index(found, vectors)
@@ -76,29 +77,33 @@ class Examples:
         return Recipe(Examples, (source,), {"k": self.k})
 
     def __str__(self) -> str:
-        names = (APPROVED if _is_approved(each) else str(each) for each in self.sources)
-        return f"the {self.k} nearest of {', '.join(names) or 'none'}"
+        return f"the {self.k} nearest of {source_names(self)}"
 
     def __repr__(self) -> str:
         return f"<Examples: {self}>"
 
 
-def _is_approved(source: Any) -> bool:
+def is_approved(source: Any) -> bool:
     return hasattr(source, "samples") or (isinstance(source, str) and source == APPROVED)
 
 
+def source_names(examples: Examples) -> str:
+    names = (APPROVED if is_approved(each) else str(each) for each in examples.sources)
+    return ", ".join(names) or "none"
+
+
 def follows_approvals(examples: Any) -> bool:
-    return any(map(_is_approved, getattr(examples, "sources", ())))
+    return any(map(is_approved, getattr(examples, "sources", ())))
 
 
 def pinned(database: Database, examples: Examples | None, dataset: str) -> Examples:
     """The same examples, with one version of a dataset in the place of the approved samples."""
-    sources = [each for each in (examples.sources if examples else ()) if not _is_approved(each)]
+    sources = [each for each in (examples.sources if examples else ()) if not is_approved(each)]
     added = [] if dataset in ("", NO_DATASET) else [load_dataset(database, dataset)]
     return Examples([*sources, *added], examples.k if examples else 4)
 
 
-def _home_of(source: Any, usual: _Parts | None) -> _Parts:
+def home_of(source: Any, usual: _Parts | None) -> _Parts:
     bank = source if hasattr(source, "samples") else getattr(source, "owner", None) or usual
     if bank is None:
         raise InvalidValue(
@@ -112,28 +117,33 @@ def _approved(agent: str) -> list[sa.ColumnElement[bool]]:
     return [_samples.c.status == APPROVED, *own]
 
 
-def _state(source: Any, database: Database, agent: str) -> Any:
+def approved_samples(database: Database, agent: str) -> list[Sample]:
+    """Those that can serve as its examples, the latest last."""
+    query = SAMPLES.where(*_approved(agent)).order_by(_samples.c.updated)
+    with database.reading() as connection:
+        return [each for each in read_samples(connection, query) if each.stands_alone]
+
+
+def state_of(source: Any, bank: _Parts | None, agent: str) -> Any:
     """Changes when its examples do."""
     if isinstance(source, Dataset):
         return source.digest
-    if not _is_approved(source):
+    database = home_of(source, bank).database
+    if not is_approved(source):
         return database.location, latest_versions(database).get(source)
     summary = sa.select(sa.func.count(), sa.func.sum(_samples.c.updated)).where(*_approved(agent))
     return database.location, *database.fetch(summary)[0]
 
 
 def _read(source: Any, database: Database, agent: str) -> list[Example]:
-    if _is_approved(source):
-        query = SAMPLES.where(*_approved(agent)).order_by(_samples.c.updated)
-        with database.reading() as connection:
-            samples = [each for each in read_samples(connection, query) if each.stands_alone]
+    if is_approved(source):
         found = [
             (
                 each.input,
                 each.expected,
                 "a good answer" if each.correction is None else "a correction",
             )
-            for each in samples
+            for each in approved_samples(database, agent)
         ]
     else:
         data = source if isinstance(source, Dataset) else load_dataset(database, source)

@@ -16,14 +16,19 @@ from oxynb.store.database import BankError, Database
 from oxynb.store.sql import batches, insert_new
 
 VARIABLE = "OXYNB_EMBEDDER"
+MOST_IN_MEMORY = 20_000
 _vectors = tables.vectors
 
 
 class Vectors:
-    """`choice` is an Embedder, False for none, or None for the local one if it is installed."""
+    """`choice` is an Embedder, False for none, or None for the local one if it is installed.
 
-    def __init__(self, database: Database, choice: Embedder | bool | None) -> None:
+    With no `database`, they are kept in memory.
+    """
+
+    def __init__(self, database: Database | None, choice: Embedder | bool | None) -> None:
         self._database = database
+        self._in_memory: dict[str, bytes] = {}
         self.choose(choice)
 
     def choose(self, choice: Embedder | bool | None) -> None:
@@ -52,21 +57,33 @@ class Vectors:
         import numpy
 
         keys = [digest(f"{embedder.model}\n{text}") for text in texts]
-        known: dict[str, bytes] = {}
-        for batch in batches(set(keys)):
-            found = self._database.fetch(_vectors.select().where(_vectors.c.digest.in_(batch)))
-            known |= {key: bytes(vector) for key, vector in found}
+        known = self._kept(set(keys))
         new = {key: text for key, text in zip(keys, texts, strict=True) if key not in known}
         for batch in batches(new):
             made = unit_rows(embedder.embed([new[key] for key in batch]))
             known |= {key: row.tobytes() for key, row in zip(batch, made, strict=True)}
-            # A bank that is only read can still be searched.
-            with contextlib.suppress(BankError), self._database.writing() as connection:
-                insert_new(connection, _vectors, [(key, known[key]) for key in batch])
+            self._keep({key: known[key] for key in batch})
         return numpy.frombuffer(b"".join(known[key] for key in keys), "<f4").reshape(len(keys), -1)
 
+    def _kept(self, keys: set[str]) -> dict[str, bytes]:
+        if self._database is None:
+            return {key: kept for key in keys if (kept := self._in_memory.get(key))}
+        queries = (_vectors.select().where(_vectors.c.digest.in_(some)) for some in batches(keys))
+        return {
+            key: bytes(vector) for each in queries for key, vector in self._database.fetch(each)
+        }
 
-def unit_rows(vectors: Sequence[Any]) -> Any:
+    def _keep(self, vectors: dict[str, bytes]) -> None:
+        if self._database is None:
+            has_room = len(self._in_memory) < MOST_IN_MEMORY
+            self._in_memory = (self._in_memory if has_room else {}) | vectors
+            return
+        # A bank that is only read can still be searched.
+        with contextlib.suppress(BankError), self._database.writing() as connection:
+            insert_new(connection, _vectors, list(vectors.items()))
+
+
+def unit_rows(vectors: Any) -> Any:
     import numpy
 
     matrix = numpy.array(vectors, dtype="<f4")
