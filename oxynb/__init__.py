@@ -47,6 +47,7 @@ if TYPE_CHECKING:
     from oxynb.flows.patterns import Map, Parallel, Router, Sequence
     from oxynb.flows.workflow import Workflow
     from oxynb.learning.classifier import Classifier
+    from oxynb.learning.selecting import select
     from oxynb.llms.anthropic import AnthropicLLM
     from oxynb.llms.base import LLM
     from oxynb.llms.function import FunctionLLM
@@ -161,6 +162,7 @@ __all__ = [
     "prompts",
     "reward",
     "scorers",
+    "select",
     "toolsets",
     "try_turn",
     "watched",
@@ -204,6 +206,7 @@ _NAMES = {
     "flows.patterns": ("Map", "Parallel", "Router", "Sequence"),
     "flows.workflow": ("Workflow",),
     "learning.classifier": ("Classifier",),
+    "learning.selecting": ("select",),
     "llms.anthropic": ("AnthropicLLM",),
     "llms.base": ("LLM",),
     "llms.function": ("FunctionLLM",),
@@ -256,6 +259,9 @@ registry.register(
         "proposal view": "oxynb.notebook.evolution:show_proposal",
         "versions view": "oxynb.notebook.evolution:show_versions",
         "progress bar": "oxynb.notebook.progress:notebook_bar",
+        "loss curve": "oxynb.notebook.progress:notebook_curve",
+        "tuned model": "oxynb.llms.local.tuned:TunedLLM",
+        "classifier": "oxynb.learning.classifier:Classifier",
     }
 )
 

@@ -14,7 +14,9 @@ export type Answer = string | number | boolean | Option[] | ChosenCall | null;
 
 export interface Results {
   accept: null;
+  accept_label: AnnotatingState;
   add_turn: string;
+  advice: Advice | null;
   annotate: null;
   assign: null;
   board: BoardData;
@@ -41,8 +43,10 @@ export interface Results {
   make_dataset: string;
   node: NodeDetail;
   opened: null;
+  order: null;
   overview: Bucket[];
   pause: null;
+  pick: null;
   prefer: null;
   promote: null;
   proposal: ProposalState;
@@ -103,6 +107,29 @@ export interface ChosenCall {
   arguments: string;
 }
 
+export interface AnnotatingState {
+  sample: SampleCard | null;
+  counts: Record<SampleStatus, number>;
+  author: string;
+  done: number;
+  skipped: number;
+  again: boolean;
+  notice: string;
+  useful: boolean;
+  proposal: Proposed | null;
+  undone: Record<string, Answer> | null;
+}
+
+export interface Advice {
+  has_test: boolean;
+  busy: boolean;
+  problem: string;
+  proposal: Proposed | null;
+  curve: CurvePoint[];
+  flagged: Flagged[];
+  flags: number;
+}
+
 export interface BoardData {
   number: number;
   boards: [number, string][];
@@ -131,6 +158,7 @@ export interface PromptChange {
   title: string;
   pieces: (["same" | "removed" | "added", string])[];
   cell: string | null;
+  facts: [string, string][];
 }
 
 export interface Update {
@@ -164,17 +192,6 @@ export interface Transcript {
   lines: Line[];
   turns: Turn[];
   more: number;
-}
-
-export interface AnnotatingState {
-  sample: SampleCard | null;
-  counts: Record<SampleStatus, number>;
-  author: string;
-  done: number;
-  skipped: number;
-  again: boolean;
-  notice: string;
-  undone: Record<string, Answer> | null;
 }
 
 export interface ReportChange {
@@ -231,11 +248,14 @@ export interface ProposalState {
   uncounted: number;
   running: boolean;
   candidates: CandidateRow[];
-  best: number;
+  options: OptionRow[];
+  shown: number;
   accepted: number | null;
   improved: boolean;
   verdict: string;
   notes: string[];
+  curve: string;
+  searched: boolean;
 }
 
 export interface Rating {
@@ -385,6 +405,50 @@ export interface CallDraft {
   id: string;
 }
 
+export interface SampleCard {
+  id: string;
+  run: string;
+  name: string;
+  status: SampleStatus;
+  version: string;
+  conflict: boolean;
+  count: number;
+  template: string;
+  instructions: string;
+  practice: boolean;
+  is_tool: boolean;
+  earlier: EarlierMessage[];
+  request: string;
+  images: string[];
+  steps: SampleStep[];
+  answers: SampleOutput[];
+  answer_text: string;
+  call: ChosenCall | null;
+  route: string | null;
+  tools: string[];
+  fields: Question[];
+  said: Opinion[];
+}
+
+export interface Proposed {
+  sample: string;
+  label: string;
+  confidence: number;
+}
+
+export interface CurvePoint {
+  labels: number;
+  accuracy: number;
+  tested: number;
+}
+
+export interface Flagged {
+  sample: string | null;
+  input: string;
+  label: string;
+  other: string;
+}
+
 export interface Stage {
   id: string;
   goal: string;
@@ -491,31 +555,6 @@ export interface Turn {
   html: string | null;
 }
 
-export interface SampleCard {
-  id: string;
-  run: string;
-  name: string;
-  status: SampleStatus;
-  version: string;
-  conflict: boolean;
-  count: number;
-  template: string;
-  instructions: string;
-  practice: boolean;
-  is_tool: boolean;
-  earlier: EarlierMessage[];
-  request: string;
-  images: string[];
-  steps: SampleStep[];
-  answers: SampleOutput[];
-  answer_text: string;
-  call: ChosenCall | null;
-  route: string | null;
-  tools: string[];
-  fields: Question[];
-  said: Opinion[];
-}
-
 export interface Recalled {
   mine: boolean;
   text: string;
@@ -546,6 +585,14 @@ export interface CandidateRow {
   parent: number | null;
   score: number | null;
   spent: number;
+}
+
+export interface OptionRow {
+  title: string;
+  candidate: number | null;
+  score: number;
+  interval: [number, number];
+  costs: string[];
 }
 
 export interface ReportRow {
@@ -638,30 +685,6 @@ export interface VersionRow {
   evaluations: Record<string, number>;
 }
 
-export interface Step {
-  id: string;
-  executor: string;
-  intention: string;
-  status: Status | "queued";
-  stage: string;
-  node: number | null;
-  tool: string;
-  message: string;
-  sender: string;
-  source: string;
-  changed: string;
-}
-
-export interface ComparedCall {
-  name: string;
-  status: Status;
-  preview: string;
-  marks: string[];
-  seconds: number | null;
-  tokens: number;
-  uncounted: number;
-}
-
 export interface EarlierMessage {
   role: string;
   text: string;
@@ -693,6 +716,30 @@ export interface Opinion {
   by_model: boolean;
   text: string;
   answers: Record<string, Answer>;
+}
+
+export interface Step {
+  id: string;
+  executor: string;
+  intention: string;
+  status: Status | "queued";
+  stage: string;
+  node: number | null;
+  tool: string;
+  message: string;
+  sender: string;
+  source: string;
+  changed: string;
+}
+
+export interface ComparedCall {
+  name: string;
+  status: Status;
+  preview: string;
+  marks: string[];
+  seconds: number | null;
+  tokens: number;
+  uncounted: number;
 }
 
 export interface AskedCall {

@@ -7,7 +7,7 @@ import functools
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from pydantic import BaseModel
 
@@ -45,6 +45,9 @@ from oxynb.store.prompts import PromptStore, Version
 from oxynb.store.scope_store import ScopeStore
 from oxynb.store.stored import read_all
 from oxynb.store.writer import Writer
+
+if TYPE_CHECKING:
+    from oxynb.learning.learner import Learner
 
 
 class Bank:
@@ -238,6 +241,24 @@ class Bank:
         """By name: those that oxynb ships, and those that were defined in this bank."""
         with self.database.reading() as connection:
             return all_templates(connection)
+
+    def learner(
+        self,
+        name: str | None = None,
+        *,
+        template: str | None = None,
+        pool: Any = None,
+        examples: Any = (),
+        test: Any = (),
+    ) -> Learner:
+        """What the labels so far say about the samples of the component `name`, or of `template`.
+
+        It learns from an unlabelled `pool` and from further `examples` too, as a Classifier does.
+        `test` holds labelled inputs that were drawn at random, on which to measure its curve.
+        """
+        from oxynb.learning.learner import Learner  # which imports numpy
+
+        return Learner(self, name, template, pool, examples, test)
 
     # Data.
 

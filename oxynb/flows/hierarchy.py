@@ -9,8 +9,9 @@ from functools import cached_property
 from typing import Any
 
 from oxynb.base.errors import InvalidValue
-from oxynb.flows.taxonomy import SEPARATOR, Levels, Source, read_taxonomy
+from oxynb.flows.taxonomy import Levels, Source, read_taxonomy
 from oxynb.flows.word_match import WordMatch
+from oxynb.learning.levels import SEPARATOR, STAY, Level
 from oxynb.records.answers import ANSWER_AGAIN, wrapped
 from oxynb.records.for_model import content_for_model
 from oxynb.records.messages import LLMRequest, Messages, freeze, text_of
@@ -23,8 +24,8 @@ from oxynb.runtime.events import warn
 from oxynb.runtime.oxy import Oxy
 
 PROMPT = "Say which category the user's item belongs to."
-STAY = "none of these"
 ATTEMPTS = 3
+WORDS = 20  # subcategories whose names describe a choice to a classifier
 HINTS = 4  # subcategories that are named beside a choice
 
 
@@ -35,12 +36,14 @@ def hierarchy(
     llm: str = DEFAULT_MODEL,
     prompt: str = PROMPT,
     examples: ExampleSource | None = None,
+    chooser: str | None = None,
 ) -> list[Oxy]:
     """A root called `name`, then one agent for each category, called "name > A > B".
 
     `source` is a file's path, or a list of "A > B > C" lines. A run of the root gives the path of
     the category that its input was routed to. The `examples` have such paths as their answers.
     At each level the model `llm` chooses, and is given `prompt` before its list of choices.
+    Or the Classifier called `chooser` does, whose own examples have paths as their labels.
     """
     if not isinstance(llm, str):
         raise InvalidValue(f"The llm of {name!r} must be a model's name, not {llm!r}.")
@@ -48,6 +51,12 @@ def hierarchy(
         raise InvalidValue(f"A hierarchy needs a name as text, and not its model's: {name!r}.")
     if not isinstance(prompt, str):
         raise InvalidValue(f"The prompt of {name!r} must be text, not {prompt!r}.")
+    if chooser is not None and (not isinstance(chooser, str) or chooser == name):
+        raise InvalidValue(f"The chooser of {name!r} must be a Classifier's name, not {chooser!r}.")
+    if chooser and (examples is not None or llm != DEFAULT_MODEL):
+        raise InvalidValue(
+            f"With a chooser, give the examples to {chooser!r}, and the model as its fallback."
+        )
     categories = {(): False, **read_taxonomy(source)}
     below = defaultdict[Levels, list[str]](list)
     for path in filter(None, categories):
@@ -56,6 +65,9 @@ def hierarchy(
     def agent(path: Levels, has_line: bool) -> Category:
         if not (labels := below[path]):
             return Category(name, path)
+        if chooser:
+            about = {label: "; ".join(below[(*path, label)][:WORDS]) for label in labels}
+            return ChosenCategory(name, path, about, chooser, has_line)
         lines = [_with_hints(label, below[(*path, label)]) for label in labels]
         within = f"It is in {SEPARATOR.join(path)}. " * bool(path)
         listed = "\n- ".join([f"{within}The choices:", *lines, *[STAY] * has_line])
@@ -189,6 +201,30 @@ class Category(Oxy):
 
     def details(self) -> dict[str, str]:
         return {"model": self.llm, "prompt": self.prompt} if self._below else {}
+
+
+class ChosenCategory(Category):
+    """Has a classifier choose the subcategory. `labels` has words that describe each."""
+
+    def __init__(
+        self, root: str, path: Levels, labels: Mapping[str, str], chooser: str, may_stay: bool
+    ) -> None:
+        super().__init__(root, path, labels, llm=chooser, may_stay=may_stay)
+        self._about = {choice: labels.get(choice, "") for choice in self._choices}
+
+    async def _choose(self, ctx: Context, input: Any) -> str:
+        level = Level(input, SEPARATOR.join(self.path), self._about)
+        said = as_text(await ctx.call(self.llm, level._asdict()))
+        # A fallback may answer with the whole path.
+        if chosen := self._read(said) or level.choice_towards(said):
+            return chosen
+        raise InvalidValue(
+            f"The chooser of {self.name!r} gave {excerpt(said, 200)!r}, which is none of "
+            f"{excerpt(to_json(self._choices), 300)}."
+        )
+
+    def details(self) -> dict[str, str]:
+        return {"chooser": self.llm}
 
 
 def _one_of(choices: list[str]) -> Mapping[str, Any]:

@@ -99,7 +99,8 @@ class Map(Pattern):
 class Router(Pattern):
     """The model `llm` chooses a member in `uses` by its description, which gets the input as it is.
 
-    `prompt` instructs the model. If it chooses none, `fallback` gets the input.
+    `prompt` instructs the model. A `chooser` takes its place: a Classifier, or any component that
+    gives a member's name. If none is chosen, `fallback` gets the input.
     """
 
     def __init__(
@@ -109,25 +110,33 @@ class Router(Pattern):
         llm: str = DEFAULT_MODEL,
         fallback: str | None = None,
         prompt: str = "Pass the request to the one best suited to it.",
+        chooser: str | None = None,
         **options: Unpack[Options],
     ) -> None:
-        super().__init__(name, uses, {"model": llm, "fallback": fallback}, options)
-        self.llm, self.fallback, self.prompt = llm, fallback, prompt
+        if chooser is not None and not isinstance(chooser, str):
+            raise InvalidValue(f"The chooser of {name!r} must be a name, not {chooser!r}.")
+        roles = {"model": None if chooser else llm, "chooser": chooser, "fallback": fallback}
+        super().__init__(name, uses, roles, options)
+        self.llm, self.fallback, self.prompt, self.chooser = llm, fallback, prompt, chooser
 
     async def execute(self, ctx: Context, input: Any) -> Any:
         offered = [tool["function"]["name"] for tool in ctx.tools]
-        turns = [("system", self.prompt), ("user", text_for_model(input))]
-        messages = Messages({"role": role, "content": text} for role, text in turns)
-        settings = {} if self.fallback else {"tool_choice": "required"}
-        reply = await ctx.call(self.llm, LLMRequest(messages, ctx.tools, None, settings))
+        reply = await (ctx.call(self.chooser, input) if self.chooser else self._ask(ctx, input))
         named = [*(call.name for call in getattr(reply, "tool_calls", ())), str(reply).strip()]
         chosen = next((name for name in named if name in offered), self.fallback)
         if chosen is None:
             raise OxyError(
-                f"The model of {self.name!r} chose none of {', '.join(offered)}. "
+                f"The {'chooser' if self.chooser else 'model'} of {self.name!r} chose none of "
+                f"{', '.join(offered)}. "
                 f"Give the router a fallback. It said: {excerpt(repr(reply), 200)}"
             )
         return await ctx.call(chosen, input)
+
+    async def _ask(self, ctx: Context, input: Any) -> Any:
+        turns = [("system", self.prompt), ("user", text_for_model(input))]
+        messages = Messages({"role": role, "content": text} for role, text in turns)
+        settings = {} if self.fallback else {"tool_choice": "required"}
+        return await ctx.call(self.llm, LLMRequest(messages, ctx.tools, None, settings))
 
 
 def as_list(value: Any, what: str) -> list[Any]:

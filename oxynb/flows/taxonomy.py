@@ -12,9 +12,9 @@ from pathlib import Path
 from oxynb.base.decoding import decoded
 from oxynb.base.errors import InvalidValue, warn_user
 from oxynb.base.files import read_limited
+from oxynb.learning.levels import SEPARATOR
 from oxynb.records.values import excerpt
 
-SEPARATOR = " > "
 MOST_BYTES = 20_000_000
 MOST_CATEGORIES = 100_000
 MOST_LEVELS = 20  # each is a nested call, and a MAS allows 32

@@ -30,9 +30,14 @@ def define_template(
 ) -> Template:
     told = declared.__doc__ if isinstance(declared, type) else ""
     made = Template(checked_name(name, "template"), _fields_of(declared), review, told or "")
+    return save_template(database, made)
+
+
+def save_template(database: Database, template: Template) -> Template:
+    body = json.dumps(dataclasses.asdict(template))
     with database.writing() as connection:
-        upsert(connection, tables.templates, [(name, json.dumps(dataclasses.asdict(made)))])
-    return made
+        upsert(connection, tables.templates, [(template.name, body)])
+    return template
 
 
 def _fields_of(declared: type[BaseModel] | str) -> tuple[Field, ...]:

@@ -179,6 +179,19 @@ class Samples:
         query = sa.select(_samples.c.id).where(*_narrowed(status, name, template))
         return sorted(row.id for row in self._database.fetch(query))
 
+    def decided(
+        self, *, name: str | None = None, template: str | None = None
+    ) -> builtins.list[Sample]:
+        """Those that are not pending, the latest last."""
+        query = SAMPLES.where(_samples.c.status != "pending", *_narrowed(None, name, template))
+        with self._database.reading() as connection:
+            return read_samples(connection, query.order_by(_samples.c.updated))
+
+    def state(self, *, name: str | None = None) -> tuple[Any, ...]:
+        """Changes when a sample is added, annotated or reviewed."""
+        summary = sa.select(sa.func.count(), sa.func.max(_samples.c.updated))
+        return tuple(self._database.fetch(summary.where(*_narrowed(None, name)))[0])
+
     def get(self, sample: Sample | str) -> Sample:
         """That `sample`, as it stands now."""
         with self._database.reading() as connection:
@@ -226,11 +239,13 @@ class Samples:
         again: bool = False,
         skip: Iterable[str] = (),
         holder: str | None = None,
+        first: Iterable[str] = (),
     ) -> Sample | None:
         """The next free one with `status`, which is then held from all others for five minutes.
 
         With `again`, it is one that others have annotated and this author has not. `holder`
-        tells apart two windows of one author. `skip` lists the ids to pass over.
+        tells apart two windows of one author. `skip` lists the ids to pass over, and `first`
+        those that go before the rest, in order.
         """
         author, now = author or me(), time.time()
         holder = _holder(author, holder)
@@ -249,8 +264,12 @@ class Samples:
             where += [said, ~said.where(BY_PERSON, _annotations.c.author == author)]
         elif status == "pending":
             where.append(_samples.c.assignee.is_(None) | (_samples.c.assignee == author))
+        queues = [_QUEUE]
+        if places := {id: place for place, id in enumerate(first)}:
+            in_order = SAMPLES.order_by(sa.case(places, value=_samples.c.id))
+            queues.insert(0, in_order.where(_samples.c.id.in_(places)))
         with self._database.writing() as connection:
-            queries = (_QUEUE.where(*where, choice).limit(1) for choice in choices)
+            queries = (queue.where(*where, each).limit(1) for each in choices for queue in queues)
             found = next(filter(None, (read_samples(connection, each) for each in queries)), [])
             _hold(connection, holder, found[0].id if found else None)
         return found[0] if found else None

@@ -10,6 +10,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from oxynb.base.errors import InvalidValue, NotFound, did_you_mean
+from oxynb.labelling.unanswered import is_unanswered
 from oxynb.records.messages import Reply, ToolCall
 from oxynb.records.node import Node
 from oxynb.records.trace import Trace
@@ -94,6 +95,8 @@ def _meaning(field: Field, value: Any, trace: Trace, node: Node) -> dict[str, An
         rerouted = Reply("", [ToolCall(value, call.arguments if call else {"input": node.input})])
         right = value if trace.answers(node) else rerouted
         return {"label": value, "score": 0.0, "correction": right}
+    if field.kind == "label" and is_unanswered(node):  # the label is the answer that it lacks
+        return {"label": value, "correction": value}
     key = {"label": "label", "ab": "label", "text": "comment", "labels": None}
     return {name: value} if (name := key.get(field.kind, "correction")) else {}
 

@@ -8,8 +8,8 @@ from oxynb.learning.encoder import Matrix
 
 # What is assumed before any label is seen: these leads are right so often.
 USUAL_LEADS = np.array([0.0, 0.1, 0.2, 0.4, 0.7])
-USUAL_CHANCES = np.array([0.4, 0.62, 0.8, 0.95, 0.995])
-WORTH = 4.0  # each of those counts as so many labels
+USUAL_CHANCES = np.array([0.25, 0.42, 0.56, 0.78, 0.93])
+WORTH = 6.0  # each of those counts as so many labels
 
 
 def leads_of(scores: Matrix) -> Matrix:
@@ -19,19 +19,17 @@ def leads_of(scores: Matrix) -> Matrix:
 
 
 class Calibration:
-    """Platt scaling. `leads` and `right` are of guesses at labels that were held out."""
+    """Platt scaling. `scores` are of examples that were held out, each guessed `right` or not."""
 
-    def __init__(self, leads: Matrix, right: Matrix) -> None:
+    def __init__(self, scores: Matrix, right: Matrix, kinds: int) -> None:
         from sklearn.linear_model import LogisticRegression
 
-        assumed = len(USUAL_LEADS)
-        fitted = LogisticRegression(C=100).fit(
-            np.concatenate([leads, USUAL_LEADS, USUAL_LEADS])[:, None],
-            np.concatenate([right, np.ones(assumed), np.zeros(assumed)]),
-            np.concatenate(
-                [np.ones(len(leads)), WORTH * USUAL_CHANCES, WORTH * (1 - USUAL_CHANCES)]
-            ),
-        )
+        # Each assumed lead goes in twice, as right and as wrong, with weights that give its chance.
+        chances = np.maximum(USUAL_CHANCES, 1 / kinds)  # no worse than a blind guess
+        leads = np.concatenate([leads_of(scores), USUAL_LEADS, USUAL_LEADS])
+        outcomes = np.concatenate([right, np.ones_like(chances), np.zeros_like(chances)])
+        weights = np.concatenate([np.ones(len(right)), WORTH * chances, WORTH * (1 - chances)])
+        fitted = LogisticRegression(C=100).fit(leads[:, None], outcomes, weights)
         self._slope, self._offset = float(fitted.coef_[0, 0]), float(fitted.intercept_[0])
 
     def confidence(self, scores: Matrix) -> Matrix:

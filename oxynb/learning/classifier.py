@@ -14,9 +14,10 @@ from oxynb.learning.guesser import Guesser
 from oxynb.learning.labels import as_examples, declared_labels, label_text
 from oxynb.learning.levels import Level
 from oxynb.learning.model import Guess
-from oxynb.learning.pool import listed
+from oxynb.learning.pool import input_of, listed
 from oxynb.records.answers import wrapped
 from oxynb.records.for_model import content_for_model, text_for_model
+from oxynb.records.guesses import guess_as_text
 from oxynb.records.messages import LLMRequest, Messages, freeze
 from oxynb.records.values import excerpt, json_in, to_json
 from oxynb.retrieval.examples import APPROVED, Examples, source_names
@@ -88,6 +89,10 @@ class Classifier(Oxy):
         """
         return self._guesser.guess(input, bank)
 
+    def guess_all(self, inputs: Iterable[Any], *, bank: Any = None) -> list[Guess]:
+        """A `guess` for each of `inputs`, which may be a dataset. That is much quicker."""
+        return self._guesser.guesses([*map(input_of, listed(inputs))], bank, frozenset())
+
     async def execute(self, ctx: Context, input: Any) -> Any:
         guess = await ctx.call(self._guesser.name, input)
         label, confidence = guess["label"], guess["confidence"]
@@ -96,7 +101,7 @@ class Classifier(Oxy):
             if self.fallback is None:
                 raise InvalidValue(said)
         else:
-            said = f"{label_text(label)}, with {min(confidence, 0.99):.0%} confidence."
+            said = f"{guess_as_text(guess)}."
             if confidence >= self.threshold or self.fallback is None:
                 ctx.note(said)
                 return label

@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from oxynb.base import threads
 from oxynb.base.errors import InvalidValue
-from oxynb.learning.encoder import Encoder, text_of_input, words_of_label
+from oxynb.learning.encoder import Encoder, text_of_input
 from oxynb.learning.labels import Labelled, at_most, read_labels
 from oxynb.learning.levels import Level
 from oxynb.learning.model import Guess, Model
 from oxynb.learning.pool import Pool, bank_behind
-from oxynb.learning.space import Space
+from oxynb.learning.space import ROWS_AT_ONCE, Space
+from oxynb.records.guesses import GUESS
 from oxynb.records.retrieval import held_out, input_key
 from oxynb.records.values import PICTURE
 from oxynb.retrieval.examples import Examples, state_of
 from oxynb.runtime.context import Context
 from oxynb.runtime.oxy import Oxy
-
-GUESS = ".guess"  # after a classifier's name, the node that guesses
+from oxynb.store.sql import batches
 
 
 class TooFewLabels(InvalidValue):
@@ -61,17 +61,26 @@ class Guesser(Oxy):
     def guess(self, input: Any, bank: Any, hidden: frozenset[str] = frozenset()) -> Guess:
         level = Level.read(input)
         item = level.item if level else input
-        if item is None or not (text := text_of_input(item)).strip():
-            raise InvalidValue(f"{self.root!r} needs something to label, and its input is empty.")
+        if hidden:  # its caller may have put the item in other words
+            hidden |= {input_key(item)}
+        return self.guesses([item], bank, hidden, level)[0]
+
+    def guesses(
+        self, items: Sequence[Any], bank: Any, hidden: frozenset[str], level: Level | None = None
+    ) -> list[Guess]:
+        texts = ["" if item is None else text_of_input(item) for item in items]
+        if not all(text.strip() for text in texts):
+            raise InvalidValue(f"{self.root!r} needs something to label, and an input is empty.")
+        # One at a time: numpy uses every core already, and threads that share them crawl.
         with self._lock:
             self._catch_up(bank)
-            encoder, space, model = self._encoder, self._space, self._model(level)
-            values = self._values
-        if hidden:  # its caller may have put the item in other words
-            model = model.without(hidden | {input_key(item)})
-        self._check(model.known)
-        (guess,) = model.guesses(space.place(encoder.encode([text], keep=False)))
-        return guess if level else Guess(values.get(guess.label, guess.label), guess.confidence)
+            model, found = self._model(level).without(hidden), list[Guess]()
+            self._check(model.known)
+            for some in batches(texts, ROWS_AT_ONCE):
+                vectors = self._encoder.encode(some, keep=len(texts) > 1)
+                found += model.guesses(self._space.place(vectors))
+            values = {} if level else self._values
+        return [Guess(values.get(each.label, each.label), each.confidence) for each in found]
 
     def known_labels(self, bank: Any) -> dict[str, Any]:
         """Each as text, and as it was given."""
@@ -100,11 +109,7 @@ class Guesser(Oxy):
             examples = self._examples_at(level) if level else self._examples
             declared = level.choices if level else self._declared
             self._check([*{*declared, *(each.label for each in examples)}])
-            described = {
-                label: about and f"{words_of_label(label)}: {about}"
-                for label, about in declared.items()
-            }
-            self._models[key] = Model(self._encoder, self._space, examples, described)
+            self._models[key] = Model(self._encoder, self._space, examples, declared)
         return self._models[key]
 
     def _examples_at(self, level: Level) -> list[Labelled]:

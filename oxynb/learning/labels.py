@@ -46,6 +46,13 @@ def label_of(sample: Sample) -> Any:
     return sample.expected if sample.label is None else sample.label
 
 
+def labels_of_samples(samples: Sequence[Sample]) -> list[Labelled]:
+    """Right answers count as labels only if they recur, as those of a router do."""
+    answers = [label_text(each.expected) for each in samples if each.expected is not None]
+    recur = len(set(answers)) <= len(answers) / 2
+    return [labelled(each.input, label_of(each) if recur else each.label) for each in samples]
+
+
 def as_examples(source: Any) -> Examples:
     """Beside all that `Examples` takes, pairs of an input and its label, or a dict of them."""
     if isinstance(source, Examples):

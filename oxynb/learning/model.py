@@ -15,13 +15,16 @@ from typing import Any
 
 import numpy as np
 
-from oxynb.learning.calibration import Calibration, leads_of
+from oxynb.learning.calibration import Calibration
 from oxynb.learning.encoder import Encoder, Matrix, words_of_label
 from oxynb.learning.labels import Labelled
 from oxynb.learning.space import Space
 
 RIDGE = 0.3  # how far an example's label may be off: more gives smoother guesses
 LINEAR_SHARE = 0.3
+# By how much a label's score must trail the best to look wrong. One that comes second is often
+# a fair choice at a border, so it must trail by more.
+BEHIND, FAR_BEHIND = 0.3, 0.55
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,18 @@ def similarity(some: Matrix, others: Matrix) -> Matrix:
     """The square lets many labels draw fine borders. The linear part lets a few reach far."""
     cosines = some @ others.T
     return np.asarray(cosines * (LINEAR_SHARE + (1 - LINEAR_SHARE) * cosines))
+
+
+def _described(label: str, about: str | None) -> str:
+    return f"{words_of_label(label)}: {about}" if about else words_of_label(label)
+
+
+def model_of(
+    encoder: Encoder, space: Space, examples: Sequence[Labelled], declared: Mapping[str, str]
+) -> Model | None:
+    """None if there are not two labels to choose between."""
+    kinds = {*declared, *(each.label for each in examples)}
+    return Model(encoder, space, examples, declared) if len(kinds) > 1 else None
 
 
 class Model:
@@ -53,7 +68,7 @@ class Model:
     ) -> None:
         self.examples, self._declared = examples, declared
         self.labels = sorted({*declared, *(each.label for each in examples)})
-        names = [declared.get(label) or words_of_label(label) for label in self.labels]
+        names = [_described(label, declared.get(label)) for label in self.labels]
         self._rows = space.place(encoder.encode([*(each.text for each in examples), *names]))
         column = {label: at for at, label in enumerate(self.labels)}
         self._columns = np.array([column[each.label] for each in examples], int)
@@ -63,7 +78,7 @@ class Model:
         kernel[np.diag_indices_from(kernel)] += RIDGE
         self._inverse = np.linalg.inv(kernel)
         self._weights, self._diagonal = self._inverse @ self._targets, self._inverse.diagonal()
-        self.is_used = np.ones(len(examples), bool)  # by example
+        self._is_used = np.ones(len(examples), bool)  # by example
         self._is_known = np.ones(len(self.labels), bool)  # by label
 
     @property
@@ -77,16 +92,16 @@ class Model:
         if is_used.all():
             return self
         made = copy.copy(self)
-        vars(made).pop("_calibration", None)
-        made.is_used = is_used
-        made._is_known = np.array([label in self._declared for label in self.labels])  # noqa: SLF001
-        made._is_known[self._columns[is_used]] = True  # noqa: SLF001
-        made._forget()  # noqa: SLF001
+        made._forget(is_used)  # noqa: SLF001
         return made
 
-    def _forget(self) -> None:
+    def _forget(self, is_used: Matrix) -> None:
         """The inverse of a matrix without some rows follows from the whole one's, by blocks."""
-        gone = np.flatnonzero(~np.concatenate([self.is_used, self._is_known]))
+        vars(self).pop("_calibration", None)
+        self._is_used = is_used
+        self._is_known = np.array([label in self._declared for label in self.labels])
+        self._is_known[self._columns[is_used]] = True
+        gone = np.flatnonzero(~np.concatenate([self._is_used, self._is_known]))
         across = self._inverse[:, gone]
         pull = np.linalg.solve(across[gone], across.T).T
         self._weights = self._weights - pull @ self._weights[gone]
@@ -99,16 +114,19 @@ class Model:
     def guesses(self, placed: Matrix) -> list[Guess]:
         return self._guesses(self.scores(placed))
 
-    def example_scores(self) -> Matrix:
-        """For every example, used or not."""
-        return self.scores(self._rows[: len(self.examples)])
+    def doubted(self) -> list[tuple[Labelled, Guess]]:
+        """The examples whose label the others speak against, each with their guess at it."""
+        scores = self.held_out_scores()
+        own = scores[np.arange(len(scores)), self._columns]
+        behind, is_second = scores.max(axis=1) - own, (scores > own[:, None]).sum(axis=1) == 1
+        is_doubted = behind > np.where(is_second, FAR_BEHIND, BEHIND)
+        guesses = self._guesses(scores)
+        worst_first = (-behind).argsort(kind="stable")
+        return [(self.examples[row], guesses[row]) for row in worst_first if is_doubted[row]]
 
-    def second_opinions(self) -> list[Guess]:
-        """For each example in use, what all the others make of it."""
-        return self._guesses(self._held_out_scores())
-
-    def _held_out_scores(self) -> Matrix:
-        used = np.flatnonzero(self.is_used)
+    def held_out_scores(self) -> Matrix:
+        """A row for each example in use, as if that one alone were left out."""
+        used = np.flatnonzero(self._is_used)
         scores = self._targets[used] - self._weights[used] / self._diagonal[used, None]
         return np.where(self._is_known, scores, -1.0)
 
@@ -118,5 +136,6 @@ class Model:
 
     @cached_property
     def _calibration(self) -> Calibration:
-        scores = self._held_out_scores()
-        return Calibration(leads_of(scores), scores.argmax(axis=1) == self._columns[self.is_used])
+        scores = self.held_out_scores()
+        right = scores.argmax(axis=1) == self._columns[self._is_used]
+        return Calibration(scores, right, len(self.known))

@@ -12,7 +12,7 @@ from oxynb.datasets.dataset import Dataset, Item
 from oxynb.labelling.records import Sample
 from oxynb.labelling.samples import Samples
 from oxynb.learning.encoder import text_of_input
-from oxynb.learning.labels import dataset_of
+from oxynb.learning.labels import dataset_of, label_text
 from oxynb.records.messages import digest
 from oxynb.records.node import Node
 from oxynb.records.retrieval import input_key
@@ -28,6 +28,7 @@ class Entry:
     item: Any  # as the pool has it
     key: str
     text: str
+    answer: str  # that the system gave, if the item is a call
     count: int = 1
 
 
@@ -36,7 +37,9 @@ def input_of(item: Any) -> Any:
 
 
 def entry_of(item: Any) -> Entry:
-    return Entry(item, input_key(input := input_of(item)), text_of_input(input))
+    input, call = input_of(item), item.nodes[0] if isinstance(item, RunRecord) else item
+    answer = label_text(call.output) if isinstance(call, (Sample, Node)) else ""
+    return Entry(item, input_key(input), text_of_input(input), answer)
 
 
 class Pool:
@@ -44,6 +47,7 @@ class Pool:
 
     def __init__(self, source: Any, bank: Any) -> None:
         self._load: Callable[[Any], Any] | None = None  # where the items are only ids as yet
+        self._source = source
         self.items: Sequence[Any]
         if isinstance(source, Samples):
             self.items, self._load = source.ids(), source.get
@@ -54,6 +58,17 @@ class Pool:
             self._load = bank.load
         else:
             self.items = dataset_of(source, bank) if isinstance(source, str) else listed(source)
+
+    def decided(self) -> list[Any]:
+        """Its items that have a label, and its samples that are no longer pending."""
+        if isinstance(self._source, Samples):
+            return self._source.decided()
+        return [
+            each
+            for each in self.items
+            if (isinstance(each, Item) and label_text(each.expected))
+            or (isinstance(each, Sample) and each.status != "pending")
+        ]
 
     def lots(self, seed: int = 0) -> Iterator[list[Entry]]:
         """Each has up to LOT inputs that no earlier one had. Blank inputs are left out."""
@@ -87,7 +102,7 @@ def listed(source: Any) -> Sequence[Any]:
     if isinstance(source, Dataset):
         return source
     is_table = hasattr(source, "columns")
-    if is_table or isinstance(source, (Mapping, bytes)) or not isinstance(source, Iterable):
+    if is_table or isinstance(source, (Mapping, bytes, str)) or not isinstance(source, Iterable):
         raise InvalidValue(
             "A pool is a dataset, a list of inputs, bank.samples or bank.runs(), not a "
             f"{type(source).__name__}.{' Give one of its columns.' * is_table}"

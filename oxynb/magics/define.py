@@ -44,7 +44,7 @@ PATTERNS: dict[str, Any] = {
     "vote": deliberation.Vote,
     "debate": deliberation.Debate,
 }
-_ROLES = ("merger", "llm", "fallback", "planner", "solver", "worker", "critic", "judge")
+_ROLES = ("merger", "llm", "chooser", "fallback", "planner", "solver", "worker", "critic", "judge")
 _BOUNDS = ("rounds", "max_items", "max_steps", "max_replans")
 # Flags of %%oxy agent, by the kind of agent that takes them.
 _FOR_STEPS = ("skills", "max_steps", "notes")

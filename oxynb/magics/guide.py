@@ -14,7 +14,7 @@ _HEADINGS = {
     "Bring in": ("connect", "watching"),
     "Run": ("runs",),
     "Look": ("lookup",),
-    "Collect": ("bank", "labelling", "data"),
+    "Collect": ("bank", "labelling", "learning", "data"),
     "Improve": ("evolve",),
     "Ship": ("export",),
 }

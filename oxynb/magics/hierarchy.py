@@ -5,7 +5,7 @@ from __future__ import annotations
 from IPython.display import display
 
 from oxynb.base.errors import InvalidValue, did_you_mean
-from oxynb.flows.hierarchy import Category, hierarchy
+from oxynb.flows.hierarchy import Category, ChosenCategory, hierarchy
 from oxynb.magics.cells import given
 from oxynb.magics.command import Cell, command, flag
 from oxynb.magics.lookup import EXAMPLE_FLAGS, find_examples, parts_of
@@ -19,13 +19,14 @@ from oxynb.views.cards import as_line, component_card
     flag("name"),
     flag("file", help="with one path a line, such as Pets > Dogs > Dog Food"),
     flag("--llm", metavar="NAME", help="the model that chooses (default: default)"),
+    flag("--chooser", metavar="NAME", help="a classifier, which chooses in its place"),
     *EXAMPLE_FLAGS,
     body="optional",
     example="%oxy hierarchy shop categories.txt",
 )
 def define_hierarchy(cell: Cell) -> None:
     """Define an agent for each category of a taxonomy. A body is their prompt."""
-    args, mas, settings = cell.args, current(), given(cell, "llm")
+    args, mas, settings = cell.args, current(), given(cell, "llm", "chooser")
     if cell.body.strip():
         settings["prompt"] = cell.body.strip("\n")
     if args.examples:
@@ -36,10 +37,8 @@ def define_hierarchy(cell: Cell) -> None:
     remarks = []
     if args.name in mas and not isinstance(mas[args.name], Category):
         remarks.append(f"This replaces the {mas[args.name].kind} of the same name.")
-    if args.llm and args.llm not in mas:
-        remarks.append(
-            f"{args.llm!r} is not defined yet.{did_you_mean(args.llm, mas.definitions())}"
-        )
+    if (needed := args.chooser or args.llm) and needed not in mas:
+        remarks.append(f"{needed!r} is not defined yet.{did_you_mean(needed, mas.definitions())}")
     earlier = parts_of({args.name})
     mas.add(*components)
     # Not by mas.remove, which would gather all the definitions again for each one.
@@ -61,4 +60,5 @@ class _Summary(Oxy):
 def _size(agents: list[Category]) -> str:
     count, depth = len(agents) - 1, max(len(agent.path) for agent in agents)
     categories = f"{count:,} categories" if count > 1 else "1 category"
-    return f"{categories} in {depth} level{'s' * (depth > 1)} · model {agents[0].llm}"
+    role = "chooser" if isinstance(agents[0], ChosenCategory) else "model"
+    return f"{categories} in {depth} level{'s' * (depth > 1)} · {role} {agents[0].llm}"

@@ -11,6 +11,7 @@ from oxynb.labelling.templates import Template
 from oxynb.magics import cells
 from oxynb.magics.cells import given
 from oxynb.magics.command import Cell, command, flag
+from oxynb.magics.learning import TEST, learning_of
 from oxynb.magics.lookup import RUN, bank, find_run
 from oxynb.magics.notebook import current
 from oxynb.notebook.workbench import show_workbench
@@ -122,6 +123,8 @@ def template(cell: Cell) -> None:
     "annotate",
     *_QUEUE,
     flag("--again", action="store_true", help="give a second opinion on what others annotated"),
+    flag("--useful", action="store_true", help="the most useful first, with proposed labels"),
+    TEST,
     flag("--with", dest="annotator", metavar="NAME", help="have this component do it"),
     flag("--limit", type=int, metavar="N", help="with --with: at most so many"),
     flag("--approve-if", metavar="CONDITION", help="with --with: Python, of `sample`"),
@@ -133,7 +136,11 @@ def annotate(cell: Cell) -> None:
     if args.annotator is None:
         if args.limit is not None or args.approve_if:
             raise InvalidValue("--limit and --approve-if go with --with.")
-        show_workbench(bank(), "Annotate", author=args.author, again=args.again, **_queue(cell))
+        if args.again and (args.useful or args.test):
+            raise InvalidValue("A second opinion is your own, so --again takes no --useful.")
+        settings = given(cell, "author", "again") | _queue(cell)
+        useful, learning = args.useful or bool(args.test), learning_of(cell, args.name)
+        show_workbench(bank(), "Annotate", useful=useful, learning=learning, **settings)
         return
     approve = _condition(cell, args.approve_if, "sample")
     done = bank().samples.annotate_with(

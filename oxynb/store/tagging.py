@@ -20,6 +20,8 @@ LONGEST_TAG = 100
 # The runs that oxynb makes to judge others. No standing rule collects them, or rewards them.
 EVALUATION, JUDGING = "evaluation", "judging"
 IMPORTED = "imported"
+TO_LABEL = "to-label"  # nothing ran: it only holds an input, so no rule or reward takes it either
+INTERNAL = (EVALUATION, JUDGING, TO_LABEL)
 RECEIVING = "oxynb:receiving"  # more of its spans may come, so no rule has seen it yet
 
 _tags = contextvars.ContextVar[tuple[str, ...]]("oxynb_tags", default=())
@@ -65,4 +67,4 @@ def is_internal(run: Run) -> bool:
 
 def others_than_internal(run_id: sa.Column[str]) -> sa.ColumnElement[bool]:
     tags = tables.tags
-    return run_id.not_in(sa.select(tags.c.run_id).where(tags.c.tag.in_([EVALUATION, JUDGING])))
+    return run_id.not_in(sa.select(tags.c.run_id).where(tags.c.tag.in_(INTERNAL)))

@@ -42,7 +42,7 @@ def gist(oxy: Oxy) -> str:
     known = facts(oxy)
     if oxy.kind == "toolset":
         return excerpt(known["tools"], 200)
-    chief = ("uses", "model", "server", "runs on", "window")
+    chief = ("uses", "model", "chooser", "server", "runs on", "window")
     parts = [f"{name} {known[name]}" for name in chief if name in known]
     text = " · ".join([known["pattern"], *parts] if "pattern" in known else parts)
     return excerpt(text or redact(oxy.description), 160) + " (asks first)" * oxy.confirm

@@ -9,6 +9,7 @@ from typing import Any
 
 from oxynb.base.errors import Failure
 from oxynb.records.conversations import is_chat, last_request
+from oxynb.records.guesses import GUESS, guess_as_text
 from oxynb.records.messages import NO_USAGE, LLMRequest, Reply, text_of
 from oxynb.records.node import ACTIVE, Delay, Node, Phase, Status
 from oxynb.records.prices import is_untimed
@@ -48,6 +49,8 @@ def preview(node: Node) -> str:
     if node.kind == "step" and isinstance(node.input, dict):
         return excerpt(_gist_of_step(node.input, node.output), 80)
     if node.status == "done" or node.phase == "after":
+        if node.name.endswith(GUESS) and (guess := guess_as_text(node.output)):
+            return excerpt(guess, 80)
         if isinstance(node.output, Reply) and node.output.tool_calls:
             return excerpt(f"→ {', '.join(call.name for call in node.output.tool_calls)}", 80)
         said = readable(node.output)[:400]

@@ -10,6 +10,7 @@ import { Button, Problem } from "../parts";
 import { Context } from "./Context";
 import { Form } from "./Form";
 import { FormState, type Next } from "./formState";
+import { Learning, Proposal, useAdvice } from "./Learning";
 import { useReadiness } from "./readiness";
 
 const RENEW_MS = 60_000; // a sample is held for five minutes
@@ -34,6 +35,9 @@ export function Annotating({ reviewing, version, onReview, onExport }: Props): J
   const busy = useSignal(false);
   const keys = useReadiness();
   const sample = form?.sample;
+  const advice = useAdvice(state);
+  const proposal =
+    [state?.proposal, advice?.proposal].find((each) => each && each.sample === sample?.id) ?? null;
 
   const show = (state: AnnotatingState): void => {
     const { sample, author, undone } = state;
@@ -55,7 +59,7 @@ export function Annotating({ reviewing, version, onReview, onExport }: Props): J
   }, []);
 
   const act = (
-    request: "decide" | "undo" | "revisit",
+    request: "decide" | "accept_label" | "undo" | "revisit",
     more: object = {},
     onSaved?: () => void,
   ): void => {
@@ -80,6 +84,17 @@ export function Annotating({ reviewing, version, onReview, onExport }: Props): J
     act("decide", { ...more, fields: saves ? form.answers() : null }, () => saves && form.forget());
   };
   const save = (): void => (reviewing ? decide("approved", form?.isChanged()) : decide(null, true));
+  const accept = (): void => {
+    if (!form || !proposal) return;
+    act("accept_label", { sample: proposal.sample, seen: form.seen, label: proposal.label }, () =>
+      form.forget(),
+    );
+  };
+  const reloadAfter = (request: "order" | "choose", parameters: object): void => {
+    if (busy.peek()) return;
+    root.current!.focus({ preventScroll: true });
+    void attempt(() => client.ask(request, parameters).then(load));
+  };
   const goTo = (letter: string): boolean => {
     const question = root.current!.querySelector(`[data-key="${CSS.escape(letter)}"]`);
     const field = (): HTMLElement | null => question?.querySelector("textarea, input") ?? null;
@@ -153,7 +168,9 @@ export function Annotating({ reviewing, version, onReview, onExport }: Props): J
     } else if (/^\d$/.test(event.key)) afterPick(form?.press(event.key) ?? "stay");
     else {
       const key = event.key.toUpperCase();
-      const action = [...actions, undo].find((each) => each.hint === key && !each.disabled);
+      const accepting: Action = { label: "Accept", hint: "A", onClick: accept };
+      const offered = [...actions, undo, ...(proposal ? [accepting] : [])];
+      const action = offered.find((each) => each.hint === key && !each.disabled);
       if (!action && !goTo(key)) return;
       // Beside a form that is half filled in, such a letter is more likely part of a word.
       if (action && (action.primary || !form?.isChanged())) action.onClick();
@@ -195,7 +212,11 @@ export function Annotating({ reviewing, version, onReview, onExport }: Props): J
         {form ? (
           <div class="oxy-sample" key={form.sample.id}>
             <Context sample={form.sample} />
-            <Form form={form} locked={busy.value} onPick={afterPick} />
+            <Form form={form} locked={busy.value} onPick={afterPick}>
+              {state.useful && form.sample.status === "pending" && (
+                <Proposal proposal={proposal} busy={advice?.busy ?? true} onAccept={accept} />
+              )}
+            </Form>
           </div>
         ) : (
           <div class="oxy-empty oxy-stack oxy-finished">
@@ -224,9 +245,20 @@ export function Annotating({ reviewing, version, onReview, onExport }: Props): J
             <Button {...action} />
           ))}
           <span class="oxy-gap" />
+          {!reviewing && !state.again && (
+            <Button
+              label="Most useful first"
+              title="Order the queue by what a label would teach, and propose labels"
+              pressed={state.useful}
+              onClick={() => reloadAfter("order", { useful: !state.useful })}
+            />
+          )}
           <Button {...undo} />
         </div>
       </div>
+      {state.useful && advice && (
+        <Learning advice={advice} onOpen={(id) => reloadAfter("choose", { sample: id })} />
+      )}
       {showsRun && sample && <EmbeddedDebugger run={sample.run} />}
     </>
   );

@@ -1,4 +1,4 @@
-import type { JSX } from "preact";
+import type { ComponentChildren, JSX } from "preact";
 import { classes } from "../format";
 import type { ChosenCall, Option, Question } from "../generated";
 import { useUniqueId } from "../hooks";
@@ -22,12 +22,14 @@ interface FieldProps extends Props {
   field: Question;
 }
 
-export function Form({ form, locked, onPick }: Props & { locked: boolean }): JSX.Element {
+export function Form(props: Props & { locked: boolean; children: ComponentChildren }): JSX.Element {
+  const { form, locked, onPick } = props;
   const { sample } = form;
   const typed = sample.fields.filter((field) => !hasButtons(field));
   return (
     <div class="oxy-questions">
       <fieldset class="oxy-stack" disabled={locked}>
+        {props.children}
         {sample.instructions && <p class="oxy-soft oxy-text">{sample.instructions}</p>}
         {sample.conflict && (
           <p class="oxy-notice">These annotations differ. The form holds the last of them.</p>

@@ -5,16 +5,19 @@ from __future__ import annotations
 import contextlib
 import os
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, cast
 
 from oxynb.bank.bank import Bank
 from oxynb.base.errors import InvalidValue, NotFound, OxyError
+from oxynb.labelling.proposing import PROPOSER, confirm
 from oxynb.labelling.records import SampleStatus
 from oxynb.runtime.mas import MAS
 from oxynb.store.people import me
 from oxynb.views import saved
 from oxynb.views.requests import Json, Payload, request
+from oxynb.views.workbench.advising import Advice, Adviser, Proposed
 from oxynb.views.workbench.browsing import Browsing
 from oxynb.views.workbench.sample_card import Answer, SampleCard
 
@@ -28,6 +31,7 @@ class _Decision(NamedTuple):
     sample: str
     records: int  # that it added, and that undoing it takes back
     fields: Json | None
+    was_proposed: bool = False  # then the model made a record too
 
 
 @dataclass
@@ -41,6 +45,8 @@ class AnnotatingState(Payload):
     skipped: int
     again: bool
     notice: str
+    useful: bool  # whether the most useful samples come first
+    proposal: Proposed | None
     undone: dict[str, Answer] | None = None
 
 
@@ -56,7 +62,11 @@ class Annotating(Browsing):
         template: str | None = None,
         author: str | None = None,
         again: bool = False,
+        useful: bool = False,
+        first: Sequence[str] = (),
+        learning: Mapping[str, Any] | None = None,
     ) -> None:
+        """`first` are ids that go before the rest. `learning` has options for `bank.learner`."""
         super().__init__(mas, bank)
         self._samples, self._author, self._again = bank.samples, author or me(), again
         self._which: dict[str, Any] = {"name": name, "template": template}
@@ -65,9 +75,13 @@ class Annotating(Browsing):
         self._skipped = defaultdict[bool, set[str]](set)
         self._done = defaultdict[bool, list[_Decision]](list)
         self._holds = False
+        self._first, self._learning = first, learning or {}
+        self._adviser: Adviser | None = None
+        self.order(useful)
 
     def close(self) -> None:
         super().close()
+        self.order(False)
         if self._holds:
             with contextlib.suppress(OxyError):
                 self._samples.hold(self._author, self._holder, None)
@@ -86,12 +100,15 @@ class Annotating(Browsing):
         if self._open_sample is not None:
             with contextlib.suppress(NotFound):
                 sample, notice = self._samples.get(self._open_sample), self.renew()
+        adviser = None if reviewing or blind else self._adviser
+        useful = adviser.most_useful() if adviser and not sample else []
         sample = sample or self._samples.next(
             "annotated" if reviewing else "pending",
             author=self._author,
             again=blind,
             skip=self._skipped[reviewing],
             holder=self._holder,
+            first=[*self._first, *useful],
             **self._which,
         )
         self._open_sample = sample.id if sample else None
@@ -99,7 +116,33 @@ class Annotating(Browsing):
         lines = [[card.name, card.request, card.answer_text]] if card else []
         self._saw(self._counted(), saved.table(["Next", "Request", "Answer"], lines))
         done, skipped = len(self._done[reviewing]), len(self._skipped[reviewing])
-        return AnnotatingState(card, self._counts(), self._author, done, skipped, blind, notice)
+        proposal = adviser.show(sample) if adviser else None
+        counts, is_useful = self._counts(), adviser is not None
+        return AnnotatingState(
+            card, counts, self._author, done, skipped, blind, notice, is_useful, proposal
+        )
+
+    @request
+    def order(self, useful: bool) -> None:
+        if useful and self._adviser is None:
+            learner = self._bank().learner(**self._which, **self._learning)
+            self._adviser = Adviser(learner, has_test=bool(self._learning.get("test")))
+        elif self._adviser and not useful:
+            self._adviser.close()
+            self._adviser = None
+
+    @request
+    def advice(self) -> Advice | None:
+        return self._adviser.advice() if self._adviser else None
+
+    @request
+    def accept_label(self, reviewing: bool, sample: str, seen: str, label: str) -> AnnotatingState:
+        """`label` is the one that the person saw, which may no longer be the best guess."""
+        now = confirm(self._bank().database, self._samples.get(sample), label, self._author, seen)
+        self._done[reviewing].append(_Decision(sample, 1, None, was_proposed=True))
+        self._open_sample = None
+        state = self.current(reviewing)
+        return replace(state, notice=CONFLICT if now.conflict else state.notice)
 
     @request
     def renew(self) -> str:
@@ -141,9 +184,9 @@ class Annotating(Browsing):
         """Its form comes back as it was saved, to be put right."""
         if not self._done[reviewing]:
             return self.current(reviewing)
-        self._open_sample, records, fields = self._done[reviewing].pop()
-        for _ in range(records):
-            self._samples.undo(self._open_sample, author=self._author)
+        self._open_sample, records, fields, was_proposed = self._done[reviewing].pop()
+        for author in [self._author] * records + [PROPOSER] * was_proposed:
+            self._samples.undo(self._open_sample, author=author)
         return replace(self.current(reviewing), undone=fields)
 
     @request

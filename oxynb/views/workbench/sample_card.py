@@ -9,6 +9,7 @@ from typing import Any
 from oxynb.bank.bank import Bank
 from oxynb.labelling.records import Annotation, Sample, SampleStatus
 from oxynb.labelling.templates import Field, Kind, Template
+from oxynb.labelling.unanswered import is_unanswered
 from oxynb.records.answers import ANSWER_AGAIN
 from oxynb.records.conversations import calls_in, is_conversation
 from oxynb.records.messages import Reply, ToolCall, images_of, text_of
@@ -125,8 +126,11 @@ class SampleCard(Payload):
         turns = trace.turns(node)
         first = _first_turn(node, turns)
         messages = first.input.messages if first else []
+        if is_asked := is_unanswered(node) and is_conversation(node.input):
+            messages = node.input
         asked = messages[-1] if messages else {}
-        request = text_of(asked) if turns and node.kind != "flow" else rows.readable(node.input)
+        is_asked = is_asked or bool(turns and node.kind != "flow")
+        request = text_of(asked) if is_asked else rows.readable(node.input)
         urls = (part["image_url"]["url"] for part in images_of(asked))
         calls = [] if sample.against else trace.children[node.number]
         if first and first is not turns[0]:
@@ -134,6 +138,7 @@ class SampleCard(Payload):
         steps = [node] if node.kind == "tool" else [each for each in calls if each.kind != "llm"]
         rival = bank.load(sample.against).nodes[0] if sample.against else None
         answer = as_text(node.output) if node.status == "done" else ""
+        answered = [each for each in (node, rival) if each and not is_unanswered(each)]
         annotations = [] if blind else bank.samples.annotations(sample)
         self.id: str = sample.id
         self.run: str = sample.run_id
@@ -150,7 +155,7 @@ class SampleCard(Payload):
         self.request: str = request[:LONGEST]
         self.images: list[str] = [url for url in urls if url.startswith("data:image/")]
         self.steps: list[SampleStep] = [*map(SampleStep, steps[:MOST_STEPS])]
-        self.answers: list[SampleOutput] = [SampleOutput(each) for each in (node, rival) if each]
+        self.answers: list[SampleOutput] = [SampleOutput(each) for each in answered]
         self.answer_text: str = answer if len(answer) <= LONGEST else ""
         self.call: ChosenCall | None = _as_draft(trace.first_call(node))
         self.route: str | None = trace.routes(node)[1]

@@ -30,7 +30,8 @@ class SampleRow(Payload):
         self.conflict: bool = sample.conflict
         as_asked = as_line if is_conversation(sample.input) else rows.readable
         self.input: str = excerpt(as_asked(sample.input), 200)
-        self.output: str = excerpt(sample.error or rows.readable(sample.output), 200)
+        output = "" if sample.output is None else rows.readable(sample.output)
+        self.output: str = excerpt(sample.error or output, 200)
         self.said: str = summary(sample)
         self.by_model: bool = sample.model_labelled
 

@@ -1,0 +1,42 @@
+"""The learning curve: how often the model was right, after each number of labels."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from oxynb.learning.choosing import Traffic
+from oxynb.learning.labels import Labelled
+from oxynb.learning.model import Model
+
+FEWEST = 5
+MOST_POINTS = 10
+
+
+@dataclass(frozen=True)
+class Point:
+    """With the first `labels` labels, the share `accuracy` of `tested` guesses was right."""
+
+    labels: int
+    accuracy: float
+    tested: int
+
+
+def learning_curve(traffic: Traffic, model: Model, test: Sequence[Labelled]) -> list[Point]:
+    """With no `test`, each of the model's own examples is guessed without its label."""
+    examples, tested = model.examples, test or model.examples
+    if len(examples) < FEWEST:
+        return []
+    step = FEWEST * -(-len(examples) // (FEWEST * MOST_POINTS))
+    placed, points = traffic.place([each.text for each in tested]), []
+    for size in [*range(step, len(examples), step), len(examples)]:
+        early = model.without({each.key for each in (*examples[size:], *test)})
+        scores = early.scores(placed)
+        if not test:
+            scores[:size] = early.held_out_scores()
+        guessed = (model.labels[column] for column in scores.argmax(axis=1))
+        right = [label == each.label for label, each in zip(guessed, tested, strict=True)]
+        points.append(Point(size, float(np.mean(right)), len(tested)))
+    return points
