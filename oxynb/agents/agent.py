@@ -13,6 +13,7 @@ from oxynb.agents.summary import Summariser, Summary
 from oxynb.base.checks import whole_number
 from oxynb.base.errors import InvalidValue, LimitError
 from oxynb.llms.base import LLM
+from oxynb.records.answers import answer_text
 from oxynb.records.conversations import is_conversation, read_conversation
 from oxynb.records.for_model import content_for_model
 from oxynb.records.messages import NO_SETTINGS, FrozenDict, LLMRequest, Messages, Reply, freeze
@@ -33,6 +34,8 @@ class Agent(AgentCore):
     With `top_tools`, only that many of its tools are offered for a request.
     From each collection in `knowledge`, the best `passages` go into its prompt, to be cited.
     """
+
+    front = ""  # the name of a Classifier that answers for it when it is sure, once one is promoted
 
     def __init__(
         self,
@@ -68,7 +71,14 @@ class Agent(AgentCore):
         self.max_turns = whole_number(max_turns, 1, "max_turns", name)
         self.max_history = whole_number(max_history, 1, "max_history", name)
 
+    @property
+    def permitted(self) -> Mapping[str, None]:
+        front = (self.front, f"{self.front}.guess") if self.front else ()
+        return {**super().permitted, **dict.fromkeys(front)}
+
     async def execute(self, ctx: Context, input: Any) -> Any:
+        if self.front and (label := await self._sure_label(ctx, input)) is not None:
+            return label
         instructions, request, since = _read_input(ctx, input)
         prompt = fill(self.prompt, ctx)
         prompt = f"{prompt}\n\n{instructions}".strip() if instructions else prompt
@@ -83,6 +93,25 @@ class Agent(AgentCore):
         answer = await self.answer(loop.until_it_answers, found, lambda: loop.turns_left > 0)
         ctx.remember(history.own, typed=self.output is not None)
         return answer
+
+    async def _sure_label(self, ctx: Context, input: Any) -> Any:
+        """None leaves it to the model, as with any request that may rest on earlier turns."""
+        if ctx.history or is_conversation(input):
+            return None
+        guess, front = await ctx.call(f"{self.front}.guess", input), ctx.components[self.front]
+        if guess["label"] is None or guess["confidence"] < getattr(front, "threshold", 1):
+            ctx.note("Its classifier was unsure, so its model was asked.")
+            return None
+        said = answer_text(guess["label"], self.answer_schema)
+        try:
+            label = self.output.read(said) if self.output else guess["label"]
+        except InvalidValue:
+            ctx.note("Its classifier's label is no longer a valid answer, so its model was asked.")
+            return None
+        ctx.note("Its classifier was sure, so its model was not asked.")
+        turns = [_read_input(ctx, input)[1], *Reply(said).to_messages()]
+        ctx.remember(turns, typed=self.output is not None)
+        return label
 
     async def _first_messages(
         self,

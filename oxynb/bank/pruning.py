@@ -9,10 +9,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from oxynb.base.errors import InvalidValue
+from oxynb.base.errors import InvalidValue, warn_user
 from oxynb.labelling.status import settle
 from oxynb.records.node import ACTIVE
-from oxynb.store import blobs, tables
+from oxynb.store import adapters, blobs, tables
 from oxynb.store.catalog import has_status
 from oxynb.store.database import Database
 from oxynb.store.fulltext import run_words
@@ -85,12 +85,23 @@ def _by_age(database: Database, days: float, annotated: bool) -> int:
         ids = connection.scalars(old).all()
         delete_scopes(connection, scopes.c.session != "", scopes.c.session.not_in(recent))
         delete_runs(connection, ids)
+    _tell_of(adapters.drop_spare(database, before))
     return len(ids)
+
+
+def _tell_of(dropped: int) -> None:
+    if dropped:
+        warn_user(f"Deleted the weights of fine-tuned models that nobody has promoted: {dropped}.")
 
 
 def _by_size(database: Database, most: float, annotated: bool) -> int:
     """Runs share blobs, so what one frees can only be estimated. Each round measures again."""
-    deleted = 0
+    deleted = dropped = 0
+    # One adapter is as large as thousands of runs, and can be trained again.
+    while database.size() > most and adapters.drop_spare(database, time.time(), most=1):
+        dropped += 1
+        database.shrink()
+    _tell_of(dropped)
     for attempt in itertools.count():
         if (size := database.size()) <= most:
             break

@@ -89,14 +89,14 @@ def last_turn(messages: Any, expected: Any) -> tuple[Any, Any]:
         )
     if expected is None and messages[-1]["role"] == "assistant":
         *messages, last = messages
-        expected = _expected_of(last)
+        expected = expected_of(last)
     elif not is_conversation(messages):
         return messages, expected  # a finished transcript, which is something to read
     portable(messages, keep_prompt=True)  # which refuses now what an agent would refuse later
     return messages, expected
 
 
-def _expected_of(message: Mapping[str, Any]) -> str:
+def expected_of(message: Mapping[str, Any]) -> str:
     content = message.get("content") or ""
     try:
         text = content if isinstance(content, str) else "\n".join(part["text"] for part in content)

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 
 from oxynb.base import registry
+from oxynb.evolve.training import Training
 
 Show = Callable[[int, int, str], None]  # done, of how many, and a remark
 WIDTH = 24
@@ -29,3 +30,14 @@ def progress_bar(title: str, *, shown: bool = True) -> Iterator[Show]:
             print("\r\x1b[K", end="", file=sys.stderr)
     else:
         yield lambda done, total, remark: None
+
+
+@contextlib.contextmanager
+def loss_curve(title: str, *, shown: bool = True) -> Iterator[Callable[[Training], None]]:
+    """A terminal gets only the bar."""
+    if shown and "ipykernel" in sys.modules:
+        with registry.find("loss curve")(title) as draw:
+            yield draw
+    else:
+        with progress_bar(title, shown=shown) as show:
+            yield lambda training: show(len(training.losses), training.steps, str(training))

@@ -9,8 +9,10 @@ from oxynb.base import registry
 from oxynb.base.errors import InvalidValue, NotFound
 from oxynb.base.secrets import redact
 from oxynb.evolve.cases import bank_of
+from oxynb.evolve.options import Option, as_table
 from oxynb.evolve.report import Difference, Report
-from oxynb.evolve.versions import Versions, line_diff, text_in_force
+from oxynb.evolve.training import Training
+from oxynb.evolve.versions import Versions, in_words, line_diff, text_in_force
 from oxynb.runtime.mas import MAS
 from oxynb.runtime.revisions import Target
 from oxynb.store.prompts import version_id
@@ -44,6 +46,8 @@ class Proposal:
     after: Report | None = None
     notes: list[str] = field(default_factory=list)
     origin: str = "the optimiser"  # what the list of versions says of its texts
+    training: Training | None = field(default=None, kw_only=True)  # of a fine-tuned model
+    options: list[Option] = field(default_factory=list, kw_only=True)  # that a round weighed
     _accepted: Candidate | None = None
     _winner: int = 0
     _promotions: list[tuple[str, str]] = field(default_factory=list)
@@ -58,6 +62,24 @@ class Proposal:
         self.candidates.append(Candidate(number, texts, parent, score, self.spent))
         if score > (self.best.score or 0) + 1e-9:
             self._winner = number
+
+    def add_alternative(self, target: Target, old: str, new: str) -> int:
+        """A candidate that changes this alone. Gives its number."""
+        self.candidates = [replace(c, texts={**c.texts, target: old}) for c in self.candidates]
+        texts = {**self.candidates[0].texts, target: new}
+        self.candidates.append(Candidate(len(self.candidates), texts, 0, None, self.spent))
+        return len(self.candidates) - 1
+
+    def add_option(self, name: str, title: str, report: Report, number: int | None = None) -> None:
+        self.options.append(Option(name, title, report, number))
+
+    def prefer(self, number: int, report: Report) -> None:
+        self._winner, self.after = number, report
+
+    def seen_from(self, number: int) -> Proposal:
+        """With that candidate as its best, if it was measured as an option."""
+        option = next((each for each in self.options if each.candidate == number), None)
+        return replace(self, after=option.report, _winner=number) if option else self
 
     def add_change(self, target: Target, old: str, new: str) -> None:
         """Every candidate had this new text, so the system as it was goes before them all."""
@@ -117,13 +139,19 @@ class Proposal:
         """The `changes` of `candidate`, or of the best, as a unified diff."""
         return "\n".join(
             line_diff(
-                self.candidates[0].texts[target], text, (f"{target}, before", f"{target}, after")
+                in_words(target, self.candidates[0].texts[target]),
+                in_words(target, text),
+                (f"{target}, before", f"{target}, after"),
             )
             for target, text in self.changes(candidate).items()
         )
 
-    def accept(self, candidate: Candidate | int | None = None) -> None:
-        """Promote `candidate`. With none, promote the best, if it did better on held-out data."""
+    def accept(self, candidate: Candidate | int | str | None = None) -> None:
+        """Promote `candidate`. With none, promote the best, if it did better on held-out data.
+
+        After a round it may be an option's name: "examples", "prompt", "classifier" or "finetune".
+        """
+        candidate = self._named(candidate) if isinstance(candidate, str) else candidate
         if candidate is None and not self.improved:
             raise InvalidValue(f"{NO_BETTER} To take a candidate all the same, give its number.")
         if not (changes := self.changes(candidate)):
@@ -151,6 +179,13 @@ class Proposal:
             bank_of(self.mas, "Rolling back").prompt_store.withdraw(*self._promotions.pop())
         self._accepted = None
 
+    def _named(self, name: str) -> int:
+        numbers = {each.name: each.candidate for each in self.options if each.candidate}
+        if name not in numbers:
+            known = ", ".join(map(repr, numbers)) or "none by name"
+            raise NotFound(f"There is no option {name!r} to accept. This proposal has {known}.")
+        return numbers[name]
+
     def _candidate(self, which: Candidate | int | None) -> Candidate:
         if not isinstance(which, int):
             return which or self.best
@@ -172,7 +207,8 @@ class Proposal:
     def __repr__(self) -> str:
         spent = [f"Spent {self.spent:,} of {self.budget:,} runs."] if self.budget else []
         diff = self.diff() if self.candidates else ""
-        return "\n".join([self.verdict, *spent, *self.remarks(), diff]).strip()
+        table = [as_table(self.options)] if self.options else []
+        return "\n".join([self.verdict, *table, *spent, *self.remarks(), diff]).strip()
 
     def _ipython_display_(self) -> None:
         registry.find("proposal view")(self)

@@ -12,12 +12,13 @@ import sqlalchemy as sa
 from oxynb.base import registry
 from oxynb.base.errors import InvalidValue, NotFound
 from oxynb.evolve.cases import bank_of
+from oxynb.records.adapters import Adapter
 from oxynb.runtime.mas import MAS
 from oxynb.runtime.revisions import Target, own_text
 from oxynb.store import tables
 from oxynb.store.prompts import Version, version_id
 
-PARTS = ("prompt", "description", "examples")
+PARTS = ("prompt", "description", "examples", "model", "classifier")
 
 
 def target_of(mas: MAS, text: str) -> Target:
@@ -31,10 +32,23 @@ def target_of(mas: MAS, text: str) -> Target:
 
 
 def text_in_force(mas: MAS, target: Target) -> str:
-    definitions = mas.definitions()
-    return (
-        definitions.revisions.get(target) or own_text(definitions[target.name], target.part) or ""
-    )
+    revised = mas.definitions().revisions.get(target)
+    return revised or own_text(mas[target.name], target.part) or ""
+
+
+def facts_of(target: Target, text: str) -> list[tuple[str, str]]:
+    """What a person needs to know of a tuned model or a classifier. None for any other text."""
+    if target.part == "classifier" and text:
+        data = zip(("Learns from", "Unlabelled pool"), text.split("\n"), strict=False)
+        return [*data, ("When unsure", f"{target.name} asks its model, as it does now")]
+    if target.part != "model" or (adapter := Adapter.read(text)) is None:
+        return []
+    settings = (f"{key.replace('_', ' ')} {value}" for key, value in adapter.settings.items())
+    return [("Base", adapter.base), ("Data", adapter.data), ("Settings", ", ".join(settings))]
+
+
+def in_words(target: Target, text: str) -> str:
+    return "\n".join(f"{what}: {fact}" for what, fact in facts_of(target, text)) or text
 
 
 def line_diff(before: str, after: str, names: tuple[str, str]) -> str:
@@ -44,7 +58,11 @@ def line_diff(before: str, after: str, names: tuple[str, str]) -> str:
 
 
 def prompts(mas: MAS, name: str) -> Versions:
-    """The versions of the prompt of `name`. For a tool, or `NAME:description`, of that text."""
+    """The versions of the prompt of `name`. For a tool, or `NAME:description`, of that text.
+
+    `NAME:model` gives an agent's fine-tuned models. `NAME:examples` and `NAME:classifier` give what
+    its rounds offered.
+    """
     return Versions(mas, target_of(mas, name))
 
 
@@ -110,7 +128,11 @@ class Versions(Sequence[Version]):
     def diff(self, old: Version | int, new: Version | int | None = None) -> str:
         """A unified diff from the version `old` to `new`, or to the one that runs."""
         before, after = self.version(old), self.active if new is None else self.version(new)
-        return line_diff(before.text, after.text, (str(before), str(after)))
+        return line_diff(
+            in_words(self.target, before.text),
+            in_words(self.target, after.text),
+            (str(before), str(after)),
+        )
 
     def promote(self, which: Version | int) -> Version:
         """Make `which`, a version or its number, the one that runs, also after a restart."""

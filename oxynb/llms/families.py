@@ -11,8 +11,9 @@ def is_smollm2(model: str, template: str = "") -> bool:
     return "smollm2" in model.lower() or "named SmolLM, trained by Hugging Face<" in template
 
 
-def turn_for(model: str, template: str = "") -> type[PromptedTurn]:
-    if is_smollm2(model, template):
+def turn_for(model: str, template: str = "", *, is_tuned: bool = False) -> type[PromptedTurn]:
+    """SmolLM2 needs a plan since it never saw a result. Once oxynb has tuned it, it has."""
+    if is_smollm2(model, template) and not is_tuned:
         return PlannedTurn
     writes_json = OPEN in template and "<function=" not in template
     return TemplateTurn if writes_json and "tools" in template else PromptedTurn

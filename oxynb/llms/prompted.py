@@ -16,7 +16,7 @@ from oxynb.base.schemas import first_problem
 from oxynb.llms import schema_mode, tool_formats
 from oxynb.llms.base import with_caveat
 from oxynb.llms.content import AnswerStream, split_thinking
-from oxynb.llms.tool_formats import CLOSE, OPEN, Message
+from oxynb.llms.tool_formats import CLOSE, OPEN, Message, Turn
 from oxynb.llms.written_calls import written_calls
 from oxynb.records.messages import LLMRequest, Reply, ToolCall
 from oxynb.records.values import excerpt, to_json
@@ -57,31 +57,36 @@ class PromptedTurn:
     def __init__(self, ctx: Context, request: LLMRequest, write: Write, repeats: int) -> None:
         self._ctx, self._request, self._write = ctx, request, write
         self._turns = tool_formats.turns_of(request.messages)
-        self._tools = request.tools if repeats < MOST_REPEATS else ()
+        self._tools = _offered(request, repeats)
         if request.tools and not self._tools:
             ctx.note("It keeps making the same call, so this time it was offered no tools.")
         self._functions = {tool["function"]["name"]: tool["function"] for tool in self._tools}
+
+    @classmethod
+    def first_prompt(cls, request: LLMRequest, repeats: int) -> Prompt:
+        """The one prompt that it takes if the model replies well. Fine-tuning trains on it."""
+        turns, tools = tool_formats.turns_of(request.messages), _offered(request, repeats)
+        if not tools:
+            return _answering_prompt(request, turns)
+        dialogue = tool_formats.tagged_dialogue(turns, by_template=cls.by_template)
+        messages = _with_form(request, dialogue)
+        if cls.by_template:
+            return Prompt(messages, tools)
+        listing = "\n".join(to_json(tool["function"]) for tool in tools)
+        instruction = tool_formats.TAGGED_PROMPT.replace("TOOLS", listing)
+        return Prompt(schema_mode.with_instruction(messages, instruction))
 
     async def reply(self, *, must_call: bool) -> Reply:
         reply = await self._with_tools(must_call) if self._tools else None
         return await self._answer() if reply is None else reply
 
     async def _answer(self) -> Reply:
-        messages = self._with_form(tool_formats.answering_dialogue(self._turns))
-        prompt = Prompt(messages, schema=self._request.output_schema)
+        prompt = _answering_prompt(self._request, self._turns)
         return self._as_answer(await self._write(prompt, AnswerStream(self._ctx).show))
 
     async def _with_tools(self, must_call: bool) -> Reply | None:
         """None has it answer with no tools."""
-        by_template = self.by_template
-        messages = self._with_form(
-            tool_formats.tagged_dialogue(self._turns, by_template=by_template)
-        )
-        if not by_template:
-            listing = "\n".join(map(to_json, self._functions.values()))
-            instruction = tool_formats.TAGGED_PROMPT.replace("TOOLS", listing)
-            messages = schema_mode.with_instruction(messages, instruction)
-        prompt = Prompt(messages, self._tools if by_template else ())
+        prompt = self.first_prompt(self._request, repeats=0)
         if must_call:
             return Reply("", await self._constrained(prompt, self._functions, MOST_CALLS))
         written = await self._write(prompt, AnswerStream(self._ctx, until=OPEN).show)
@@ -127,13 +132,6 @@ class PromptedTurn:
             raise ModelError(f"The model wrote no valid call: {excerpt(written.text, 200)}")
         return calls
 
-    def _with_form(self, messages: list[Message]) -> list[Message]:
-        if (schema := self._request.output_schema) is None:
-            return messages
-        return schema_mode.with_instruction(
-            messages, f"Reply in JSON, in this form: {schema_mode.sketch(schema)}"
-        )
-
     def _as_answer(self, written: Written) -> Reply:
         thought, text = split_thinking(written.text)
         if not text.strip():
@@ -156,3 +154,20 @@ class PromptedTurn:
 
 class TemplateTurn(PromptedTurn):
     by_template = True
+
+
+def _offered(request: LLMRequest, repeats: int) -> Sequence[Message]:
+    return request.tools if repeats < MOST_REPEATS else ()
+
+
+def _answering_prompt(request: LLMRequest, turns: Sequence[Turn]) -> Prompt:
+    messages = _with_form(request, tool_formats.answering_dialogue(turns))
+    return Prompt(messages, schema=request.output_schema)
+
+
+def _with_form(request: LLMRequest, messages: list[Message]) -> list[Message]:
+    if (schema := request.output_schema) is None:
+        return messages
+    return schema_mode.with_instruction(
+        messages, f"Reply in JSON, in this form: {schema_mode.sketch(schema)}"
+    )

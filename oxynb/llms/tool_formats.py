@@ -79,12 +79,17 @@ def turns_of(messages: Sequence[Message]) -> list[Turn]:
     return turns
 
 
+def tagged_reply(text: str, calls: Sequence[ToolCall]) -> str:
+    tagged = (f"{OPEN}\n{to_json(_as_data(call))}\n{CLOSE}" for call in calls)
+    return "\n".join([text, *tagged]).strip("\n")
+
+
 def tagged_dialogue(turns: Sequence[Turn], *, by_template: bool) -> list[Message]:
     """A chat template that knows tools has its own form for their results."""
     dialogue: list[Message] = []
     for message, results in turns:
-        calls = [f"{OPEN}\n{to_json(_as_data(result.call))}\n{CLOSE}" for result in results]
-        _add(dialogue, message["role"], "\n".join([text_of(message), *calls]), images_of(message))
+        said = tagged_reply(text_of(message), [result.call for result in results])
+        _add(dialogue, message["role"], said, images_of(message))
         for result in results:
             if by_template:
                 dialogue.append({"role": "tool", "content": result.text})

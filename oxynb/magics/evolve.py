@@ -8,12 +8,14 @@ from oxynb.aspects.budget import Budget
 from oxynb.base.errors import InvalidValue
 from oxynb.evolve import scorers
 from oxynb.evolve.evaluation import CONCURRENCY, evaluate
+from oxynb.evolve.finetuning.finetune import finetune
+from oxynb.evolve.finetuning.settings import BASE, METHODS
 from oxynb.evolve.optimiser import BUDGET, Search, split_three_ways
 from oxynb.evolve.rewards import reward, rewards_of
 from oxynb.evolve.rounds import improve
 from oxynb.evolve.scoring import Scorer
 from oxynb.evolve.versions import prompts
-from oxynb.magics.cells import OUT, given, keep
+from oxynb.magics.cells import OUT, given, keep, refuse
 from oxynb.magics.command import Cell, command, flag, variable
 from oxynb.magics.lookup import find_data
 from oxynb.magics.notebook import current
@@ -39,6 +41,7 @@ _REWRITING = (
     ),
     flag("--llm", metavar="NAME", default=DEFAULT_MODEL, help="the model that rewrites"),
 )
+_BASE = flag("--base", metavar="MODEL", help=f"on Hugging Face, or a folder (default: {BASE})")
 
 
 def _scorers(cell: Cell) -> list[Scorer]:
@@ -110,7 +113,7 @@ def attach(cell: Cell) -> None:
 
 @command(
     "prompts",
-    flag("name", help="an agent; or a tool, or NAME:description"),
+    flag("name", help="an agent; or a tool, NAME:description or NAME:model"),
     flag(
         "--diff", nargs="+", metavar="VERSION", help="from one to another, or to the one that runs"
     ),
@@ -162,18 +165,56 @@ def search(cell: Cell) -> None:
 
 
 @command(
+    "finetune",
+    flag("name", help="an agent"),
+    flag("--data", help=f"{_DATA} (default: the approved samples)"),
+    flag("--test", metavar="DATA", help="(default: a fifth of --data, at most 200 requests)"),
+    _BASE,
+    *_SCORING,
+    flag("--method", choices=METHODS, help="dpo is for preferences (default: sft)"),
+    flag("--epochs", type=float, metavar="N", help="(default: 1 to 5, by the size of the data)"),
+    flag("--learning-rate", type=float, metavar="RATE"),
+    flag("--rank", type=int, metavar="N", help="of the LoRA (default: 16)"),
+    flag("--batch-size", type=int, metavar="ROWS", help="(default: 8)"),
+    flag("--context", type=int, metavar="TOKENS", help="the window (default: 4096)"),
+    flag("--seed", type=int, metavar="N"),
+    flag("--practice", action="store_true", help="learn from the practice model's output too"),
+    flag("--edited", action="store_true", help="and from turns after an edited tool result"),
+    flag("--fresh", action="store_true", help="do not carry on an earlier training"),
+    OUT,
+    example="%oxy finetune router --data tickets",
+)
+def tune(cell: Cell) -> None:
+    """Train a small local model to do an agent's work. Nothing changes until you accept it.
+
+    Run it again to carry on after an interrupt.
+    """
+    args = cell.args
+    data, test = (word and find_data(cell.shell, word) for word in (args.data, args.test))
+    settings = given(cell, "base", "method", "epochs", "learning_rate", "rank", "batch_size")
+    settings |= given(cell, "context", "seed", "practice", "edited", "fresh")
+    proposal = finetune(current(), args.name, data, test=test, scorer=_scorer(cell), **settings)
+    display(keep(cell, proposal))
+
+
+@command(
     "evolve",
     flag("name"),
     flag("--data", help=f"{_DATA} (default: the approved samples)"),
     *_SCORING,
     flag("--optimize", action="store_true", help="search for a better prompt too"),
     *_REWRITING,
+    flag("--finetune", action="store_true", help="train a small local model too"),
+    _BASE,
+    flag("--pool", metavar="DATASET", help="unlabelled inputs, for the classifier"),
     OUT,
     example="%oxy evolve router --data tickets",
 )
 def one_round(cell: Cell) -> None:
-    """Learn from what was newly approved, measure the gain, and offer to promote it."""
+    """Weigh the ways to learn from what was approved, and offer to promote one."""
     args = cell.args
     data = args.data and find_data(cell.shell, args.data)
-    settings = given(cell, "optimize", "budget", "llm")
+    if not args.finetune:
+        refuse(cell, "needs --finetune", "base")
+    settings = given(cell, "optimize", "budget", "llm", "finetune", "base", "pool")
     display(keep(cell, improve(current(), args.name, data, scorer=_scorer(cell), **settings)))

@@ -1,4 +1,4 @@
-"""A progress bar in a cell's output, which leaves nothing behind."""
+"""A progress bar or a loss curve in a cell's output, which leaves nothing behind."""
 
 from __future__ import annotations
 
@@ -8,27 +8,53 @@ from typing import Any
 
 from IPython.display import display
 
+from oxynb.evolve.training import Training
 from oxynb.notebook import cell
+from oxynb.views.evolution.loss import loss_svg
 from oxynb.views.markup import escape
 
-_STYLE = "display:flex;gap:10px;align-items:center;font:13px var(--jp-ui-font-family,sans-serif)"
+_FONT = "font:13px var(--jp-ui-font-family,sans-serif)"
+_STYLE = f"display:flex;gap:10px;align-items:center;{_FONT}"
 
 
 @contextlib.contextmanager
-def notebook_bar(title: str) -> Iterator[Callable[[int, int, str], None]]:
+def _passing_output() -> Iterator[Callable[[str], None]]:
     handles: list[Any] = []
+    shown = ""
 
-    def show(done: int, total: int, remark: str) -> None:
-        bar = f'<progress aria-label="Progress" value="{done}" max="{total}"></progress>'
-        text = f"{done:,} of {total:,} · {remark}"
-        bundle = {"text/html": f'<div style="{_STYLE}">{escape(title)}{bar}{escape(text)}</div>'}
-        if handles:
-            handles[0].update(bundle, raw=True)
-        elif cell.kernel() is not None:
-            handles.append(display(bundle, raw=True, display_id=True))
+    def show(html: str) -> None:
+        nonlocal shown
+        if handles and html != shown:
+            handles[0].update({"text/html": html}, raw=True)
+        elif not handles and cell.kernel() is not None:
+            handles.append(display({"text/html": html}, raw=True, display_id=True))
+        shown = html
 
     try:
         yield show
     finally:
         for handle in handles:
             handle.update({"text/html": "", "text/plain": ""}, raw=True)
+
+
+def _bar(title: str, done: int, total: int, remark: str) -> str:
+    value = f' value="{done}" max="{total}"' * bool(total)
+    text = f"{done:,} of {total:,} · " * bool(total) + remark
+    bar = f'<progress aria-label="Progress"{value}></progress>'
+    return f'<div style="{_STYLE}">{escape(title)}{bar}{escape(text)}</div>'
+
+
+@contextlib.contextmanager
+def notebook_bar(title: str) -> Iterator[Callable[[int, int, str], None]]:
+    with _passing_output() as show:
+        yield lambda done, total, remark: show(_bar(title, done, total, remark))
+
+
+@contextlib.contextmanager
+def notebook_curve(title: str) -> Iterator[Callable[[Training], None]]:
+    def draw(training: Training) -> None:
+        bar = _bar(title, len(training.losses), training.steps, str(training))
+        show(f'{bar}<div style="margin-top:8px;{_FONT}">{loss_svg(training)}</div>')
+
+    with _passing_output() as show:
+        yield draw

@@ -12,7 +12,11 @@ from oxynb.runtime.oxy import Oxy
 
 
 class Target(NamedTuple):
-    """One text of one component: its "prompt", its "description", or which "examples" it has."""
+    """One text of one component: its "prompt" or its "description".
+
+    For an agent, a text may also say which "examples" it has, which "model", or which
+    "classifier" in front.
+    """
 
     name: str
     part: str
@@ -20,6 +24,9 @@ class Target(NamedTuple):
     def __str__(self) -> str:
         return self.name if self.part == "prompt" else f"{self.name}:{self.part}"
 
+
+# The parts that are other components, each with the setting in which an agent names it.
+STAND_INS = {"model": "llm", "classifier": "front"}
 
 # For each target, and each text that a definition may give it, the text that was promoted.
 Promoted = Mapping[Target, Mapping[str, str]]
@@ -35,7 +42,9 @@ def own_text(oxy: Oxy, part: str) -> str | None:
     """None if it has no such part."""
     if part == "examples":
         return "" if hasattr(oxy, "examples") else None
-    text = getattr(oxy, part, None)
+    if part in STAND_INS and not hasattr(oxy, "front"):  # which only an Agent has
+        return None
+    text = getattr(oxy, STAND_INS.get(part, part), None)
     return redact(text) if isinstance(text, str) else None
 
 
@@ -43,7 +52,7 @@ def edits(old: Oxy, new: Oxy) -> Iterator[tuple[Target, str, str]]:
     """The texts that a definition changes, each as it was and as it is."""
     now = {oxy.name: oxy for oxy in (new, *new.members)}
     for oxy in (each for each in (old, *old.members) if each.name in now):
-        for part in ("prompt", "description"):
+        for part in ("prompt", "description", "model"):
             before, after = own_text(oxy, part), own_text(now[oxy.name], part)
             if before is not None and before != after:
                 yield Target(oxy.name, part), before, after or ""
@@ -67,8 +76,15 @@ def revised(
     made = Definitions(())
     made.update(defined)
     made.revisions = texts
-    for (name, part), text in texts.items():
+    # A model comes last, since it is told which prompt it will be given.
+    for (name, part), text in sorted(texts.items(), key=lambda each: each[0].part == "model"):
         value = source.value_of(made[name], part, text) if source else text
+        if isinstance(value, Oxy):  # under a name of its own, so no other agent changes
+            if (own := own_text(defined[name], part) or "") in made:
+                value.aspects = made[own].aspects  # the old one's guards hold for the new
+            made.update(Definitions([value]))
+            value = value.name
+        part = STAND_INS.get(part, part)
         made[name] = oxy = _copy_with(made[name], part, value)
         made.update({member.name: member for member in oxy.members if part == "examples"})
     return made

@@ -22,6 +22,7 @@ from oxynb.share.import_order import arrange
 from oxynb.share.notebook_codegen import NotebookCodeGenerator
 from oxynb.share.process_setup import carry_set_up, name_library_calls, others_app_keys
 from oxynb.share.secrecy import without_secrets
+from oxynb.share.stand_ins import StandIns
 from oxynb.share.statement import DEFINITIONS, Statement
 from oxynb.views.markup import PRACTICE_LABEL
 
@@ -42,8 +43,9 @@ def export(mas: MAS, path: str | os.PathLike[str], *, force: bool = False) -> li
     if not mas.added:
         raise InvalidValue("There is nothing to export. Define an agent first, with %%oxy agent.")
     secrets.register_environment()
-    module = _Module(mas)
+    module = _Module(mas, stand_ins := StandIns(mas, path))
     write_generated(path, module.source(), ".py", force=force)
+    stand_ins.write_adapters()
     if module.gaps:
         listed = "".join(f"\n  {gap}" for gap in module.gaps)
         raise OxyError(
@@ -54,8 +56,8 @@ def export(mas: MAS, path: str | os.PathLike[str], *, force: bool = False) -> li
 
 
 class _Module:
-    def __init__(self, mas: MAS) -> None:
-        self._mas = mas
+    def __init__(self, mas: MAS, stand_ins: StandIns) -> None:
+        self._mas, self._stand_ins = mas, stand_ins
         variables = vars(sys.modules["__main__"])
         self._codegen = NotebookCodeGenerator(mas, variables)
         self._others_keys = others_app_keys(mas, self._codegen.slice, variables)
@@ -79,6 +81,7 @@ class _Module:
         mas, codegen = self._mas, self._codegen
         if DEFAULT_MODEL not in mas.added and any(DEFAULT_MODEL in o.permitted for o in mas):
             yield f"Its default model is $OXYNB_MODEL if that is set, else the {PRACTICE_LABEL}."
+        yield from self._stand_ins.remarks()
         if codegen.environment:
             names = ", ".join(sorted(codegen.environment))
             yield f"In place of secrets, it reads these from the environment: {names}."
@@ -114,6 +117,9 @@ class _Module:
         mas, codegen = self._mas, self._codegen
         carried = (oxy for oxy in mas.added.values() if not isinstance(oxy, WatchedCell))
         parts = [self._or_gap(f"The {oxy.kind} {oxy.name!r}", codegen, oxy) for oxy in carried]
+        for oxy in self._stand_ins.components:
+            what = f"The {oxy.kind} {oxy.name!r}"
+            parts.append(self._or_gap(what, self._stand_ins.source, oxy, codegen))
         if mas.aspects:
             aspects = (
                 self._or_gap(f"The aspect {getattr(each, 'name', number)!r}", codegen, each)
@@ -129,9 +135,13 @@ class _Module:
 
     def _later_changes(self) -> Iterator[str]:
         """Settings that were assigned after a component was made, and the application scope."""
-        codegen = self._codegen
+        codegen, settings = self._codegen, self._stand_ins.settings
+        for (agent, name), value in settings.items():
+            yield f"mas.added[{quoted(agent)}].{name} = {quoted(value)}"
         for oxy in self._mas.definitions().values():
             for name, value in oxy.changed_settings().items():
+                if (oxy.name, name) in settings or oxy in self._stand_ins.components:
+                    continue
                 what = f"The {name} of {oxy.name!r}"
                 yield f"mas[{quoted(oxy.name)}].{name} = {self._or_gap(what, codegen, value, name)}"
         for key, value in self._mas.app.items():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -9,15 +10,17 @@ from typing import Any, ClassVar
 
 import sqlalchemy as sa
 
-from oxynb.base.errors import warn_user
+from oxynb.base import registry
+from oxynb.base.errors import OxyError, warn_user
 from oxynb.base.secrets import redact
+from oxynb.records.adapters import Adapter
 from oxynb.records.messages import digest
 from oxynb.runtime.definitions import Definitions
 from oxynb.runtime.execution import Execution
 from oxynb.runtime.oxy import Oxy
 from oxynb.runtime.revisions import Promoted, Target, own_text
 from oxynb.runtime.run import Run
-from oxynb.store import tables
+from oxynb.store import adapters, tables
 from oxynb.store.database import BankError, Database
 from oxynb.store.people import me, signed
 from oxynb.store.sql import execute, insert_new
@@ -30,7 +33,7 @@ _prompts, _promotions, _used = tables.prompts, tables.promotions, tables.run_pro
 
 @dataclass(frozen=True)
 class Version:
-    """One text that a component's prompt, or its description, has had."""
+    """One text that a component's prompt, its description or its model has had."""
 
     id: str
     name: str
@@ -58,7 +61,7 @@ def texts_of(definitions: Definitions, names: Collection[str]) -> Iterator[tuple
         called = [definitions[name] for name in names if name in definitions]
         offered = {used for oxy in called for used in definitions.permitted(oxy)}
         for target, text in definitions.revisions.items():
-            if target.name in {"description": offered, "examples": names}.get(target.part, ()):
+            if target.name in {"description": offered, "prompt": ()}.get(target.part, names):
                 yield target, text
 
 
@@ -117,6 +120,9 @@ class PromptStore:
         return self.versions(_prompts.c.id.in_(own))
 
     def promote(self, version: str, over: str) -> str:
+        for each in self.versions(_prompts.c.id == version, _prompts.c.part == "model"):
+            if adapter := Adapter.read(each.text):
+                adapters.check_stored(self._database, adapter)
         row = {**signed(None), "prompt": version, "over": over}
         self._database.execute(_promotions.insert().values(row))
         PromptStore._changes += 1
@@ -168,7 +174,21 @@ class PromptStore:
         return found
 
     def value_of(self, oxy: Oxy, part: str, text: str) -> Any:
+        if part == "model" and (adapter := Adapter.read(text)):
+            unpack = functools.partial(adapters.unpack, self._database, adapter)
+            prompt = version_id(Target(oxy.name, "prompt"), own_text(oxy, "prompt") or "")
+            return registry.find("tuned model")(oxy.name, adapter, unpack, prompt)
+        if part == "classifier" and text:
+            return _classifier(oxy.name, *text.split("\n"))
         return self._pin(getattr(oxy, part), text) if part == "examples" else text
+
+
+def _classifier(agent: str, examples: str, pool: str | None = None) -> Any:
+    try:
+        return registry.find("classifier")(f"{agent}.classifier", examples=examples, pool=pool)
+    except OxyError as error:  # the agent can do without it
+        warn_user(f"{agent!r} runs without its classifier. {error}")
+        return ""
 
 
 def _standing() -> list[sa.ColumnElement[bool]]:

@@ -18,7 +18,7 @@ export function Changes({
   return (
     <div class="oxy-changes oxy-stack" role="group" aria-label="Changes" tabIndex={0}>
       <Problem text={error} />
-      {changes?.map(({ title, pieces, cell }) => (
+      {changes?.map(({ title, pieces, cell, facts }) => (
         <div>
           <div class="oxy-line">
             <span class="oxy-label oxy-gap">{title}</span>
@@ -33,6 +33,15 @@ export function Changes({
           </div>
           {cell && asCell === title ? (
             <div class="oxy-text oxy-code oxy-cell">{cell}</div>
+          ) : facts.length > 0 ? (
+            <dl class="oxy-facts-list">
+              {facts.map(([what, text]) => (
+                <>
+                  <dt class="oxy-soft">{what}</dt>
+                  <dd>{text}</dd>
+                </>
+              ))}
+            </dl>
           ) : (
             <div class="oxy-text">
               {pieces.length === 0 && <span class="oxy-soft">(none)</span>}

@@ -1,19 +1,19 @@
 import type { JSX } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useEffect } from "preact/hooks";
 import { useClient } from "../client";
 import { classes, count, percent, tokensText } from "../format";
 import type { ProposalState } from "../generated";
 import { useAsk, useRequests } from "../hooks";
 import { Button, Problem, StatusWord } from "../parts";
 import { Changes } from "./Changes";
+import { Options } from "./Options";
 import { BothScores, ChangedRows, Notes } from "./Report";
 
 const POLL_MS = 400;
 
 export function Proposal(): JSX.Element {
   const { data: state, error, reload } = useAsk("proposal", {}, useClient().redraws.value);
-  const { data: difference } = useAsk("difference", {}, state?.running);
-  const [picked, setPicked] = useState<number>();
+  const { data: difference } = useAsk("difference", {}, `${state?.running} ${state?.shown}`);
   const { problem, act } = useRequests(reload);
   useEffect(() => {
     if (!state?.running) return;
@@ -21,9 +21,9 @@ export function Proposal(): JSX.Element {
     return () => clearTimeout(timer);
   }, [state]);
   if (!state) return <Problem text={error} />;
-  const { running, accepted, candidates, budget } = state;
-  const shown = picked ?? accepted ?? state.best;
-  const isProven = shown === state.best && state.improved;
+  const { running, accepted, candidates, budget, options, shown, improved: isProven } = state;
+  const pick = (number: number): void => act("pick", { number })();
+  const hasFigure = Boolean(state.curve || (budget && state.searched));
   return (
     <>
       <div class="oxy-bar oxy-header">
@@ -52,8 +52,18 @@ export function Proposal(): JSX.Element {
         )}
       </div>
       <Problem text={problem} />
-      <div class={classes("oxy-halves", !budget && "oxy-whole")}>
-        {budget && <Plot state={state} shown={shown} onPick={setPicked} />}
+      {options.length > 0 && (
+        <Options options={options} shown={shown} accepted={accepted} onPick={pick} />
+      )}
+      <div class={classes("oxy-halves", !hasFigure && "oxy-whole")}>
+        {state.curve ? (
+          <figure class="oxy-loss">
+            <figcaption class="oxy-label">Training loss</figcaption>
+            <div dangerouslySetInnerHTML={{ __html: state.curve }} />
+          </figure>
+        ) : (
+          hasFigure && <Plot state={state} shown={shown} onPick={pick} />
+        )}
         {candidates.length > 0 && <Changes request="candidate" number={shown} />}
       </div>
       {!running && (
@@ -61,16 +71,9 @@ export function Proposal(): JSX.Element {
           <b>{state.verdict}</b>
         </p>
       )}
-      {accepted !== null && (
-        <Notes
-          notes={[
-            "It runs from now on, also if its cell is run again. Editing the text in that cell ends the promotion.",
-          ]}
-        />
-      )}
       <Notes notes={state.notes} />
       {!running && difference && <BothScores difference={difference} />}
-      {!running && difference && <ChangedRows difference={difference} />}
+      {!running && difference && <ChangedRows key={shown} difference={difference} />}
     </>
   );
 }

@@ -7,6 +7,7 @@ import functools
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from typing import TypeVar
 
 import sqlalchemy as sa
 
@@ -24,18 +25,38 @@ from oxynb.store import tables
 from oxynb.store.catalog import find_run, load_run
 from oxynb.store.database import Database
 
+T = TypeVar("T")
+
 
 class Selection:
     """Each method gives the lines of one kind of file. `left_out` counts those that are unfit."""
 
-    def __init__(self, database: Database, name: str | None, practice: bool, edited: bool) -> None:
+    def __init__(
+        self,
+        database: Database,
+        name: str | None,
+        practice: bool,
+        edited: bool,
+        *,
+        with_calls: bool = False,
+    ) -> None:
+        """`with_calls` adds the samples of the models and tools that `name` called."""
         self._database, self._name, self._practice, self._edited = database, name, practice, edited
         self._samples = Samples(database).list("approved", name=name)
-        self._singles = [sample for sample in self._samples if sample.against is None]
         self._trace = functools.lru_cache(maxsize=8)(lambda run: Trace(load_run(database, run)))
+        if with_calls:
+            self._samples += filter(self._is_its_call, Samples(database).list("approved"))
+        self._singles = [sample for sample in self._samples if sample.against is None]
         self.left_out = Counter[str]()
 
-    def answers(self, write: Callable[[Dialogue], Line]) -> Iterator[Line]:
+    def _is_its_call(self, sample: Sample) -> bool:
+        if sample.kind not in ("llm", "tool"):
+            return False
+        trace = self._trace(sample.run_id)
+        caller = trace.run.node(sample.node_id).parent_number
+        return caller is not None and trace.nodes[caller].name == self._name
+
+    def answers(self, write: Callable[[Dialogue], T]) -> Iterator[T]:
         bad = [each for each in Samples(self._database).list("approved") if each.good is False]
         wrong_calls = {sample.node_id for sample in bad if sample.kind in ("llm", "tool")}
         wrong_answers = {(as_text(s.input), as_text(s.output)): s for s in bad if s.kind == "agent"}
@@ -59,7 +80,7 @@ class Selection:
                 with self._skipping_unfit():
                     yield formats.kto(self._turns(sample, right=True), good=True)
 
-    def pairs(self, write: Callable[[Dialogue, Dialogue], Line]) -> Iterator[Line]:
+    def pairs(self, write: Callable[[Dialogue, Dialogue], T]) -> Iterator[T]:
         for sample in self._singles:
             with self._skipping_unfit():
                 if sample.correction is None:

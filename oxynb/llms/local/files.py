@@ -167,6 +167,11 @@ def _weights(folder: Path, names: list[str]) -> Weights:
     return Weights((files[0] if is_gguf else folder).absolute(), size, digest_of(files), is_gguf)
 
 
+def tensors_digest(weights: Weights) -> str:
+    """Without the files beside them, which differ between two copies of one model."""
+    return digest_of(sorted(weights.path.glob("*.safetensors")))
+
+
 def digest_of(files: Iterable[Path]) -> str:
     stats = ((file, file.stat()) for file in files)
     return digest("".join(_sha256(f.resolve(), s.st_size, s.st_mtime_ns) for f, s in stats))

@@ -7,7 +7,7 @@ import contextlib
 import functools
 import os
 import re
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -24,6 +24,7 @@ from oxynb.llms.pictures import without_pictures
 from oxynb.llms.prompted import Listener, Prompt, Written
 from oxynb.llms.repeats import with_nudge
 from oxynb.llms.window import Overflow, Window
+from oxynb.records.adapters import TRAINING_FILE
 from oxynb.records.messages import LLMRequest, Messages, Reply, Usage, text_of
 from oxynb.runtime.components import DEFAULT_MODEL
 from oxynb.runtime.context import Context
@@ -45,7 +46,7 @@ class LocalLLM(LLM):
     loaded, before this returns. `adapter` is a LoRA: a GGUF file, or a folder that PEFT saved.
     `context` is the window in tokens, by default 4,096. `max_tokens` bounds each reply.
     With a `temperature` above 0 it samples, repeatably if it has a `seed`. It runs on `threads`
-    threads, by default one for each core.
+    threads, by default `$OMP_NUM_THREADS`, or one for each core.
     """
 
     model: str
@@ -72,7 +73,7 @@ class LocalLLM(LLM):
         self.temperature, self.seed = temperature, seed
         self.max_tokens = whole_number(max_tokens, 1, "max_tokens", name)
         context = whole_number(CONTEXT if context is None else context, 256, "context", name)
-        threads = whole_number(_cores() if threads is None else threads, 1, "threads", name)
+        threads = usual_threads() if threads is None else whole_number(threads, 1, "threads", name)
         chosen = os.fspath(model or os.environ.get(VARIABLE, "").strip() or files.default_model())
         adapted = _adapter(adapter)
         weights = files.find(chosen)
@@ -80,7 +81,8 @@ class LocalLLM(LLM):
         self._worker = Worker.of(Setup(weights, *adapted, context, threads))
         _threads.run_on_loop(self._load(), "Making a LocalLLM")
         self._worker.users.add(self)
-        self._turn = turn_for(self.model, self._worker.facts["template"])
+        is_tuned = adapted[0] is not None and Path(adapted[0], TRAINING_FILE).is_file()
+        self._turn = turn_for(self.model, self._worker.facts["template"], is_tuned=is_tuned)
         self.is_small = weights.size < (SMALL_GGUF if weights.is_gguf else 3 * SMALL_GGUF)
         self._window = Window(self._worker.facts["window"], "--context sets the window.")
 
@@ -121,10 +123,7 @@ class LocalLLM(LLM):
         prompt: Prompt,
         listener: Listener,
     ) -> Written:
-        messages = [
-            {"role": m["role"], "content": _CONTROL.sub("\\g<0>\u200b", text_of(m))}
-            for m in prompt.messages
-        ]
+        messages = as_plain_messages(prompt.messages)
         seed = -1 if settings["seed"] is None else settings["seed"]
         job, pieces = {**vars(prompt), **settings, "messages": messages, "seed": seed}, list[str]()
         async with contextlib.aclosing(self._worker.do(job)) as replies:
@@ -165,8 +164,18 @@ class LocalLLM(LLM):
         self._worker.leave(self)
 
 
-def _cores() -> int:
+def defused(text: str) -> str:
+    return _CONTROL.sub("\\g<0>\u200b", text)
+
+
+def as_plain_messages(messages: Sequence[Mapping[str, Any]]) -> list[dict[str, str]]:
+    return [{"role": m["role"], "content": defused(text_of(m))} for m in messages]
+
+
+def usual_threads() -> int:
     """Threads that spin while they wait are slower when there are more of them than cores."""
+    if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(asked):
+        return int(asked)
     allowed: list[int] = getattr(psutil.Process(), "cpu_affinity", list)()
     return min(psutil.cpu_count(logical=False) or 1, len(allowed) or 16, 16)
 

@@ -18,36 +18,65 @@ from oxynb.llms.local.worker import Json
 KEPT_PROMPTS = 4  # an agent has one for its calls, and one for its answers
 
 
+def device_and_dtype() -> tuple[str, torch.dtype]:
+    """Most CPUs are many times slower in 16 bits, and so are older GPUs in bfloat16."""
+    accelerator = torch.accelerator.current_accelerator(check_available=True)
+    if accelerator is None:
+        return "cpu", torch.float32
+    if accelerator.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
+        return "cuda", torch.bfloat16
+    return accelerator.type, torch.float16
+
+
+class ChatTokenizer:
+    """From messages to tokens, for serving and for training alike."""
+
+    def __init__(self, path: str) -> None:
+        self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(path)
+        if not self.tokenizer.chat_template:
+            raise ValueError("It has no chat template. Choose a model that was tuned for chat")
+
+    def render(self, messages: list[Json], tools: list[Json]) -> str:
+        options = {"add_generation_prompt": True, "tokenize": False, "enable_thinking": False}
+        return str(self.tokenizer.apply_chat_template(messages, tools=tools or None, **options))
+
+    def tokens(self, text: str) -> list[int]:
+        return list(self.tokenizer.encode(text, add_special_tokens=False))
+
+    def window(self, model: Any, context: int) -> int:
+        trained = getattr(model.config.get_text_config(), "max_position_embeddings", context)
+        return min(context, trained)
+
+    def ends(self, model: Any) -> set[int]:
+        """The tokens at which a reply stops."""
+        ends = model.generation_config.eos_token_id
+        return {self.tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
+
+    def end_of_turn(self, model: Any) -> int:
+        """The one of those with which its template closes a reply."""
+        turns = [{"role": "user", "content": "?"}, {"role": "assistant", "content": "REPLY"}]
+        after = self.tokenizer.apply_chat_template(turns, tokenize=False).rpartition("REPLY")[2]
+        closing = (token for token in self.tokens(after) if token in self.ends(model))
+        return int(next(closing, self.tokenizer.eos_token_id))
+
+
 class TorchEngine:
     def __init__(self, path: str, adapter: str | None, context: int, threads: int) -> None:
         torch.set_num_threads(threads)
         torch.set_grad_enabled(False)
-        accelerator = torch.accelerator.current_accelerator(check_available=True)
-        self.device = accelerator.type if accelerator else "cpu"
-        # Most CPUs are many times slower in 16 bits, and so are older GPUs in bfloat16.
-        dtype = torch.float16 if accelerator else torch.float32
-        if self.device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
-            dtype = torch.bfloat16
-        self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(path)
-        if not self._tokenizer.chat_template:
-            raise ValueError("It has no chat template. Choose a model that was tuned for chat")
+        self.device, dtype = device_and_dtype()
+        self._chat = chat = ChatTokenizer(path)
+        self._tokenizer, self._tokens = chat.tokenizer, chat.tokens
         self.template = str(self._tokenizer.chat_template)
         loaded: Any = transformers.AutoModelForCausalLM.from_pretrained(path, dtype=dtype)
         if adapter:
             loaded.load_adapter(adapter)
         self._model = loaded.to(self.device).eval()
-        trained = getattr(loaded.config.get_text_config(), "max_position_embeddings", context)
-        self.window: int = min(context, trained)
-        ends = loaded.generation_config.eos_token_id
-        self._ends = {self._tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
+        self.window, self._ends = chat.window(loaded, context), chat.ends(loaded)
         self._kept: list[tuple[list[int], Any]] = []  # tokens with their cache, the latest last
 
     def render(self, messages: list[Json], tools: list[Json]) -> str:
-        options = {"add_generation_prompt": True, "tokenize": False, "enable_thinking": False}
-        return str(self._tokenizer.apply_chat_template(messages, tools=tools or None, **options))
-
-    def _tokens(self, text: str) -> list[int]:
-        return list(self._tokenizer.encode(text, add_special_tokens=False))
+        return self._chat.render(messages, tools)
 
     def count(self, prompt: str) -> int:
         return len(self._tokens(prompt))

@@ -37,22 +37,20 @@ class Setup(NamedTuple):
     threads: int
 
 
-class _Child:
-    """One life of the process. What it writes arrives in `replies`."""
+class Child:
+    """One life of a process, whose `main` is in `module`. What it writes arrives in `replies`."""
 
-    def __init__(self) -> None:
+    def __init__(self, module: str = "worker") -> None:
         self.log = tempfile.TemporaryFile()  # noqa: SIM115
         # The worker must import this very oxynb, and nothing from the notebook's folder.
         home = str(Path(__file__).parents[3])
-        start = (
-            f"import sys; sys.path.append({home!r}); from {__package__}.worker import main; main()"
-        )
+        main = f"from {__package__}.{module} import main; main()"
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-c", start],
+            [sys.executable, "-P", "-c", f"import sys; sys.path.append({home!r}); {main}"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.log,
-            env={**os.environ, "HF_HUB_OFFLINE": "1"},
+            env={**os.environ, "HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1"},
             start_new_session=True,  # or Jupyter's interrupt would end it too
         )
         self.replies = asyncio.Queue[Json]()
@@ -90,7 +88,7 @@ class Worker:
     def __init__(self, setup: Setup) -> None:
         self.setup, self.users = setup, weakref.WeakSet[Any]()
         self.facts: Json = {}
-        self._child: _Child | None = None
+        self._child: Child | None = None
         self._stopping: asyncio.Task[None] | None = None
         self.turn = asyncio.Lock()
 
@@ -112,7 +110,7 @@ class Worker:
         if child is not None:
             child.process.kill()
 
-    async def start(self) -> _Child:
+    async def start(self) -> Child:
         """To be called by the holder of `turn`."""
         if self._stopping is not None:
             await asyncio.shield(self._stopping)
@@ -129,7 +127,7 @@ class Worker:
                 f"{gigabytes(free)} is free. Close other programs and notebooks, or choose a "
                 "smaller model."
             )
-        self._child = child = _Child()
+        self._child = child = Child()
         settings = {"path": str(weights.path), "adapter": adapter, "is_gguf": weights.is_gguf}
         child.send({**settings, "context": context, "threads": threads})
         try:
@@ -170,7 +168,7 @@ class Worker:
         if self._child is not None:
             self._child.send({"stop": True})
 
-    async def _stop(self, child: _Child) -> None:
+    async def _stop(self, child: Child) -> None:
         self.enough()
         try:
             async with asyncio.timeout(STOP_SECONDS):

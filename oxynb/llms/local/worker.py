@@ -78,14 +78,19 @@ def _do(engine: Engine, job: Json, send: Callable[..., None], stopped: threading
     send(end={"input": tokens, "output": written, "is_cut": is_cut, "chance": chance})
 
 
-def main() -> None:
-    # Libraries print, and that must not mix with the replies.
+def take_stdout() -> Callable[..., None]:
+    """Gives a function that sends a reply. Libraries print, and that must not mix with those."""
     replies = os.fdopen(os.dup(1), "w", encoding="utf-8", buffering=1)
     os.dup2(2, 1)
-    jobs, stopped = queue.SimpleQueue[Json](), threading.Event()
 
     def send(**message: Any) -> None:
         replies.write(json.dumps(message) + "\n")
+
+    return send
+
+
+def main() -> None:
+    send, jobs, stopped = take_stdout(), queue.SimpleQueue[Json](), threading.Event()
 
     def read() -> None:
         for line in sys.stdin.buffer:

@@ -10,12 +10,15 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from oxynb.base.errors import NotFound, OxyError
+from oxynb.evolve.options import Option
 from oxynb.evolve.proposal import Candidate, Proposal
-from oxynb.evolve.versions import Versions
+from oxynb.evolve.report import Difference, Report
+from oxynb.evolve.versions import Versions, facts_of, in_words
 from oxynb.records.values import excerpt
-from oxynb.runtime.revisions import Target
+from oxynb.runtime.revisions import STAND_INS, Target
 from oxynb.store.prompts import Version
 from oxynb.views import saved
+from oxynb.views.evolution.loss import loss_svg
 from oxynb.views.evolution.services import DifferenceService, EvolutionService
 from oxynb.views.requests import Payload, request
 from oxynb.views.service import Service
@@ -61,6 +64,16 @@ class PromptChange(Payload):
         self.title: str = f"{target.name}: {target.part}"
         self.pieces: list[Piece] = list(word_changes(before, after))
         self.cell: str | None = as_cell(target, after, cells)
+        self.facts: list[tuple[str, str]] = facts_of(target, after)  # shown in place of the pieces
+
+
+class OptionRow(Payload):
+    def __init__(self, option: Option) -> None:
+        self.title: str = option.title
+        self.candidate: int | None = option.candidate
+        self.score: float = option.report.score
+        self.interval: tuple[float, float] = option.report.interval
+        self.costs: list[str] = option.cells()[3:]
 
 
 class CandidateRow(Payload):
@@ -72,7 +85,7 @@ class CandidateRow(Payload):
 
 
 class ProposalState(Payload):
-    def __init__(self, proposal: Proposal, running: bool) -> None:
+    def __init__(self, proposal: Proposal, running: bool, shown: int) -> None:
         self.name: str = proposal.name
         self.budget: int | None = proposal.budget
         self.spent: int = proposal.spent
@@ -80,18 +93,57 @@ class ProposalState(Payload):
         self.uncounted: int = proposal.uncounted
         self.running: bool = running
         self.candidates: list[CandidateRow] = [*map(CandidateRow, proposal.candidates)]
-        self.best: int = proposal.best.number if proposal.candidates else 0
+        self.options: list[OptionRow] = [*map(OptionRow, proposal.options)]
+        self.shown: int = shown
         self.accepted: int | None = proposal.accepted.number if proposal.accepted else None
-        self.improved: bool = not running and proposal.improved
-        self.verdict: str = "" if running else proposal.verdict
-        self.notes: list[str] = proposal.remarks()
+        seen = proposal.seen_from(shown)
+        is_measured = (
+            seen is not proposal or not proposal.candidates or shown == proposal.best.number
+        )
+        self.improved: bool = not running and is_measured and seen.improved
+        self.verdict: str = "" if running else seen.verdict
+        self.notes: list[str] = [*_how_long(proposal), *seen.remarks()]
+        parts = {target.part for target in proposal.changes(shown)} if shown else set()
+        training = proposal.training if "model" in parts else None
+        self.curve: str = loss_svg(training) if training else ""
+        self.searched: bool = not parts & STAND_INS.keys()
+
+
+def _how_long(proposal: Proposal) -> list[str]:
+    if proposal.accepted is None:
+        return []
+    parts = {target.part for target in proposal.changes(proposal.accepted)}
+    end = "Editing the text in that cell ends the promotion." * bool(
+        parts & {"prompt", "description"}
+    )
+    end += "Giving it another --llm ends the promotion." * ("model" in parts)
+    return [f"It runs from now on, also if its cell is run again. {end}".strip()]
 
 
 class ProposalService(DifferenceService):
     def __init__(self, proposal: Proposal, cells: Sequence[str], *, running: bool = False) -> None:
         super().__init__(proposal)
         self._proposal, self._cells, self.running = proposal, cells, running
+        self._picked: int | None = None
         _open.add(self)
+
+    @property
+    def _shown(self) -> int:
+        """The candidate that a person picked, or accepted, or else the one that did best."""
+        proposal = self._proposal
+        if self._picked is not None or not proposal.candidates:
+            return self._picked or 0
+        if proposal.accepted:
+            return proposal.accepted.number
+        offered = [each for each in proposal.options if each.candidate]
+        top = max(offered, key=lambda each: each.report.score, default=None)
+        return (top and top.candidate) or proposal.best.number
+
+    def _difference(self) -> Difference | None:
+        return self._proposal.seen_from(self._shown).difference
+
+    def reports(self) -> list[Report]:
+        return [*super().reports(), *(each.report for each in self._proposal.options)]
 
     def picture(self) -> saved.Bundle:
         if self.running:
@@ -99,16 +151,24 @@ class ProposalService(DifferenceService):
         shown = self._proposal
         promoted = [f"Candidate {shown.accepted.number} was promoted."] if shown.accepted else []
         said = "\n".join([repr(shown), *promoted])
-        return saved.joined(saved.text(said), super().picture(), plain=said)
+        curve = {"text/html": loss_svg(shown.training) if shown.training else ""}
+        return saved.joined(saved.text(said), curve, super().picture(), plain=said)
 
     @request
     def proposal(self) -> ProposalState:
-        return ProposalState(self._proposal, self.running)
+        return ProposalState(self._proposal, self.running, self._shown)
+
+    @request
+    def pick(self, number: int) -> None:
+        self._proposal.changes(number)  # which refuses one that is not there
+        self._picked = number
+        self.redraw()
 
     @request
     def candidate(self, number: int) -> list[PromptChange]:
         first = self._proposal.candidates[0].texts
-        texts = self._proposal.changes(number) if number else first
+        own = {target: text for target, text in first.items() if target.part not in STAND_INS}
+        texts = self._proposal.changes(number) if number else own
         return [PromptChange(key, first[key], texts[key], self._cells) for key in texts]
 
     @request
@@ -156,8 +216,14 @@ class VersionsService(EvolutionService):
         if (name := self._versions.target.name) not in self._versions.mas:
             return saved.text(f"{name!r} is no longer defined.")
         active = self._versions.active
+        target = self._versions.target
         lines = (
-            [f"v{each.number}", each.origin, "runs now" * (each == active), excerpt(each.text, 300)]
+            [
+                f"v{each.number}",
+                each.origin,
+                "runs now" * (each == active),
+                excerpt(in_words(target, each.text), 300),
+            ]
             for each in self._versions
         )
         table = saved.table(["Version", "From", "", "Text"], lines)

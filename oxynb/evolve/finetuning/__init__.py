@@ -1,0 +1,1 @@
+"""Training a small local model to do one agent's work."""

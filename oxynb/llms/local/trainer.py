@@ -1,0 +1,34 @@
+"""The process in which a LoRA is trained. It reads one job, and writes one JSON object a line.
+
+Out go {"plan": ...}, then {"loss": ...} for each step and {"saved": ...} for each checkpoint,
+and at last {"done": true} or {"error": ...}. The adapter is whole only once "done" is said.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import threading
+from typing import Any
+
+from oxynb.llms.local.worker import take_stdout
+
+
+def _end_with_kernel() -> None:
+    sys.stdin.buffer.read()
+    os._exit(0)  # the kernel has ended, however that came about
+
+
+def main() -> None:
+    send = take_stdout()
+    job: dict[str, Any] = json.loads(sys.stdin.buffer.readline())
+    threading.Thread(target=_end_with_kernel, daemon=True).start()
+    try:
+        from oxynb.llms.local.lora import train
+
+        train(job, send)
+        send(done=True)
+    except Exception as error:
+        send(error=f"{type(error).__name__}: {error}")
+    os._exit(0)  # a thread still reads stdin, which an orderly exit would wait for
