@@ -440,6 +440,7 @@ export interface CurvePoint {
   labels: number;
   accuracy: number;
   tested: number;
+  expected: number | null;
 }
 
 export interface Flagged {

@@ -95,8 +95,8 @@ class Agent(AgentCore):
         return answer
 
     async def _sure_label(self, ctx: Context, input: Any) -> Any:
-        """None leaves it to the model, as with any request that may rest on earlier turns."""
-        if ctx.history or is_conversation(input):
+        """None leaves it to the model, as with a request that may need tools or earlier turns."""
+        if self.uses or ctx.history or is_conversation(input):
             return None
         guess, front = await ctx.call(f"{self.front}.guess", input), ctx.components[self.front]
         if guess["label"] is None or guess["confidence"] < getattr(front, "threshold", 1):

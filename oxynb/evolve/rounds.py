@@ -15,7 +15,7 @@ from oxynb.evolve.baseline import nearest_label
 from oxynb.evolve.cases import Data, as_dataset, bank_of
 from oxynb.evolve.finetuning.material import held_out_part
 from oxynb.evolve.finetuning.settings import BASE, Settings
-from oxynb.evolve.finetuning.tuning import Tuning, hidden_keys
+from oxynb.evolve.finetuning.tuning import Tuning, contamination, hidden_keys
 from oxynb.evolve.measuring import Measure
 from oxynb.evolve.optimiser import BUDGET, Search, split_three_ways
 from oxynb.evolve.progress import progress_bar
@@ -68,6 +68,7 @@ def improve(
     if tuning:
         this.weigh_tuning(tuning)
     this.weigh_baseline()
+    this.proposal.notes += contamination(mas, name, this.data)
     return this.proposal
 
 
@@ -139,9 +140,8 @@ class _Round:
         known = [] if old in ("", NO_DATASET) else list(self._bank.dataset(old))
         new = sum(item not in known for item in approved)
         has_searched, with_prompt = proposal.before is not None, proposal.after
-        with_examples = proposal.before or self._measure(
-            "examples", {self._examples: str(approved)}
-        )
+        refreshed = {self._examples: str(approved)}
+        with_examples = proposal.before or self._measure("examples", refreshed)
         proposal.before, proposal.after = with_examples, with_prompt or with_examples
         if new or has_searched:
             proposal.before = self._measure(f"{self._name} as it was", {self._examples: old})

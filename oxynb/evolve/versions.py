@@ -14,17 +14,17 @@ from oxynb.base.errors import InvalidValue, NotFound
 from oxynb.evolve.cases import bank_of
 from oxynb.records.adapters import Adapter
 from oxynb.runtime.mas import MAS
-from oxynb.runtime.revisions import Target, own_text
+from oxynb.runtime.revisions import STAND_INS, Target, own_text
 from oxynb.store import tables
 from oxynb.store.prompts import Version, version_id
 
-PARTS = ("prompt", "description", "examples", "model", "classifier")
+PARTS = ("prompt", "description", "examples")
 
 
-def target_of(mas: MAS, text: str) -> Target:
+def target_of(mas: MAS, text: str, parts: Sequence[str] = PARTS) -> Target:
     """A name means its prompt, or its description if it has none. `NAME:description` says so."""
     name, _, part = (text, "", "") if text in mas else text.rpartition(":")
-    if part not in PARTS:
+    if part not in parts:
         name, part = text, "prompt" if own_text(mas[text], "prompt") is not None else "description"
     if own_text(mas[name], part) is None or mas[name].kind in ("llm", "toolset"):
         raise InvalidValue(f"{name!r} has no {part} to improve. Name an agent or a tool.")
@@ -63,7 +63,7 @@ def prompts(mas: MAS, name: str) -> Versions:
     `NAME:model` gives an agent's fine-tuned models. `NAME:examples` and `NAME:classifier` give what
     its rounds offered.
     """
-    return Versions(mas, target_of(mas, name))
+    return Versions(mas, target_of(mas, name, (*PARTS, *STAND_INS)))
 
 
 class Versions(Sequence[Version]):

@@ -20,6 +20,9 @@ from oxynb import (
     Tool,
     ToolCall,
     finetune,
+    graph,
+    improve,
+    optimize,
     prompts,
 )
 from oxynb.cli.app import load_app
@@ -117,6 +120,16 @@ def test_the_accepted_model_answers_in_a_new_system_and_for_that_agent_alone(acc
     assert mas.run("router", "my loan").nodes[1].name == "default"
 
 
+def test_a_later_round_says_that_the_model_has_seen_its_rows(accepted):
+    held = accepted.proposal.after.rows[0]
+    rows = [(held.input, held.expected), *ROWS[:8]]
+    seen = {text for text, _ in rows} - {row.input for row in accepted.proposal.after.rows}
+    assert f"trained on {len(seen)} of these" in repr(improve(accepted.mas, "router", rows))
+    assert "router.model" in str(graph(accepted.mas))
+    with pytest.raises(OxyError, match="not defined"):
+        optimize(accepted.mas, "router", ROWS, components=["router:model"], llm="tutor")
+
+
 def test_giving_the_agent_another_model_ends_the_promotion(accepted):
     mas = router(Bank(accepted.folder))
     for llm in ("tutor", "default"):
@@ -128,7 +141,8 @@ def test_the_bank_records_base_data_settings_and_scores(tuned):
     versions = prompts(tuned.mas, "router:model")
     for fact in (str(tiny_model()), "router-sft@1", "learning rate 0.001"):
         assert fact in versions.diff(1, 2)
-    assert [*versions.scores()[2]["evaluations"].values()] == [tuned.proposal.after.score]
+    scores = versions.scores()[2]["evaluations"]
+    assert scores["the held-out part of router-sft@1, by exact"] == tuned.proposal.after.score
 
 
 def test_an_export_carries_the_adapter_and_needs_no_bank(accepted, tmp_path):
@@ -207,7 +221,8 @@ def test_tool_calls_are_learnt_from_runs_on_the_very_prompts_that_are_served(tmp
     runs = [mas.run("desk", row["input"]) for row in TICKETS[:10]]
     for run in runs:
         mas.bank.annotate(run, score=1)
-    mas.bank.annotate(runs[0], "default#1", score=1)  # which must not count twice
+    for run in runs:
+        mas.bank.annotate(run, "default#1", score=1)  # which must not count twice
     proposal = finetune(mas, "desk", base=tiny_model(), epochs=30, learning_rate=3e-3)
     assert owner.calls == len(runs) and proposal.after.score > 0.7
     assert proposal.training.steps and "on 16 rows" in proposal.notes[0]

@@ -10,7 +10,7 @@ from oxynb.base import threads
 from oxynb.evolve.cases import Data, as_dataset
 from oxynb.evolve.finetuning.material import REPLY, held_out_part
 from oxynb.evolve.finetuning.settings import BASE, Settings
-from oxynb.evolve.finetuning.tuning import ORIGIN, Tuning, hidden_keys
+from oxynb.evolve.finetuning.tuning import ORIGIN, Tuning, contamination, hidden_keys
 from oxynb.evolve.measuring import Measure
 from oxynb.evolve.proposal import Candidate, Proposal
 from oxynb.evolve.report import Report
@@ -18,6 +18,7 @@ from oxynb.evolve.scorers import as_scorer
 from oxynb.evolve.scoring import Scorer
 from oxynb.evolve.versions import text_in_force
 from oxynb.llms.local.model import CONTEXT
+from oxynb.records.messages import calls_by
 from oxynb.runtime.mas import MAS
 
 
@@ -72,7 +73,10 @@ def finetune(
         return proposal
     proposal.before, proposal.spent = measure(f"{name} as it is", {}), 2 * len(held)
     proposal.prefer(proposal.add_alternative(tuning.target, old, new), after)
-    proposal.notes += _by_kind_of_reply(proposal.before, after)
+    proposal.notes += [*contamination(mas, name, held), *_by_kind_of_reply(proposal.before, after)]
+    in_prose = (row for row in after.wrong_rows() if not calls_by(row.expected))
+    if after.scorer == "exact" and tuning.agent.output is None and any(in_prose):
+        proposal.notes.append("An answer in other words counts as wrong, unless a judge scores it.")
     if method == "sft" and (unused := len(tuning.bank.preferences())):
         proposal.notes.append(f'The bank has {unused:,} preferences, which only "dpo" trains on.')
     return proposal
@@ -87,5 +91,4 @@ def _by_kind_of_reply(before: Report, after: Report) -> list[str]:
         for kind in ("call", "answer")
         if kind in new
     )
-    hint = " An answer in other words counts as wrong, unless a judge scores it."
-    return [" ".join(scores) + hint * (after.scorer == "exact")]
+    return [" ".join(scores)]

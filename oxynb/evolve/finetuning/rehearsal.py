@@ -17,6 +17,7 @@ from oxynb.datasets.training.formats import Unfit
 from oxynb.datasets.turns import is_turn
 from oxynb.evolve.cases import bank_of, input_of
 from oxynb.evolve.finetuning.material import REJECTED
+from oxynb.evolve.first_reply import until_first_reply
 from oxynb.llms.base import LLM
 from oxynb.records.answers import answer_text
 from oxynb.records.messages import LLMRequest, Reply, ToolCall, calls_by, images_of
@@ -41,7 +42,7 @@ class _Listener(LLM):
         if ctx.record.parent_number != 0:
             raise ModelError("it is long enough to be summarised")
         self.heard = request
-        raise ModelError("This model only listens.")
+        return ""
 
 
 class Rehearsal:
@@ -53,7 +54,6 @@ class Rehearsal:
         own = {Target(name, "model"): agent.llm, Target(name, "classifier"): ""}
         self._mas = mas.on_trial(own)
         # Guards may rewrite a request, so they stay. A budget has nothing to count.
-        self._aspects = at_stage(mas.aspects, after_cache=False)
         guards = at_stage(mas[agent.llm].aspects, after_cache=False)
         self._listener = _Listener(agent.llm, aspects=guards)
 
@@ -94,7 +94,7 @@ class Rehearsal:
                 isolated=True,
                 store=False,
                 cache=False,
-                aspects=self._aspects,
+                aspects=at_stage(until_first_reply(self._mas), after_cache=False),
                 subscribers=(),
             )
         finally:

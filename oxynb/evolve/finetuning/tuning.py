@@ -7,23 +7,25 @@ import json
 import os
 import shutil
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 from oxynb.agents.agent import Agent
 from oxynb.base import extras
 from oxynb.base.errors import InvalidValue, warn_user
-from oxynb.datasets.dataset import Dataset
+from oxynb.datasets.dataset import Dataset, Item
 from oxynb.evolve.cases import bank_of
 from oxynb.evolve.finetuning import material
 from oxynb.evolve.finetuning.process import CARRY_ON, run_training
 from oxynb.evolve.finetuning.rehearsal import Rehearsal
 from oxynb.evolve.finetuning.settings import Settings
+from oxynb.evolve.measuring import models_of
 from oxynb.evolve.progress import loss_curve, progress_bar
 from oxynb.evolve.training import Training
 from oxynb.evolve.versions import Versions, text_in_force
 from oxynb.llms.local import files, teaching
 from oxynb.llms.local.model import usual_threads
-from oxynb.llms.local.tuned import unload_all_but
+from oxynb.llms.local.tuned import TunedLLM, unload_all_but
 from oxynb.llms.local.worker import Json
 from oxynb.records.adapters import TRAINING_FILE, Adapter
 from oxynb.records.messages import canonical_json, digest
@@ -82,7 +84,7 @@ class Tuning:
         else:
             folder = adapters.home_of(self.bank.database) / f"training-{key}"
             job = {"lessons": lessons, "settings": settings, "folder": str(folder), "fresh": fresh}
-            self._run(job, progress)
+            self._run({**job, "requests": sorted(_marks(data) - _marks(test))}, progress)
             prompt = Target(self.agent.name, "prompt")
             longest = _facts(folder / "adapter")["longest_reply"]
             adapter = Adapter(
@@ -161,6 +163,22 @@ class Tuning:
 
 def hidden_keys(test: Dataset) -> set[str]:
     return {key for item in test for key in (input_key(item.input), material.request_key(item))}
+
+
+def _marks(items: Iterable[Item]) -> set[str]:
+    """By which a request can be known again, without its words."""
+    return {digest(material.request_key(item))[:10] for item in items}
+
+
+def contamination(mas: MAS, name: str, test: Dataset) -> list[str]:
+    """A remark for each model in use that was trained on some of these rows."""
+    tuned = (model for model in models_of(mas, name) if isinstance(model, TunedLLM))
+    return [
+        f"The model that {model.agent!r} has now was trained on {len(seen):,} of these requests, "
+        "so it scores too well wherever it takes part."
+        for model in tuned
+        if (seen := _marks(test).intersection(_facts(model.unpack())["requests"]))
+    ]
 
 
 def _facts(folder: Path) -> Json:

@@ -20,7 +20,8 @@ Row = dict[str, list[int]]  # input_ids and labels
 
 def can_share(config: Any) -> bool:
     layers = set(getattr(config, "layer_types", None) or ())
-    return config.model_type in _PLAIN_ATTENTION and layers <= {"full_attention"}
+    is_plain = config.model_type in _PLAIN_ATTENTION and layers <= {"full_attention"}
+    return is_plain and getattr(config, "_attn_implementation", "") == "sdpa"  # takes a bool mask
 
 
 def shared_length(rows: Sequence[Row]) -> int:

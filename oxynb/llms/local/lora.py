@@ -57,7 +57,7 @@ def train(job: Json, send: Send) -> None:
         trainer.train(resume_from_checkpoint=_last_checkpoint(folder, job["fresh"]))
         trainer.model.peft_config["default"].base_model_name_or_path = job["base_name"]
         trainer.model.save_pretrained(folder / "adapter", save_embedding_layers=False)
-        facts["losses"] = _losses(trainer.state)
+        facts |= {"losses": _losses(trainer.state), "requests": job["requests"]}
         (folder / "adapter" / TRAINING_FILE).write_text(json.dumps(facts))
 
 

@@ -24,6 +24,8 @@ def main() -> None:
     send = take_stdout()
     job: dict[str, Any] = json.loads(sys.stdin.buffer.readline())
     threading.Thread(target=_end_with_kernel, daemon=True).start()
+    # With several GPUs in sight, the trainer would multiply the batch's size by their number.
+    os.environ["CUDA_VISIBLE_DEVICES"] = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
     try:
         from oxynb.llms.local.lora import train
 
