@@ -1,6 +1,7 @@
 """Learning from 50 and 150 labels: chosen by `select` or at random, and with or without a pool.
 
-Run: python -m benchmarks.learning --data DIR [domains] [intents] [taxonomy] [setfit] [scale]
+Run: python -m benchmarks.learning --data DIR [domains] [intents] [taxonomy] [PART …]
+The further parts are workbench, setfit and scale.
 The folder holds CLINC150's train.csv and val.csv, with the columns text, domain and intent.
 The part `taxonomy` reads --taxonomy FILE, with one "A > B > C" path a line.
 """
@@ -11,6 +12,7 @@ import random
 import resource
 import tempfile
 import time
+import uuid
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,6 +26,7 @@ POOL = 3_000
 SIZES = (50, 150)
 ROUNDS = (20, 30, 40, 50, 75, 100, 125, 150)  # the number of labels after each
 THRESHOLDS = (0.0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
+SLIPS = 8  # labels that are made wrong, of the last round's total
 OURS = "Chosen in rounds, Classifier"
 
 Truth = dict[str, str]  # a label for each text
@@ -142,6 +145,34 @@ def check_by_runs(task: Task, texts: list[str], bank: Bank) -> None:
     print(f"\n300 runs with a fallback: {report.score:.1%}. By its guesses: {foreseen:.1%}.")
 
 
+def workbench(tasks: Iterator[Task], bank: Bank) -> None:
+    """How near the curve comes to the truth, and how many slips are flagged."""
+    points, flags, slips = defaultdict[int, list[Any]](list), list[bool](), 0
+    for task in tasks:
+        name, pool, labelled = f"router {uuid.uuid4()}", [*task.pool], list[Any]()
+        learner = bank.learner(name, pool=pool)
+        for size in ROUNDS:
+            chosen = select(pool, size - len(labelled), name=name, labels=task.labels, bank=bank)
+            for sample in chosen.queue():
+                labelled.append(bank.samples.annotate(sample, {"label": task.pool[sample.input]}))
+            if size in (ROUNDS[0], *SIZES):
+                last = learner.curve()[-1]
+                true = accuracy(task, [each.input for each in labelled], bank)
+                points[size].append((true, last.expected, last.accuracy))
+        chance = random.Random(task.seed)
+        for sample in chance.sample(labelled, SLIPS):
+            wrong = chance.choice([each for each in task.labels if each != sample.label])
+            bank.samples.annotate(sample, {"label": wrong})
+        flags += [each.label != task.pool[each.input] for each in learner.suspects()]
+        slips += SLIPS
+    print("| Labels | True accuracy | Estimated for all traffic | On held-out labels |")
+    for size, found in points.items():
+        print(f"| {size} | {' | '.join(map(spread, zip(*found, strict=True)))} |")
+    print(
+        f"{sum(flags)} of {slips} slips are flagged, and so are {flags.count(False)} right labels."
+    )
+
+
 def setfit(tasks: Iterator[Task], bank: Bank) -> None:
     from benchmarks.encoders import SMALL, TorchEmbedder
 
@@ -191,6 +222,7 @@ def main() -> None:
             "domains": lambda: compare(clinc(args, "domain"), bank),
             "intents": lambda: compare(clinc(args, "intent"), bank),
             "taxonomy": lambda: compare(taxonomy(args), bank),
+            "workbench": lambda: workbench(clinc(args, "domain"), bank),
             "setfit": lambda: setfit(clinc(args, "domain"), bank),
             "scale": lambda: scale(next(clinc(args, "domain"))),
         }

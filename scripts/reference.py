@@ -35,7 +35,8 @@ evolve.report.Difference evolve.proposal.Proposal evolve.versions.Versions
 labelling.records.Preference labelling.agreement.Agreement datasets.dataset.Item
 records.retrieval.Passage datasets.training.exporting.Exported store.prompts.Version
 evolve.report.Row evolve.proposal.Candidate evolve.rewards.Reward evolve.trying.TriedTurn
-adapters.traces.report.Imported"""
+adapters.traces.report.Imported learning.chosen.Chosen learning.learner.Learner
+learning.learner.Suspect learning.curve.Point learning.model.Guess"""
 # What oxynb's own parts ask of each other. It is no promise, so it is not listed.
 MACHINERY = {
     "Agent": "look_up prompt_with choose_tools answer_schema answer",
@@ -48,13 +49,16 @@ MACHINERY = {
     "Cache": "get put remark_on",
     "Agreement": "of with_people",
     "Examples": "nearest",
-    "Samples": "follow take_in of_run hold",
+    "Classifier": "identity",
+    "Chosen": "are_calls",
+    "Samples": "follow take_in of_run hold owner state decided",
     "Dataset": "owner part",
     "Knowledge": "owner",
     "Graph": "tree_rows",
     "Report": "mas unstored_runs carried_over wrong_rows columns remarks",
     "Difference": "on_shared_items",
-    "Proposal": "mas origin add_candidate add_change remarks",
+    "Proposal": "mas origin add_candidate add_change remarks add_alternative add_option prefer "
+    "seen_from",
     "Versions": "mas",
     "Reward": "mas",
     "Node": "extends mutates given opened closed marks "

@@ -173,11 +173,16 @@ class Samples:
             return read_samples(connection, query)
 
     def ids(
-        self, status: str | None = None, *, name: str | None = None, template: str | None = None
+        self,
+        status: str | None = None,
+        *,
+        name: str | None = None,
+        template: str | None = None,
+        limit: int | None = None,
     ) -> builtins.list[str]:
-        """The ids of those with `status`, sorted. That is quick however many there are."""
+        """The ids of those with `status`, sorted, and at most `limit`. It reads no sample."""
         query = sa.select(_samples.c.id).where(*_narrowed(status, name, template))
-        return sorted(row.id for row in self._database.fetch(query))
+        return [row.id for row in self._database.fetch(query.order_by(_samples.c.id).limit(limit))]
 
     def decided(
         self, *, name: str | None = None, template: str | None = None
@@ -264,12 +269,13 @@ class Samples:
             where += [said, ~said.where(BY_PERSON, _annotations.c.author == author)]
         elif status == "pending":
             where.append(_samples.c.assignee.is_(None) | (_samples.c.assignee == author))
-        queues = [_QUEUE]
+        queues = [_QUEUE.where(*where)]
         if places := {id: place for place, id in enumerate(first)}:
-            in_order = SAMPLES.order_by(sa.case(places, value=_samples.c.id))
-            queues.insert(0, in_order.where(_samples.c.id.in_(places)))
+            # As one condition, or the database would go through all that have the status.
+            named = SAMPLES.where(_samples.c.id.in_(places), sa.and_(*where).is_(sa.true()))
+            queues.insert(0, named.order_by(sa.case(places, value=_samples.c.id)))
         with self._database.writing() as connection:
-            queries = (queue.where(*where, each).limit(1) for each in choices for queue in queues)
+            queries = (queue.where(choice).limit(1) for choice in choices for queue in queues)
             found = next(filter(None, (read_samples(connection, each) for each in queries)), [])
             _hold(connection, holder, found[0].id if found else None)
         return found[0] if found else None

@@ -28,7 +28,7 @@ class Traffic:
         vectors = encoder.encode([each.text for each in entries])
         self.space = Space(vectors)
         self.placed = self.space.place(vectors)
-        self._counts = np.array([each.count for each in entries], "float32")
+        self.counts = np.array([each.count for each in entries], "float32")
         self._cover = _cover(self.placed, self.placed)
 
     def place(self, texts: Sequence[str]) -> Matrix:
@@ -38,7 +38,7 @@ class Traffic:
         self, count: int, among: Iterable[int], seen: Sequence[str], model: Model | None
     ) -> list[int]:
         """The best `count` of the rows `among`, given the texts that a person has `seen`."""
-        weights = self._counts * (self._doubts(model) if model else 1)
+        weights = self.counts * (self._doubts(model) if model else 1)
         covered = np.zeros(len(self.entries), "float32")
         for start in range(0, len(seen), ROWS_AT_ONCE):
             placed = self.place(seen[start : start + ROWS_AT_ONCE])

@@ -137,11 +137,11 @@ class Classifier(Oxy):
     def details(self) -> dict[str, str]:
         is_list = isinstance(self._pool, list)
         return {
-            "pattern": "Classifier",
+            "pattern": "Classifier" + f" · falls back on {self.fallback}" * bool(self.fallback),
             "examples": source_names(self._examples),
             "pool": f"{len(self._pool):,} items" * bool(self._pool) if is_list else str(self._pool),
             "labels": ", ".join(self._labels),
-            "fallback": f"{self.fallback}, below {self.threshold:.0%}" if self.fallback else "",
+            "threshold": f"{self.threshold:.0%}" * bool(self.fallback),
         }
 
     def identity(self) -> Any:

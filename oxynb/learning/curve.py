@@ -13,15 +13,21 @@ from oxynb.learning.model import Model
 
 FEWEST = 5
 MOST_POINTS = 10
+FEWEST_UNLABELLED, MOST_UNLABELLED = 50, 1_000
 
 
 @dataclass(frozen=True)
 class Point:
-    """With the first `labels` labels, the share `accuracy` of `tested` guesses was right."""
+    """With the first `labels` labels, the share `accuracy` of `tested` guesses was right.
+
+    `expected` estimates that share for all the traffic: it is the mean confidence over the inputs
+    that have no label. It is None if there are too few of those.
+    """
 
     labels: int
     accuracy: float
     tested: int
+    expected: float | None
 
 
 def learning_curve(traffic: Traffic, model: Model, test: Sequence[Labelled]) -> list[Point]:
@@ -31,6 +37,9 @@ def learning_curve(traffic: Traffic, model: Model, test: Sequence[Labelled]) -> 
         return []
     step = FEWEST * -(-len(examples) // (FEWEST * MOST_POINTS))
     placed, points = traffic.place([each.text for each in tested]), []
+    known = {each.key for each in examples}
+    rest = [row for row, each in enumerate(traffic.entries) if each.key not in known]
+    rest = rest[:: len(rest) // MOST_UNLABELLED + 1] if len(rest) >= FEWEST_UNLABELLED else []
     for size in [*range(step, len(examples), step), len(examples)]:
         early = model.without({each.key for each in (*examples[size:], *test)})
         scores = early.scores(placed)
@@ -38,5 +47,9 @@ def learning_curve(traffic: Traffic, model: Model, test: Sequence[Labelled]) -> 
             scores[:size] = early.held_out_scores()
         guessed = (model.labels[column] for column in scores.argmax(axis=1))
         right = [label == each.label for label, each in zip(guessed, tested, strict=True)]
-        points.append(Point(size, float(np.mean(right)), len(tested)))
+        expected = None
+        if rest and len(early.known) > 1:
+            sure = [each.confidence for each in early.guesses(traffic.placed[rest])]
+            expected = float(np.average(sure, weights=traffic.counts[rest]))
+        points.append(Point(size, float(np.mean(right)), len(tested), expected))
     return points

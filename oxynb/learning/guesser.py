@@ -7,12 +7,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from oxynb.base import threads
-from oxynb.base.errors import InvalidValue
+from oxynb.base.errors import InvalidValue, warn_user
+from oxynb.labelling.samples import Samples
 from oxynb.learning.encoder import Encoder, text_of_input
 from oxynb.learning.labels import Labelled, at_most, read_labels
 from oxynb.learning.levels import Level
 from oxynb.learning.model import Guess, Model
-from oxynb.learning.pool import Pool, bank_behind
+from oxynb.learning.pool import LOT, Pool, bank_behind
 from oxynb.learning.space import ROWS_AT_ONCE, Space
 from oxynb.records.guesses import GUESS
 from oxynb.records.retrieval import held_out, input_key
@@ -91,8 +92,7 @@ class Guesser(Oxy):
     def _catch_up(self, usual: Any) -> None:
         bank = usual or bank_behind(*self._source.sources, self._pool)
         encoder = Encoder(bank)
-        is_named = isinstance(self._pool, str)
-        pool_state = [encoder.embedder, is_named and state_of(self._pool, bank, self.root)]
+        pool_state = [encoder.embedder, self._state_of_pool(bank)]
         if pool_state != self._pool_state:
             lot = next(Pool(self._pool, bank).lots(), [])
             self._encoder, self._space = encoder, Space(encoder.encode([e.text for e in lot]))
@@ -102,6 +102,11 @@ class Guesser(Oxy):
             self._examples = at_most(read_labels(self._source, self.root, bank))
             self._values = {each.label: each.value for each in self._examples}
             self._label_state, self._models = label_state, {}
+
+    def _state_of_pool(self, bank: Any) -> Any:
+        if isinstance(self._pool, Samples):  # which keep coming, so each doubling counts
+            return min(sum(self._pool.counts().values()), LOT).bit_length()
+        return state_of(self._pool, bank, self.root) if isinstance(self._pool, str) else None
 
     def _model(self, level: Level | None) -> Model:
         key = level and (level.under, *level.choices.items())
@@ -116,10 +121,13 @@ class Guesser(Oxy):
         found = [each._replace(label=level.choice_towards(each.label)) for each in self._examples]
         strays = [old for old, new in zip(self._examples, found, strict=True) if not new.label]
         if strays and not level.under:
-            raise InvalidValue(
+            problem = (
                 f"The label {strays[0].label!r} of {self.root!r} is no path of the hierarchy. "
                 f"Give each in full, as in '{next(iter(level.choices))} > …'."
             )
+            if len(strays) == len(found):
+                raise InvalidValue(problem)
+            warn_user(f"{len(strays):,} of the labels are left out. {problem}")
         return [each for each in found if each.label]
 
     def _check(self, labels: list[str]) -> None:

@@ -82,7 +82,7 @@ class Learner:
         return guess if guess.label in field.choices or not field.choices else None
 
     def accept(self, sample: Sample | str, *, author: str | None = None) -> Sample:
-        """Give a pending `sample` its proposed label, as model-labelled and approved by `author`."""
+        """Give a pending `sample` its proposed label: model-labelled, approved by `author`."""
         sample = self._samples.get(sample)
         if sample.status != "pending":
             raise InvalidValue(f"This sample is {sample.status} already, so annotate it.")
@@ -94,7 +94,7 @@ class Learner:
         """The accuracy after each number of labels, in the order that they were made.
 
         It is measured on the learner's `test`. With none, each label is held out in turn. Chosen
-        samples are harder than most, so that gives less than the traffic would.
+        samples are harder than most, so then a point's `expected` is nearer the truth.
         """
         lesson, test = self._lesson(), read_labels(self._test, "", self._bank)
         if self._test.sources and not test:
@@ -124,13 +124,13 @@ class Learner:
             return self._last[1]
 
     def _learn(self) -> _Lesson:
-        pending = self._samples.ids("pending", name=self._name, template=self._template)
+        pending = self._samples.ids("pending", name=self._name, template=self._template, limit=LOT)
         # Labels are for one component, whichever form they were given in.
         template = None if self._name else self._template
         decided = self._samples.decided(name=self._name, template=template)
         # Ids are digests, so the first ones are a random draw. It lasts until half of it is done.
         if self._last is None or not self._rows.keys() >= {*pending[: LOT // 2]}:
-            self._draw(pending[:LOT], decided)
+            self._draw(pending, decided)
         approved = labels_of_samples([each for each in decided if each.status == "approved"])
         given = read_labels(self._examples, self._name or "", self._bank)
         known, traffic = at_most(distinct([*given, *approved])), self._traffic

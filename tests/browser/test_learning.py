@@ -30,7 +30,7 @@ def test_30_chosen_samples_are_labelled_with_proposals_a_curve_and_a_flag(notebo
         if done < 20:
             keys.press(str(TEAMS.index(team) + 1))
             continue
-        expect(proposal).to_contain_text(f"Proposed {team}")
+        expect(proposal).to_contain_text(f"{team}Proposed")
         if done == 22:
             nb.save()
             nb.page.reload()
@@ -41,7 +41,7 @@ def test_30_chosen_samples_are_labelled_with_proposals_a_curve_and_a_flag(notebo
             at(25)
             keys.press("u")
             assert at(24) == team and len(bank.annotations()) == 24
-            expect(proposal).to_contain_text(f"Proposed {team}")
+            expect(proposal).to_contain_text(f"{team}Proposed")
         if done == 26:
             widget.button("Accept").dblclick()
         else:
@@ -54,8 +54,10 @@ def test_30_chosen_samples_are_labelled_with_proposals_a_curve_and_a_flag(notebo
     wait_for_keys(widget)
     keys.press(str(TEAMS.index(team) + 1))
     expect(flags).to_contain_text("None so far.")
-    expect(widget.group("Learning curve")).to_contain_text("100% right with 30 labels")
-    expect(widget.root.locator(".oxy-curve path")).to_have_count(6)
+    expect(widget.group("Learning curve")).to_contain_text(
+        re.compile(r"30 labels9\d% on all traffic.*100% on your labels")
+    )
+    expect(widget.root.locator(".oxy-curve path")).to_have_count(12)
     approved = bank.samples.list("approved")
     assert [each.label for each in approved] == [team_of(each.input) for each in approved]
     assert (len(approved), sum(each.model_labelled for each in approved)) == (30, 9)

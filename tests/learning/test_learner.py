@@ -59,6 +59,9 @@ def test_the_curve_is_from_labels_that_were_held_out(bank):
     curve = learner.curve()
     assert [point.labels for point in curve] == [5, 10, 15, 20, 25, 30, 32]
     assert curve[0].accuracy < 0.9 < curve[-1].accuracy
+    assert curve[-1].expected is None  # nothing is left to estimate it from
+    wider = bank.learner("router", pool=texts(90, 1)).curve()
+    assert wider[0].expected < wider[-1].expected < 1
     last = bank.learner("router", test=[(text, "cards") for text in texts(30, 1)]).curve()[-1]
     assert (last.tested, last.accuracy) == (30, pytest.approx(1 / 3, abs=0.04))
     nonsense = [(f"code{n:03}x{n}", "abcd"[n * 7 % 11 % 4]) for n in range(40)]

@@ -204,6 +204,14 @@ export function Annotating({ reviewing, version, onReview, onExport }: Props): J
               ? count(state.done, "second opinion")
               : `${finished} of ${finished + left} ${reviewing ? "reviewed" : "done"}`}
           </span>
+          {!reviewing && !state.again && (
+            <Button
+              label="Most useful first"
+              title="Order the queue by what a label would teach, and propose labels"
+              pressed={state.useful}
+              onClick={() => reloadAfter("order", { useful: !state.useful })}
+            />
+          )}
           <span class="oxy-gap" />
           {keys.isTyping && <span class="oxy-facts">Keys work again when you stop typing ·</span>}
           <span class="oxy-soft oxy-unfocused">Click here to use the keys ·</span>
@@ -245,14 +253,6 @@ export function Annotating({ reviewing, version, onReview, onExport }: Props): J
             <Button {...action} />
           ))}
           <span class="oxy-gap" />
-          {!reviewing && !state.again && (
-            <Button
-              label="Most useful first"
-              title="Order the queue by what a label would teach, and propose labels"
-              pressed={state.useful}
-              onClick={() => reloadAfter("order", { useful: !state.useful })}
-            />
-          )}
           <Button {...undo} />
         </div>
       </div>

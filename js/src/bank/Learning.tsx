@@ -32,10 +32,14 @@ export const Proposal = ({ proposal, busy, onAccept }: ProposalProps): JSX.Eleme
   <div class="oxy-proposal oxy-line" role="group" aria-label="Proposed label">
     {proposal ? (
       <>
-        <span class="oxy-text">
-          <span class="oxy-soft">Proposed </span>
-          <b>{proposal.label}</b>
-          <span class="oxy-soft"> · {percent(Math.min(proposal.confidence, 0.99))} sure</span>
+        <span class="oxy-proposed">
+          <b class="oxy-clip" title={proposal.label}>
+            {proposal.label}
+          </b>
+          <span class="oxy-soft oxy-clip">
+            <span class="oxy-roomy">Proposed, </span>
+            {percent(Math.min(proposal.confidence, 0.99))} sure
+          </span>
         </span>
         <span class="oxy-gap" />
         <Button label="Accept" hint="A" onClick={onAccept} />
@@ -46,30 +50,55 @@ export const Proposal = ({ proposal, busy, onAccept }: ProposalProps): JSX.Eleme
   </div>
 );
 
+interface Line {
+  of: (point: CurvePoint) => number;
+  style: "oxy-solid" | "oxy-dashed";
+  title: string;
+  about: string;
+}
+
+/** The solid line is the best that is known of the accuracy on real traffic. */
+function linesOf(curve: CurvePoint[], hasTest: boolean): Line[] {
+  if (!curve.length) return [];
+  const of: Line["of"] = (point) => point.accuracy;
+  const tested = count(curve[0]!.tested, "test item");
+  if (hasTest) return [{ of, style: "oxy-solid", title: "right", about: `Measured on ${tested}.` }];
+  const heldOut: Line = {
+    of,
+    style: "oxy-dashed",
+    title: "on your labels",
+    about: "Each is held out. They are harder than most.",
+  };
+  if (curve.some((point) => point.expected === null)) return [heldOut];
+  const about = "An estimate, from its confidence.";
+  return [
+    { of: (point) => point.expected!, style: "oxy-solid", title: "on all traffic", about },
+    heldOut,
+  ];
+}
+
 export function Learning(props: { advice: Advice; onOpen: (id: string) => void }): JSX.Element {
   const { curve, flagged, flags, problem, has_test } = props.advice;
   const last = curve.at(-1);
+  const lines = linesOf(curve, has_test);
   return (
     <>
       <Problem text={problem} />
       <div class="oxy-learning">
         <Section title="Learning curve">
           <div class="oxy-curve">
-            <Curve points={curve} />
-            <p class="oxy-soft">
-              {last ? (
-                <>
+            <Curve points={curve} lines={lines} />
+            <ul class="oxy-soft">
+              {lines.map(({ of, style, title, about }) => (
+                <li class={style}>
                   <b>
-                    {percent(last.accuracy)} right with {count(last.labels, "label")}
+                    {percent(of(last!))} {title}
                   </b>
-                  {has_test
-                    ? `Measured on your ${count(last.tested, "test item")}.`
-                    : "Each label is guessed from the others. Chosen samples are the hard ones, so expect more on real traffic."}
-                </>
-              ) : (
-                "It starts at five labels."
-              )}
-            </p>
+                  {about}
+                </li>
+              ))}
+              {!last && <li>It starts at five labels.</li>}
+            </ul>
           </div>
         </Section>
         <Section title="Labels that look wrong">
@@ -95,12 +124,13 @@ export function Learning(props: { advice: Advice; onOpen: (id: string) => void }
   );
 }
 
-function Curve({ points }: { points: CurvePoint[] }): JSX.Element {
+function Curve({ points, lines }: { points: CurvePoint[]; lines: Line[] }): JSX.Element {
   const most = points.at(-1)?.labels ?? 0;
-  const at = (point: CurvePoint): string =>
-    `${(WIDE * point.labels) / most} ${HIGH * (1 - point.accuracy)}`;
-  const told = (point: CurvePoint): string =>
-    `${percent(point.accuracy)} with ${count(point.labels, "label")}`;
+  const at = (line: Line, point: CurvePoint): string =>
+    `${(WIDE * point.labels) / most} ${HIGH * (1 - line.of(point))}`;
+  const told = (line: Line, point: CurvePoint): string =>
+    `${percent(line.of(point))} ${line.title}, with ${count(point.labels, "label")}`;
+  const all = lines.flatMap((line) => points.map((point) => told(line, point)));
   return (
     <figure class="oxy-soft">
       <div class="oxy-scale">
@@ -112,16 +142,20 @@ function Curve({ points }: { points: CurvePoint[] }): JSX.Element {
         viewBox={`0 0 ${WIDE} ${HIGH}`}
         preserveAspectRatio="none"
         role="img"
-        aria-label={`Accuracy: ${points.map(told).join(", ") || "not yet known"}`}
+        aria-label={all.join("; ") || "No curve yet"}
       >
         {[0, HIGH / 2, HIGH].map((y) => (
           <line x2={WIDE} y1={y} y2={y} />
         ))}
-        <polyline points={points.map(at).join(" ")} />
-        {points.map((point) => (
-          <path d={`M${at(point)}h0`}>
-            <title>{told(point)}</title>
-          </path>
+        {lines.map((line) => (
+          <g class={line.style}>
+            <polyline points={points.map((point) => at(line, point)).join(" ")} />
+            {points.map((point) => (
+              <path d={`M${at(line, point)}h0`}>
+                <title>{told(line, point)}</title>
+              </path>
+            ))}
+          </g>
         ))}
       </svg>
       <figcaption class="oxy-line">

@@ -31,6 +31,7 @@ class CurvePoint(Payload):
     labels: int
     accuracy: float
     tested: int
+    expected: float | None
 
 
 @dataclass

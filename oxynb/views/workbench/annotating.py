@@ -89,9 +89,9 @@ class Annotating(Browsing):
     def _counts(self) -> dict[SampleStatus, int]:
         return cast(dict[SampleStatus, int], self._samples.counts(**self._which))
 
-    def _counted(self) -> saved.Bundle:
-        counts = self._counts().items()
-        return saved.heading("Samples: " + ", ".join(f"{n:,} {status}" for status, n in counts))
+    def _counted(self, counts: Mapping[SampleStatus, int] | None = None) -> saved.Bundle:
+        found = (counts or self._counts()).items()
+        return saved.heading("Samples: " + ", ".join(f"{n:,} {status}" for status, n in found))
 
     @request
     def current(self, reviewing: bool) -> AnnotatingState:
@@ -114,10 +114,11 @@ class Annotating(Browsing):
         self._open_sample = sample.id if sample else None
         card = SampleCard(self._bank(), sample, blind=blind) if sample else None
         lines = [[card.name, card.request, card.answer_text]] if card else []
-        self._saw(self._counted(), saved.table(["Next", "Request", "Answer"], lines))
+        counts = self._counts()
+        self._saw(self._counted(counts), saved.table(["Next", "Request", "Answer"], lines))
         done, skipped = len(self._done[reviewing]), len(self._skipped[reviewing])
         proposal = adviser.show(sample) if adviser else None
-        counts, is_useful = self._counts(), adviser is not None
+        is_useful = adviser is not None
         return AnnotatingState(
             card, counts, self._author, done, skipped, blind, notice, is_useful, proposal
         )
