@@ -115,7 +115,11 @@ class Proposal:
             "which does."
             for target in self._ended()
         ]
-        return [*ended, *self.notes, *(self.after.remarks() if self.after else ())]
+        after = self.after.remarks() if self.after else []
+        # A gain means little if the system as it was could not run.
+        before = self.before.remarks() if self.before else []
+        only_before = (f"Before the change: {each}" for each in before if each not in after)
+        return [*ended, *self.notes, *after, *only_before]
 
     @property
     def difference(self) -> Difference | None:

@@ -29,6 +29,11 @@ def test_a_round_weighs_each_option_on_the_same_rows(tmp_path):
         proposal.accept("nearest")
 
 
+def test_a_gain_over_runs_that_failed_says_so(tmp_path):
+    (mas := labelled(Bank(tmp_path), TICKETS[:6])).remove("default")
+    assert "Before the change: Most runs failed" in repr(improve(mas, "router"))
+
+
 def test_no_option_copies_a_rows_own_label(tmp_path):
     words = ["ant", "bee", "cow", "doe", "elk", "fox", "gnu", "hen"]
     rows = [{"input": w, "expected": ["cards", "loans"][n % 2]} for n, w in enumerate(words)]
