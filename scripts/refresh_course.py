@@ -38,7 +38,7 @@ def refresh(path: Path) -> None:
         cell.source = cell.source.replace(" --background", "")
     with tempfile.TemporaryDirectory() as folder:
         resources = {"metadata": {"path": folder}}
-        NotebookClient(ran, timeout=100, resources=resources).execute()
+        NotebookClient(ran, timeout=900, resources=resources).execute()
     for cell, result in zip(notebook.cells, ran.cells, strict=True):
         if cell.cell_type == "code":
             cell.execution_count = result.execution_count

@@ -2,7 +2,7 @@ import nbformat
 import pytest
 from playwright.sync_api import expect
 
-from tests.course.lessons import as_new, complaints, each_lesson, tagged, verdicts
+from tests.course.lessons import as_new, complaints, each_lesson, quick, tagged, verdicts
 from tests.support.lab import Notebook
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
@@ -37,7 +37,7 @@ def open_in(nb, notebook, name):
 
 @each_lesson
 def test_run_all_reaches_the_end_and_draws_every_widget_with_no_console_error(lab, lesson):
-    notebook = as_new(lesson)
+    notebook = quick(as_new(lesson))
     code = {n: cell.source for n, cell in enumerate(notebook.cells) if cell.cell_type == "code"}
     open_in(lab, notebook, lesson.name)
     lab.run_all()

@@ -248,4 +248,16 @@ ATTEMPTS = {
         wrong('"lily"', '"rose"', fault="price is called"),
         wrong(ALL, 'lily = mas.fork(run, "price", input={"flower": "lily"})', fault="the first"),
     ],
+    "Know when to ask": [
+        right(ALL, 'mas.add(oxynb.Classifier("gate", examples="labelled", fallback="desk"))'),
+        wrong("desk", "desk --threshold 0", fault="a strange message goes to desk"),
+        wrong("desk", "desk --threshold 1", fault="a familiar message needs no model"),
+    ],
+    "Spare the model": [
+        right('"classifier"', "proposal.options[2].candidate"),
+        wrong('"classifier"', "1", fault="no model is asked"),
+        wrong(
+            '"classifier")', '"classifier")\n    proposal.roll_back()', fault="no model is asked"
+        ),
+    ],
 }

@@ -8,9 +8,11 @@ import pytest
 
 from tests.support.kernels import text_of
 from tests.support.needs import ROOT
+from tests.support.tiny_model import tiny_model
 
 LESSONS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 REAL_MODEL = "# %oxy llm default --local"
+BASE = "--base HuggingFaceTB/SmolLM2-135M-Instruct"
 
 each_lesson = pytest.mark.parametrize("lesson", LESSONS, ids=lambda path: path.stem)
 
@@ -47,6 +49,14 @@ def exercises(lesson):
         if tagged([cell], "exercise"):
             found.append(Exercise(title, cell.source, cells[n + 1].source, _code_of(cells[n + 2])))
     return found
+
+
+def quick(notebook):
+    """With a tiny transformer as the one that is fine-tuned, which takes seconds, not minutes."""
+    for cell in notebook.cells:
+        if BASE in cell.source:
+            cell.source = cell.source.replace(BASE, f"--base {tiny_model()}")
+    return notebook
 
 
 def solved(lesson):

@@ -13,6 +13,7 @@ from tests.course.lessons import (
     complaints,
     each_lesson,
     exercises,
+    quick,
     read,
     solved,
     tagged,
@@ -70,7 +71,7 @@ def test_a_lesson_is_solved_with_a_key_that_never_leaks_then_each_attempt_is_jud
 
     with CanaryServer() as server, monkeypatch.context() as patch:
         patch.setenv("CANARY", server.key)
-        notebook = on_server(solved(lesson), server.url)
+        notebook = on_server(quick(solved(lesson)), server.url)
         assert (
             verdicts(execute(notebook, tmp_path, extra_arguments=["--log-level=INFO"])) == expected
         )
@@ -82,7 +83,7 @@ def test_a_lesson_is_solved_with_a_key_that_never_leaks_then_each_attempt_is_jud
     error = Bank(tmp_path / ".oxybank").runs(limit=1)[0].error
     assert "Not accepted" in error and server.key not in error
 
-    cells = execute(careless(lesson), tmp_path)
+    cells = execute(quick(careless(lesson)), tmp_path)
     assert misjudged(cells) == []
     assert complaints(cells) == []
 
