@@ -254,10 +254,8 @@ ATTEMPTS = {
         wrong("desk", "desk --threshold 1", fault="a familiar message needs no model"),
     ],
     "Spare the model": [
-        right('"classifier"', "proposal.options[2].candidate"),
+        right('"classifier"', "weighed.options[2].candidate"),
         wrong('"classifier"', "1", fault="no model is asked"),
-        wrong(
-            '"classifier")', '"classifier")\n    proposal.roll_back()', fault="no model is asked"
-        ),
+        wrong('"classifier")', '"classifier")\n    weighed.roll_back()', fault="no model is asked"),
     ],
 }
