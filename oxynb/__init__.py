@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from oxynb.evolve import scorers
     from oxynb.evolve.blame.blaming import blame
     from oxynb.evolve.evaluation import evaluate
+    from oxynb.evolve.finetuning.finetune import finetune
     from oxynb.evolve.optimiser import optimize
     from oxynb.evolve.rewards import reward
     from oxynb.evolve.rounds import improve
@@ -46,6 +47,8 @@ if TYPE_CHECKING:
     from oxynb.flows.hierarchy import hierarchy
     from oxynb.flows.patterns import Map, Parallel, Router, Sequence
     from oxynb.flows.workflow import Workflow
+    from oxynb.learning.classifier import Classifier
+    from oxynb.learning.selecting import select
     from oxynb.llms.anthropic import AnthropicLLM
     from oxynb.llms.base import LLM
     from oxynb.llms.function import FunctionLLM
@@ -95,6 +98,7 @@ __all__ = [
     "Cache",
     "Call",
     "CallError",
+    "Classifier",
     "Context",
     "Debate",
     "Denied",
@@ -152,6 +156,7 @@ __all__ = [
     "current",
     "doctor",
     "evaluate",
+    "finetune",
     "graph",
     "hierarchy",
     "improve",
@@ -159,6 +164,7 @@ __all__ = [
     "prompts",
     "reward",
     "scorers",
+    "select",
     "toolsets",
     "try_turn",
     "watched",
@@ -192,6 +198,7 @@ _NAMES = {
     ),
     "evolve.blame.blaming": ("blame",),
     "evolve.evaluation": ("evaluate",),
+    "evolve.finetuning.finetune": ("finetune",),
     "evolve.optimiser": ("optimize",),
     "evolve.rewards": ("reward",),
     "evolve.rounds": ("improve",),
@@ -201,6 +208,8 @@ _NAMES = {
     "flows.hierarchy": ("hierarchy",),
     "flows.patterns": ("Map", "Parallel", "Router", "Sequence"),
     "flows.workflow": ("Workflow",),
+    "learning.classifier": ("Classifier",),
+    "learning.selecting": ("select",),
     "llms.anthropic": ("AnthropicLLM",),
     "llms.base": ("LLM",),
     "llms.function": ("FunctionLLM",),
@@ -255,6 +264,9 @@ registry.register(
         "proposal view": "oxynb.notebook.evolution:show_proposal",
         "versions view": "oxynb.notebook.evolution:show_versions",
         "progress bar": "oxynb.notebook.progress:notebook_bar",
+        "loss curve": "oxynb.notebook.progress:notebook_curve",
+        "tuned model": "oxynb.llms.local.tuned:TunedLLM",
+        "classifier": "oxynb.learning.classifier:Classifier",
     }
 )
 

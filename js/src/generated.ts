@@ -14,7 +14,9 @@ export type Answer = string | number | boolean | Option[] | ChosenCall | null;
 
 export interface Results {
   accept: null;
+  accept_label: AnnotatingState;
   add_turn: string;
+  advice: Advice | null;
   annotate: null;
   assign: null;
   blame: null;
@@ -43,8 +45,10 @@ export interface Results {
   make_dataset: string;
   node: NodeDetail;
   opened: null;
+  order: null;
   overview: Bucket[];
   pause: null;
+  pick: null;
   prefer: null;
   promote: null;
   proposal: ProposalState;
@@ -109,6 +113,29 @@ export interface ChosenCall {
   arguments: string;
 }
 
+export interface AnnotatingState {
+  sample: SampleCard | null;
+  counts: Record<SampleStatus, number>;
+  author: string;
+  done: number;
+  skipped: number;
+  again: boolean;
+  notice: string;
+  useful: boolean;
+  proposal: Proposed | null;
+  undone: Record<string, Answer> | null;
+}
+
+export interface Advice {
+  has_test: boolean;
+  busy: boolean;
+  problem: string;
+  proposal: Proposed | null;
+  curve: CurvePoint[];
+  flagged: Flagged[];
+  flags: number;
+}
+
 export interface BlameChoices {
   known: string;
   models: Taker[];
@@ -145,6 +172,7 @@ export interface PromptChange {
   title: string;
   pieces: (["same" | "removed" | "added", string])[];
   cell: string | null;
+  facts: [string, string][];
 }
 
 export interface Update {
@@ -178,17 +206,6 @@ export interface Transcript {
   lines: Line[];
   turns: Turn[];
   more: number;
-}
-
-export interface AnnotatingState {
-  sample: SampleCard | null;
-  counts: Record<SampleStatus, number>;
-  author: string;
-  done: number;
-  skipped: number;
-  again: boolean;
-  notice: string;
-  undone: Record<string, Answer> | null;
 }
 
 export interface ReportChange {
@@ -245,11 +262,14 @@ export interface ProposalState {
   uncounted: number;
   running: boolean;
   candidates: CandidateRow[];
-  best: number;
+  options: OptionRow[];
+  shown: number;
   accepted: number | null;
   improved: boolean;
   verdict: string;
   notes: string[];
+  curve: string;
+  searched: boolean;
 }
 
 export interface RankingDetail {
@@ -415,6 +435,51 @@ export interface CallDraft {
   id: string;
 }
 
+export interface SampleCard {
+  id: string;
+  run: string;
+  name: string;
+  status: SampleStatus;
+  version: string;
+  conflict: boolean;
+  count: number;
+  template: string;
+  instructions: string;
+  practice: boolean;
+  is_tool: boolean;
+  earlier: EarlierMessage[];
+  request: string;
+  images: string[];
+  steps: SampleStep[];
+  answers: SampleOutput[];
+  answer_text: string;
+  call: ChosenCall | null;
+  route: string | null;
+  tools: string[];
+  fields: Question[];
+  said: Opinion[];
+}
+
+export interface Proposed {
+  sample: string;
+  label: string;
+  confidence: number;
+}
+
+export interface CurvePoint {
+  labels: number;
+  accuracy: number;
+  tested: number;
+  expected: number | null;
+}
+
+export interface Flagged {
+  sample: string | null;
+  input: string;
+  label: string;
+  other: string;
+}
+
 export interface Taker {
   name: string;
   kind: string;
@@ -543,31 +608,6 @@ export interface Turn {
   html: string | null;
 }
 
-export interface SampleCard {
-  id: string;
-  run: string;
-  name: string;
-  status: SampleStatus;
-  version: string;
-  conflict: boolean;
-  count: number;
-  template: string;
-  instructions: string;
-  practice: boolean;
-  is_tool: boolean;
-  earlier: EarlierMessage[];
-  request: string;
-  images: string[];
-  steps: SampleStep[];
-  answers: SampleOutput[];
-  answer_text: string;
-  call: ChosenCall | null;
-  route: string | null;
-  tools: string[];
-  fields: Question[];
-  said: Opinion[];
-}
-
 export interface Recalled {
   mine: boolean;
   text: string;
@@ -598,6 +638,14 @@ export interface CandidateRow {
   parent: number | null;
   score: number | null;
   spent: number;
+}
+
+export interface OptionRow {
+  title: string;
+  candidate: number | null;
+  score: number;
+  interval: [number, number];
+  costs: string[];
 }
 
 export interface VerdictRow {
@@ -702,30 +750,6 @@ export interface VerdictDetail {
   trials: TrialRow[];
 }
 
-export interface Step {
-  id: string;
-  executor: string;
-  intention: string;
-  status: Status | "queued";
-  stage: string;
-  node: number | null;
-  tool: string;
-  message: string;
-  sender: string;
-  source: string;
-  changed: string;
-}
-
-export interface ComparedCall {
-  name: string;
-  status: Status;
-  preview: string;
-  marks: string[];
-  seconds: number | null;
-  tokens: number;
-  uncounted: number;
-}
-
 export interface EarlierMessage {
   role: string;
   text: string;
@@ -757,6 +781,30 @@ export interface Opinion {
   by_model: boolean;
   text: string;
   answers: Record<string, Answer>;
+}
+
+export interface Step {
+  id: string;
+  executor: string;
+  intention: string;
+  status: Status | "queued";
+  stage: string;
+  node: number | null;
+  tool: string;
+  message: string;
+  sender: string;
+  source: string;
+  changed: string;
+}
+
+export interface ComparedCall {
+  name: string;
+  status: Status;
+  preview: string;
+  marks: string[];
+  seconds: number | null;
+  tokens: number;
+  uncounted: number;
 }
 
 export interface AskedCall {

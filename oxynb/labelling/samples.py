@@ -23,6 +23,7 @@ from oxynb.labelling.status import BY_PERSON, STANDS, history, rescore_runs
 from oxynb.labelling.templates import DEFAULT_TEMPLATE, PAIR_TEMPLATE, find_template
 from oxynb.labelling.verdict import standing
 from oxynb.records.node import ACTIVE, FINISHED, Node
+from oxynb.records.recipe import Recipe
 from oxynb.records.run import NodeRef, RunRecord
 from oxynb.records.trace import Trace
 from oxynb.runtime.mas import MAS
@@ -59,7 +60,7 @@ class Samples:
     """
 
     def __init__(self, database: Database) -> None:
-        self._database = database
+        self._database, self.owner = database, database.owner
         self._rules: dict[str, Rule] = {}  # those with a condition, which no bank can hold
 
     def follow(self, connection: sa.Connection, ended: Collection[Run]) -> None:
@@ -171,6 +172,31 @@ class Samples:
             query = _QUEUE.where(*_narrowed(status, name, template)).limit(limit).offset(offset)
             return read_samples(connection, query)
 
+    def ids(
+        self,
+        status: str | None = None,
+        *,
+        name: str | None = None,
+        template: str | None = None,
+        limit: int | None = None,
+    ) -> builtins.list[str]:
+        """The ids of those with `status`, sorted, and at most `limit`. It reads no sample."""
+        query = sa.select(_samples.c.id).where(*_narrowed(status, name, template))
+        return [row.id for row in self._database.fetch(query.order_by(_samples.c.id).limit(limit))]
+
+    def decided(
+        self, *, name: str | None = None, template: str | None = None
+    ) -> builtins.list[Sample]:
+        """Those that are not pending, the latest last."""
+        query = SAMPLES.where(_samples.c.status != "pending", *_narrowed(None, name, template))
+        with self._database.reading() as connection:
+            return read_samples(connection, query.order_by(_samples.c.updated))
+
+    def state(self, *, name: str | None = None) -> tuple[Any, ...]:
+        """Changes when a sample is added, annotated or reviewed."""
+        summary = sa.select(sa.func.count(), sa.func.max(_samples.c.updated))
+        return tuple(self._database.fetch(summary.where(*_narrowed(None, name)))[0])
+
     def get(self, sample: Sample | str) -> Sample:
         """That `sample`, as it stands now."""
         with self._database.reading() as connection:
@@ -218,11 +244,13 @@ class Samples:
         again: bool = False,
         skip: Iterable[str] = (),
         holder: str | None = None,
+        first: Iterable[str] = (),
     ) -> Sample | None:
         """The next free one with `status`, which is then held from all others for five minutes.
 
         With `again`, it is one that others have annotated and this author has not. `holder`
-        tells apart two windows of one author. `skip` lists the ids to pass over.
+        tells apart two windows of one author. `skip` lists the ids to pass over, and `first`
+        those that go before the rest, in order.
         """
         author, now = author or me(), time.time()
         holder = _holder(author, holder)
@@ -241,8 +269,13 @@ class Samples:
             where += [said, ~said.where(BY_PERSON, _annotations.c.author == author)]
         elif status == "pending":
             where.append(_samples.c.assignee.is_(None) | (_samples.c.assignee == author))
+        queues = [_QUEUE.where(*where)]
+        if places := {id: place for place, id in enumerate(first)}:
+            # As one condition, or the database would go through all that have the status.
+            named = SAMPLES.where(_samples.c.id.in_(places), sa.and_(*where).is_(sa.true()))
+            queues.insert(0, named.order_by(sa.case(places, value=_samples.c.id)))
         with self._database.writing() as connection:
-            queries = (_QUEUE.where(*where, choice).limit(1) for choice in choices)
+            queries = (queue.where(choice).limit(1) for choice in choices for queue in queues)
             found = next(filter(None, (read_samples(connection, each) for each in queries)), [])
             _hold(connection, holder, found[0].id if found else None)
         return found[0] if found else None
@@ -358,6 +391,9 @@ class Samples:
         if failures:
             warn_user(f"{len(failures)} of the samples stay pending. For the first: {failures[0]}")
         return done
+
+    def __recipe__(self) -> Recipe:
+        return Recipe(getattr, (self.owner, "samples"))
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{n:,} {status}" for status, n in self.counts().items() if n)
