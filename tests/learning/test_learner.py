@@ -16,7 +16,8 @@ def queued(bank, count, labelled=0):
     return samples
 
 
-def test_the_order_goes_to_what_has_no_label_yet(bank):
+def test_the_order_goes_to_what_has_no_label_yet(open_bank):
+    bank = open_bank()
     samples, learner = queued(bank, 18), bank.learner("router")
     assert {team_of(each.input) for each in learner.most_useful(3)} == {*TEAMS}
     for team in ("cards", "loans"):

@@ -47,7 +47,9 @@ _EXACT = np.array([(1 - 1e-6, 1e-6, 0.5, 0.5)])
 class Belief:
     """`weights` say how likely each boundary is beforehand, from 0 to the number of suspects."""
 
-    def __init__(self, weights: Sequence[float], results: Sequence[Result], *, is_random: bool):
+    def __init__(
+        self, weights: Sequence[float], results: Sequence[Result], *, is_random: bool
+    ) -> None:
         self._worlds = _RANDOM if is_random else _EXACT
         prior = np.array([*weights, sum(weights) * NO_BOUNDARY / (1 - NO_BOUNDARY)])
         joint = np.tile(prior / prior.sum() / len(self._worlds), (len(self._worlds), 1))
