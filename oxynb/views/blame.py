@@ -13,7 +13,8 @@ from oxynb.evolve.blame.inquiry import BUDGET, Inquiry
 from oxynb.evolve.blame.job import CONCURRENCY, Job
 from oxynb.evolve.blame.passing import Goal, goal_for, known_goal
 from oxynb.evolve.blame.saving import Kind
-from oxynb.evolve.blame.trial import Scene, Trial
+from oxynb.evolve.blame.scene import Scene
+from oxynb.evolve.blame.trial import Trial
 from oxynb.evolve.blame.verdict import Outcome, Verdict
 from oxynb.evolve.judge import judge
 from oxynb.llms.others import HumanLLM

@@ -246,6 +246,16 @@ def test_a_call_that_a_person_rejected_stays_rejected_even_if_its_tool_is_allowe
     assert why(mas, run.wait(), allow=["add"]).node is run.nodes[1] and ran == [(17, 25)]
 
 
+def test_an_agent_that_nobody_approved_does_not_run():
+    entered, mas = [], line((wrong, plus_one))
+    mas.add(
+        Workflow("risky", lambda ctx, input: entered.append(input) or input, confirm=True),
+        Sequence("both", ["line", "risky"]),
+    )
+
+    assert why(mas, mas.run("both", "0"), expected=1).node is None and not entered
+
+
 def test_a_simulated_result_that_may_hide_an_earlier_cause_is_pointed_out(tmp_path):
     mas, _ = calculator(repeatable=False, bank=Bank(tmp_path / "bank.db"))
     first = mas["strong"].script

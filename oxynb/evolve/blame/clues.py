@@ -9,7 +9,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from oxynb.evolve.blame.remedies import Remedy
-from oxynb.evolve.blame.trial import Change, Scene, Trial
+from oxynb.evolve.blame.scene import Scene
+from oxynb.evolve.blame.trial import Change, Trial
 from oxynb.records.node import Node
 
 CLEARED = 0.02

@@ -11,8 +11,8 @@ from oxynb.evolve.blame.laboratory import Laboratory, OutOfBudget, PassedUnchang
 from oxynb.evolve.blame.passing import Goal
 from oxynb.evolve.blame.remarks import changes_since, remarks_on, runs_a_cell
 from oxynb.evolve.blame.remedies import FromAnotherModel, FromAnotherRun, Remedy
+from oxynb.evolve.blame.scene import Scene
 from oxynb.evolve.blame.search import MOST_CALLS, Search
-from oxynb.evolve.blame.trial import Scene
 from oxynb.evolve.blame.verdict import Outcome, Verdict
 from oxynb.llms.others import HumanLLM
 from oxynb.records.node import FINISHED
@@ -24,8 +24,8 @@ from oxynb.runtime.mas import MAS
 from oxynb.runtime.run import Run
 
 BUDGET = 60
-_ONE_AT_A_TIME = asyncio.Semaphore()
 MOST_SUSPECTS = 1_000  # the bisection weighs every cut against every suspect
+_ONE_AT_A_TIME = asyncio.Semaphore()
 
 
 def check_run(mas: MAS, run: Run) -> None:
@@ -147,11 +147,11 @@ class Inquiry:
         )
 
 
-def _allowed(mas: MAS, allow: Iterable[str], *runs: Run | None) -> frozenset[str]:
+def _allowed(mas: MAS, allow: Iterable[str], run: Run, against: Run | None) -> frozenset[str]:
     definitions, names = mas.definitions(), [allow] if isinstance(allow, str) else list(allow)
-    known = {*definitions, *(node.name for run in runs if run for node in run.nodes)}
+    known = {*definitions, *(node.name for each in (run, against) if each for node in each.nodes)}
     # Another framework's tools have no names until they are called.
-    for name in () if any(oxy.calls_any_name for oxy in mas) else names:
+    for name in () if definitions.may_call_any_name(run.name) else names:
         if name not in known:
             raise NotFound(f"There is no tool {name!r} to allow.{did_you_mean(name, known)}")
     return frozenset({*names, *definitions.expand(name for name in names if name in definitions)})

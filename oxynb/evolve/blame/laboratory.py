@@ -8,8 +8,10 @@ from collections import defaultdict
 from oxynb.base.threads import cancel_and_wait
 from oxynb.datasets.turns import is_turn
 from oxynb.evolve.blame.calls import result_key
+from oxynb.evolve.blame.forking import start_trial
 from oxynb.evolve.blame.remedies import FromAnotherModel, Remedy
-from oxynb.evolve.blame.trial import Change, Scene, Trial
+from oxynb.evolve.blame.scene import Scene
+from oxynb.evolve.blame.trial import Change, Trial
 from oxynb.evolve.blame.verdict import Count, Verdict
 from oxynb.evolve.first_reply import until_first_reply
 
@@ -61,7 +63,7 @@ class Laboratory:
         is_one_turn = is_turn(goal.item.input, goal.item.expected)
         async with self._slots:
             aspects = until_first_reply(scene.mas) if is_one_turn else scene.mas.aspects
-            self._verdict.evidence.append(trial := scene.start(change, purpose, aspects))
+            self._verdict.evidence.append(trial := start_trial(scene, change, purpose, aspects))
             if (await trial.run.finished()).status == "cancelled":  # by a person, in its debugger
                 raise asyncio.CancelledError
             if isinstance(change.remedy, FromAnotherModel):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from oxynb.adapters.cell import WatchedCell
 from oxynb.evolve.blame.calls import owner_of
 from oxynb.evolve.blame.proof import BY_CHANCE
-from oxynb.evolve.blame.trial import Scene, is_a_person
+from oxynb.evolve.blame.scene import Scene, is_a_person
 from oxynb.evolve.blame.verdict import Outcome, Verdict
 from oxynb.evolve.scorers import text_of
 from oxynb.records.node import CONVERSATION

@@ -40,7 +40,7 @@ class Remedy:
         return found if found and found.status == "done" else None
 
     def applies_to(self, call: Node) -> bool:
-        return True
+        return call.status != "denied"  # a refusal stands
 
     def might_mend(self, suspect: Node) -> bool:
         """Not if it came to the same in the run that passed."""

@@ -10,7 +10,8 @@ from oxynb.evolve.blame.bisection import Belief, Ending, Result
 from oxynb.evolve.blame.clues import CLEARED, suspicion
 from oxynb.evolve.blame.laboratory import Laboratory
 from oxynb.evolve.blame.remedies import Remedy
-from oxynb.evolve.blame.trial import Change, Scene, Trial
+from oxynb.evolve.blame.scene import Scene
+from oxynb.evolve.blame.trial import Change, Trial
 from oxynb.records.node import Node
 
 ENOUGH = 3  # the odds, beforehand, that the calls found so far are all that must change

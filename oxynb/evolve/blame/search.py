@@ -9,25 +9,24 @@ from oxynb.evolve.blame.laboratory import Laboratory, OutOfBudget
 from oxynb.evolve.blame.proof import PROOF_FORKS, prove
 from oxynb.evolve.blame.remedies import Remedy
 from oxynb.evolve.blame.row import Row
-from oxynb.evolve.blame.trial import Scene
+from oxynb.evolve.blame.scene import Scene
 from oxynb.evolve.blame.verdict import Proof
 from oxynb.records.node import Node
 
 MOST_CALLS = 3  # that must change together
-RERUNS = 7
+RERUNS = 7  # a fair coin gives tails so many times running one time in 128
 SHARE_FOR_A_FIRST_PASS = 0.7  # of the forks that are left
 
 
 class Search:
     def __init__(self, scene: Scene, laboratory: Laboratory) -> None:
         self._scene, self._lab = scene, laboratory
-        self._suspects = list(scene.suspects.values())
         self.notes: list[str] = []
 
     async def find(self, better: Sequence[Remedy]) -> Proof | None:
         """`better` are the remedies that the user gave."""
         lab, again = self._lab, self._lab.again
-        everything = Row(self._scene, lab, again, self._suspects[::-1])
+        everything = Row(self._scene, lab, again, self._row_for(again)[::-1])
         await lab.run((everything.changes[-1], "control: the whole run again"))
         # If it passes as it is, any change to an early call would seem to help.
         is_lucky = lab.count_with(again).passed > 0
@@ -38,12 +37,15 @@ class Search:
                 return proof
         return None
 
+    def _row_for(self, remedy: Remedy) -> list[Node]:
+        return [node for node in self._scene.suspects.values() if remedy.applies_to(node)]
+
     async def _find_passing(self, remedy: Remedy) -> bool:
         """First with every call changed. Then with the first ones kept, so that fewer can slip."""
         if remedy.passing:
             return True
         lab, most = self._lab, SHARE_FOR_A_FIRST_PASS * self._lab.forks_left
-        suspects = [node for node in reversed(self._suspects) if remedy.applies_to(node)]
+        suspects = self._row_for(remedy)[::-1]
         row = Row(self._scene, lab, remedy, suspects, onward=remedy is not lab.again)
         # Only by failing alike several times does a model show that it is not random.
         fewest = RERUNS if remedy is lab.again else 2
@@ -56,7 +58,7 @@ class Search:
         return True
 
     async def _narrow(self, remedy: Remedy) -> Proof | None:
-        lab, suspects = self._lab, [node for node in self._suspects if remedy.applies_to(node)]
+        lab, suspects = self._lab, self._row_for(remedy)
         proof = None
         while lab.forks_left:
             was_random = lab.is_random
