@@ -60,7 +60,7 @@ MACHINERY = {
     "Verdict": "mas goal proof why describe spent",
     "Difference": "on_shared_items",
     "Proposal": "mas origin add_candidate add_change remarks add_alternative add_option prefer "
-    "seen_from",
+    "seen_from leading title_of",
     "Versions": "mas",
     "Reward": "mas",
     "Node": "extends mutates given opened closed marks "

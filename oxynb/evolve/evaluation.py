@@ -84,7 +84,8 @@ class Evaluation:
             if scorer.needs_expected and (blank := sum(item.expected is None for item in data)):
                 raise InvalidValue(
                     f"The scorer {scorer.name!r} needs what is expected, which {blank:,} of the "
-                    f"{len(data):,} items in {data} lack. Name its column with expected=."
+                    f"{len(data):,} items in {data} lack. Name its column with expected= "
+                    "(--expected) when you import it."
                 )
         self._trial = Trial(mas.on_trial({}), name, data, scorers, frozenset(hidden))
         self._repeats = whole_number(repeats, 1, "repeats")

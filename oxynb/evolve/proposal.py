@@ -81,6 +81,17 @@ class Proposal:
         option = next((each for each in self.options if each.candidate == number), None)
         return replace(self, after=option.report, _winner=number) if option else self
 
+    @property
+    def leading(self) -> int:
+        """The number of the candidate that was accepted, or else of the one that did best."""
+        offered = [each for each in self.options if each.candidate]
+        top = max(offered, key=lambda each: each.report.score, default=None)
+        return self.accepted.number if self.accepted else (top and top.candidate) or self._winner
+
+    def title_of(self, number: int) -> str:
+        titles = (each.title for each in self.options if each.candidate == number)
+        return next(titles, f"Candidate {number}")
+
     def add_change(self, target: Target, old: str, new: str) -> None:
         """Every candidate had this new text, so the system as it was goes before them all."""
         first = Candidate(0, {**self.candidates[0].texts, target: old}, None, None, 0)
@@ -157,6 +168,8 @@ class Proposal:
         """
         candidate = self._named(candidate) if isinstance(candidate, str) else candidate
         if candidate is None and not self.improved:
+            if names := ", ".join(repr(each.name) for each in self.options if each.candidate):
+                raise InvalidValue(f"Say which option to accept, by its name: {names}.")
             raise InvalidValue(f"{NO_BETTER} To take a candidate all the same, give its number.")
         if not (changes := self.changes(candidate)):
             raise InvalidValue("That is the system as it is, so there is nothing to promote.")
@@ -210,9 +223,11 @@ class Proposal:
 
     def __repr__(self) -> str:
         spent = [f"Spent {self.spent:,} of {self.budget:,} runs."] if self.budget else []
-        diff = self.diff() if self.candidates else ""
+        seen = self.seen_from(self.leading)
+        diff = seen.diff() if self.candidates else ""
+        verdict = f"{self.title_of(self.leading)}: " * (seen is not self) + seen.verdict
         table = [as_table(self.options)] if self.options else []
-        return "\n".join([self.verdict, *table, *spent, *self.remarks(), diff]).strip()
+        return "\n".join([verdict, *table, *spent, *seen.remarks(), diff]).strip()
 
     def _ipython_display_(self) -> None:
         registry.find("proposal view")(self)

@@ -22,11 +22,14 @@ from oxynb.evolve.progress import progress_bar
 from oxynb.evolve.proposal import Candidate, Proposal
 from oxynb.evolve.scorers import as_scorer, label_of
 from oxynb.evolve.scoring import Scorer
-from oxynb.evolve.versions import text_in_force
+from oxynb.evolve.versions import Versions, text_in_force
+from oxynb.learning.classifier import Classifier
 from oxynb.retrieval.examples import NO_DATASET, follows_approvals
 from oxynb.runtime.components import DEFAULT_MODEL
 from oxynb.runtime.mas import MAS
 from oxynb.runtime.revisions import Target, own_text
+
+ORIGIN = "a round"
 
 
 def improve(
@@ -51,6 +54,11 @@ def improve(
     Each is measured by `scorer` on `data`, or else on those samples, and has never seen the answer
     to a row that it is measured on. `progress` shows a bar.
     """
+    if isinstance(mas[name], Classifier):
+        raise InvalidValue(
+            f"{name!r} is a Classifier, which needs no round: it learns from its labels at once. "
+            "%oxy eval measures it. To weigh it against other ways, name an Agent."
+        )
     if own_text(mas[name], "examples") is None:
         raise InvalidValue(f"{name!r} takes no examples. Name an Agent.")
     tuning = Tuning(mas, name, base, Settings()) if finetune else None
@@ -64,10 +72,15 @@ def improve(
         this.hidden = hidden_keys(this.data)
     this.weigh_examples()
     if front:
-        this.weigh("classifier", "A classifier in front", Target(name, "classifier"), front)
+        this.weigh_classifier(front)
     if tuning:
         this.weigh_tuning(tuning)
     this.weigh_baseline()
+    if data is None:
+        this.proposal.notes.append(
+            "It is measured on approved samples. If you chose hard ones, expect better on real "
+            "traffic. --data (data=) takes rows that were drawn at random."
+        )
     this.proposal.notes += contamination(mas, name, this.data)
     return this.proposal
 
@@ -146,7 +159,7 @@ class _Round:
         if new or has_searched:
             proposal.before = self._measure(f"{self._name} as it was", {self._examples: old})
         proposal.spent += len(self.data)
-        proposal.origin = "a round"
+        proposal.origin = ORIGIN
         told = f"Approved samples: {len(approved):,}, of which {new:,} are new."
         proposal.notes.insert(0, told + " As examples, they are in use already." * self._is_live)
         proposal.notes += self._notes
@@ -167,10 +180,19 @@ class _Round:
     def weigh(self, option: str, title: str, target: Target, text: str) -> None:
         """One change to the agent as it is."""
         old = text_in_force(self._mas, target)
+        # Before any run has it, which would list it as a version from the definition.
+        self._bank.prompt_store.add(target, text, ORIGIN, Versions(self._mas, target).active.id)
         report = self._measure(title.lower(), {target: text})
         self.proposal.spent += len(self.data) * (self.proposal.budget is not None)
         number = None if text == old else self.proposal.add_alternative(target, old, text)
         self.proposal.add_option(option, title + ", in use" * (text == old), report, number)
+
+    def weigh_classifier(self, text: str) -> None:
+        self.weigh("classifier", "A classifier in front", Target(self._name, "classifier"), text)
+        rows = self.proposal.options[-1].report.rows
+        if handed := sum(row.calls > 2 for row in rows):  # beyond the agent's own, and the guess
+            said = f"The classifier was unsure of {handed:,} of the {len(rows):,} rows"
+            self.proposal.notes.append(f"{said}, and left those to the model.")
 
     def weigh_tuning(self, tuning: Tuning) -> None:
         proposal = self.proposal

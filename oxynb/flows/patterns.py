@@ -128,7 +128,7 @@ class Router(Pattern):
             raise OxyError(
                 f"The {'chooser' if self.chooser else 'model'} of {self.name!r} chose none of "
                 f"{', '.join(offered)}. "
-                f"Give the router a fallback. It said: {excerpt(repr(reply), 200)}"
+                f"Give {self.name!r} a fallback of its own. It said: {excerpt(repr(reply), 200)}"
             )
         return await ctx.call(chosen, input)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from oxynb.base.errors import InvalidValue
+from oxynb.base.errors import InvalidValue, warn_user
 from oxynb.labelling.declaring import save_template
 from oxynb.labelling.records import Sample
 from oxynb.labelling.templates import Field, Template
@@ -44,8 +44,9 @@ class Chosen(Sequence[Any]):
         name: str | None,
         labels: list[str],
         bank: Any,
+        blanks: int,
     ) -> None:
-        self.read, self.total = read, total
+        self.read, self.total, self._blanks = read, total, blanks
         self._items, self._name, self._labels, self._bank = items, name, labels, bank
 
     @property
@@ -76,7 +77,12 @@ class Chosen(Sequence[Any]):
                 f"List at least two labels for {name!r}, as in --labels cards loans, "
                 "or labels=['cards', 'loans']."
             )
-        field = Field("label", "label", "Which label?", True, tuple(self._labels))
+        # A label keeps its place, and so its key.
+        earlier = queued_labels(bank, name)
+        labels = dict.fromkeys([*(each for each in earlier if each in self._labels), *self._labels])
+        if dropped := [each for each in earlier if each not in labels]:
+            warn_user(f"No longer offered: {dropped}. The labels are now {[*labels]}.")
+        field = Field("label", "label", "Which label?", True, tuple(labels))
         template = save_template(bank.database, Template(template_for(name), (field,)))
         runs = [unanswered_run(name, input_of(each)) for each in self._items]
         for run in runs:
@@ -91,7 +97,8 @@ class Chosen(Sequence[Any]):
 
     def __str__(self) -> str:
         drawn = f"a random {self.read:,} of " * (0 < self.read < self.total)
-        return f"Chose {len(self):,} from {drawn}{self.total:,} items."
+        blank = f", leaving out {self._blanks:,} that are blank" * bool(self._blanks)
+        return f"Chose {len(self):,} from {drawn}{self.total:,} items{blank}."
 
     def __repr__(self) -> str:
         texts = (excerpt(text_of_input(input_of(each)), 90) for each in self._items[:SHOWN])

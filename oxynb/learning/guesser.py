@@ -99,7 +99,7 @@ class Guesser(Oxy):
             self._pool_state, self._label_state = pool_state, None
         label_state = [state_of(each, bank, self.root) for each in self._source.sources]
         if label_state != self._label_state:
-            self._examples = at_most(read_labels(self._source, self.root, bank))
+            self._examples = at_most(read_labels(self._source, self.root, bank, self._declared))
             self._values = {each.label: each.value for each in self._examples}
             self._label_state, self._models = label_state, {}
 

@@ -27,10 +27,13 @@ class Labelled(NamedTuple):
     value: Any  # the label as it was given, which may be a number or a bool
 
 
+def is_blank(value: Any) -> bool:
+    """An empty cell of a table comes as None, or as NaN."""
+    return value is None or (isinstance(value, float) and value != value)
+
+
 def label_text(value: Any) -> str:
-    """Empty for none, as in a blank cell of a table."""
-    is_blank = value is None or (isinstance(value, float) and value != value)
-    return "" if is_blank else as_text(snapshot(value)).strip()
+    return "" if is_blank(value) else as_text(snapshot(value)).strip()
 
 
 def labelled(input: Any, value: Any) -> Labelled:
@@ -80,7 +83,9 @@ def _item(given: Any) -> Item:
     return given
 
 
-def read_labels(examples: Examples, name: str, bank: Any) -> list[Labelled]:
+def read_labels(
+    examples: Examples, name: str, bank: Any, declared: Iterable[str] = ()
+) -> list[Labelled]:
     """One for each input that has a label. "approved" means the samples of the component `name`."""
     found = []
     for source in examples.sources:
@@ -89,7 +94,7 @@ def read_labels(examples: Examples, name: str, bank: Any) -> list[Labelled]:
             found += [labelled(each.input, label_of(each)) for each in samples]
         else:
             found += [labelled(item.input, item.expected) for item in dataset_of(source, bank)]
-    return distinct(found)
+    return distinct(found, declared)
 
 
 def dataset_of(source: Dataset | str, bank: Any) -> Dataset:
@@ -100,9 +105,16 @@ def dataset_of(source: Dataset | str, bank: Any) -> Dataset:
     return load_dataset(bank.database, source)
 
 
-def distinct(found: Iterable[Labelled]) -> list[Labelled]:
-    """Where an input has several labels the last wins, so a correction does."""
-    return list({each.key: each for each in found if each.label}.values())
+def distinct(found: Iterable[Labelled], declared: Iterable[str] = ()) -> list[Labelled]:
+    """Where an input has several labels the last wins, so a correction does.
+
+    Labels that differ only in case are one, spelt as it was declared, or else as it first came.
+    """
+    spelt, kept = {label.casefold(): label for label in declared}, dict[str, Labelled]()
+    for each in (each for each in found if each.label):
+        label = spelt.setdefault(each.label.casefold(), each.label)
+        kept[each.key] = each if label == each.label else each._replace(label=label, value=label)
+    return list(kept.values())
 
 
 def at_most(examples: Sequence[Labelled]) -> Sequence[Labelled]:
@@ -120,6 +132,8 @@ def declared_labels(labels: Iterable[Any] | None) -> dict[str, str]:
     given = (
         labels if isinstance(labels, Mapping) else dict.fromkeys(() if labels is None else labels)
     )
-    return {
-        label_text(label): str(about or "") for label, about in given.items() if label_text(label)
-    }
+    found = {label_text(label): str(about or "") for label, about in given.items()}
+    found.pop("", None)
+    if len({label.casefold() for label in found}) < len(found):
+        raise InvalidValue(f"Two of the labels {[*found]} differ only in case. Rename one.")
+    return found

@@ -133,8 +133,9 @@ class Learner:
             self._draw(pending, decided)
         approved = labels_of_samples([each for each in decided if each.status == "approved"])
         given = read_labels(self._examples, self._name or "", self._bank)
-        known, traffic = at_most(distinct([*given, *approved])), self._traffic
-        model = model_of(traffic.encoder, traffic.space, known, self._declared(decided, pending))
+        declared, traffic = self._declared(decided, pending), self._traffic
+        known = at_most(distinct([*given, *approved], declared))
+        model = model_of(traffic.encoder, traffic.space, known, declared)
         seen = [*(each.text for each in given), *(text_of_input(each.input) for each in decided)]
         rows = {id: self._rows[id] for id in pending if id in self._rows}
         return _Lesson(traffic, rows, decided, seen[-LOT:], model)

@@ -12,7 +12,7 @@ from oxynb.datasets.dataset import Dataset, Item
 from oxynb.labelling.records import Sample
 from oxynb.labelling.samples import Samples
 from oxynb.learning.encoder import text_of_input
-from oxynb.learning.labels import dataset_of, label_text
+from oxynb.learning.labels import dataset_of, is_blank, label_text
 from oxynb.records.messages import digest
 from oxynb.records.node import Node
 from oxynb.records.retrieval import input_key
@@ -47,7 +47,7 @@ class Pool:
 
     def __init__(self, source: Any, bank: Any) -> None:
         self._load: Callable[[Any], Any] | None = None  # where the items are only ids as yet
-        self._source = source
+        self._source, self.blanks = source, 0
         self.items: Sequence[Any]
         if isinstance(source, Samples):
             self.items, self._load = source.ids(), source.get
@@ -71,13 +71,15 @@ class Pool:
         ]
 
     def lots(self, seed: int = 0) -> Iterator[list[Entry]]:
-        """Each has up to LOT inputs that no earlier one had. Blank inputs are left out."""
-        lot, met = list[Entry](), dict[str, Entry]()
+        """Each has up to LOT inputs that no earlier one had. Blank ones count as `blanks`."""
+        lot, met, self.blanks = list[Entry](), dict[str, Entry](), 0
         for item in self._shuffled(seed):
             entry = entry_of(self._load(item) if self._load else item)
-            if entry.key in met:
+            if not entry.text.strip() or is_blank(input_of(entry.item)):
+                self.blanks += 1
+            elif entry.key in met:
                 met[entry.key].count += 1
-            elif entry.text.strip() and input_of(entry.item) is not None:
+            else:
                 if len(lot) == LOT:
                     yield lot
                     lot = []

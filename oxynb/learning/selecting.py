@@ -55,7 +55,7 @@ def select(
     if name is not None and bank is not None:
         seen += _labels_among(bank.samples.decided(name=checked_name(name, "component")))
         declared = declared or dict.fromkeys(queued_labels(bank, name), "")
-    known, texts = at_most(distinct(seen)), {each.key: each.text for each in seen}
+    known, texts = at_most(distinct(seen, declared)), {each.key: each.text for each in seen}
     chosen, read = list[Entry](), 0
     # A lot gives at most a quarter of itself. If that is too few, the pool is read again.
     for most in (LOT // 4, LOT):
@@ -71,7 +71,8 @@ def select(
                 break
     _remark_on(chosen, n, total := len(whole.items))
     options = [*declared, *sorted({each.label for each in known} - {*declared})]
-    return Chosen([each.item for each in chosen], min(read, total), total, name, options, bank)
+    items, read = [each.item for each in chosen], min(read + whole.blanks, total)
+    return Chosen(items, read, total, name, options, bank, whole.blanks)
 
 
 def _labels_among(items: Sequence[Item | Sample]) -> list[Labelled]:

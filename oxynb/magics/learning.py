@@ -22,6 +22,13 @@ _LABELS = flag("--labels", nargs="+", metavar="LABEL", help="the labels that the
 _EXAMPLES = flag("--examples", nargs="+", metavar="SOURCE", help="datasets, variables, or approved")
 
 
+def _labels(words: list[str] | None) -> list[str]:
+    """`a,b` is two labels. Among several words, a comma inside one belongs to its label."""
+    return (
+        [word.rstrip(",") for word in words if word != ","] if words and words[1:] else names(words)
+    )
+
+
 def _find_pool(cell: Cell, word: str) -> Any:
     if word not in bank().datasets():
         value = cell.shell.user_ns.get(word)
@@ -80,14 +87,16 @@ def select(cell: Cell) -> None:
     learning: dict[str, Any] = {"examples": []} | learning_of(cell, args.name) | {"pool": pool}
     learning["examples"] += _find_examples(cell)
     settings: dict[str, Any] = given(cell, "name", "seed")
-    settings |= {"labels": names(args.labels), "bank": bank()}
+    settings |= {"labels": _labels(args.labels), "bank": bank()}
     chosen = keep(cell, oxynb.select(pool, args.n, examples=learning["examples"], **settings))
     if not chosen or not (args.name or chosen.are_calls):
         display(chosen)
         print("To label them, add: --for NAME --labels A B …\n" * bool(chosen), end="")
         return
+    waiting = set(bank().samples.ids("pending"))
     ids = [sample.id for sample in chosen.queue()]
-    print(chosen)
+    again = len(waiting.intersection(ids)) if args.name else 0
+    print(f"{chosen}" + f" {again:,} of them were in the queue already." * bool(again))
     if args.name:
         queue = {"name": args.name, "template": template_for(args.name), "learning": learning}
         show_workbench(bank(), "Annotate", useful=True, **queue)
@@ -115,7 +124,7 @@ def classifier(cell: Cell) -> None:
     if args.examples:
         settings["examples"] = _find_examples(cell)
     if args.labels:
-        settings["labels"] = names(args.labels)
+        settings["labels"] = _labels(args.labels)
     if args.pool:
         settings["pool"] = _find_pool(cell, args.pool)
     define(oxynb.Classifier(args.name, **settings))

@@ -1,6 +1,6 @@
 import pytest
 
-from oxynb import Agent, Bank, OxyError, Tool, improve, prompts
+from oxynb import MAS, Agent, Bank, Classifier, FunctionLLM, OxyError, Tool, improve, prompts
 from oxynb.cli.app import load_app
 from oxynb.share import export
 from tests.evolve.systems import TICKETS, router
@@ -27,6 +27,19 @@ def test_a_round_weighs_each_option_on_the_same_rows(tmp_path):
     assert [str(target) for target in proposal.changes(proposal.accepted)] == ["router:examples"]
     with pytest.raises(OxyError, match="has 'examples', 'classifier'"):
         proposal.accept("nearest")
+
+
+def test_its_text_leads_with_the_best_option_and_its_versions_come_in_order(tmp_path):
+    mas = labelled(Bank(tmp_path))
+    mas.add(FunctionLLM("default", lambda messages, tools: "cards"))
+    proposal = improve(mas, "router")
+    assert repr(proposal).startswith("A classifier in front: Better. 50.0% →")
+    with pytest.raises(OxyError, match="'examples', 'classifier'"):
+        proposal.accept()
+    origins = [each.origin for each in prompts(mas, "router:classifier")]
+    assert origins == ["its definition", "a round"]
+    with pytest.raises(OxyError, match="needs no round"):
+        improve(MAS(Classifier("router"), bank=mas.bank), "router")
 
 
 def test_a_gain_over_runs_that_failed_says_so(tmp_path):

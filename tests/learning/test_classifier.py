@@ -105,6 +105,12 @@ def test_it_starts_with_no_labels_learns_each_approval_and_forks_as_it_was(bank)
     assert Classifier("r").guess("mortgage", bank=Bank(bank.path)).label == "travel"
 
 
+def test_a_correction_in_another_case_is_no_new_label(bank):
+    mas = MAS(Classifier("r", labels=TEAMS), bank=bank)
+    bank.annotate(mas.run("r", "my overdraft"), correction="Loans ")
+    assert mas.run("r", "my overdraft").output == "loans"
+
+
 def test_an_evaluation_never_shows_it_the_answer():
     chance = random.Random(0)
     arbitrary = [(f"code{n:03}x{n}", chance.choice("abcd")) for n in range(40)]

@@ -23,7 +23,9 @@ def test_tickets_are_chosen_labelled_learnt_evaluated_and_exported(kernel, monke
     assert "--for NAME" in kernel("%oxy select tickets 5")
     assert "--labels" in kernel("%oxy select tickets 5 --for router", fails=True)
     first = "%oxy select tickets 6 --for router --labels cards loans travel"
-    assert "Chose 6 from 240 items." in kernel(first, first)
+    assert "Chose 6 from 240 items. 6 of them were in the queue already." in kernel(first, first)
+    kernel('%oxy classifier commas --labels "billing, refunds" login, other')
+    assert kernel("print(mas.run('commas', 'refunds').output)") == "billing, refunds\n"
     kernel("%oxy classifier router --pool tickets")
     assert "has no labels" in kernel("print(mas.run('router', 'pin').error)")
     kernel(

@@ -33,6 +33,24 @@ def test_repeats_are_chosen_once_and_count_as_traffic():
     assert len(select(pool, 0)) == 0
 
 
+def test_blank_cells_are_counted_and_are_no_random_draw():
+    chosen = select(pandas.Series([*texts(5), None, float("nan"), " "]), 5)
+    assert str(chosen) == "Chose 5 from 8 items, leaving out 3 that are blank."
+
+
+def test_labels_keep_their_keys_and_teach_no_preference(bank, tmp_path):
+    settings = {"name": "router", "bank": bank}
+    (sample,) = select(texts(9), 1, labels=["cards", "loans", "fees"], **settings).queue()
+    bank.samples.annotate(sample, {"label": "cards"})
+    with pytest.warns(OxyWarning, match="No longer offered: ..fees"):
+        select(texts(9), 1, labels=["other", "loans"], **settings).queue()
+    assert bank.templates()["router-labels"].fields[0].choices == ("cards", "loans", "other")
+    assert [bank.export(tmp_path / f"{form}.jsonl", form).count for form in ("sft", "dpo")] == [
+        1,
+        0,
+    ]
+
+
 def test_it_goes_where_there_are_no_labels_and_then_where_they_leave_doubt():
     pool = texts(300)
     known = [pair for pair in tickets(300) if pair[1] != "travel"][:10]

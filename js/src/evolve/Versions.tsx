@@ -13,6 +13,9 @@ export function Versions(): JSX.Element {
   if (!data) return <Problem text={error} />;
   const { active, defined } = data;
   const shown = picked ?? active;
+  const until = /:(examples|model|classifier)$/.test(data.name)
+    ? ""
+    : ", until that text is edited";
   return (
     <>
       <div class="oxy-bar oxy-header">
@@ -20,7 +23,7 @@ export function Versions(): JSX.Element {
         <span class="oxy-soft" role="status">
           {active === defined
             ? `v${active} runs, as its cell has it`
-            : `v${active} runs in place of its cell’s v${defined}, until that text is edited`}
+            : `v${active} runs in place of its cell’s v${defined}${until}`}
         </span>
         <span class="oxy-gap" />
         <Button label="Roll back" disabled={active === defined} onClick={act("roll_back")} />

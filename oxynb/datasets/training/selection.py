@@ -17,6 +17,7 @@ from oxynb.datasets.training.formats import Line, Unfit
 from oxynb.labelling.annotating import preferences_of
 from oxynb.labelling.records import Sample
 from oxynb.labelling.samples import Samples
+from oxynb.labelling.unanswered import is_unanswered
 from oxynb.records.messages import Reply, text_of
 from oxynb.records.node import Node
 from oxynb.records.trace import Trace
@@ -115,6 +116,8 @@ class Selection:
         is_blank = node.input is None and node.output is None
         if is_blank or not all(turn.input.messages for turn in trace.turns(node)):
             raise Unfit("its trace was recorded without the messages")
+        if is_unanswered(node) and not right:
+            raise Unfit("it was only labelled, so there is no worse reply")
         if right:
             found = corrected(trace, node, sample.correction)
         else:

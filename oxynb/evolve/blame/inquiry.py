@@ -9,10 +9,10 @@ from oxynb.base.checks import whole_number
 from oxynb.base.errors import InvalidValue, NotFound, did_you_mean, with_advice
 from oxynb.evolve.blame.laboratory import Laboratory, OutOfBudget, PassedUnchanged
 from oxynb.evolve.blame.passing import Goal
+from oxynb.evolve.blame.proof import MOST_CALLS
 from oxynb.evolve.blame.remarks import changes_since, remarks_on, runs_a_cell
 from oxynb.evolve.blame.remedies import FromAnotherModel, FromAnotherRun, Remedy
 from oxynb.evolve.blame.scene import Scene
-from oxynb.evolve.blame.search import MOST_CALLS, Search
 from oxynb.evolve.blame.verdict import Outcome, Verdict
 from oxynb.llms.others import HumanLLM
 from oxynb.records.node import FINISHED
@@ -89,6 +89,8 @@ class Inquiry:
         verdict.outcome = outcome
 
     async def _search(self, slots: asyncio.Semaphore) -> tuple[Outcome, str]:
+        from oxynb.evolve.blame.search import Search  # it loads NumPy, which is slow
+
         scene, verdict = self._scene, self.verdict
         if (await verdict.goal.judge(scene.mas, scene.run))[0]:
             return "passes", ""

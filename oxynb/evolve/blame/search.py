@@ -6,14 +6,13 @@ import contextlib
 from collections.abc import Sequence
 
 from oxynb.evolve.blame.laboratory import Laboratory, OutOfBudget
-from oxynb.evolve.blame.proof import PROOF_FORKS, prove
+from oxynb.evolve.blame.proof import MOST_CALLS, PROOF_FORKS, prove
 from oxynb.evolve.blame.remedies import Remedy
 from oxynb.evolve.blame.row import Row
 from oxynb.evolve.blame.scene import Scene
 from oxynb.evolve.blame.verdict import Proof
 from oxynb.records.node import Node
 
-MOST_CALLS = 3  # that must change together
 RERUNS = 7  # a fair coin gives tails so many times running one time in 128
 SHARE_FOR_A_FIRST_PASS = 0.7  # of the forks that are left
 

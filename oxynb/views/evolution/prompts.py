@@ -129,15 +129,7 @@ class ProposalService(DifferenceService):
 
     @property
     def _shown(self) -> int:
-        """The candidate that a person picked, or accepted, or else the one that did best."""
-        proposal = self._proposal
-        if self._picked is not None or not proposal.candidates:
-            return self._picked or 0
-        if proposal.accepted:
-            return proposal.accepted.number
-        offered = [each for each in proposal.options if each.candidate]
-        top = max(offered, key=lambda each: each.report.score, default=None)
-        return (top and top.candidate) or proposal.best.number
+        return self._proposal.leading if self._picked is None else self._picked
 
     def _difference(self) -> Difference | None:
         return self._proposal.seen_from(self._shown).difference
@@ -149,7 +141,7 @@ class ProposalService(DifferenceService):
         if self.running:
             return saved.text("Optimising…")
         shown = self._proposal
-        promoted = [f"Candidate {shown.accepted.number} was promoted."] if shown.accepted else []
+        promoted = [f"{shown.title_of(shown.leading)} was promoted."] if shown.accepted else []
         said = "\n".join([repr(shown), *promoted])
         curve = {"text/html": loss_svg(shown.training) if shown.training else ""}
         return saved.joined(saved.text(said), curve, super().picture(), plain=said)
