@@ -23,7 +23,6 @@ from oxynb.evolve.proposal import Candidate, Proposal
 from oxynb.evolve.scorers import as_scorer, label_of
 from oxynb.evolve.scoring import Scorer
 from oxynb.evolve.versions import Versions, text_in_force
-from oxynb.learning.classifier import Classifier
 from oxynb.retrieval.examples import NO_DATASET, follows_approvals
 from oxynb.runtime.components import DEFAULT_MODEL
 from oxynb.runtime.mas import MAS
@@ -54,6 +53,8 @@ def improve(
     Each is measured by `scorer` on `data`, or else on those samples, and has never seen the answer
     to a row that it is measured on. `progress` shows a bar.
     """
+    from oxynb.learning.classifier import Classifier  # it loads NumPy, which is slow
+
     if isinstance(mas[name], Classifier):
         raise InvalidValue(
             f"{name!r} is a Classifier, which needs no round: it learns from its labels at once. "
