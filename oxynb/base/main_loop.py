@@ -65,9 +65,11 @@ def take_a_turn(loop: Any) -> None:
     """
     ready, cell = loop._ready, asyncio.current_task(loop)
     owed = len(ready)  # the round that runs the cell will take as many from the queue
-    held = [handle for handle in ready if _is_entered(handle._context)]
-    for handle in held:
-        ready.remove(handle)
+    held = []
+    for place in reversed(range(owed)):  # by place, as other threads add to the end meanwhile
+        if _is_entered(ready[place]._context):
+            held.append(ready[place])
+            del ready[place]
     tasks: Any = asyncio.tasks
     if cell is not None:
         tasks._leave_task(loop, cell)
@@ -78,7 +80,7 @@ def take_a_turn(loop: Any) -> None:
         timer.cancel()
         if cell is not None:
             tasks._enter_task(loop, cell)
-        ready.extendleft(reversed(held))
+        ready.extendleft(held)
         while len(ready) < owed:
             loop.call_soon(int)
 
