@@ -69,6 +69,9 @@ def test_a_sync_call_in_a_cell_that_awaits_is_resumed_or_stopped(notebook):
         nb.widget(number).button(button).click()
         if button == "Resume":
             expect(nb.widget(number).answer).to_contain_text(f"Paid {number}")
+    # Jupyter drops the cells that are queued behind one that fails.
+    expect(nb.output(3)).to_contain_text("The run was stopped.")
+    expect(nb.cell(3).locator(".jp-InputPrompt")).to_have_text("[4]:")
     nb.run(4)
     expect(nb.output(4)).to_have_text("Free")
 
