@@ -5,18 +5,21 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from pydantic import BaseModel
 
 from oxynb.adapters.traces.report import Imported
-from oxynb.bank import merging, pruning
-from oxynb.bank.locations import Location, database_at
+from oxynb.bank import collecting, merging, pruning
+from oxynb.bank.borrowing import borrowed
+from oxynb.bank.collecting import Merged
+from oxynb.bank.locations import Location, database_at, is_default
+from oxynb.bank.progress import Progress
 from oxynb.base import registry
 from oxynb.base.checks import checked_name
-from oxynb.base.errors import InvalidValue, NotFound
+from oxynb.base.errors import InvalidValue
 from oxynb.datasets import store
 from oxynb.datasets.dataset import Dataset, frame_of
 from oxynb.datasets.importing import items_of_samples, read_items
@@ -38,6 +41,7 @@ from oxynb.retrieval.vectors import Vectors
 from oxynb.runtime.events import Feed
 from oxynb.runtime.run import Run
 from oxynb.store import catalog, tagging
+from oxynb.store.attempts import read_attempts
 from oxynb.store.cache import Cache
 from oxynb.store.catalog import Filters
 from oxynb.store.database import BankError
@@ -50,7 +54,7 @@ if TYPE_CHECKING:
     from oxynb.learning.learner import Learner
 
 
-class Bank:
+class Bank(registry.HasView):
     """Runs, and what people made of them. Many processes may share one.
 
     `location` is a folder, a file or a postgresql:// URL. With none: $OXYBANK_URL, or ./.oxybank.
@@ -350,10 +354,20 @@ class Bank:
         """
         if isinstance(other, Bank):
             return merging.merge(other.database, self.database, settings=settings)
-        with contextlib.closing(database_at(other, borrowed=True)) as source:
-            if (file := source.file) and not (file.is_file() and file.stat().st_size):
-                raise NotFound(f"There is no bank at {other}.")
+        with borrowed(other) as source:
             return merging.merge(source, self.database, settings=settings)
+
+    def merge_all(self, *places: Location, settings: bool = False) -> Merged:
+        """`merge` the banks at `places`, which may be patterns such as "/home/*/course/.oxybank".
+
+        A bank that cannot be read is named in the result, and does not stop the others.
+        `settings` is as for `merge`.
+        """
+        return collecting.merge_all(places, self.database, settings=settings)
+
+    def progress(self, students: Iterable[str] | None = None) -> Progress:
+        """Who has passed which exercise: of these `students`, or of all who have run a check."""
+        return Progress(read_attempts(self.database), students)
 
     # Upkeep.
 
@@ -383,7 +397,7 @@ class Bank:
 
     def __recipe__(self) -> Recipe:
         """A server's URL is left to $OXYBANK_URL."""
-        is_usual = self.path is None or self.path == database_at(None).file
+        is_usual = self.path is None or is_default(self.path)
         location = None if is_usual else self.location
         return Recipe(Bank, (location,), {"embedder": self.vectors.asked})
 

@@ -3,61 +3,87 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
 from oxynb.bank.kept_spans import blob_names, is_referred_to, kept
+from oxynb.bank.overruling import labels_at_stake, overruled
 from oxynb.bank.pruning import delete_runs
 from oxynb.bank.upgrade import derive
 from oxynb.base.errors import warn_user
-from oxynb.base.files import replacing
+from oxynb.base.files import listed, replacing
 from oxynb.labelling.status import rescore_runs, settle
+from oxynb.labelling.templates import all_templates
 from oxynb.records.node import ACTIVE
 from oxynb.store import blobs, tables
-from oxynb.store.database import Database
+from oxynb.store.attempts import IS_ATTEMPT
+from oxynb.store.database import BankError, Database
 from oxynb.store.fulltext import WordIndex, chunk_words, run_words
 from oxynb.store.sql import Row, count, insert_new, upsert
-from oxynb.store.sqlite import SQLite
+from oxynb.store.sqlite import FILE_NAME, SQLite
 
 # These change how later runs behave, which a student's bank should not do to a teacher's.
-SETTINGS = (tables.rules, tables.scopes, tables.replies, tables.promotions)
+SETTINGS = (tables.rules, tables.scopes, tables.replies, tables.promotions, tables.results)
 _runs, _nodes, _datasets, _prompts = tables.runs, tables.nodes, tables.datasets, tables.prompts
-_chunks, _samples = tables.chunks, tables.samples
+_chunks, _samples, _templates = tables.chunks, tables.samples, tables.templates
+
+Tell = Callable[[str], None]  # hears of what was left out, renamed or overruled
 
 
 def _rows(connection: sa.Connection, query: sa.Select[Any]) -> Iterator[Sequence[Row]]:
     return connection.execute(query, execution_options={"yield_per": 200}).mappings().partitions()
 
 
-def merge(source: Database, target: Database, *, settings: bool) -> int:
+def merge(source: Database, target: Database, *, settings: bool, tell: Tell = warn_user) -> int:
     """All of it or none. Returns the number of runs that were new."""
+    if source.file and target.file and source.file.resolve() == target.file.resolve():
+        tell("That is the bank being merged into, so there is nothing to add.")
+        return 0
     with source.reading() as theirs, target.writing() as ours:
         before = count(ours, sa.select(_runs.c.id))
-        _finish_runs(theirs, ours)
-        for table, query in _copied_as_they_are(theirs, ours, settings).items():
-            for batch in _rows(theirs, query):
-                insert_new(ours, table, batch)
-        blobs.note_scopes(ours)
-        blobs.sweep(ours)  # those of the scopes that were left out
-        _copy_words(theirs, ours, run_words, _runs.c.place)
-        _copy_words(theirs, ours, chunk_words, _chunks.c.number)
-        datasets = _dataset_rows(theirs, ours, settings)
-        _renumber(ours, datasets, _datasets.c.version, ("name",), "digest")
-        prompts = theirs.execute(_prompts.select().order_by(_prompts.c.number)).mappings().all()
-        _renumber(ours, prompts, _prompts.c.number, ("name", "part"), "id")
-        for sample in theirs.scalars(sa.select(_samples.c.id)).all():
-            settle(ours, sample)
-        scored = sa.select(_runs.c.id).where(_runs.c.score.is_not(None))
-        judged = sa.union(scored, sa.select(tables.annotations.c.run_id))  # or that was undone
-        rescore_runs(ours, theirs.scalars(judged).all())
+        try:
+            _copy(theirs, ours, settings, tell)
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise BankError(
+                f"The bank {source.location} holds a damaged record ({error!r}), "
+                "so none of it was taken. Ask for another copy."
+            ) from error
         return count(ours, sa.select(_runs.c.id)) - before
 
 
+def _copy(theirs: sa.Connection, ours: sa.Connection, settings: bool, tell: Tell) -> None:
+    at_stake = labels_at_stake(theirs, ours)
+    _finish_runs(theirs, ours)
+    for table, query in _copied_as_they_are(theirs, ours, settings, tell).items():
+        for batch in _rows(theirs, query):
+            insert_new(ours, table, batch)
+    blobs.note_scopes(ours)
+    blobs.sweep(ours)  # those of the scopes that were left out
+    _copy_words(theirs, ours, run_words, _runs.c.place)
+    _copy_words(theirs, ours, chunk_words, _chunks.c.number)
+    datasets = _dataset_rows(theirs, ours, settings, tell)
+    _renumber(ours, datasets, _datasets.c.version, ("name",), "digest")
+    prompts = theirs.execute(_prompts.select().order_by(_prompts.c.number)).mappings().all()
+    _renumber(ours, prompts, _prompts.c.number, ("name", "part"), "id")
+    for sample in theirs.scalars(sa.select(_samples.c.id)).all():
+        settle(ours, sample)
+    scored = sa.select(_runs.c.id).where(_runs.c.score.is_not(None))
+    judged = sa.union(scored, sa.select(tables.annotations.c.run_id))  # or that was undone
+    rescore_runs(ours, theirs.scalars(judged).all())
+    if disputed := overruled(ours, at_stake):
+        tell(
+            f"The other bank disagrees with labels that were here, on samples {listed(disputed)}. "
+            "Every annotation is kept. Review those samples to settle them."
+        )
+
+
 def _copied_as_they_are(
-    theirs: sa.Connection, ours: sa.Connection, settings: bool
+    theirs: sa.Connection, ours: sa.Connection, settings: bool, tell: Tell
 ) -> dict[sa.Table, sa.Select[Any]]:
     """What to take of each table, but for those whose versions are numbered anew."""
     left_out = (_datasets, _prompts, *(() if settings else SETTINGS))
@@ -69,14 +95,19 @@ def _copied_as_they_are(
     # What scopes use is noted afterwards, from the rows that are then here.
     holder = tables.uses.c.holder
     queries[tables.uses] = tables.uses.select().where(~holder.startswith(blobs.SCOPE))
-    if traces := _rival_traces(theirs, ours):
+    if traces := _rival_traces(theirs, ours, tell):
         holders = [*traces, *(blobs.SPANS + run_id for run_id in traces)]
         queries[tables.uses] = queries[tables.uses].where(holder.not_in(holders))
         for table in [table for table in queries if "run_id" in table.c]:
             queries[table] = queries[table].where(table.c.run_id.not_in(traces))
     if not settings:
-        rivals = _rival_collections(theirs, ours)
+        rivals = _rival_collections(theirs, ours, tell)
         queries[_chunks] = _chunks.select().where(_chunks.c.collection.not_in(rivals))
+        rivals = _rival_templates(theirs, ours, tell)
+        queries[_templates] = _templates.select().where(_templates.c.name.not_in(rivals))
+        # Our next evaluation would resume an unfinished one of theirs, with their results.
+        is_finished = tables.evaluations.c.score.is_not(None)
+        queries[tables.evaluations] = tables.evaluations.select().where(is_finished | IS_ATTEMPT)
     return queries
 
 
@@ -91,7 +122,7 @@ def _copy_words(
         index.put(ours, {key: words[key] for key in new})
 
 
-def _rival_traces(theirs: sa.Connection, ours: sa.Connection) -> list[str]:
+def _rival_traces(theirs: sa.Connection, ours: sa.Connection, tell: Tell) -> list[str]:
     """The imported runs that we have with other spans, and keep. Their nodes must not be mixed."""
     rivals, own = [], blob_names(ours)
     for run_id, name in blob_names(theirs).items():
@@ -103,7 +134,7 @@ def _rival_traces(theirs: sa.Connection, ours: sa.Connection) -> list[str]:
         elif mine != other:
             rivals.append(run_id)
             if other - mine or is_referred_to(theirs, run_id):
-                warn_user(f"The other bank's run {run_id[:8]} has other spans, and is left out.")
+                tell(f"The other bank's run {run_id[:8]} has other spans, and is left out.")
     return rivals
 
 
@@ -112,17 +143,28 @@ def _span_ids(connection: sa.Connection, run_id: str) -> set[str]:
     return {span.id for span in found.spans} if found else set()
 
 
-def _rival_collections(theirs: sa.Connection, ours: sa.Connection) -> set[str]:
+def _rival_collections(theirs: sa.Connection, ours: sa.Connection, tell: Tell) -> set[str]:
     """Those that we have too, to which they would add. Our agents answer from ours."""
     passages = sa.select(_chunks.c.collection, _chunks.c.number)
     own = set(map(tuple, ours.execute(passages)))
     added = {name for name, _ in set(map(tuple, theirs.execute(passages))) - own}
     for name in sorted(rivals := added & {name for name, _ in own}):
-        warn_user(f"The other bank's collection {name!r} differs from this one's, and is left out.")
+        tell(f"The other bank's collection {name!r} differs from this one's, and is left out.")
     return rivals
 
 
-def _dataset_rows(theirs: sa.Connection, ours: sa.Connection, settings: bool) -> list[Row]:
+def _rival_templates(theirs: sa.Connection, ours: sa.Connection, tell: Tell) -> set[str]:
+    """Those whose names mean another form here. That may be one that oxynb ships."""
+    own, other = all_templates(ours), all_templates(theirs)
+    defined = own.keys() & set(theirs.scalars(sa.select(_templates.c.name)))
+    for name in sorted(rivals := {name for name in defined if own[name] != other[name]}):
+        tell(f"The other bank's template {name!r} differs from this one's, and is left out.")
+    return rivals
+
+
+def _dataset_rows(
+    theirs: sa.Connection, ours: sa.Connection, settings: bool, tell: Tell
+) -> list[Row]:
     """What a name means here stays as it is, so other content under it gets a name of its own."""
     own = set(map(tuple, ours.execute(sa.select(_datasets.c.name, _datasets.c.digest))))
     found: list[Row] = []
@@ -131,9 +173,7 @@ def _dataset_rows(theirs: sa.Connection, ours: sa.Connection, settings: bool) ->
         if not settings and (name, row["digest"]) not in own and any(name == n for n, _ in own):
             name = f"{name}-merged"
             if (name, row["digest"]) not in own:
-                warn_user(
-                    f"The other bank's dataset {row['name']!r} differs, and is added as {name!r}."
-                )
+                tell(f"The other bank's dataset {row['name']!r} differs, and is added as {name!r}.")
         found.append({**row, "name": name})
     return found
 
@@ -170,7 +210,10 @@ def _renumber(
 
 
 def write_copy(source: Database, file: Path) -> int:
-    with replacing(file) as draft, contextlib.closing(SQLite(draft, derive)) as copy:
-        runs = merge(source, copy, settings=True)
-        copy.stand_alone()
+    """It is made on a local disk, since `file` may be on a mount where SQLite cannot write."""
+    with replacing(file) as draft, tempfile.TemporaryDirectory(prefix="oxybank-") as folder:
+        with contextlib.closing(SQLite(Path(folder, FILE_NAME), derive)) as copy:
+            runs = merge(source, copy, settings=True)
+            copy.stand_alone()
+        shutil.copyfile(copy.file, draft)
     return runs

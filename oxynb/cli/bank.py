@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from oxynb.bank import flags
 from oxynb.bank.flags import values
-from oxynb.base.errors import InvalidValue, NotFound, OxyError
-from oxynb.base.secrets import redact
+from oxynb.base.errors import InvalidValue, NotFound
 from oxynb.cli.terminal import say
 from oxynb.records.values import as_text, excerpt
 
@@ -75,14 +75,19 @@ def _export(args: Args) -> None:
 
 def _merge(args: Args) -> int:
     """Add what other banks hold, with no duplicates."""
-    bank, status = _bank(args, create=True), 0
-    for place in args.others:
-        try:
-            say(f"{redact(place)}: {bank.merge(place, settings=args.settings):,} new runs.")
-        except OxyError as error:  # one student's broken file should not hold up the rest
-            say(redact(f"{place}: not merged. {error}"))
-            status = 2
-    return status
+    say(report := _bank(args, create=True).merge_all(*args.others, settings=args.settings))
+    return 2 if report.problems else 0
+
+
+def _progress(args: Args) -> None:
+    """Show who has passed which exercise, and save the table if a file is named."""
+    progress = _bank(args).progress(args.students)
+    table = repr(progress)
+    if not "✓".encode(sys.stdout.encoding or "utf-8", "ignore"):  # or each sign would be a "?"
+        table = table.translate(str.maketrans("✓✗·", "+x."))
+    say(table)
+    if args.file is not None:
+        say(progress.to_csv(args.file, force=args.force))
 
 
 def _prune(args: Args) -> None:
@@ -97,7 +102,7 @@ def _check(args: Args) -> None:
 
 
 def register(commands: Any) -> None:
-    bank = commands.add_parser("bank", help="list, import, export, merge and prune")
+    bank = commands.add_parser("bank", help="list, import, export, merge, prune, and show progress")
     actions = bank.add_subparsers(title="actions", metavar="ACTION", required=True)
 
     def action(act: Callable[[Args], Any], shared: flags.Flags = ()) -> argparse.ArgumentParser:
@@ -126,9 +131,22 @@ def register(commands: Any) -> None:
     exporting.add_argument("file")
     exporting.add_argument("--name", metavar="COMPONENT", help="keep to one component")
     merging = action(_merge)
-    merging.add_argument("others", nargs="+", metavar="BANK", help="a folder, a file or a URL")
+    merging.add_argument(
+        "others",
+        nargs="+",
+        metavar="BANK",
+        help="a folder, a file, a URL or a quoted pattern with *",
+    )
     merging.add_argument(
         "--settings", action="store_true", help="take its rules, scopes, cache and promotions too"
+    )
+    table_of_class = action(_progress)
+    table_of_class.add_argument("file", nargs="?", metavar="FILE.csv")
+    table_of_class.add_argument(
+        "--students", nargs="+", metavar="NAME", help="default: all who have run a check"
+    )
+    table_of_class.add_argument(
+        "--force", action="store_true", help="replace a file that is no earlier export"
     )
     action(_prune, flags.PRUNE_FLAGS)
     action(_check)

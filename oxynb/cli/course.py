@@ -8,10 +8,8 @@ import shlex
 from pathlib import Path
 from typing import Any
 
+from oxynb.bank.lessons import lesson_files
 from oxynb.base.errors import InvalidValue, OxyError
-
-_PACKAGE = Path(__file__).parents[1]
-_PLACES = (_PACKAGE / "course", _PACKAGE.parent / "notebooks")  # when installed; in a checkout
 
 
 def register(commands: Any) -> None:
@@ -21,8 +19,7 @@ def register(commands: Any) -> None:
 
 
 def _copy(args: argparse.Namespace) -> None:
-    lessons = next(filter(None, (sorted(place.glob("*.ipynb")) for place in _PLACES)), None)
-    if lessons is None:
+    if not (lessons := lesson_files()):
         raise OxyError("This copy of oxynb came without its course. Install oxynb again.")
     folder, copied, kept = Path(args.folder).expanduser(), 0, []
     try:

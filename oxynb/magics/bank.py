@@ -17,6 +17,7 @@ _ACTIONS = {
     "import": "FILE…",
     "export": "FILE",
     "merge": "BANK…",
+    "progress": "[FILE.csv]",
     "tag": "RUN TAG…",
     "delete": "RUN…",
     "prune": "",
@@ -31,11 +32,13 @@ _ACTIONS = {
     *TRACE_FLAGS,
     *EXPORT_FLAGS,
     *PRUNE_FLAGS,
+    flag("--students", nargs="+", metavar="NAME", help="progress: the class list"),
     example="%oxy bank\n%oxy bank --status failed --text refund\n%oxy bank import logs.jsonl\n"
-    "%oxy bank export train.jsonl --format sft\n%oxy bank prune --days 30",
+    "%oxy bank export train.jsonl --format sft\n%oxy bank prune --days 30\n"
+    "%oxy bank merge /home/*/course/.oxybank\n%oxy bank progress",
 )
 def browse(cell: Cell) -> None:
-    """Open the bank's workbench, or a run; or import, export, merge, tag, delete or prune."""
+    """Open the workbench or a run; import, export, merge, tag, delete, prune or show progress."""
     action, words = cell.args.run, cell.args.words
     if action is None:
         filters: Any = values(cell.args, FILTER_FLAGS)
@@ -48,8 +51,13 @@ def browse(cell: Cell) -> None:
     elif action == "export" and len(words) == 1:
         print(bank().export(words[0], name=cell.args.name, **values(cell.args, EXPORT_FLAGS)))
     elif action == "merge" and words:
-        for place in words:
-            print(f"{place}: {bank().merge(place):,} new runs.")
+        if not (merged := bank().merge_all(*words)).runs:
+            raise InvalidValue(repr(merged))
+        print(merged)
+    elif action == "progress" and len(words) <= 1:
+        display(progress := bank().progress(cell.args.students))
+        if words:
+            print(progress.to_csv(words[0], force=cell.args.force))
     elif action == "tag" and len(words) > 1:
         bank().tag(find_run(cell.shell, words[0]), *words[1:])
     elif action == "delete" and words:

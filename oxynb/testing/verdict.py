@@ -6,11 +6,15 @@ import html
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from oxynb.base.errors import Failure, InvalidValue, OxyError
+from oxynb.bank.bank import Bank
+from oxynb.bank.lessons import Exercise, identify
+from oxynb.base import registry
+from oxynb.base.errors import Failure, InvalidValue, OxyError, warn_user
 from oxynb.llms.practice.model import PracticeLLM
 from oxynb.records.node import Status
 from oxynb.runtime.components import DEFAULT_MODEL
 from oxynb.runtime.run import Run
+from oxynb.store.attempts import record_attempt
 from oxynb.testing.conditions import Condition, check_status
 
 Finding = tuple[str, str | None]  # a claim, and its fault if it has one
@@ -64,6 +68,7 @@ def check(
     hint: str = "",
     status: Status | None = "done",
     control: bool = False,
+    exercise: str | None = None,
 ) -> Verdict:
     """Judge an exercise. Nothing that a learner did, or has yet to do, makes this raise.
 
@@ -73,11 +78,38 @@ def check(
 
     With `control`, if the check fails on a real model, that function is called again with the
     practice model as the default. If that passes, so does the check, and it blames the model.
+
+    The result is saved in the notebook's bank, for `Bank.progress`, if the check is one of the
+    course's or if `exercise` gives it a name.
     """
     check_status(status)
     for condition in conditions:
         if not isinstance(condition, Condition):
             raise InvalidValue(f"{condition!r} is not a condition, such as called('add').")
+    if exercise is not None and not (isinstance(exercise, str) and exercise.strip()):
+        raise InvalidValue(f"exercise= takes a name, such as 'Refunds', not {exercise!r}.")
+    verdict = _judge(run, conditions, hint, status, control)
+    if known := identify(exercise, hint):
+        _save(known, bool(verdict))
+    return verdict
+
+
+def _save(exercise: Exercise, passed: bool) -> None:
+    """Not in the run's own bank: there may be no run, or one from a system that has no bank."""
+    try:
+        if isinstance(bank := registry.find("notebook system")().bank, Bank):
+            record_attempt(bank.database, exercise.lesson, exercise.name, passed)
+    except OxyError as error:
+        warn_user(f"The result of exercise {exercise} was not saved. {error}")
+
+
+def _judge(
+    run: Run | Callable[[], Run] | None,
+    conditions: tuple[Condition, ...],
+    hint: str,
+    status: Status | None,
+    control: bool,
+) -> Verdict:
     try:
         given = run() if callable(run) else run
     except Exception as error:
@@ -94,7 +126,7 @@ def check(
         return verdict
     if control and callable(run) and given.mas is not None:
         with given.mas.standing_in(PracticeLLM()):
-            second = check(run, *conditions, hint=hint, status=status)
+            second = _judge(run, conditions, hint, status, control=False)
         if second:
             faults = " ".join(_line(each) for each in findings if each[1] is not None)
             remark = f"Your solution is right. It was the model, {model}, that went wrong: {faults}"
