@@ -10,15 +10,6 @@ import oxynb.magics.dispatch  # noqa: F401 (it fills COMMANDS)
 from oxynb.magics.cells import SHARED
 from oxynb.magics.command import COMMANDS, Command, Flag
 
-# scripts/surface.py reads these from here.
-from scripts.public import (  # noqa: F401
-    MADE_BY_OXYNB,
-    attributes,
-    member_names,
-    public_names,
-    results,
-)
-
 PAGE = Path(__file__).parents[1] / "docs" / "reference-magics.md"
 NOTICE = "<!-- Written by scripts/reference.py. To change it, change the code and run that. -->"
 

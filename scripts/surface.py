@@ -13,7 +13,7 @@ from oxynb import MAS, Agent
 from oxynb.cli.main import parser
 from oxynb.magics.command import COMMANDS
 from oxynb.serve import create_app
-from scripts import reference
+from scripts.public import MADE_BY_OXYNB, attributes, member_names, public_names, results
 
 FILE = Path(__file__).parents[1] / "tests" / "public_surface.txt"
 HEAD = "# What programs may rely on. A word is never removed. scripts/surface.py adds new ones."
@@ -33,16 +33,16 @@ def _parameters(function: Any) -> Iterator[str]:
 
 
 def _python() -> Iterator[tuple[str, Iterator[str] | list[str]]]:
-    modules = reference.public_names()
+    modules = public_names()
     public = {value for values in modules.values() for value in values.values()}
-    for title, values in {**modules, "result": reference.results()}.items():
+    for title, values in {**modules, "result": results()}.items():
         for name, value in values.items():
-            is_made = title == "result" or name in reference.MADE_BY_OXYNB
+            is_made = title == "result" or name in MADE_BY_OXYNB
             is_error = inspect.isclass(value) and issubclass(value, BaseException)
             yield f"{title}.{name}", [] if is_made or is_error else _parameters(value)
             if inspect.isclass(value):
-                fields = reference.attributes(value) if is_made or name == "Bank" else []
-                for member in (*fields, *reference.member_names(value, public)):
+                fields = attributes(value) if is_made or name == "Bank" else []
+                for member in (*fields, *member_names(value, public)):
                     method = getattr(value, member, None)
                     takes = _parameters(method) if inspect.isroutine(method) else []
                     yield f"{title}.{name}.{member}", takes

@@ -15,7 +15,7 @@ def nothing_from_the_environment():
 
 @pytest.fixture(scope="module")
 def kernel(tmp_path_factory):
-    from tests.support.clients import Kernel  # which is slow to import
+    from tests.support.kernels import Kernel  # which is slow to import
 
     started = Kernel(tmp_path_factory.mktemp("notebook"))
     yield started

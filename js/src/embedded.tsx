@@ -17,15 +17,14 @@ let loading: Promise<Loaded> | undefined;
 /** The debugger inside another widget. It is a bundle of its own, which Python sends on demand. */
 export function EmbeddedDebugger({ run, why }: { run: string; why?: boolean }): JSX.Element {
   const { model } = useClient();
-  const { data, error } = useAsk("debugger", {});
-  const [script = "", style] = data ?? [];
+  const { data: script, error } = useAsk("debugger", {});
   const place = useRef<HTMLDivElement>(null);
   useEffect(() => {
-    if (!data) return;
+    if (!script) return;
     let open = true;
     let release = (): void => {};
     const own: Model = {
-      get: () => ({ mode: "run", run, why, key: "embedded" }),
+      get: () => ({ mode: "run", run, why, key: "embedded", hasPicture: true }),
       send: (message) => model.send(message),
       on: (event, hear) => model.on(event, (message: Incoming) => open && hear(message)),
     };
@@ -41,11 +40,10 @@ export function EmbeddedDebugger({ run, why }: { run: string; why?: boolean }): 
       open = false;
       release();
     };
-  }, [data, run]);
+  }, [script, run]);
   return (
     <>
       <Problem text={error} />
-      {data && <style>{style}</style>}
       <div class="oxy-embedded">
         <div ref={place} />
       </div>

@@ -31,7 +31,7 @@ export interface Results {
   contents: BankContents;
   conversation: Transcript;
   current: AnnotatingState;
-  debugger: [string, string];
+  debugger: string;
   decide: AnnotatingState;
   definition: Record<string, string>;
   delete: null;
@@ -549,6 +549,7 @@ export interface NodeRow {
   parent: number | null;
   name: string;
   kind: string;
+  model: string;
   status: Status;
   phase: Phase | null;
   started: number;

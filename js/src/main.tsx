@@ -27,4 +27,4 @@ function Page({ view }: { view: Exclude<View, { mode: "bank" }> }): JSX.Element 
   }
 }
 
-export default widgetOf("widget", Page);
+export default widgetOf(Page);

@@ -6,7 +6,7 @@ import type { Results, Update } from "./generated";
 export type Replies = Results & { picture: Record<string, string> | null };
 export type Request = keyof Replies;
 
-export type View = { key: string } & (
+export type View = { key: string; hasPicture: boolean } & (
   | { mode: "run"; run: string; why?: boolean }
   | { mode: "bank" }
   | { mode: "topology" }

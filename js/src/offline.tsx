@@ -23,7 +23,7 @@ function unpack(table: unknown[]): Answers {
 function recorded(run: string, answers: Answers): Model {
   let hear: (message: Incoming) => void;
   return {
-    get: () => ({ key: run, mode: "run", run }),
+    get: () => ({ key: run, hasPicture: false, mode: "run", run }),
     on: (_, listener) => (hear = listener),
     send(message: { id?: string; request?: string; arguments?: { number?: number } }): void {
       const { id, request } = message;

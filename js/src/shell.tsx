@@ -1,12 +1,16 @@
 import { type JSX, render } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import { Client, ClientContext } from "./client";
-import { keepFocusWithin } from "./focus";
+import { isTypingOutside, keepFocusWithin } from "./focus";
 import type { Model, View } from "./model";
 import { keepPictureCurrent } from "./picture";
 import { holdInView } from "./scroll";
 
 type PageOf<V> = (props: { view: V }) => JSX.Element | null;
+
+/** The second rule only closes the gap that JupyterLab leaves. A browser may not know `:has`. */
+const hiding = (picture: string): string =>
+  `${picture}{display:none!important}.jp-OutputArea-child:has(${picture}){display:none!important}`;
 
 function App({
   client,
@@ -18,25 +22,23 @@ function App({
   Page: PageOf<View>;
 }): JSX.Element {
   const connected = client.connected.value;
-  const picture = `.oxy-static-${view.key}`;
+  const shown = connected || !view.hasPicture; // until then, the picture stands in for it
   const root = useRef<HTMLDivElement>(null);
   const waits = client.waits.value;
   // Run All scrolls to the last cell, from where a waiting one would look like a hang.
   useEffect(() => {
-    if (!connected || !waits || document.activeElement?.closest(".cm-editor")) return;
+    if (!connected || !waits || isTypingOutside(root.current!)) return;
     return holdInView(root.current!);
   }, [connected, waits]);
   return (
     <div
       ref={root}
-      class={connected ? "oxy tex2jax_ignore mathjax_ignore" : undefined}
-      hidden={!connected}
+      class={shown ? "oxy tex2jax_ignore mathjax_ignore" : undefined}
+      hidden={!shown}
       data-lm-suppress-shortcuts="true"
       onKeyDown={(event) => event.stopPropagation()}
     >
-      {connected && (
-        <style>{`${picture},.jp-OutputArea-child:has(${picture}){display:none!important}`}</style>
-      )}
+      {connected && <style>{hiding(`.oxy-static-${view.key}`)}</style>}
       <ClientContext.Provider value={client}>
         <Page view={view} />
       </ClientContext.Provider>
@@ -53,7 +55,7 @@ function App({
 
 /** What anywidget loads: a widget that draws this page once Python has answered. */
 export const widgetOf =
-  <V,>(kind: string, Page: PageOf<V>) =>
+  <V,>(Page: PageOf<V>) =>
   () => {
     let client: Client;
     return {
@@ -62,7 +64,6 @@ export const widgetOf =
         keepPictureCurrent(client);
       },
       render({ model, el }: { model: Model; el: HTMLElement }): () => void {
-        el.classList.add(`oxy-in-${kind}`); // where its styles apply
         const detach = client.attach();
         const release = keepFocusWithin(el);
         render(<App client={client} view={model.get("view")} Page={Page as PageOf<unknown>} />, el);

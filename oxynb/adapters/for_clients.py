@@ -23,6 +23,7 @@ from oxynb.adapters.forms.responses import ResponsesForm
 from oxynb.adapters.model_calls import as_data, without_login
 from oxynb.adapters.streams import StreamedModel
 from oxynb.adapters.watch import Place
+from oxynb.base.libraries import http_library_of
 from oxynb.records.messages import Reply, text_of
 
 _FORMS: dict[str, Form] = {
@@ -55,7 +56,7 @@ class ClientCall(StreamedModel):
 
     def __init__(self, place: Place, original: Original, form: Form) -> None:
         self._client = client = original.instance
-        self._form = form
+        self._form, self._http = form, http_library_of(client._client)
         options = original.argument(1, "options").model_copy()
         self._cast_to = client._maybe_override_cast_to(original.argument(0, "cast_to"), options)
         self._options, self._is_stream = options, original.kwargs.get("stream", False)
@@ -88,7 +89,7 @@ class ClientCall(StreamedModel):
         """The call that only fetches."""
         headers = {name: value for name, value in (options.headers or {}).items() if name != _RAW}
         options = options.model_copy(update={"headers": headers})
-        return self.original.replacing(0, "cast_to", httpx2.Response).replacing(
+        return self.original.replacing(0, "cast_to", self._http.Response).replacing(
             1, "options", options
         )
 
@@ -161,26 +162,26 @@ class ClientCall(StreamedModel):
         if not self._is_stream:
             return self._parsed(self._whole(self.call()))
         next(pieces := self.pieces())
-        return self._parsed(self._response(stream=_Bytes(pieces, self._form)))
+        return self._parsed(self._response(stream=_bytes(self._http, pieces, self._form)))
 
     async def arespond(self) -> Any:
         self._is_async = True
         if not self._is_stream:
             return await self._parsed(self._whole(await self.acall()))
         await anext(pieces := self.apieces())
-        return await self._parsed(self._response(stream=_AsyncBytes(pieces, self._form)))
+        return await self._parsed(self._response(stream=_abytes(self._http, pieces, self._form)))
 
     def _whole(self, body: Json) -> Any:
         is_as_fetched = self._made is not None and body is self._made[1]
         return self._fetched if is_as_fetched else self._response(content=json.dumps(body))
 
-    def _response(self, **body: Any) -> httpx2.Response:
-        asked, headers = httpx2.Request("POST", f"{self.server}{self._options.url}"), {}
+    def _response(self, **body: Any) -> Any:
+        asked, headers = self._http.Request("POST", f"{self.server}{self._options.url}"), {}
         if (fetched := self._fetched) is not None:
             asked = fetched.request
             headers = {k: v for k, v in fetched.headers.items() if k not in _OF_THE_BYTES}
         headers["content-type"] = "text/event-stream" if self._is_stream else "application/json"
-        response = httpx2.Response(200, headers=headers, request=asked, **body)
+        response = self._http.Response(200, headers=headers, request=asked, **body)
         response.elapsed = datetime.timedelta(0)
         return response
 
@@ -210,26 +211,26 @@ def _encoded(payload: Json) -> bytes:
     return f"{name}data: {json.dumps(payload)}\n\n".encode()
 
 
-class _Bytes(httpx2.SyncByteStream):
-    def __init__(self, pieces: Generator[Json], form: Form) -> None:
-        self._pieces, self._form = pieces, form
+def _bytes(http: Any, pieces: Generator[Json], form: Form) -> Any:
+    class Bytes(http.SyncByteStream):  # type: ignore[misc]
+        def __iter__(self) -> Iterator[bytes]:
+            yield from map(_encoded, pieces)
+            yield form.last_event
 
-    def __iter__(self) -> Iterator[bytes]:
-        yield from map(_encoded, self._pieces)
-        yield self._form.last_event
+        def close(self) -> None:
+            pieces.close()
 
-    def close(self) -> None:
-        self._pieces.close()
+    return Bytes()
 
 
-class _AsyncBytes(httpx2.AsyncByteStream):
-    def __init__(self, pieces: AsyncGenerator[Json], form: Form) -> None:
-        self._pieces, self._form = pieces, form
+def _abytes(http: Any, pieces: AsyncGenerator[Json], form: Form) -> Any:
+    class Bytes(http.AsyncByteStream):  # type: ignore[misc]
+        async def __aiter__(self) -> AsyncIterator[bytes]:
+            async for piece in pieces:
+                yield _encoded(piece)
+            yield form.last_event
 
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        async for piece in self._pieces:
-            yield _encoded(piece)
-        yield self._form.last_event
+        async def aclose(self) -> None:
+            await pieces.aclose()
 
-    async def aclose(self) -> None:
-        await self._pieces.aclose()
+    return Bytes()

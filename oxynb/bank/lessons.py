@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import contextlib
 import functools
 import json
@@ -19,7 +18,6 @@ class Exercise(NamedTuple):
     name: str  # "4.2" in the course; any text for a teacher's own
     lesson: str = ""  # such as "4. The debugger and forks"
     title: str = ""
-    hint: str = ""
 
     def __str__(self) -> str:
         return f"{self.name} {self.title}".rstrip()
@@ -40,17 +38,8 @@ def course_exercises() -> dict[str, Exercise]:
     return found
 
 
-def identify(name: str | None, hint: str) -> Exercise | None:
-    """The exercise that a check is for, if it is for any.
-
-    The course's checks are known by their hints, since not every front end tells the kernel
-    which notebook and cell it is running.
-    """
-    if name is not None:
-        return course_exercises().get(name, Exercise(name))
-    if not hint:
-        return None
-    return next((each for each in course_exercises().values() if each.hint == hint), None)
+def exercise_named(name: str) -> Exercise:
+    return course_exercises().get(name, Exercise(name))
 
 
 def _exercises_in(file: Path) -> Iterator[Exercise]:
@@ -61,13 +50,4 @@ def _exercises_in(file: Path) -> Iterator[Exercise]:
             lesson = lesson or re.match(r"# ((\d+)\. .*)", source)
             heading = re.search(r"(?m)^### (\d+)\. (.*)", source) or heading
         elif lesson and heading and "check" in cell["metadata"].get("tags", ()):
-            yield Exercise(f"{lesson[2]}.{heading[1]}", lesson[1], heading[2], _hint_in(source))
-
-
-def _hint_in(source: str) -> str:
-    call = "check(" + f"\n{source}".rpartition("\ncheck(")[2]  # what comes before may hold magics
-    with contextlib.suppress(SyntaxError, ValueError):
-        for part in ast.walk(ast.parse(call)):
-            if isinstance(part, ast.keyword) and part.arg == "hint":
-                return str(ast.literal_eval(part.value))
-    return ""
+            yield Exercise(f"{lesson[2]}.{heading[1]}", lesson[1], heading[2])

@@ -9,12 +9,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
-from oxynb.bank.lessons import Exercise, course_exercises
+from oxynb.bank.lessons import Exercise, course_exercises, exercise_named
 from oxynb.base import registry
 from oxynb.base.errors import InvalidValue, NotFound, did_you_mean, warn_user
 from oxynb.base.files import exporting, listed
-from oxynb.datasets.training.exporting import Exported
-from oxynb.datasets.training.exporting import _cell as spreadsheet_cell
+from oxynb.datasets.training.exporting import Exported, spreadsheet_cell
 from oxynb.store.attempts import Attempt
 
 State = Literal["passed", "not passed", "not tried"]
@@ -82,4 +81,4 @@ def state_of(tries: list[Attempt]) -> State:
 
 
 def columns_of(progress: Progress) -> list[Exercise]:
-    return [course_exercises().get(name, Exercise(name)) for name in progress.exercises]
+    return [*map(exercise_named, progress.exercises)]

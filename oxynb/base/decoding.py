@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import codecs
 import contextlib
+import inspect
+from typing import Any
 
 from oxynb.base.errors import warn_user
 
@@ -46,9 +48,10 @@ def _detected(content: bytes, name: str) -> str | None:
     # Lines of plain English would outvote the few that tell the encoding. UTF-16 has no such lines.
     lines = [content] if b"\0" in content else content.splitlines(keepends=True)
     telling = b"".join(line for line in lines if b"\0" in line or not line.isascii())
-    guesses = chardet.detect_all(
-        telling, include_encodings=_USUAL, no_match_encoding=None, ignore_threshold=True
-    )
+    options: dict[str, Any] = {"include_encodings": _USUAL, "no_match_encoding": None}
+    if "no_match_encoding" not in inspect.signature(chardet.detect_all).parameters:
+        options = {"should_rename_legacy": True}  # chardet 5, which Colab pins
+    guesses = chardet.detect_all(telling, ignore_threshold=True, **options)
     # A few accents fit several encodings about as well. Then the commonest is the best bet.
     best = max(guesses, key=lambda g: g["confidence"] * (1 + (g["encoding"] == "Windows-1252")))
     encoding = best["encoding"]

@@ -116,8 +116,18 @@ class Failure(str):
 
     @classmethod
     def of(cls, error: BaseException, component: str, fatal: bool = False) -> Failure:
+        """This never raises: whoever waits for a failed call must hear that it has ended."""
         if isinstance(error, CallError):
             return error.failure
+        fatal = fatal or isinstance(error, LimitError)
+        try:
+            return cls._described(error, component, fatal)
+        except Exception as second:
+            said = f"Its details could not be recorded, because of a {type(second).__name__}."
+            return cls(type(error).__name__, said, component=component, fatal=fatal)
+
+    @classmethod
+    def _described(cls, error: BaseException, component: str, fatal: bool) -> Failure:
         trace = tracebacks.TracebackException.from_exception(error)
         own = [frame for frame in trace.stack if not frame.filename.startswith(_LIBRARY_FOLDERS)]
         where = ""
@@ -131,7 +141,7 @@ class Failure(str):
             _shorten(redact(full)),
             redact(where),
             component,
-            fatal or isinstance(error, LimitError),
+            fatal,
         )
 
 

@@ -22,7 +22,7 @@ _EXTRAS = {
     ),
     "finetune": (
         "trl",
-        "trl>=1.21",
+        "trl>=0.29",
         "llguidance>=1.0",
         "transformers>=5.15",
         "torch>=2.7",

@@ -20,3 +20,10 @@ def loaded(name: str) -> Any:
 
 def is_a(value: object, *classes: str) -> bool:
     return any((kind := loaded(name)) and isinstance(value, kind) for name in classes)
+
+
+def http_library_of(value: object) -> Any:
+    """The module that a client or a response is from. Older model SDKs use httpx, not httpx2."""
+    return sys.modules[
+        "httpx" if is_a(value, "httpx.Response", "httpx._client.BaseClient") else "httpx2"
+    ]

@@ -20,3 +20,15 @@ def register(places: Mapping[str, str]) -> None:
 
 def find(name: str) -> Any:
     return pkgutil.resolve_name(_places[name])
+
+
+class HasView:
+    """An object that draws itself in a notebook. Jupyter calls one method, and marimo the other."""
+
+    __slots__ = ()
+
+    def _ipython_display_(self) -> None:
+        raise NotImplementedError
+
+    def _display_(self) -> Any:
+        return find("marimo output")(self._ipython_display_)

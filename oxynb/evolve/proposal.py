@@ -32,7 +32,7 @@ class Candidate:
 
 
 @dataclass(eq=False, repr=False)
-class Proposal:
+class Proposal(registry.HasView):
     """Candidate 0 is the system as it was. `before` and `after` are on data that chose nothing."""
 
     name: str

@@ -59,7 +59,7 @@ def item_fields(item: Item) -> dict[str, Any]:
 
 
 @dataclass(eq=False, repr=False)
-class Report:
+class Report(registry.HasView):
     """What `evaluate` found: a row for each run, and figures over all of them."""
 
     name: str
@@ -276,7 +276,7 @@ def _part(report: Report, rows: list[Row], data: str) -> Report:
     return replace(report, data=data, planned=len(rows), rows=rows, carried_over=0)
 
 
-class Difference:
+class Difference(registry.HasView):
     """Two reports on the same items. `fixed` and `broke` hold pairs of rows: before and after."""
 
     def __init__(

@@ -21,7 +21,7 @@ from oxynb.store.tagging import EVALUATION, tagged
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TriedTurn:
+class TriedTurn(registry.HasView):
     """The `recorded` node of the run `original`, and the live `run` that took the same turn.
 
     `notes` say how the two were asked differently. Display it to see both replies side by side.

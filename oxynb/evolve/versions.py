@@ -66,7 +66,7 @@ def prompts(mas: MAS, name: str) -> Versions:
     return Versions(mas, target_of(mas, name, (*PARTS, *STAND_INS)))
 
 
-class Versions(Sequence[Version]):
+class Versions(Sequence[Version], registry.HasView):
     """Oldest first. A promoted version holds until the component's own text is edited."""
 
     def __init__(self, mas: MAS, target: Target) -> None:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from oxynb.base import credentials, secrets, threads
 from oxynb.base.errors import InvalidValue, ModelError
+from oxynb.base.libraries import http_library_of
 from oxynb.llms import faults
 from oxynb.llms.addresses import Address
 from oxynb.llms.protocols.reading import Json
@@ -113,8 +114,7 @@ class Endpoint:
     async def post(self, path: str, body: Json) -> AsyncGenerator[Json]:
         """The JSON objects of the response, as they arrive."""
         (sdk, client), url = await self._connect(), self.server + path
-        import httpx2
-
+        broken: type[Exception] | tuple[()] = ()
         try:
             # Unlike create(), post() does not spend time transforming every message again.
             stream = await client.post(
@@ -124,6 +124,7 @@ class Endpoint:
                 stream=True,
                 stream_cls=sdk.AsyncStream[object],
             )
+            broken = http_library_of(stream.response).HTTPError
             async with (
                 contextlib.aclosing(stream.response),
                 contextlib.aclosing(stream.response.aiter_bytes()) as chunks,
@@ -142,7 +143,7 @@ class Endpoint:
                 "Check that the server is running, and that the base URL is right.",
                 transient=True,
             ) from None
-        except httpx2.HTTPError:
+        except broken:
             raise ModelError(f"The reply from {url} broke off.", transient=True) from None
 
     async def ask(self, path: str, body: object = None) -> Any:

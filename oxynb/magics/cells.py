@@ -15,6 +15,7 @@ from oxynb.base.credentials import is_variable_name
 from oxynb.base.errors import Failure, InvalidValue, did_you_mean
 from oxynb.magics.command import Cell, flag, identifier
 from oxynb.magics.notebook import current
+from oxynb.notebook.hosts import current_host
 from oxynb.runtime.mas import MAS
 from oxynb.runtime.oxy import Oxy, ToolOptions
 from oxynb.runtime.revisions import Promoted, own_text
@@ -78,12 +79,12 @@ def refuse(cell: Cell, why: str, *flags: str) -> None:
 
 
 def from_environment(variable: str) -> str:
-    if variable not in os.environ:
-        shown = variable if variable.isupper() and is_variable_name(variable) else "of that name"
-        raise InvalidValue(
-            f"There is no environment variable {shown}. Set it, then run this again."
-        )
-    return FromEnvironment(os.environ[variable], variable)
+    if variable in os.environ:
+        return FromEnvironment(os.environ[variable], variable)
+    if is_variable_name(variable) and (stored := current_host().secret(variable)):
+        return FromEnvironment(stored, variable)
+    shown = variable if variable.isupper() and is_variable_name(variable) else "of that name"
+    raise InvalidValue(f"There is no environment variable {shown}. Set it, then run this again.")
 
 
 def headers(cell: Cell) -> dict[str, str] | None:

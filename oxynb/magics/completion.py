@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from IPython.core.completer import CompletionContext, SimpleCompletion, context_matcher
+from IPython.core import completer
+from IPython.core.error import TryNext
 from IPython.core.interactiveshell import InteractiveShell
 
 from oxynb.base.errors import InvalidValue
@@ -20,22 +21,31 @@ _LINE = re.compile(r"\s*%%?oxy\s+(.*)")
 
 
 def register(shell: InteractiveShell) -> None:
-    @context_matcher(identifier="oxynb", priority=200)  # type: ignore[untyped-decorator]
-    def matcher(context: CompletionContext) -> dict[str, Any]:
-        line, word = _LINE.fullmatch(context.text_until_cursor), context.token
+    def offered(text: str, word: str) -> dict[str, str]:
+        line = _LINE.fullmatch(text)
         try:
             before = split(line[1].removesuffix(word)) if line else None
         except InvalidValue:  # the cursor is inside a quote
             before = None
-        offered = {} if before is None else _candidates(before, word, shell.user_ns)
-        found = [
-            SimpleCompletion(text, type=t) for text, t in offered.items() if text.startswith(word)
-        ]
-        return {"completions": found, "suppress": bool(found)}
+        found = {} if before is None else _candidates(before, word, shell.user_ns)
+        return {text: label for text, label in found.items() if text.startswith(word)}
 
+    def unlabelled(_: InteractiveShell, event: Any) -> list[str]:
+        if found := offered(event.text_until_cursor, event.symbol):
+            return [*found]
+        raise TryNext
+
+    def labelled(context: completer.CompletionContext) -> dict[str, Any]:
+        found = offered(context.text_until_cursor, context.token).items()
+        completions = [completer.SimpleCompletion(text, type=label) for text, label in found]
+        return {"completions": completions, "suppress": bool(found)}
+
+    if not hasattr(completer, "context_matcher"):  # before IPython 8.6
+        shell.set_hook("complete_command", unlabelled, re_key=_LINE.pattern)
+        return
     matchers = shell.Completer.custom_matchers
     matchers[:] = [m for m in matchers if getattr(m, "matcher_identifier", "") != "oxynb"]
-    matchers.append(matcher)
+    matchers.append(completer.context_matcher(identifier="oxynb", priority=200)(labelled))
 
 
 def _candidates(before: list[str], word: str, variables: Mapping[str, Any]) -> dict[str, str]:

@@ -29,7 +29,7 @@ from oxynb.magics.cells import (
 from oxynb.magics.command import Cell, command, flag, names, variable
 from oxynb.magics.lookup import EXAMPLE_FLAGS, bank, find_examples
 from oxynb.magics.notebook import current
-from oxynb.notebook.cell import identity
+from oxynb.notebook.hosts import current_host
 from oxynb.runtime.debug.breakpoints import check_target
 from oxynb.runtime.mount import Mount
 from oxynb.tools.function import Tool
@@ -223,7 +223,7 @@ def aspect(cell: Cell) -> None:
         raise InvalidValue(
             "An aspect is `async def name(call, proceed)`, or a value such as Budget(tokens=1000)."
         ) from None
-    mas, here = current(), identity()[0]
+    mas, here = current(), current_host().place().cell
     name = cell.args.name or getattr(made, "__name__", None)
     if name is None:  # another cell's guard of the same class must not be replaced unasked
         taken = {a.name for a in mas.aspects if isinstance(a, NamedAspect) and a.origin != here}

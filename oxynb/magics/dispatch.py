@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import itertools
+import linecache
 import pkgutil
 import re
 
@@ -76,7 +77,10 @@ def register(shell: InteractiveShell) -> None:
             raise MagicError("Interrupted.") from None
 
     def name_source(filename: str) -> str:
-        return " ".join(shell.compile.format_code_name(filename) or [filename])
+        if hasattr(shell.compile, "format_code_name"):
+            return " ".join(shell.compile.format_code_name(filename) or [filename])
+        # IPython 7 knows which files are cells, but not their numbers.
+        return "Cell" if filename in getattr(linecache, "_ipython_cache", ()) else filename
 
     shell.register_magic_function(oxy, "line_cell")
     shell.input_transformers_cleanup.append(_keep_from_ipython)

@@ -18,8 +18,8 @@ from oxynb.magics.command import Cell, command, flag, variable
 from oxynb.magics.lookup import find_data
 from oxynb.magics.notebook import current
 from oxynb.magics.scoring import SCORING, all_scorers, one_scorer
-from oxynb.notebook.cell import history as cell_history
 from oxynb.notebook.evolution import showing_live
+from oxynb.notebook.hosts import current_host
 from oxynb.runtime.components import DEFAULT_MODEL
 from oxynb.views.evolution.prompts import as_cell
 
@@ -109,7 +109,8 @@ def history(cell: Cell) -> None:
         print(f"{now} runs now{', as it is defined' * (now == versions.defined)}.")
     elif args.cell:
         text = versions.active.text
-        cell.shell.set_next_input(as_cell(versions.target, text, cell_history()) or f"{text!r}")
+        source = as_cell(versions.target, text, current_host().history())
+        cell.shell.set_next_input(source or f"{text!r}")
     else:
         display(versions)
 

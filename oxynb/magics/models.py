@@ -19,7 +19,7 @@ from oxynb.llms.served import TOOL_MODES, ServedLLM
 from oxynb.magics import cells
 from oxynb.magics.cells import HEADERS, SHARED, given, options, refuse
 from oxynb.magics.command import Cell, command, flag, json_or, names, variable
-from oxynb.notebook.cell import is_headless
+from oxynb.notebook.hosts import current_host
 from oxynb.runtime.components import DEFAULT_MODEL
 from oxynb.runtime.oxy import Oxy
 from oxynb.share.secrecy import FromEnvironment
@@ -66,8 +66,8 @@ _typed_keys: dict[tuple[str | None, str], str] = {}  # in memory only, by variab
 def llm(cell: Cell) -> None:
     """Define a model. Agents use the one named default, unless told otherwise.
 
-    A key is read from the environment, or asked for, since a magic's line is saved with the
-    notebook. With a body, its last function (messages, tools) is the model.
+    A key is read from the environment or from Colab's Secrets, or is asked for, since a magic's
+    line is saved with the notebook. With a body, its last function (messages, tools) is the model.
     """
     cells.define(_model(cell))
 
@@ -121,9 +121,12 @@ def _on_server(cell: Cell) -> ServedLLM:
     model = kind(args.name, **settings)
     if args.model.endswith(".gguf") and "api.openai.com" in model.endpoint.server:
         raise InvalidValue("--model names a model on a server. To run this file, use --local.")
-    if not model.endpoint.lacks_key or is_headless():
+    host = current_host()
+    if not model.endpoint.lacks_key or host.is_headless():
         return model
     place = model.endpoint.key_variable, model.endpoint.server
+    if place[0] and (stored := host.secret(place[0])):
+        return kind(args.name, **{**settings, "api_key": FromEnvironment(stored, place[0])})
     # Asked each time, so that a mistyped key can be mended.
     keep = ", or Enter to keep the last" if place in _typed_keys else ""
     if typed := getpass.getpass(f"The API key for {place[1]} (it is not saved{keep}): ").strip():

@@ -16,6 +16,7 @@ from oxynb.magics.command import Cell, MagicError, command, flag, json_or, sente
 from oxynb.magics.lookup import KEEP_PROMPT, RUN, bank, find_run
 from oxynb.magics.notebook import current
 from oxynb.notebook.display import show_run
+from oxynb.notebook.hosts import current_host
 from oxynb.records.snapshots import ObjectText, StandIn
 from oxynb.records.values import excerpt
 from oxynb.runtime.mas import CANCEL_PATIENCE_SECONDS, cancelled_on_interrupt
@@ -162,7 +163,7 @@ def try_turn(cell: Cell) -> None:
     original = find_run(cell.shell, args.run)
     tried = start_turn(current(), original, args.node, args.name, keep_prompt=args.keep_prompt)
     with cancelled_on_interrupt(tried.run):
-        if not hasattr(cell.shell, "kernel"):  # then it is printed, and only once
+        if not current_host().has_widgets:  # then it is printed, and only once
             tried.run.wait()
         display(keep(cell, tried))
         tried.run.wait()
@@ -174,8 +175,8 @@ def hold_for(cell: Cell, run: Run) -> None:
     """Show a run, and hold the cell for as long as that can help."""
     keep(cell, run)
     with cancelled_on_interrupt(run):
-        has_kernel = hasattr(cell.shell, "kernel")
-        widget = show_run(run) if has_kernel else None
+        has_widgets = current_host().has_widgets
+        widget = show_run(run) if has_widgets else None
         if widget is not None:
             widget.service.adopt(run)
         if cell.args.background:
@@ -186,7 +187,7 @@ def hold_for(cell: Cell, run: Run) -> None:
                 or (bool(run.paused) and not (widget and widget.is_attended()))
             )
         )
-    if not has_kernel:
+    if not has_widgets:
         show_run(run)
     if paused := run.paused:
         if not (name := cell.args.out):

@@ -1,1 +1,1 @@
-"""The host: all that touches IPython, ipykernel and ipywidgets."""
+"""All that touches a notebook: IPython, ipykernel, ipywidgets and marimo."""

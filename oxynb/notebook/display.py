@@ -6,11 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from IPython.display import display
-
 from oxynb.base.errors import InvalidValue
+from oxynb.base.registry import HasView
 from oxynb.evolve.trying import TriedTurn
-from oxynb.notebook import cell
+from oxynb.notebook.hosts import current_host
 from oxynb.notebook.widget import Widget
 from oxynb.runtime.mas import MAS
 from oxynb.runtime.run import Run
@@ -27,30 +26,32 @@ _shown: list[Widget] = []
 
 
 def show(service: Service, **view: Any) -> Widget | None:
-    if cell.kernel() is None:
-        print(service.picture()["text/plain"])
+    host = current_host()
+    if not host.has_widgets:
+        host.show(service.picture())
         service.close()
         return None
-    here, execution = cell.identity()
-    replaced = [each for each in _shown if each.cell == here and each.execution != execution]
+    here = host.place()
+    of_this_cell = (each for each in _shown if each.place.cell == here.cell)
+    replaced = [each for each in of_this_cell if each.place.execution != here.execution]
     for old in replaced or _shown[: 1 - MOST_WIDGETS]:
         _shown.remove(old)
         if replaced:
-            _stop_left_over(old.service)
+            _stop_left_over(old)
         old.close()
     service.notebook_mas = notebook_mas
-    widget = Widget(service, **view)
+    widget = Widget(host, service, **view)
     _shown.append(widget)
     widget.display()
-    cell.on_idle_interrupt(_stop_all)
+    host.prepare_for_widgets(stop=_stop_all)
     return widget
 
 
-def _stop_left_over(service: Service) -> None:
+def _stop_left_over(widget: Widget) -> None:
     """Nobody could see or resume the runs that a cell began, once its widget is gone."""
-    for run in service.own_runs:
+    for run in widget.service.own_runs:
         # With no id, this may be another cell that has the same text.
-        if run.paused or (run.status == "running" and cell.has_id()):
+        if run.paused or (run.status == "running" and widget.place.has_id):
             print(f"Stopped run {run.id[:8]}, which this cell began before. It was {run.status}.")
             run.cancel()
 
@@ -78,13 +79,13 @@ def show_turn(tried: TriedTurn) -> None:
 
 def show_graph(drawn: Graph) -> None:
     if drawn.system is None:
-        display(saved.graph(drawn), raw=True)
+        current_host().show(saved.graph(drawn))
     else:
         show(TopologyService(drawn, drawn.system), mode="topology")
 
 
 @dataclass
-class Comparison:
+class Comparison(HasView):
     left: Run
     right: Run
 

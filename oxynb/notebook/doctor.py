@@ -14,7 +14,8 @@ from oxynb.bank.bank import Bank
 from oxynb.base.errors import OxyError
 from oxynb.llms.local.model import LocalLLM
 from oxynb.llms.served import ServedLLM
-from oxynb.notebook import cell, pump
+from oxynb.notebook.hosts import current_host
+from oxynb.notebook.hosts.jupyter import Jupyter
 from oxynb.runtime.mas import MAS
 from oxynb.runtime.oxy import Oxy
 from oxynb.views.markup import escape
@@ -66,17 +67,19 @@ def _version(package: str) -> str | None:
 
 
 def _kernel() -> Finding:
-    python = f"Python {sys.version.split()[0]}"
-    if cell.kernel() is None:
+    python, host = f"Python {sys.version.split()[0]}", current_host()
+    if not host.has_widgets:
         return Finding("kernel", "note", f"{python}, outside Jupyter, so runs show as text.")
+    if not isinstance(host, Jupyter):
+        return Finding("kernel", "ok", f"{python}, in {host.name}. Buttons work between cells.")
     kernel = f"{python}, ipykernel {_version('ipykernel')}."
-    if pump.available():
+    if host.serves_while_waiting():
         return Finding("kernel", "ok", f"{kernel} Buttons work while a cell runs.")
     return Finding(
         "kernel",
         "problem",
         f"{kernel} Buttons work only once a cell has ended, so a breakpoint ends its cell. "
-        'For a kernel that is known to work: pip install "ipykernel>=6.31,<7.5"',
+        'For a kernel that is known to work: pip install "ipykernel>=6.17,<7.5"',
     )
 
 
@@ -86,6 +89,8 @@ def _widgets() -> Finding:
     from jupyter_core.paths import jupyter_path
 
     versions = f"anywidget {_version('anywidget')}, ipywidgets {_version('ipywidgets')}."
+    if (host := current_host()).name in ("Colab", "marimo"):
+        return Finding("widgets", "ok", f"{versions} {host.name} draws them itself.")
     try:
         program = next(
             p.cmdline()[0] for p in psutil.Process().parents() if _is_jupyter(p.cmdline())
@@ -103,7 +108,8 @@ def _widgets() -> Finding:
 
 
 def _is_jupyter(command: list[str]) -> bool:
-    names = ("jupyter-lab", "jupyterlab", "jupyter-notebook", "notebook", "jupyterhub-singleuser")
+    names: tuple[str, ...] = ("jupyter-lab", "jupyterlab", "jupyter-notebook", "notebook")
+    names += ("jupyterhub-singleuser", "jupyter-labhub")
     return any(Path(word).name in names for word in command[:3])
 
 

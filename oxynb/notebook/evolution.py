@@ -5,13 +5,11 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 
-from IPython.core.getipython import get_ipython
-
 from oxynb.evolve.proposal import Proposal
 from oxynb.evolve.report import Difference, Report
 from oxynb.evolve.versions import Versions
-from oxynb.notebook import cell
 from oxynb.notebook.display import show
+from oxynb.notebook.hosts import current_host
 from oxynb.notebook.widget import Widget
 from oxynb.views.evolution import prompts, services
 from oxynb.views.service import Service
@@ -26,24 +24,23 @@ def show_difference(difference: Difference) -> None:
 
 
 def _show_current(service: Service, mode: str) -> Widget | None:
-    if shell := get_ipython():
-        shell.events.register("post_run_cell", prompts.redraw_all)
+    current_host().after_each_cell(prompts.redraw_all)
     return show(service, mode=mode)
 
 
 def show_versions(versions: Versions) -> None:
-    _show_current(prompts.VersionsService(versions, cell.history()), "versions")
+    _show_current(prompts.VersionsService(versions, current_host().history()), "versions")
 
 
 def show_proposal(proposal: Proposal) -> None:
-    _show_current(prompts.ProposalService(proposal, cell.history()), "proposal")
+    _show_current(prompts.ProposalService(proposal, current_host().history()), "proposal")
 
 
 @contextlib.contextmanager
 def showing_live(proposal: Proposal) -> Iterator[None]:
     """For as long as the optimiser works on it."""
-    service = prompts.ProposalService(proposal, cell.history(), running=True)
-    shown = cell.kernel() and _show_current(service, "proposal")
+    service = prompts.ProposalService(proposal, current_host().history(), running=True)
+    shown = current_host().has_widgets and _show_current(service, "proposal")
     try:
         yield
     finally:

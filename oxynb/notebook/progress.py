@@ -4,37 +4,14 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterator
-from typing import Any
-
-from IPython.display import display
 
 from oxynb.evolve.training import Training
-from oxynb.notebook import cell
+from oxynb.notebook.hosts import current_host
 from oxynb.views.evolution.loss import loss_svg
 from oxynb.views.markup import escape
 
 _FONT = "font:13px var(--jp-ui-font-family,sans-serif)"
 _STYLE = f"display:flex;gap:10px;align-items:center;{_FONT}"
-
-
-@contextlib.contextmanager
-def _passing_output() -> Iterator[Callable[[str], None]]:
-    handles: list[Any] = []
-    shown = ""
-
-    def show(html: str) -> None:
-        nonlocal shown
-        if handles and html != shown:
-            handles[0].update({"text/html": html}, raw=True)
-        elif not handles and cell.kernel() is not None:
-            handles.append(display({"text/html": html}, raw=True, display_id=True))
-        shown = html
-
-    try:
-        yield show
-    finally:
-        for handle in handles:
-            handle.update({"text/html": "", "text/plain": ""}, raw=True)
 
 
 def _bar(title: str, done: int, total: int, remark: str) -> str:
@@ -46,7 +23,7 @@ def _bar(title: str, done: int, total: int, remark: str) -> str:
 
 @contextlib.contextmanager
 def notebook_bar(title: str) -> Iterator[Callable[[int, int, str], None]]:
-    with _passing_output() as show:
+    with current_host().passing_output() as show:
         yield lambda done, total, remark: show(_bar(title, done, total, remark))
 
 
@@ -56,5 +33,5 @@ def notebook_curve(title: str) -> Iterator[Callable[[Training], None]]:
         bar = _bar(title, len(training.losses), training.steps, str(training))
         show(f'{bar}<div style="margin-top:8px;{_FONT}">{loss_svg(training)}</div>')
 
-    with _passing_output() as show:
+    with current_host().passing_output() as show:
         yield draw

@@ -11,11 +11,16 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from IPython.core.getipython import get_ipython
+
 from oxynb.base import threads
-from oxynb.notebook.cell import kernel
 
 # The two requests let a page that is reloaded connect while the cell still runs.
 _SERVED = {"comm_open", "comm_msg", "comm_close", "comm_info_request", "kernel_info_request"}
+
+
+def kernel() -> Any:
+    return getattr(get_ipython(), "kernel", None)
 
 
 class _Pump:

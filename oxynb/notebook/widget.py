@@ -10,12 +10,10 @@ from typing import Any
 
 import anywidget
 import traitlets
-from IPython.display import display
 
-from oxynb.base import threads
 from oxynb.base.errors import OxyError
 from oxynb.base.secrets import redact
-from oxynb.notebook import cell, pump
+from oxynb.notebook.hosts.base import Host
 from oxynb.views.bundles import static_file
 from oxynb.views.requests import Json, as_json
 from oxynb.views.saved import Bundle
@@ -26,7 +24,8 @@ SILENCE_SECONDS = 20.0  # long enough to reload the page
 PING_SECONDS = 0.5
 MOST_REPLIES = 200  # to changes, which are kept so that none is made twice
 
-# With no kernel, the widget above a picture could only show an error.
+# With no kernel, JupyterLab shows an error for the widget above a picture. In another front end
+# this matches nothing, and its own notice stays.
 _HIDE_DEAD_WIDGET = (
     "<style>.jp-OutputArea-child:has(+.jp-OutputArea-child .oxy-static):not(:has(.oxy))"
     "{display:none!important}</style>"
@@ -38,16 +37,12 @@ class Widget(anywidget.AnyWidget):
     _css = traitlets.Unicode().tag(sync=True)
     view = traitlets.Dict().tag(sync=True)
 
-    def __init__(self, service: Service, **view: Any) -> None:
+    def __init__(self, host: Host, service: Service, **view: Any) -> None:
         self.key = os.urandom(6).hex()  # ties the widget to its static picture
-        view = as_json({**view, "key": self.key})
-        script, style = (static_file(f"{service.script}.{kind}") for kind in ("js", "css"))
-        # anywidget keeps one style sheet on the page for each id.
-        super().__init__(
-            _esm=script, _css=style, view=view, _anywidget_id=f"oxynb.{service.script}"
-        )
-        self.service = service
-        self.cell, self.execution = cell.identity()
+        view = as_json({**view, "key": self.key, "hasPicture": host.saves_pictures})
+        script, style = static_file(f"{service.script}.js"), static_file("widgets.css")
+        super().__init__(_esm=script, _css=style, view=view)
+        self.host, self.service, self.place = host, service, host.place()
         service.push = lambda update: self._tell({"update": update})
         self._picture: Bundle = {}
         self._pictures = 0
@@ -55,22 +50,21 @@ class Widget(anywidget.AnyWidget):
         self._this_cell = contextvars.copy_context()
         self._replies: dict[str, Json] = {}
         self._first_page: str | None = None
-        self._greeting = 0.0 if cell.is_headless() else GREETING_SECONDS
+        self._greeting = 0.0 if host.is_headless() else GREETING_SECONDS
         self._trusted_until = self._pinged = 0.0
         self.on_msg(self._hear)
         # A comm would run IPython's after-a-cell hooks for each message. matplotlib's shows and
         # closes every open figure, also one that a tool is still drawing.
         self.comm.handle_msg = self._handle_msg
-        threads.while_waiting = pump.serving
 
     def display(self) -> None:
         """Put it in the cell's output, and below it the picture that is seen with no kernel."""
-        model = {"version_major": 2, "version_minor": 0, "model_id": self.model_id}
-        display({"application/vnd.jupyter.widget-view+json": model, "text/plain": ""}, raw=True)
+        self.host.show_widget(self)
         with self._drawing:
             self.service.redraw = self.redraw
             self._picture = self.service.picture()
-            display(self._keyed_picture(), raw=True, display_id=self.key)
+            if self.host.saves_pictures:
+                self.host.show_picture(self._keyed_picture(), self.key)
 
     def redraw(self) -> None:
         """Keep what a saved notebook shows, and what a reloaded page opens, as it is now."""
@@ -80,8 +74,9 @@ class Widget(anywidget.AnyWidget):
             if self.comm is None or (picture := self.service.picture()) == self._picture:
                 return
             self._picture, self._pictures = picture, self._pictures + 1
-            update = {"raw": True, "display_id": self.key, "update": True}
-            self._this_cell.copy().run(display, self._keyed_picture(), **update)
+            if self.host.saves_pictures:
+                keyed = self._keyed_picture()
+                self._this_cell.copy().run(self.host.show_picture, keyed, self.key, replace=True)
             # A page that was reloaded ignores that update, so the widget checks that it came.
             self._tell({"picture": self._pictures})
 
@@ -100,7 +95,7 @@ class Widget(anywidget.AnyWidget):
         if now - self._pinged > PING_SECONDS:
             self._pinged = now
             self._tell({"ping": True})
-        return now < self._trusted_until and pump.available()
+        return now < self._trusted_until and self.host.serves_while_waiting()
 
     def _hear(self, _: object, message: Any, buffers: object) -> None:
         if "page" in message:

@@ -14,7 +14,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from oxynb.base import secrets, strands, threads
-from oxynb.base.errors import InvalidValue, LimitError
+from oxynb.base.errors import Failure, InvalidValue, LimitError
 from oxynb.base.secrets import redact
 from oxynb.records.node import ACTIVE, Node, Status
 from oxynb.records.run import new_run_id
@@ -143,12 +143,15 @@ class Execution:
     async def _main(self) -> None:
         run = self.run
         strands.begin(self.next_tick)
-        with contextlib.suppress(asyncio.CancelledError):
-            await self.call(None, run.name, run.originals.input)
-        assert self.root is not None and self.task is not None
-        while self.task.uncancel():
-            pass
-        self._conclude(self.root)
+        try:
+            with contextlib.suppress(asyncio.CancelledError):
+                await self.call(None, run.name, run.originals.input)
+            assert self.root is not None and self.task is not None
+            while self.task.uncancel():
+                pass
+            self._conclude(self.root)
+        except Exception as error:  # in the recording itself, and someone waits for the run
+            self._abandon(error)
         for feed in self.feeds:
             await feed.flush(feed.patience)
         del LIVE_RUNS[run.id]
@@ -175,6 +178,17 @@ class Execution:
         run.originals.output, run.originals.exception = root.output, root.exception
         run.ended, run.status = time.time(), "failed" if status == "denied" else status
         self.emit("ended", root.node)
+
+    def _abandon(self, error: Exception) -> None:
+        run = self.run
+        root = self._nodes[0] if self._nodes else self.open_node(None, run.name, "flow", None)
+        root.error = Failure.of(error, run.name)
+        for node in self._nodes[1:]:
+            if node.status in ACTIVE:
+                self.close_node(node, "cancelled")
+        self.close_node(root, "failed")
+        run.originals.exception, run.ended, run.status = error, time.time(), "failed"
+        self.emit("ended", root)
 
     def cancel(self) -> None:
         if self.task is None:

@@ -35,7 +35,7 @@ class Originals:
     request: Mapping[Any, Any] = field(default_factory=dict)  # that scope, as it was given
 
 
-class Run(RunRecord):
+class Run(RunRecord, registry.HasView):
     """One call to a MAS, with all the calls that it led to. Display it to get the debugger."""
 
     mas: MAS | None = None  # unless it was read from a bank

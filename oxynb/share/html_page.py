@@ -37,9 +37,7 @@ def write_page(run: Run, path: str | os.PathLike[str] | None) -> str:
         raise InvalidValue(
             f"A page holds {MOST_CALLS:,} calls, and this run has {len(run.nodes):,}."
         )
-    script, *styles = (
-        static_file(name, scoped=False) for name in ("offline.js", "widget.css", "offline.css")
-    )
+    script, *styles = map(static_file, ("offline.js", "widgets.css", "offline.css"))
     allowed = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     policy = f"{_NO_NETWORK}; script-src 'sha256-{allowed}'"
     record = json.dumps(_packed(_answers(run)), separators=(",", ":")).replace("<", "\\u003c")

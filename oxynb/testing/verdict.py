@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from oxynb.bank.bank import Bank
-from oxynb.bank.lessons import Exercise, identify
+from oxynb.bank.lessons import Exercise, exercise_named
 from oxynb.base import registry
 from oxynb.base.errors import Failure, InvalidValue, OxyError, warn_user
 from oxynb.llms.practice.model import PracticeLLM
@@ -79,8 +79,7 @@ def check(
     With `control`, if the check fails on a real model, that function is called again with the
     practice model as the default. If that passes, so does the check, and it blames the model.
 
-    The result is saved in the notebook's bank, for `Bank.progress`, if the check is one of the
-    course's or if `exercise` gives it a name.
+    With a name in `exercise`, the result is saved in the notebook's bank, for `Bank.progress`.
     """
     check_status(status)
     for condition in conditions:
@@ -89,8 +88,8 @@ def check(
     if exercise is not None and not (isinstance(exercise, str) and exercise.strip()):
         raise InvalidValue(f"exercise= takes a name, such as 'Refunds', not {exercise!r}.")
     verdict = _judge(run, conditions, hint, status, control)
-    if known := identify(exercise, hint):
-        _save(known, bool(verdict))
+    if exercise is not None:
+        _save(exercise_named(exercise), bool(verdict))
     return verdict
 
 

@@ -49,7 +49,7 @@ class ChatHistory(Payload):
     cut: bool
 
 
-class Chat(Service):
+class Chat(Service, registry.HasView):
     """Each message is one run, and all share a session. `runs_made` lists them."""
 
     def __init__(

@@ -44,7 +44,7 @@ class TreeRow(Payload):
 
 
 @dataclass(frozen=True)
-class Graph:
+class Graph(registry.HasView):
     """Cards in reading order. Those with one key are one box in Graphviz."""
 
     title: str
@@ -81,7 +81,7 @@ class Graph:
                 state = " · ".join(filter(None, [card.label, card.status, *card.marks]))
                 dashed = ",dashed" * bool({"reused", "cached"} & set(card.marks))
                 red = {"color": "#c62828"} if card.status in ("failed", "denied") else {}
-                text = label(card.name, state, card.detail[:48])
+                text = label(card.name, card.model, state, card.detail[:48])
                 dot.node(box, text, style=f"rounded,filled{dashed}", **red)
             if parent is not None:
                 dot.edge(boxes[self.keys[parent]], boxes[self.keys[index]])
@@ -171,6 +171,7 @@ def _calls(run: Run, most: int | None = None) -> Graph:
             rows.preview(node),
             node.status,
             tuple(label for label in node.labels if label != node.effect),
+            rows.model_of(node),
         )
         for node, depth in walk
     ]

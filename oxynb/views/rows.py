@@ -68,12 +68,19 @@ def _gist_of_step(input: dict[str, Any], output: Any) -> str:
     return as_text(said or input.get("intention"))
 
 
+def model_of(node: Node) -> str:
+    """Which model is behind a name such as "default". Empty if the card says that already."""
+    model = (node.model or "").rpartition("/")[2]
+    return "" if node.kind != "llm" or node.practice or model in node.name else model
+
+
 class NodeRow(Payload):
     def __init__(self, node: Node) -> None:
         self.number: int = node.number
         self.parent: int | None = node.parent_number
         self.name: str = node.name
         self.kind: str = node.kind
+        self.model: str = model_of(node)
         self.status: Status = node.status
         self.phase: Phase | None = node.phase
         self.started: float = node.started

@@ -164,9 +164,9 @@ class Service:
         return BoardData(self._run(run), number)
 
     @request
-    def debugger(self) -> tuple[str, str]:
-        """Its script and style. Other widgets ask when a run is first opened, and so stay small."""
-        return static_file("widget.js"), static_file("widget.css")
+    def debugger(self) -> str:
+        """Its script. Other widgets ask when a run is first opened, and so stay small."""
+        return static_file("widget.js")
 
     # Control.
 

@@ -35,6 +35,7 @@ class Card:
     detail: str
     status: str = ""
     marks: tuple[str, ...] = ()
+    model: str = ""
 
 
 def _fit(text: str, room: int) -> str:
@@ -55,7 +56,7 @@ def _card(card: Card, name: str, x: int, y: int) -> str:
     edited = " oxy-edited" * ("edited" in card.marks)
     dashed = ' stroke-dasharray="4 3"' * bool({"reused", "cached"} & set(card.marks))
     unusual = [card.status] if card.status not in ("", "done") else []
-    label = " · ".join([*unusual, *card.marks][:2]) or card.label
+    label = " · ".join([*unusual, *card.marks][:2]) or _fit(card.model, 18) or card.label
     sign = _text(x + 9, y + 18, SIGNS.get(card.status, "■"), card.status) if card.status else ""
     left = x + (25 if card.status else 10)
     return (

@@ -42,16 +42,18 @@ def attempt(mas, exercise, *, right):
     return run
 
 
-def test_each_check_of_the_course_is_known_by_a_hint_of_its_own():
+def test_each_check_of_the_course_names_its_own_exercise():
     written = [each for lesson in LESSONS for each in exercises(lesson)]
     known = list(course_exercises().values())
     assert [each.title for each in known] == [each.title for each in written]
-    assert len({each.hint for each in known} - {""}) == len(written)
+    assert [
+        k.name for k, w in zip(known, written, strict=True) if f'exercise="{k.name}"' not in w.check
+    ] == []
 
 
 def test_a_result_is_no_run_and_outlasts_deleting_and_pruning(bank, student):
     mas = student("ann", bank)
-    check(lambda: mas.run("not defined yet"), hint=course_exercises()["4.2"].hint)
+    check(lambda: mas.run("not defined yet"), exercise="4.2")
     check(None, hint="Of no exercise.")
     assert (bank.count(), bank.samples.list(), bank.annotations()) == (0, [], [])
     bank.delete(attempt(mas, "4.2", right=True))
@@ -72,8 +74,9 @@ def test_a_pass_on_the_practice_model_is_one_result(student):
         server.responses.append(whole(content="About 6."))
         model = OpenAILLM("default", model="lazy", base_url=server.url)
         mas = MAS(model, Tool(add), Agent("calc", uses=["add"]))
-        hint = course_exercises()["1.2"].hint
-        assert check(lambda: mas.run("calc", "Add 2 and 3"), called("add"), control=True, hint=hint)
+        assert check(
+            lambda: mas.run("calc", "Add 2 and 3"), called("add"), control=True, exercise="1.2"
+        )
     assert [each.passed for each in bank.progress().attempts] == [True]
 
 

@@ -18,28 +18,12 @@ def lab(server, browser):
     server.end_kernels()
 
 
-def open_in(nb, notebook, name):
-    nb.page.evaluate(
-        """async () => {
-            const last = jupyterapp.shell.currentWidget;
-            await last.sessionContext.shutdown();
-            last.dispose();
-        }"""
-    )
-    nb.file = nb.folder / name
-    nbformat.write(notebook, nb.file)
-    path = f"{nb.folder.name}/{name}"
-    nb.page.evaluate("path => void jupyterapp.commands.execute('docmanager:open', {path})", path)
-    nb.page.wait_for_function("p => jupyterapp.shell.currentWidget?.context?.path === p", arg=path)
-    nb.wait_for_kernel()
-    nb.errors.clear()
-
-
 @each_lesson
 def test_run_all_reaches_the_end_and_draws_every_widget_with_no_console_error(lab, lesson):
     notebook = quick(as_new(lesson))
     code = {n: cell.source for n, cell in enumerate(notebook.cells) if cell.cell_type == "code"}
-    open_in(lab, notebook, lesson.name)
+    lab.close()
+    lab.open(lesson.name, notebook)
     lab.run_all()
     for index, source in code.items():
         if source.startswith("%%oxy run") and "--break" in source and "--background" not in source:

@@ -36,6 +36,7 @@ def test_the_quickstart_is_paused_edited_resumed_and_forked(notebook, weights):
     expect(nb.output(1)).to_contain_text(engine, timeout=120_000)
     expect(nb.widget(asking).status).to_have_text("done", timeout=120_000)
     expect(nb.widget(asking).root).not_to_contain_text("practice")
+    expect(nb.widget(asking).root.locator(".oxy-card-model").first).to_contain_text("135M")
 
     run = nb.widget(pausing)
     run.expect_pause("default")

@@ -16,4 +16,6 @@ import pytest
 )
 def test_tab_completes(kernel, typed, completed):
     kernel("%%oxy agent calc\nAdd.", "import oxynb; first = oxynb.Run('0', 'calc')")
+    # IPython 7 adds Jedi's guesses to any list.
+    kernel("import IPython; get_ipython().Completer.use_jedi = IPython.version_info >= (8, 6)")
     assert kernel.complete(typed) == completed

@@ -463,3 +463,18 @@ def test_an_aspect_need_not_be_hashable():
 
     mas = MAS(Tool(add, aspects=[Plus(10), Plus(10)]))
     assert mas.run("add", {"a": 1, "b": 1}).output == 22
+
+
+def test_a_failure_that_cannot_be_described_still_ends_its_run(monkeypatch):
+    monkeypatch.setattr("oxynb.base.errors.name_source", None)
+    run = MAS(Tool(lambda: 1 / 0, name="divide")).start("divide", {}).wait(30)
+    assert run.status == "failed"
+    assert run.error.type == "ZeroDivisionError" and "could not be recorded" in run.error
+
+
+@pytest.mark.parametrize("step", ["open", "close", "_conclude"])
+def test_a_fault_in_the_recording_itself_fails_the_run_and_never_hangs_it(monkeypatch, step):
+    monkeypatch.setattr(f"oxynb.runtime.execution.Execution.{step}", lambda *_: 1 / 0)
+    run = calculator().start("calc", "2 + 3?").wait(30)
+    assert (run.status, run.error.type) == ("failed", "ZeroDivisionError")
+    assert [node for node in run.nodes if node.status == "running"] == []

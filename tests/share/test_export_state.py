@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from oxynb import MAS, Bank, Context, Tool
-from tests.support.clients import Kernel
+from tests.support.kernels import Kernel
 
 LOOK = "%%oxy tool\ndef look():\n    return stock"
 RESTOCK = "def restock(item, count):\n    stock[item] = stock.get(item, 0) + count"

@@ -1,4 +1,4 @@
-"""A real kernel, the real command, and the official clients."""
+"""The real command, and the official clients."""
 
 import contextlib
 import os
@@ -11,43 +11,10 @@ import mcp
 from a2a.client import ClientConfig, create_client
 from a2a.helpers import new_text_message
 from a2a.types import Role, SendMessageRequest
-from jupyter_client.manager import start_new_kernel
 
 from tests.support.parts import until
 
 OXYNB = (sys.executable, "-m", "oxynb")
-
-
-class Kernel:
-    def __init__(self, folder):
-        self.folder = folder
-        self._manager, self._client = start_new_kernel(cwd=str(folder))
-        self("%load_ext oxynb")
-
-    def __call__(self, *cells, fails=False):
-        """Runs cells, and gives what the last one printed, or its error."""
-        for number, code in enumerate(cells, 1):
-            heard = []
-            self._client.execute_interactive(code, output_hook=heard.append, timeout=100)
-            contents = [message["content"] for message in heard]
-            error = "".join("".join(each.get("traceback", ())) for each in contents)
-            assert bool(error) == (fails and number == len(cells)), error
-        return error or "".join(each.get("text", "") for each in contents)
-
-    def clear(self):
-        self(
-            "%reset -f",
-            "import oxynb\nmas = oxynb.current()\nmas.aspects.clear(); mas.app.clear()\n"
-            "for oxy in list(mas): mas.remove(oxy.name)",
-        )
-
-    def complete(self, code):
-        reply = self._client.complete(code, len(code), reply=True, timeout=100)["content"]
-        return [code[: reply["cursor_start"]] + match for match in reply["matches"]]
-
-    def stop(self):
-        self._client.stop_channels()
-        self._manager.shutdown_kernel(now=True)
 
 
 @contextlib.contextmanager

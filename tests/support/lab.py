@@ -36,7 +36,7 @@ def chromium():
 
 
 class Server:
-    def __init__(self, folder):
+    def __init__(self, folder, command=(sys.executable, "-m", "jupyterlab")):
         self.root, self.token = folder / "work", secrets.token_hex(16)
         self.root.mkdir()
         self._folders = itertools.count()
@@ -56,7 +56,7 @@ class Server:
         with (folder / "server.log").open("w") as log:
             self._process = subprocess.Popen(
                 [
-                    *(sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root"),
+                    *(*command, "--no-browser", "--allow-root"),
                     *("--ip=127.0.0.1", f"--port={port}", f"--IdentityProvider.token={self.token}"),
                     "--LabApp.expose_app_in_browser=True",
                     "--JupyterNotebookApp.expose_app_in_browser=True",
@@ -92,32 +92,69 @@ class Server:
             self._process.wait()
 
 
-class Notebook:
+def write_notebook(file, cells, kernel="python3"):
     """`cells` are code cells' sources, or a whole notebook."""
+    if isinstance(cells, list):
+        cells = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(c) for c in cells])
+    cells.metadata.kernelspec = {"name": kernel, "display_name": kernel, "language": "python"}
+    nbformat.write(cells, file)
 
-    def __init__(self, server, browser, cells, *, app="lab", kernel="python3", **window):
+
+class Notebook:
+    """It takes over the page of the closed notebook `after`, which saves loading JupyterLab."""
+
+    def __init__(
+        self, server, browser, cells, *, app="lab", kernel="python3", after=None, **window
+    ):
         if kernel == "ipykernel6" and not (TOOLS / kernel).exists():
             missing("ipykernel 6")
         self.folder = server.new_folder()
+        size = {"width": window.get("width", 1400), "height": window.get("height", 1400)}
+        if after is not None:
+            self.context, self.page, self.errors = after.context, after.page, after.errors
+            self.page.set_viewport_size(size)
+            self.open("test.ipynb", cells, kernel)
+            return
         self.file = self.folder / "test.ipynb"
-        if isinstance(cells, list):
-            cells = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(c) for c in cells])
-        cells.metadata.kernelspec = {"name": kernel, "display_name": kernel, "language": "python"}
-        nbformat.write(cells, self.file)
+        write_notebook(self.file, cells, kernel)
         self.context = browser.new_context(
-            viewport={"width": window.get("width", 1400), "height": window.get("height", 1400)},
+            viewport=size,
             color_scheme=window.get("theme", "light"),
             device_scale_factor=window.get("scale", 1),
         )
         self.page = self.context.new_page()
-        self.errors = []
-        self.page.on("pageerror", lambda error: self.errors.append(error))
+        self.errors = errors = []
+        self.page.on("pageerror", lambda error: errors.append(error))
         self.page.on("dialog", lambda dialog: dialog.accept())
         place = f"lab/workspaces/{self.folder.name}/tree" if app == "lab" else "notebooks"
         self.page.goto(f"{server.url}/{place}/{self.folder.name}/test.ipynb?token={server.token}")
         self.wait_for_kernel()
         if app == "lab":
             self.page.evaluate("jupyterapp.shell.collapseLeft()")
+
+    def open(self, name, cells, kernel="python3"):
+        self.file, path = self.folder / name, f"{self.folder.name}/{name}"
+        write_notebook(self.file, cells, kernel)
+        self.page.evaluate(
+            "path => void jupyterapp.commands.execute('docmanager:open', {path})", path
+        )
+        is_open = "path => jupyterapp.shell.currentWidget?.context?.path === path"
+        self.page.wait_for_function(is_open, arg=path)
+        self.wait_for_kernel()
+        self.errors.clear()
+
+    def close(self):
+        """End its kernel and close its tab, and leave the page open."""
+        self.page.mouse.move(0, 0)
+        self.page.evaluate(
+            """async () => {
+                for (const tab of [...jupyterapp.shell.widgets("main")]) {
+                    if (!tab.sessionContext) continue;
+                    await tab.sessionContext.shutdown();
+                    tab.dispose();
+                }
+            }"""
+        )
 
     def wait_for_kernel(self):
         self.page.wait_for_function(
@@ -179,3 +216,18 @@ class Widget:
             re.compile(f"^{name}.*{phase}")
         )
         expect(self.radiogroup("What to do")).to_be_visible()
+
+    def edit_resume_fork_and_rate(self):
+        """From the quickstart's pause. `check_edited_forked_and_rated` looks at the outcome."""
+        self.textbox("b").fill("100")
+        self.button("Resume").click()
+        expect(self.answer.locator("strong")).to_have_text("117")
+        self.node("add").click()
+        self.button("Fork here").click()
+        self.radio("Supply output").click()
+        self.textbox("Output").fill("7")
+        self.button("Start fork").click()
+        expect(self.answer.locator("strong")).to_have_text("7")
+        self.textbox("Correction").press_sequentially("42")
+        self.button("Bad").click()
+        expect(self.root.get_by_text("Saved")).to_be_visible()

@@ -27,6 +27,13 @@ def program(name):
     return shutil.which(name, path=path) or missing(name)
 
 
+def oldest_python():
+    """Of the environment in which each dependency is at its floor."""
+    found = shutil.which("python", path=TOOLS / "oldest/env/bin")
+    is_whole = (TOOLS / "oldest/env/installed-oldest").exists()
+    return found if is_whole else missing("The environment of the oldest versions")
+
+
 def free_port():
     with socket.socket() as listener:
         listener.bind(("127.0.0.1", 0))

@@ -10,6 +10,7 @@ from oxynb.views import editors, reports
 from oxynb.views.comparison import compare_runs
 from oxynb.views.requests import as_json
 from scripts import typescript
+from tests.support.model_server import ModelServer, whole
 from tests.support.needs import ROOT, missing, program
 from tests.support.parts import add, calculator
 
@@ -19,6 +20,16 @@ HOSTILE = ['a" -> "b', "<img src=x onerror=alert(1)>", "<<b>x</b>>", "a\\", "a:b
 def texts(svg):
     found = xml.dom.minidom.parseString(svg).getElementsByTagName("text")
     return [element.firstChild.data for element in found if element.firstChild]
+
+
+def test_a_models_card_says_which_model_it_is():
+    with ModelServer() as server:
+        server.responses.append(whole(content="Hello."))
+        run = MAS(OpenAILLM("default", model="maker/tiny-7b", base_url=server.url)).run(
+            "default", "Hi"
+        )
+    assert {"default", "tiny-7b"} <= set(texts(graph(run).svg()))
+    assert "tiny-7b" in graph(run).dot
 
 
 @pytest.mark.parametrize("name", HOSTILE)
@@ -119,5 +130,5 @@ def test_the_committed_bundles_are_what_the_sources_build_and_are_small(tmp_path
     built = {file.name: file.read_bytes() for file in tmp_path.iterdir()}
     committed = {file.name: file.read_bytes() for file in (ROOT / "oxynb/views/static").iterdir()}
     assert [name for name in built | committed if built.get(name) != committed.get(name)] == []
-    for page in {name.partition(".")[0] for name in built}:
-        assert sum(len(code) for name, code in built.items() if name.startswith(page)) < 120_000
+    # Each widget sends one script and the style sheet to the page.
+    assert max(map(len, built.values())) < 105_000 and len(built["widgets.css"]) < 35_000

@@ -37,7 +37,7 @@ export function Context({ sample }: { sample: SampleCard }): JSX.Element {
       {steps.length > 0 && (
         <Section title="Calls">
           {steps.map((step) => (
-            <div class="oxy-step">
+            <div class="oxy-earlier">
               <StatusWord status={step.status} word={step.status === "done" ? "" : undefined} />
               <div class="oxy-text">
                 <code>

@@ -86,7 +86,7 @@ function Options({ field, form, onPick }: FieldProps): JSX.Element {
   const click = (option: Option): void =>
     option === value && !field.required ? form.set(field, null) : onPick(form.pick(field, option));
   return (
-    <div class="oxy-line oxy-wrap oxy-options">
+    <div class="oxy-line oxy-wrap oxy-answers">
       {field.choices.map((option, index) => (
         <Button
           label={wording(option) + (isTaken(option) ? " (taken)" : "")}

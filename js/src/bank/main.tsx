@@ -55,4 +55,4 @@ function Workbench({ view }: { view: { tab: Tab; filters: Filters } }): JSX.Elem
   );
 }
 
-export default widgetOf("bank", Workbench);
+export default widgetOf(Workbench);

@@ -1,3 +1,4 @@
+import { activeElement } from "../focus";
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Lane } from "../generated";
@@ -35,7 +36,7 @@ export function StepForm({ form, lane, editable, store, act, onClose }: Props): 
   const [executor, setExecutor] = useState(original?.executor ?? lane.executors[0] ?? "");
   const [text, setText] = useState(original?.intention ?? "");
   const root = useRef<HTMLDivElement>(null);
-  const [opener] = useState(document.activeElement as HTMLElement | null);
+  const [opener] = useState(activeElement);
   // At once, or the first keys of a quick typist would be lost.
   useLayoutEffect(
     () => root.current!.querySelector("textarea")!.focus({ preventScroll: true }),

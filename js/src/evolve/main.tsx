@@ -12,7 +12,7 @@ const PAGES = {
   versions: Versions,
 };
 
-export default widgetOf("evolve", ({ view }: { view: { mode: keyof typeof PAGES } }) => {
+export default widgetOf(({ view }: { view: { mode: keyof typeof PAGES } }) => {
   const Page = PAGES[view.mode];
   return <Page />;
 });

@@ -163,15 +163,18 @@ export function Canvas<T extends Item>(props: Props<T>): JSX.Element {
 /** `hidden` counts the search's matches that are folded away below it. */
 function Card(props: { item: Item; name: string; hidden?: number }): JSX.Element {
   const { item, name, hidden } = props;
-  // In a hierarchy every card is an agent, and the names need the room.
-  const kind = name === item.name ? item.kind : "";
+  // In a hierarchy every card is an agent, and the names need the room. So does a model's.
+  const kind = name === item.name && !item.model ? item.kind : "";
   const unusual = item.status && item.status !== "done" ? item.status : undefined;
   return (
     <>
       <span class="oxy-spoken">{spoken(item)}</span>
       <div class="oxy-card-head" aria-hidden="true">
         {item.status && <Icon name={item.status} />}
-        <b title={item.name}>{name}</b>
+        <b title={[item.name, item.model].filter(Boolean).join(": ")}>
+          {name}
+          {item.model && <span class="oxy-card-model">{item.model}</span>}
+        </b>
         {hidden ? (
           <span class="oxy-card-note oxy-match">{hidden.toLocaleString("en")} inside</span>
         ) : (

@@ -46,4 +46,4 @@ export function itemProps<T extends Item>(
 
 /** What a screen reader says of an item, in place of the icons and colours. */
 export const spoken = (item: Item): string =>
-  [item.name, item.kind, item.status, ...item.marks].filter(Boolean).join(", ");
+  [item.name, item.kind, item.status, ...item.marks, item.model].filter(Boolean).join(", ");

@@ -10,6 +10,7 @@ export interface Item {
   preview: string;
   status?: Status;
   streamed?: string;
+  model?: string;
 }
 
 export interface Placed<T> {

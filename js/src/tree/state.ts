@@ -30,7 +30,7 @@ export class TreeState<T extends Item> {
       // The words may lie anywhere along a name's path, but one must be the item's own. Otherwise
       // all that lies below a match would match too.
       const found = (item: T): boolean => {
-        const own = [ownName(item, all[item.parent ?? -1]), item.preview, item.status ?? ""];
+        const own = [ownName(item, all[item.parent ?? -1]), item.preview, item.status, item.model];
         const [near, whole] = [own, [item.name, ...own]].map((texts) =>
           texts.join(" ").toLowerCase(),
         );

@@ -98,14 +98,14 @@ def _write_lines(stream: TextIO, lines: Iterable[formats.Line]) -> int:
 def _write_csv(stream: TextIO, samples: list[Sample]) -> int:
     more = dict.fromkeys(key for s in samples for key in s.fields if key not in _COLUMNS)
     writer = csv.writer(stream)
-    writer.writerow(map(_cell, [*_COLUMNS, *more]))
+    writer.writerow(map(spreadsheet_cell, [*_COLUMNS, *more]))
     for sample in samples:
         own = [getattr(sample, column) for column in _COLUMNS]
-        writer.writerow(map(_cell, [*own, *map(sample.fields.get, more)]))
+        writer.writerow(map(spreadsheet_cell, [*own, *map(sample.fields.get, more)]))
     return len(samples)
 
 
-def _cell(value: Any) -> Any:
+def spreadsheet_cell(value: Any) -> Any:
     if value is None or isinstance(value, (int, float)):
         return value
     text = text_of(value.messages[-1]) if isinstance(value, LLMRequest) else as_text(value)

@@ -21,7 +21,7 @@ _UNEXPLAINED = {
 
 
 @dataclass(eq=False, repr=False)
-class Ranking:
+class Ranking(registry.HasView):
     """What `blame` found out about `report`: one of the `verdicts` for each row that is wrong."""
 
     report: Report

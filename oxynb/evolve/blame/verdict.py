@@ -51,7 +51,7 @@ class Proof(NamedTuple):
 
 
 @dataclass(eq=False, repr=False)
-class Verdict:
+class Verdict(registry.HasView):
     """What `blame` found out about `run`. Display it to see that in the debugger.
 
     `outcome` is "found", "several", "flaky", "outdated", "nothing", "passes" or "stopped".

@@ -1,0 +1,31 @@
+"""Some of the tests again, with each dependency at its floor and on Colab's ipykernel."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support.needs import ROOT, oldest_python
+
+# Between them, these use every dependency.
+TESTS = [
+    "tests/notebook/test_quickstart.py::test_the_quickstart_runs_headless_and_its_breakpoint_returns_the_cell",
+    "tests/notebook/test_hosts.py",
+    "tests/magics/test_completion.py",
+]
+
+
+@pytest.mark.timeout(600)
+def test_the_floors_in_pyproject_work(tmp_path):
+    python = oldest_python()
+    path = f"{Path(python).parent}{os.pathsep}{os.environ['PATH']}"  # where a kernel is looked for
+    command = [python, "-m", "pytest", "-q", "-p", "no:cacheprovider", f"--basetemp={tmp_path}"]
+    done = subprocess.run(
+        [*command, *TESTS],
+        cwd=ROOT,
+        env=os.environ | {"PATH": path},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout[-5000:]
