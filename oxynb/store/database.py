@@ -110,6 +110,10 @@ class Database(abc.ABC):
     @abc.abstractmethod
     def _advice(self, cause: str) -> str: ...
 
+    def _is_outdated(self) -> bool:
+        """Whether what is open is a copy, of a database that has changed since."""
+        return False
+
     def _drop_engine(self) -> None:
         if self._engine is not None:
             self._engine.dispose(close=self._opened_by == os.getpid())  # not a parent's
@@ -118,7 +122,8 @@ class Database(abc.ABC):
     def _open(self, *, write: bool) -> sa.Engine:
         with self._lock:
             is_another = self.openings > 0 and self._identity() != self._opened_as
-            if self._engine is None or is_another or self._opened_by != os.getpid():
+            is_stale = is_another or self._opened_by != os.getpid() or self._is_outdated()
+            if self._engine is None or is_stale:
                 self._drop_engine()
                 self._engine = self._connect()
                 self._opened_by, self._opened_as = os.getpid(), self._identity()

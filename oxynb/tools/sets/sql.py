@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from oxynb.base.errors import Denied, InvalidValue
+from oxynb.base.paths import sqlite_uri
 from oxynb.runtime.toolset import Toolset
 from oxynb.tools.sets.building import ONLY_READS, toolset
 
@@ -47,7 +48,7 @@ class _Database:
             return sqlite3.SQLITE_DENY
 
         try:
-            address = f"{self._file.as_uri()}?mode=ro"
+            address = f"{sqlite_uri(self._file)}?mode=ro"
             with contextlib.closing(sqlite3.connect(address, uri=True)) as connection:
                 connection.text_factory = lambda data: data.decode(errors="replace")
                 connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LONGEST_VALUE)
