@@ -5,11 +5,11 @@ from __future__ import annotations
 import datetime
 import json
 import os
-import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
+from oxynb.base.clock import timestamp
 from oxynb.base.errors import Failure, InvalidValue
 from oxynb.records.messages import LLMRequest
 from oxynb.records.snapshots import snapshot
@@ -52,7 +52,7 @@ class AuditLog:
             "input": plain(input),
             **outcome,
             "edited": node.edited,
-            "seconds": round(time.time() - node.started, 6),
+            "seconds": round(timestamp() - node.started, 6),
         }
         try:
             with self.path.open("a", encoding="utf-8") as file:

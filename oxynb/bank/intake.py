@@ -6,7 +6,6 @@ the standing rules see it once it is closed. So nothing waits in memory for the 
 
 from __future__ import annotations
 
-import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -18,6 +17,7 @@ from oxynb.adapters.traces.spans import Span
 from oxynb.adapters.traces.tree import ImportedRun, run_id_for
 from oxynb.bank.kept_spans import FROM_SOURCE, Kept, is_referred_to, keep, kept
 from oxynb.bank.pruning import delete_runs
+from oxynb.base.clock import timestamp
 from oxynb.labelling.samples import Samples
 from oxynb.labelling.status import rescore_runs
 from oxynb.records.run import RunRecord
@@ -101,7 +101,7 @@ class Intake:
             for tag in (RECEIVING, INCOMPLETE)
         )
         patience = sa.case((is_incomplete, float(incomplete_seconds)), else_=float(seconds))
-        query = sa.select(_runs.c.id).where(is_open, _runs.c.heartbeat + patience <= time.time())
+        query = sa.select(_runs.c.id).where(is_open, _runs.c.heartbeat + patience <= timestamp())
         return [row.id for row in self._database.fetch(query)]
 
     def _add_trace(self, connection: sa.Connection, given: list[Span]) -> None:
@@ -163,7 +163,7 @@ def _destination(
 def _write(connection: sa.Connection, run: ImportedRun, tags: Iterable[str]) -> None:
     write_whole(connection, run, [IMPORTED, *run.tags, *tags])
     if run.scores:
-        now, scores = time.time(), run.scores.items()
+        now, scores = timestamp(), run.scores.items()
         rows = [(run.id, 0, field, run.name, score, FROM_SOURCE, now) for field, score in scores]
         insert_new(connection, tables.rewards, rows)
         rescore_runs(connection, [run.id])

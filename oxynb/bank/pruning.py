@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import itertools
-import time
 from collections.abc import Collection
 from typing import Any
 
 import sqlalchemy as sa
 
+from oxynb.base.clock import timestamp
 from oxynb.base.errors import InvalidValue, warn_user
 from oxynb.labelling.status import settle
 from oxynb.records.node import ACTIVE
@@ -78,7 +78,7 @@ def prune(database: Database, days: float | None, megabytes: float | None, annot
 
 
 def _by_age(database: Database, days: float, annotated: bool) -> int:
-    before, scopes = time.time() - days * 86400, tables.scopes
+    before, scopes = timestamp() - days * 86400, tables.scopes
     recent = sa.select(scopes.c.session).where(scopes.c.updated >= before)
     with database.writing() as connection:
         old = _prunable(connection, annotated).where(_runs.c.started < before)
@@ -98,7 +98,7 @@ def _by_size(database: Database, most: float, annotated: bool) -> int:
     """Runs share blobs, so what one frees can only be estimated. Each round measures again."""
     deleted = dropped = 0
     # One adapter is as large as thousands of runs, and can be trained again.
-    while database.size() > most and adapters.drop_spare(database, time.time(), most=1):
+    while database.size() > most and adapters.drop_spare(database, timestamp(), most=1):
         dropped += 1
         database.shrink()
     _tell_of(dropped)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import hashlib
-import time
 from collections.abc import Iterable
 from typing import Any
 
 import sqlalchemy as sa
 
 from oxynb.base.checks import checked_name
+from oxynb.base.clock import timestamp
 from oxynb.base.errors import NotFound, did_you_mean, warn_user
 from oxynb.datasets.dataset import Dataset, Item
 from oxynb.records.messages import canonical_json, freeze
@@ -65,7 +65,7 @@ def _insert(connection: sa.Connection, data: Dataset, bodies: list[str], origin:
     if (last := _latest(connection, data.name)) is not None:
         data.version = last.version + (last.digest != data.digest)
     head = {"name": data.name, "version": data.version, "digest": data.digest, "length": len(data)}
-    insert_new(connection, _datasets, [head | {"origin": origin, "created": time.time()}])
+    insert_new(connection, _datasets, [head | {"origin": origin, "created": timestamp()}])
     insert_new(connection, _items, [(data.digest, *each) for each in enumerate(bodies)])
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import time
 from collections import deque
 from collections.abc import Callable, Collection, Coroutine, Sequence
 from typing import Any
@@ -12,6 +11,7 @@ from oxynb.aspects.budget import Budget
 from oxynb.bank.bank import Bank
 from oxynb.base import threads
 from oxynb.base.checks import whole_number
+from oxynb.base.clock import timestamp
 from oxynb.base.errors import InvalidValue, OxyError, warn_user
 from oxynb.base.threads import cancel_and_wait
 from oxynb.datasets.dataset import Dataset
@@ -90,7 +90,7 @@ class Evaluation:
         self._trial = Trial(mas.on_trial({}), name, data, scorers, frozenset(hidden))
         self._repeats = whole_number(repeats, 1, "repeats")
         self._make_row: Callable[[int, int], Coroutine[Any, Any, Row]] = self._row_here
-        self._began, self._has_stopped = time.time(), False
+        self._began, self._has_stopped = timestamp(), False
         self._scored, self._unscored = 0, list[str]()
         self.report = Report(
             name, str(data), scorers[0].name, len(data) * repeats, mas=self._trial.mas

@@ -5,13 +5,13 @@ from __future__ import annotations
 import itertools
 import json
 import os
-import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import sqlalchemy as sa
 
 from oxynb.bank.bank import Bank
+from oxynb.base.clock import timestamp
 from oxynb.base.errors import NotFound
 from oxynb.datasets.dataset import Dataset
 from oxynb.evolve.behaviour import behaviour_of
@@ -84,7 +84,7 @@ class Ledger:
             last = connection.execute(same.order_by(_evaluations.c.created.desc()).limit(1)).first()
             self.carries_on = not fresh and last is not None and last.score is None
             self.id = last.id if last and self.carries_on else os.urandom(8).hex()
-            row = {"id": self.id, "key": key, "name": report.name, "created": time.time()}
+            row = {"id": self.id, "key": key, "name": report.name, "created": timestamp()}
             upsert(
                 connection, _evaluations, [{**row, "body": json.dumps(self._about), "score": None}]
             )

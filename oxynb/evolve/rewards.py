@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextvars
-import time
 import weakref
 from collections.abc import Callable, Collection
 from concurrent.futures import Future
@@ -14,6 +13,7 @@ import sqlalchemy as sa
 
 from oxynb.bank.bank import Bank
 from oxynb.base import threads
+from oxynb.base.clock import timestamp
 from oxynb.base.errors import Failure, InvalidValue, warn_user
 from oxynb.base.secrets import redact
 from oxynb.datasets.dataset import Item
@@ -161,7 +161,7 @@ class Reward:
 
     def _write(self, run: Run, scores: dict[Node, Score]) -> None:
         shared: dict[str, Any] = {"run_id": run.id, "scorer": self.scorer.name, "name": self.name}
-        shared["created"] = time.time()
+        shared["created"] = timestamp()
         rows = [
             {**shared, "node": node.number, "score": score, "reason": redact(str(reason))}
             for node, (score, reason, _) in scores.items()

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import time
 from typing import Any
 
 import sqlalchemy as sa
 
+from oxynb.base.clock import timestamp
 from oxynb.base.words import terms
 from oxynb.labelling.records import Sample
 from oxynb.labelling.status import settle
@@ -67,7 +67,7 @@ def take_sample(
 ) -> str:
     """The id of its sample, which is made unless an equal one exists."""
     name = name_of_sample(connection, trace, node, template, against)
-    encoder, now = Encoder(), time.time()
+    encoder, now = Encoder(), timestamp()
     error = node.error and str(node.error)
     if error is None and node.status not in ("done", *ACTIVE):
         error = f"It was {node.status}."

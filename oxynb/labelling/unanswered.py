@@ -5,9 +5,9 @@ A sample is of a call. So each input is stored as a run of one call, which has n
 
 from __future__ import annotations
 
-import time
 from typing import Any
 
+from oxynb.base.clock import timestamp
 from oxynb.records.messages import canonical_json, digest
 from oxynb.records.node import Node
 from oxynb.records.run import RunRecord
@@ -19,7 +19,7 @@ NOTE = "Nothing ran. This input was chosen to be labelled."
 
 def unanswered_run(name: str, input: Any) -> RunRecord:
     """Its id follows from both, so that choosing an input twice stores it once."""
-    kept, now = snapshot(input), time.time()
+    kept, now = snapshot(input), timestamp()
     run_id = digest(canonical_json([NOTE, name, plain(kept)]))[:16]
     node = Node(run_id, 0, None, name, "agent", kept, now, "done", ended=now, notes=(NOTE,))
     node.given, node.closed = kept, 1

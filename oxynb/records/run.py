@@ -5,11 +5,11 @@ from __future__ import annotations
 import operator
 import os
 import random
-import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from oxynb.base.clock import timestamp
 from oxynb.base.errors import Failure, NotFound, did_you_mean
 from oxynb.records.conversations import is_conversation, last_request
 from oxynb.records.messages import LLMRequest, Usage, text_of
@@ -37,7 +37,7 @@ class RunRecord:
     name: str  # of the component that was called
     session: str | None = None
     status: Status = "running"
-    started: float = field(default_factory=time.time)
+    started: float = field(default_factory=timestamp)
     ended: float | None = None
     nodes: list[Node] = field(default_factory=list)  # every call so far, in starting order
     warnings: list[str] = field(default_factory=list)

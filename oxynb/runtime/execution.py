@@ -6,7 +6,6 @@ import asyncio
 import contextlib
 import contextvars
 import itertools
-import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
@@ -14,6 +13,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from oxynb.base import secrets, strands, threads
+from oxynb.base.clock import timestamp
 from oxynb.base.errors import Failure, InvalidValue, LimitError
 from oxynb.base.secrets import redact
 from oxynb.records.node import ACTIVE, Node, Status
@@ -176,7 +176,7 @@ class Execution:
             for remark in unmatched(points, self._nodes):
                 warn(run, remark)
         run.originals.output, run.originals.exception = root.output, root.exception
-        run.ended, run.status = time.time(), "failed" if status == "denied" else status
+        run.ended, run.status = timestamp(), "failed" if status == "denied" else status
         self.emit("ended", root.node)
 
     def _abandon(self, error: Exception) -> None:
@@ -187,7 +187,7 @@ class Execution:
             if node.status in ACTIVE:
                 self.close_node(node, "cancelled")
         self.close_node(root, "failed")
-        run.originals.exception, run.ended, run.status = error, time.time(), "failed"
+        run.originals.exception, run.ended, run.status = error, timestamp(), "failed"
         self.emit("ended", root)
 
     def cancel(self) -> None:
@@ -259,7 +259,7 @@ class Execution:
 
     def open_node(self, parent: Node | None, name: str, kind: str, input: Any) -> Node:
         number, parent_number = len(self._nodes), None if parent is None else parent.number
-        node = Node(self.run.id, number, parent_number, name, kind, input, time.time())
+        node = Node(self.run.id, number, parent_number, name, kind, input, timestamp())
         node.given, node.opened = input, self.tick()
         self._nodes.append(node)
         return node
@@ -284,7 +284,7 @@ class Execution:
 
     def close_node(self, node: Node, status: Status) -> None:
         # A coarse clock must not give it no time at all, which stands for a time that is unknown.
-        node.ended, node.closed = max(time.time(), node.started + 1e-6), self.tick()
+        node.ended, node.closed = max(timestamp(), node.started + 1e-6), self.tick()
         node.status = status  # last, since other threads take it to mean that the rest is set
         self.emit("closed", node)
 

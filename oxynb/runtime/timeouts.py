@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import time
 from collections.abc import Awaitable, Callable, Iterator
 from typing import TypeVar
 
 from oxynb.base import threads
+from oxynb.base.clock import timestamp
 from oxynb.records.node import Delay
 from oxynb.runtime.frame import Frame
 
@@ -84,7 +84,7 @@ def paused(frame: Frame) -> Iterator[None]:
     for clock in clocks.values():
         clock.pauses += 1
         if clock.pauses == 1:
-            clock.paused_since = time.time()
+            clock.paused_since = timestamp()
     try:
         with clocks_stopped(*clocks):
             yield
@@ -92,15 +92,15 @@ def paused(frame: Frame) -> Iterator[None]:
         for each, clock in clocks.items():
             clock.pauses -= 1
             if clock.pauses == 0:
-                each.node.delays += (Delay("paused", clock.paused_since, time.time()),)
+                each.node.delays += (Delay("paused", clock.paused_since, timestamp()),)
                 each.execution.emit("updated", each.node)
 
 
 @contextlib.contextmanager
 def waiting(frame: Frame) -> Iterator[None]:
     """Record this stretch as one in which the call did no work. Its clock goes on."""
-    start = time.time()
+    start = timestamp()
     try:
         yield
     finally:
-        frame.node.delays += (Delay("waiting", start, time.time()),)
+        frame.node.delays += (Delay("waiting", start, timestamp()),)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import getpass
 import os
-import time
 from typing import Any
+
+from oxynb.base.clock import timestamp
 
 
 def me() -> str:
@@ -17,4 +18,4 @@ def me() -> str:
 
 def signed(author: str | None) -> dict[str, Any]:
     name = me() if author is None else str(author)
-    return {"id": os.urandom(8).hex(), "author": name, "created": time.time()}
+    return {"id": os.urandom(8).hex(), "author": name, "created": timestamp()}

@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 import sqlalchemy as sa
 
 from oxynb.base import registry
+from oxynb.base.clock import timestamp
 from oxynb.base.errors import OxyError, warn_user
 from oxynb.base.secrets import redact
 from oxynb.records.adapters import Adapter
@@ -78,7 +79,7 @@ def register(
         parent = parent or next((row.id for row in earlier if row.origin == DEFINED), None)
         row = {"id": key, **target._asdict(), "text": redact(text), "parent": parent}
         number = earlier[0].number + 1 if earlier else 1
-        row |= {"number": number, "origin": origin, "created": time.time()}
+        row |= {"number": number, "origin": origin, "created": timestamp()}
         connection.execute(_prompts.insert(), row)
     return key
 
@@ -135,7 +136,7 @@ class PromptStore:
         with self._database.writing() as connection:
             latest = connection.scalar(query.order_by(_promotions.c.created.desc()).limit(1))
             ended = _promotions.update().where(_promotions.c.id == latest)
-            connection.execute(ended.values(withdrawn=time.time()))
+            connection.execute(ended.values(withdrawn=timestamp()))
         PromptStore._changes += 1
         return latest is not None
 
@@ -148,7 +149,7 @@ class PromptStore:
         first_ran = sa.select(_prompts.c.created).where(_prompts.c.id == was).scalar_subquery()
         undone = sa.and_(_promotions.c.over == now, _promotions.c.created < first_ran)
         ended = _promotions.update().where(*_standing(), (_promotions.c.over == was) | undone)
-        self._database.execute(ended.values(withdrawn=time.time()))
+        self._database.execute(ended.values(withdrawn=timestamp()))
         PromptStore._changes += 1
 
     def promoted(self) -> Promoted:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 import threading
-import time
 import weakref
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -16,6 +15,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from oxynb.base.clock import timestamp
 from oxynb.base.errors import warn_user
 from oxynb.base.secrets import MASK, shown_key
 from oxynb.records.messages import Reply, digest
@@ -238,7 +238,7 @@ def _write_key(connection: sa.Connection, saved: _Saved, key: Any, kept: Any) ->
             problem = _OVERRULED
     if not all(map(_lasts, differences(known.kept, kept, ()))):
         problem = _NOT_PLAIN
-    version = max(time.time(), math.nextafter(row.updated, math.inf) if row else 0)
+    version = max(timestamp(), math.nextafter(row.updated, math.inf) if row else 0)
     encoded = _put(connection, {**where, "updated": version}, [snapshot(key), value], known.encoded)
     saved.sent[key] = _Known(kept, version, value is not kept, encoded)
     return problem

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -22,6 +21,7 @@ from oxynb.adapters.traces.messages import (
 )
 from oxynb.adapters.traces.report import Imported
 from oxynb.adapters.traces.tree import ImportedRun, assemble, new_node, run_id_for
+from oxynb.base.clock import timestamp
 from oxynb.base.errors import Failure
 from oxynb.base.secrets import redact
 from oxynb.records.messages import LLMRequest, Messages, ToolCall, Usage, canonical_json, text_of
@@ -38,7 +38,7 @@ _KEYS = {
 
 
 def run_of_log(log: Log, name: str, score: str | None, report: Imported) -> ImportedRun:
-    fields, at = dict(log.fields), time.time()
+    fields, at = dict(log.fields), timestamp()
     for key in TIMES:
         if given_time := moment(fields.get(key)):
             at = given_time
