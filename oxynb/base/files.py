@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from oxynb.base.errors import InvalidValue, OxyError, did_you_mean, with_advice
+from oxynb.base.processes import ON_WINDOWS
 
 MAX_FILE_BYTES = 100_000_000
 MOST_UNPACKED = 10 * MAX_FILE_BYTES
@@ -42,6 +43,13 @@ def unpacked(content: bytes) -> zipfile.ZipFile:
     return archive
 
 
+def cannot_write(file: str | os.PathLike[str], error: OSError) -> InvalidValue:
+    # Windows replaces no file that is open, as a table may be in Excel.
+    may_be_open = ON_WINDOWS and isinstance(error, PermissionError)
+    advice = " If another program has it open, close it there." * may_be_open
+    return InvalidValue(f"Cannot write {file}: {str(error.strerror).rstrip('.')}.{advice}")
+
+
 @contextlib.contextmanager
 def replacing(file: Path) -> Iterator[Path]:
     """A place to write to, which takes the file's own once all has gone well."""
@@ -51,7 +59,7 @@ def replacing(file: Path) -> Iterator[Path]:
         yield draft
         draft.replace(file)
     except OSError as error:
-        raise InvalidValue(f"Cannot write {file}: {error.strerror}.") from None
+        raise cannot_write(file, error) from None
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()

@@ -7,14 +7,15 @@ import contextlib
 import contextvars
 import os
 import queue
+import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Coroutine
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar, TypeVarTuple
 
-from oxynb.base import main_loop, strands
+from oxynb.base import main_loop, processes, strands
 from oxynb.base.errors import OxyError
 
 T = TypeVar("T")
@@ -66,11 +67,10 @@ def loop() -> asyncio.AbstractEventLoop:
     if _state.loop is None:
         with _state.lock:
             if _state.loop is None:
-                made = asyncio.new_event_loop()
+                processes.allow_many_open_files()
+                made, thread = _started(_own_kind_of_loop, "oxynb")
                 made.set_task_factory(strands.new_task)
                 made.set_default_executor(_Executor(thread_name_prefix="oxynb-asyncio"))
-                thread = threading.Thread(target=_serve, args=[made], name="oxynb", daemon=True)
-                thread.start()
                 _state.loop, _state.loop_thread = made, thread.ident
     return _state.loop
 
@@ -79,9 +79,35 @@ def guest_loop() -> asyncio.AbstractEventLoop:
     """For other frameworks' async code, which may block. One serves all, as they share clients."""
     with _state.lock:
         if _state.guest_loop is None:
-            made = _state.guest_loop = asyncio.new_event_loop()
-            threading.Thread(target=_serve, args=[made], name="oxynb-guest", daemon=True).start()
+            _state.guest_loop, _ = _started(asyncio.new_event_loop, "oxynb-guest")
         return _state.guest_loop
+
+
+def _own_kind_of_loop() -> asyncio.AbstractEventLoop:
+    if sys.platform == "win32":
+        # ipykernel 6 makes the selector loop the default. That cannot start a subprocess, and
+        # fails at 512 sockets.
+        return asyncio.ProactorEventLoop()
+    return asyncio.new_event_loop()
+
+
+def _started(
+    make: Callable[[], asyncio.AbstractEventLoop], name: str
+) -> tuple[asyncio.AbstractEventLoop, threading.Thread]:
+    """The loop is made on its own thread. Made on the main one, Windows's takes over Ctrl+C."""
+    made: Future[asyncio.AbstractEventLoop] = Future()
+
+    def begin() -> None:
+        try:
+            made.set_result(make())
+        except Exception as error:
+            made.set_exception(error)
+        else:
+            _serve(made.result())
+
+    thread = threading.Thread(target=begin, name=name, daemon=True)
+    thread.start()
+    return made.result(), thread
 
 
 def _serve(made: asyncio.AbstractEventLoop) -> None:
@@ -133,6 +159,8 @@ def run_on_loop(work: Coroutine[Any, Any, T], what: str) -> T:
         refuse_on_loop(what, "a plain `def`, which runs in a thread")
     done = asyncio.run_coroutine_threadsafe(work, loop())
     try:
+        while not done.done():
+            wait([done], 0.25)  # on Windows, an interrupt is heard only between waits
         return done.result()
     finally:
         done.cancel()  # on an interrupt

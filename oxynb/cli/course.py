@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import argparse
 import importlib.util
-import shlex
 from pathlib import Path
 from typing import Any
 
 from oxynb.bank.lessons import lesson_files
 from oxynb.base.errors import InvalidValue, OxyError
+from oxynb.base.processes import join_command
 
 
 def register(commands: Any) -> None:
@@ -40,4 +40,4 @@ def _copy(args: argparse.Namespace) -> None:
         print(
             "JupyterLab is in the extra oxynb[lab]. If you have none, run: pip install jupyterlab"
         )
-    print(f"Begin with: jupyter lab {shlex.quote(str(folder))}")
+    print(f"Begin with: jupyter lab {join_command([str(folder)])}")

@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from oxynb.base.errors import InvalidValue
+from oxynb.base.processes import ON_WINDOWS, allow_many_open_files
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp
@@ -32,6 +33,13 @@ def add_host_arguments(parser: argparse.ArgumentParser, port: int, max_bytes: in
     )
 
 
+def _way_to_set_a_token() -> str:
+    code = "import secrets; print(secrets.token_hex())"
+    if ON_WINDOWS:
+        return f'  $env:{TOKEN_VARIABLE} = python -c "{code}"  # in PowerShell'
+    return f"  export {TOKEN_VARIABLE}=$(python3 -c '{code}')"
+
+
 class Host:
     """From the arguments above. It needs the extra `serve`."""
 
@@ -43,8 +51,7 @@ class Host:
         if self.token is None and (args.allow_host or not is_local):
             raise InvalidValue(
                 "Other machines could reach this server, so it needs a token. Set one first:\n"
-                f"  export {TOKEN_VARIABLE}="
-                "$(python -c 'import secrets; print(secrets.token_hex())')"
+                + _way_to_set_a_token()
             )
         self._address = args.host, args.port
         self._name = f"[{args.host}]" if ":" in args.host else args.host
@@ -77,6 +84,7 @@ def banner(title: str, rows: Mapping[str, str]) -> str:
 def run_server(app: ASGIApp, bound: socket.socket) -> None:
     import uvicorn
 
+    allow_many_open_files()
     config = uvicorn.Config(
         app,
         log_level="warning",

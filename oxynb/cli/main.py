@@ -12,6 +12,7 @@ from collections.abc import Sequence
 
 import oxynb.cli
 from oxynb.base.errors import OxyError
+from oxynb.base.processes import ON_WINDOWS
 from oxynb.base.secrets import redact, register_environment
 from oxynb.cli.terminal import inert
 
@@ -27,9 +28,18 @@ def parser() -> argparse.ArgumentParser:
     return made
 
 
-def main(words: Sequence[str] | None = None) -> int:
+def _set_encodings() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # not every terminal can show every character
+    # Windows gives files and pipes a legacy code page, in which most of an answer may be lost.
+    if ON_WINDOWS and "PYTHONIOENCODING" not in os.environ:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(encoding="utf-8", errors=stream.errors)
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    _set_encodings()
     args = parser().parse_args(words)
     register_environment()
     try:

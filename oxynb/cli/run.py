@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.live import Live
 
 from oxynb.base import threads
+from oxynb.base.decoding import decoded
 from oxynb.base.errors import Denied, InvalidValue
 from oxynb.cli.app import add_app_arguments, opened_app
 from oxynb.cli.terminal import Tree, inert
@@ -36,7 +37,7 @@ def register(commands: Any) -> None:
 
 
 def _run(args: argparse.Namespace) -> int:
-    text = sys.stdin.read().rstrip("\n") if args.input == "-" else args.input
+    text = _piped_text() if args.input == "-" else args.input
     with opened_app(args) as mas:
         oxy = mas[args.name]
         if not text.strip() and oxy.kind in ("agent", "llm"):
@@ -51,6 +52,13 @@ def _run(args: argparse.Namespace) -> int:
     answer = as_text(run.nodes[0].output)
     print(inert(answer) if sys.stdout.isatty() else answer.encode(errors="replace").decode())
     return 0
+
+
+def _piped_text() -> str:
+    """Read like any file, since the locale says little about what another program wrote."""
+    if (text := decoded(sys.stdin.buffer.read(), "The standard input")) is None:
+        raise InvalidValue("The standard input is not text. Send text, in UTF-8.")
+    return text.rstrip("\n")
 
 
 def _follow(run: Run, console: Console) -> None:

@@ -10,6 +10,8 @@ from typing import Any
 
 from oxynb.bank.bank import Bank
 from oxynb.base.errors import InvalidValue, OxyError
+from oxynb.base.paths import windows_name
+from oxynb.base.processes import ON_WINDOWS
 from oxynb.datasets.dataset import Dataset, Item
 from oxynb.datasets.store import read_attachment
 from oxynb.datasets.workbook import sheets_of
@@ -63,6 +65,7 @@ def input_of(item: Item, bank: Bank | None) -> Any:
             pictures.append(Image(content))
             continue
         folder = bank.path.parent if bank.path else Path(tempfile.gettempdir()) / "oxybank"
+        name = windows_name(name) if ON_WINDOWS else name  # the dataset may come from elsewhere
         file = folder / "attachments" / Path(digest).name / Path(name).name
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(content)

@@ -131,7 +131,9 @@ class CodeGenerator:
         if name := self._imported(value):
             return name
         if isinstance(value, _MADE_FROM_TEXT):
-            return f"{self(Path if isinstance(value, Path) else kind)}({self(str(value))})"
+            if isinstance(value, Path):  # forward slashes work wherever the module is run
+                return f"{self(Path)}({self(value.as_posix())})"
+            return f"{self(kind)}({self(str(value))})"
         if kind in (datetime.date, datetime.time, datetime.datetime):
             return f"{self(kind)}.fromisoformat({self(value.isoformat())})"
         if kind is functools.partial:

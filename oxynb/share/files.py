@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 from oxynb.base.errors import InvalidValue
+from oxynb.base.files import cannot_write
 from oxynb.records.messages import digest
 
 _SEAL = re.compile(r"(?:# |<!-- )Written by oxynb, which .*: (\w+)(?: -->)?\n\Z")
@@ -32,7 +33,7 @@ def write_generated(path: str | os.PathLike[str], text: str, suffix: str, *, for
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise InvalidValue(f"Cannot write {path}: {error.strerror}.") from None
+        raise cannot_write(path, error) from None
 
 
 def _checksum(text: str) -> str:

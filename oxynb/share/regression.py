@@ -53,7 +53,7 @@ def write_test(
     except (NotKept, CannotExport) as error:
         raise InvalidValue(f"Run {run.id} cannot be written as a test: {error}.") from None
     app_import = f"from {module.stem} import mas"
-    if (folder := os.path.relpath(module.parent, Path(path).expanduser().absolute().parent)) != ".":
+    if (folder := _way_to(module.parent, Path(path).expanduser().absolute().parent)) != ".":
         codegen.imports |= {"import sys", "from pathlib import Path"}
         place = f"Path(__file__).parent / {quoted(Path(folder).as_posix())}"
         app_import = f"sys.path.insert(0, str({place}))\n{app_import}  # noqa: E402"
@@ -65,6 +65,13 @@ def write_test(
         f"def test_{name}() -> None:\n{indented(body)}\n\n\n"
     )
     write_generated(path, text, ".py", force=force)
+
+
+def _way_to(folder: Path, start: Path) -> str:
+    try:
+        return os.path.relpath(folder, start)
+    except ValueError:  # they are on two of Windows's drives
+        return str(folder)
 
 
 def _refuse_unless_repeatable(run: Run) -> None:

@@ -86,7 +86,8 @@ class Cache:
                 "(force=True)."
             ) from None
         with replacing(file) as draft:
-            draft.write_text(json.dumps({"oxynb_cache": FILE_FORMAT, "replies": replies}) + "\n")
+            text = json.dumps({"oxynb_cache": FILE_FORMAT, "replies": replies})
+            draft.write_text(text + "\n", "utf-8", newline="\n")
         return len(replies)
 
     def load(self, path: str | os.PathLike[str]) -> int:

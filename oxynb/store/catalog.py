@@ -102,6 +102,9 @@ def has_status(connection: sa.Connection, status: str) -> sa.ColumnElement[bool]
     return _runs.c.id.in_([r["id"] for r in unfinished.mappings() if rows.status_of(r) == status])
 
 
+_EARLIEST_LOCAL_TIME = datetime.datetime(1970, 1, 3)  # that Windows can work with
+
+
 def _seconds(moment: Any, key: str) -> float:
     if isinstance(moment, (int, float)):
         return float(moment)
@@ -112,8 +115,10 @@ def _seconds(moment: Any, key: str) -> float:
         if not isinstance(moment, datetime.datetime):
             day = datetime.datetime.combine(moment, datetime.time())
             moment = day + datetime.timedelta(days=key == "until")
+        if moment.tzinfo is None and moment < _EARLIEST_LOCAL_TIME:
+            moment = moment.replace(tzinfo=datetime.UTC)
         return float(moment.timestamp())
-    except (ValueError, TypeError, OverflowError):
+    except (ValueError, TypeError, OverflowError, OSError):
         raise InvalidValue(f"{key} is a date such as 2027-03-01, not {moment!r}.") from None
 
 
@@ -202,7 +207,8 @@ def overview(connection: sa.Connection, filters: Filters) -> list[dict[str, Any]
     if first is None:
         return []
     width = next((each for each in _WIDTHS if (last - first) / each < BUCKETS), _WIDTHS[-1])
-    zone = datetime.datetime.fromtimestamp(first).astimezone().utcoffset() or datetime.timedelta()
+    local = datetime.datetime.fromtimestamp(first, datetime.UTC).astimezone()
+    zone = local.utcoffset() or datetime.timedelta()
     start = first - (first + zone.total_seconds()) % width  # so that a day starts at midnight
     origin, step = (
         sa.literal_column(str(number), sa.BigInteger)

@@ -7,7 +7,6 @@ import contextlib
 import importlib
 import json
 import os
-import shlex
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Unpack
@@ -15,6 +14,7 @@ from urllib.parse import urlsplit
 
 from oxynb.base import credentials, extras, secrets, threads
 from oxynb.base.errors import InvalidValue, NotFound, did_you_mean
+from oxynb.base.processes import join_command, split_command
 from oxynb.base.schemas import first_problem
 from oxynb.records.for_model import text_for_model
 from oxynb.records.images import Image
@@ -60,7 +60,7 @@ class MCP(Toolset):
         if url and not url.startswith(("http://", "https://")):
             raise InvalidValue(f"The URL of {name!r} must start with http:// or https://.")
         super().__init__(name, (), description=options.pop("description", ""))
-        words = shlex.split(command) if isinstance(command, str) else [*map(str, command or ())]
+        words = split_command(command) if isinstance(command, str) else [*map(str, command or ())]
         credentials.register(headers, env, url=url, command=words)
         sse = transport == "sse" or (not transport and urlsplit(url or "").path.endswith("/sse"))
         self._connection = Connection(
@@ -119,7 +119,7 @@ class MCP(Toolset):
         self._connection.close()
 
     def details(self) -> dict[str, str]:
-        server = self._connection.url or shlex.join(self._connection.command)
+        server = self._connection.url or join_command(self._connection.command)
         return {"server": secrets.redact(server), **super().details()}
 
 

@@ -9,6 +9,8 @@ import contextlib
 import contextvars
 import http
 import os
+import shutil
+import sys
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -91,6 +93,15 @@ def _close_all() -> None:
         connection.close(now=True)
 
 
+def _missing(program: str) -> OxyError | None:
+    """Windows does not say which file it could not find. macOS has no `python`, only `python3`."""
+    if shutil.which(program):
+        return None
+    is_python = program in ("python", "python3", "py")
+    advice = f"this Python is {sys.executable}" if is_python else "install it, or give its path"
+    return OxyError(f"there is no program {program}: {advice}")
+
+
 class _Link:
     def __init__(self, settings: Connection) -> None:
         self._settings = settings
@@ -126,6 +137,8 @@ class _Link:
             cause = cause.exceptions[0]
         if isinstance(cause, TimeoutError):
             cause = OxyError(f"no answer in {self._settings.start_seconds:g} s")
+        if isinstance(cause, FileNotFoundError) and self._settings.command:
+            cause = _missing(self._settings.command[0]) or cause
         reason = f" ({str(cause) or type(cause).__name__})" if cause else ""
         where = f" at {self._settings.url}" if self._settings.url else ""
         tail = f" The end of its stderr:\n{self._stderr}" if self._stderr else ""

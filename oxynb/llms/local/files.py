@@ -87,7 +87,7 @@ def _downloaded_before(repo: str, file: str | None) -> Weights | None:
 
     home = Path(constants.HF_HUB_CACHE, f"models--{repo.replace('/', '--')}")
     with contextlib.suppress(OSError, InvalidValue):
-        folder = home / "snapshots" / (home / "refs" / "main").read_text()
+        folder = home / "snapshots" / (home / "refs" / "main").read_text("utf-8")
         here = sorted(each.relative_to(folder).as_posix() for each in folder.rglob("*.*"))
         names = _needed(repo, here, file)
         if _is_complete(folder, names):

@@ -58,7 +58,7 @@ def train(job: Json, send: Send) -> None:
         trainer.model.peft_config["default"].base_model_name_or_path = job["base_name"]
         trainer.model.save_pretrained(folder / "adapter", save_embedding_layers=False)
         facts |= {"losses": _losses(trainer.state), "requests": job["requests"]}
-        (folder / "adapter" / TRAINING_FILE).write_text(json.dumps(facts))
+        (folder / "adapter" / TRAINING_FILE).write_text(json.dumps(facts), "utf-8")
 
 
 def tokenised(chat: ChatTokenizer, lessons: list[Json], model: Any, context: int) -> list[Json]:

@@ -17,7 +17,7 @@ from typing import IO, Any, ClassVar, NamedTuple
 
 import psutil
 
-from oxynb.base import threads
+from oxynb.base import processes, threads
 from oxynb.base.errors import ModelError
 from oxynb.llms.local.files import Weights, gigabytes
 from oxynb.llms.local.worker import Json
@@ -51,7 +51,7 @@ class Child:
             stdout=subprocess.PIPE,
             stderr=self.log,
             env={**os.environ, "HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1"},
-            start_new_session=True,  # or Jupyter's interrupt would end it too
+            **processes.OWN_GROUP,  # or Jupyter's interrupt would end it too
         )
         self.replies = asyncio.Queue[Json]()
         arguments = self.process, self.replies, self.log

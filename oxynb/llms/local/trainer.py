@@ -8,22 +8,21 @@ from __future__ import annotations
 
 import json
 import os
-import sys
 import threading
-from typing import Any
+from typing import Any, BinaryIO
 
-from oxynb.llms.local.worker import take_stdout
+from oxynb.llms.local.worker import take_stdin, take_stdout
 
 
-def _end_with_kernel() -> None:
-    sys.stdin.buffer.read()
+def _end_with_kernel(requests: BinaryIO) -> None:
+    requests.read()
     os._exit(0)  # the kernel has ended, however that came about
 
 
 def main() -> None:
-    send = take_stdout()
-    job: dict[str, Any] = json.loads(sys.stdin.buffer.readline())
-    threading.Thread(target=_end_with_kernel, daemon=True).start()
+    requests, send = take_stdin(), take_stdout()
+    job: dict[str, Any] = json.loads(requests.readline())
+    threading.Thread(target=_end_with_kernel, args=[requests], daemon=True).start()
     # With several GPUs in sight, the trainer would multiply the batch's size by their number.
     os.environ["CUDA_VISIBLE_DEVICES"] = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
     try:

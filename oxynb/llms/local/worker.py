@@ -10,10 +10,10 @@ from __future__ import annotations
 import json
 import os
 import queue
-import sys
 import threading
 from collections.abc import Callable
-from typing import Any, Protocol
+from pathlib import Path
+from typing import Any, BinaryIO, Protocol
 
 Json = dict[str, Any]
 
@@ -89,11 +89,20 @@ def take_stdout() -> Callable[..., None]:
     return send
 
 
+def take_stdin() -> BinaryIO:
+    """On Windows, to import NumPy would hang while another thread waits on standard input."""
+    requests = os.fdopen(os.dup(0), "rb")
+    with Path(os.devnull).open("rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    return requests
+
+
 def main() -> None:
+    requests = take_stdin()
     send, jobs, stopped = take_stdout(), queue.SimpleQueue[Json](), threading.Event()
 
     def read() -> None:
-        for line in sys.stdin.buffer:
+        for line in requests:
             if (message := json.loads(line)).get("stop"):
                 stopped.set()
             else:

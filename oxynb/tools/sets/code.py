@@ -7,12 +7,12 @@ import asyncio
 import contextlib
 import io
 import os
-import signal
 import sys
 import threading
 from pathlib import Path
 from typing import Any, TextIO
 
+from oxynb.base import processes
 from oxynb.base.errors import InvalidValue
 from oxynb.base.secrets import names_a_secret
 from oxynb.runtime.oxy import ToolOptions
@@ -41,14 +41,17 @@ def shell(
 
     async def run_shell(command: str) -> dict[str, Any]:
         """Run a shell command, and give its output and exit code."""
+        env = {key: value for key, value in os.environ.items() if not names_a_secret(key)}
+        if processes.ON_WINDOWS:  # where Python would fail to print most of Unicode to a pipe
+            env.setdefault("PYTHONIOENCODING", "utf-8")
         process = await asyncio.create_subprocess_shell(
             command,
             cwd=start,
-            env={key: value for key, value in os.environ.items() if not names_a_secret(key)},
+            env=env,
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.STDOUT,
-            start_new_session=True,
+            **processes.OWN_GROUP,
         )
         assert process.stdout is not None
         output = b""
@@ -57,15 +60,13 @@ def shell(
                 output += chunk[: MOST_OUTPUT + 1 - len(output)]
             code = await process.wait()
         except asyncio.CancelledError:
-            with contextlib.suppress(ProcessLookupError):
-                if sys.platform == "win32":
-                    process.kill()
-                else:  # with all that it started
-                    os.killpg(process.pid, signal.SIGKILL)
+            processes.kill_group(process.pid)
             raise
-        text = output[:MOST_OUTPUT].decode(errors="replace") + _CUT * (len(output) > MOST_OUTPUT)
+        text = processes.output_text(output[:MOST_OUTPUT]) + _CUT * (len(output) > MOST_OUTPUT)
         return {"exit_code": code, "output": text}
 
+    if processes.ON_WINDOWS:  # or a model would write for bash
+        run_shell.__doc__ = "Run a command in Windows's cmd.exe, and give its output and exit code."
     options = ToolOptions(timeout=timeout, confirm=confirm)
     return toolset("shell", name, "A shell, not sandboxed.", {run_shell: options})
 

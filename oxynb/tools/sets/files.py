@@ -5,13 +5,14 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Annotated
 
 from pydantic import Field
 
 from oxynb.base.decoding import decoded
 from oxynb.base.errors import Denied, InvalidValue
+from oxynb.base.paths import windows_name
 from oxynb.records.images import Image, image_type
 from oxynb.runtime.oxy import ToolOptions
 from oxynb.runtime.toolset import Toolset
@@ -22,6 +23,28 @@ MOST_LISTED = 500
 PAGE = 16_000  # characters, which a model is given uncut
 
 
+def _outside(path: str) -> Denied:
+    return Denied(f"{path!r} is outside the folder that these tools may use.")
+
+
+def _check_for_windows(root: PureWindowsPath, path: str) -> None:
+    """By its spelling alone, since even to look at a UNC path would log in to that server."""
+    given = PureWindowsPath(path)
+    if given.drive.startswith("\\") and given.drive.lower() != root.drive.lower():
+        raise _outside(path)
+    for name in given.parts[bool(given.anchor) :]:
+        if windows_name(name) != name:  # it would be a device, a hidden stream or another file
+            raise InvalidValue(
+                f"Windows allows no file called {name!r}. Choose one like {windows_name(name)!r}."
+            )
+
+
+def _differs_in_case(source: Path, name: str) -> bool:
+    """Whether `name` is the same entry, as it is on the usual disks of Windows and macOS."""
+    is_alike = name != source.name and name.casefold() == source.name.casefold()
+    return is_alike and name not in (entry.name for entry in source.parent.iterdir())
+
+
 class _Folder:
     def __init__(self, root: Path) -> None:
         self._root = root
@@ -29,13 +52,15 @@ class _Folder:
     @contextlib.contextmanager
     def _at(self, path: str, *, follow: bool = True) -> Iterator[Path]:
         """The real place of a path. Errors name it as the model did, without the folder's own."""
+        if isinstance(self._root, PureWindowsPath):
+            _check_for_windows(self._root, path)
         try:
             given = self._root / path
             place = given.resolve()
             if not follow and given.is_symlink():  # the link itself is meant, not its target
                 place = given.parent.resolve() / given.name
             if not place.is_relative_to(self._root):
-                raise Denied(f"{path!r} is outside the folder that these tools may use.")
+                raise _outside(path)
             yield place
         except OSError as error:
             raise type(error)(f"{path!r}: {error.strerror or error}") from None
@@ -81,9 +106,15 @@ class _Folder:
         """Move or rename a file."""
         with self._at(path, follow=False) as source, self._at(to) as target:
             source.lstat()
+            name, is_beside = Path(to).name, target.parent == source.parent
+            if is_beside and source != self._root and _differs_in_case(source, name):
+                source.rename(source.with_name(name))
+                return f"Moved {path} to {to}."
             if target.is_dir():
                 target /= source.name
             if os.path.lexists(target):
+                if os.path.samestat(source.lstat(), target.lstat()):  # to delete it would lose it
+                    raise InvalidValue(f"{path!r} and {to!r} are the same file.")
                 raise InvalidValue(f"{to!r} exists already. Delete it first, to replace it.")
             target.parent.mkdir(parents=True, exist_ok=True)
             source.rename(target)
