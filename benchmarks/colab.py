@@ -93,6 +93,7 @@ def main() -> None:
     parser.add_argument("--pins", type=Path, default=ROOT.parent / "shared/data/colab/pins.txt")
     parser.add_argument("--folder", type=Path, help="where to build it (default: a temporary one)")
     args = parser.parse_args()
+    os.environ["PYDEVD_DISABLE_FILE_VALIDATION"] = "1"  # or each old kernel prints a warning
     os.environ.pop("PYTHONPATH", None)  # the installed copy is what is tested
     with tempfile.TemporaryDirectory() as temporary:
         (folder := (args.folder or Path(temporary)).resolve()).mkdir(exist_ok=True)

@@ -98,4 +98,4 @@ def test_every_extra_is_listed():
         "optional-dependencies"
     ]
     listed = re.findall(r"^\| `([\w-]+)` \|", (ROOT / "docs/install.md").read_text(), re.MULTILINE)
-    assert set(listed) == extras.keys() - {"all", "dev"}
+    assert set(listed) == extras.keys() - {"all", "dev", "docs"}

@@ -9,10 +9,9 @@ from oxynb.records.values import excerpt
 from oxynb.runtime.oxy import Oxy
 from oxynb.views.markup import PRACTICE_LABEL, escape
 
-_TEXT = "color:var(--jp-ui-font-color1,var(--vscode-editor-foreground,#1f2328))"
 _MUTED = "opacity:.75"
+# It has no colours of its own, and so suits any front end's theme.
 _BOX = (
-    f"{_TEXT};background:var(--jp-layout-color1,var(--vscode-editor-background,#fff));"
     "border:1px solid var(--jp-border-color2,#8884);border-radius:6px;padding:6px 12px;"
     "font:13px/1.6 var(--jp-ui-font-family,system-ui,sans-serif);"
     "width:fit-content;max-width:100%;box-sizing:border-box;overflow-wrap:anywhere"

@@ -18,8 +18,8 @@ _OTHER = "Other"
 # The class is doubled to outweigh a front end's own rules for tables. Tints are translucent, so
 # that they suit a light page and a dark one.
 _STYLE = """
-& {--paper:var(--jp-layout-color0,var(--vscode-editor-background,Canvas));--rule:#8885;
-color:var(--jp-ui-font-color1,var(--vscode-editor-foreground,CanvasText));background:var(--paper);
+& {--paper:var(--vscode-editor-background,var(--colab-primary-surface-color,
+var(--jp-layout-color0,Canvas)));--rule:#8885;background:var(--paper);
 font:13px/1.5 var(--jp-ui-font-family,system-ui,sans-serif);padding:4px 8px}
 & .legend {display:flex;flex-wrap:wrap;gap:4px 16px;margin-bottom:8px}
 & .scroller {overflow:auto;max-height:900px;width:fit-content;max-width:100%}
