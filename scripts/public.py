@@ -28,7 +28,8 @@ records.retrieval.Passage datasets.training.exporting.Exported store.prompts.Ver
 evolve.report.Row evolve.proposal.Candidate evolve.rewards.Reward evolve.trying.TriedTurn
 adapters.traces.report.Imported learning.chosen.Chosen learning.learner.Learner
 learning.learner.Suspect learning.curve.Point learning.model.Guess
-evolve.blame.verdict.Verdict evolve.blame.ranking.Ranking"""
+evolve.blame.verdict.Verdict evolve.blame.ranking.Ranking bank.collecting.Merged
+bank.progress.Progress store.attempts.Attempt"""
 # What oxynb's own parts ask of each other. It is no promise, so it is not listed.
 MACHINERY = {
     "Agent": "look_up prompt_with choose_tools answer_schema answer",

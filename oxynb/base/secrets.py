@@ -20,6 +20,7 @@ SHORTEST = 8  # shorter "keys" are placeholders such as "EMPTY", and are ordinar
 _FIELDS = r"(?:x-)?api[_-]?key|authorization|access_token|client_secret|password"
 _FIELD = re.compile(_FIELDS, re.IGNORECASE)
 _VARIABLE = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
+_PATH = re.compile(r"/|\\\\|[A-Za-z]:[\\/]")
 
 
 def _word(start: str, rest: str, *, kept: bool = False) -> re.Pattern[str]:
@@ -79,7 +80,7 @@ def register_environment() -> None:
     searched = dict(undecoded)
     for name in filter(names_a_secret, os.environ):
         value = os.environ.get(name, "")
-        if len(value) >= 12 and " " not in value and not value.startswith("/"):
+        if len(value) >= 12 and " " not in value and not _PATH.match(value):
             register(value)
     _environment = searched
 

@@ -97,7 +97,8 @@ def _widgets() -> Finding:
         )
     except (StopIteration, psutil.Error):
         return Finding("widgets", "note", f"{versions} No Jupyter server was found to check.")
-    prefix = Path(shutil.which(program) or program).parents[1]
+    home = Path(shutil.which(program) or program).parent
+    prefix = home.parent if home.name.lower() in ("bin", "scripts") else home  # conda, on Windows
     shared = [folder for folder in jupyter_path() if not folder.startswith(sys.prefix)]
     folders = [Path(each, "labextensions") for each in (f"{prefix}/share/jupyter", *shared)]
     for extension in ("anywidget", "@jupyter-widgets/jupyterlab-manager"):
@@ -110,7 +111,8 @@ def _widgets() -> Finding:
 def _is_jupyter(command: list[str]) -> bool:
     names: tuple[str, ...] = ("jupyter-lab", "jupyterlab", "jupyter-notebook", "notebook")
     names += ("jupyterhub-singleuser", "jupyter-labhub")
-    return any(Path(word).name in names for word in command[:3])
+    # On Windows it is jupyter-lab.exe, or jupyter-lab-script.py.
+    return any(Path(word).stem.removesuffix("-script") in names for word in command[:3])
 
 
 def _bank(mas: MAS) -> Finding:

@@ -141,6 +141,8 @@ class SQLite(Database):
         """Not an older format, which must be migrated; nor where a reader holds up the writer."""
         if self._kind != "local" or not self._may_lock():
             return None
+        if self._borrowed and not self._has_rights():
+            return None  # its owner may close it meanwhile, and take away the files of its WAL
         engine, is_readable = _engine_for(self.file), False
         try:
             with engine.connect() as connection:

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 
+import nbformat
 import pytest
 
 from oxynb import Bank
@@ -114,8 +115,14 @@ def test_the_wheel_with_no_extras_runs_its_quickstart_and_names_each_extra(tmp_p
         assert f'needs the extra oxynb[{extra}]. Run: pip install "' in errors[extra]
 
 
-def test_an_install_from_git_needs_no_node(tmp_path, run):
+def test_an_install_from_git_needs_no_node_and_runs_its_quickstart(tmp_path, run, monkeypatch):
     source = f"git+{ROOT.as_uri()}" if (ROOT / ".git").exists() else missing("The git history")
-    run(*PIP, "install", "--no-deps", "--no-compile", "--target", tmp_path / "site", source)
-    assert (tmp_path / "site/oxynb/views/static/widget.js").stat().st_size > 10_000
-    assert (tmp_path / "site/oxynb/course" / QUICKSTART.name).exists()
+    site = tmp_path / "site"
+    run(*PIP, "install", "--no-deps", "--no-compile", "--target", site, f"oxynb @ {source}")
+    assert (site / "oxynb/views/static/widget.js").stat().st_size > 10_000
+
+    monkeypatch.setenv("PYTHONPATH", str(site))
+    lesson = nbformat.read(site / "oxynb/course" / QUICKSTART.name, as_version=4)
+    lesson.cells.append(nbformat.v4.new_code_cell("print(oxynb.__file__)"))
+    assert text_of(execute(lesson, tmp_path / "work")[-1]).startswith(str(site))
+    check_bank(tmp_path / "work")
