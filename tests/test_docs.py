@@ -1,9 +1,12 @@
+import argparse
 import inspect
 import re
 import tomllib
 
 import pytest
 
+from oxynb.cli.main import parser
+from oxynb.magics.dispatch import COMMANDS
 from scripts import public, reference
 from tests.support.kernels import execute, text_of
 from tests.support.needs import ROOT
@@ -71,6 +74,21 @@ def test_every_link_leads_somewhere(page):
 
 def test_the_reference_is_current():
     assert reference.PAGE.read_text() == reference.page(), "Run: python -m scripts.reference"
+
+
+def without_help(command):
+    command.format_help()  # a stray % in a help text raises only here
+    for action in command._actions:
+        if isinstance(action, argparse._SubParsersAction):
+            for subparser in action.choices.values():
+                yield from without_help(subparser)
+        elif not action.help:
+            yield f"{command.prog} {action.dest}"
+
+
+def test_every_flag_and_argument_has_help():
+    magics = [magic.parser() for magic in COMMANDS.values()]
+    assert [name for each in (parser(), *magics) for name in without_help(each)] == []
 
 
 def has_docstring(value):

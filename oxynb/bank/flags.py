@@ -13,36 +13,58 @@ def _flags(**options: dict[str, Any]) -> Flags:
 
 
 FILTER_FLAGS = _flags(
-    name={"metavar": "COMPONENT"},
-    status={"help": "done, failed, cancelled, interrupted, running or paused"},
-    tag={},
-    min_score={"type": float, "metavar": "N"},
-    max_score={"type": float, "metavar": "N"},
-    since={"metavar": "DATE", "help": "such as 2027-03-01"},
-    until={"metavar": "DATE"},
-    text={"metavar": "WORDS", "help": "in any call of the run; or its id"},
-    session={"metavar": "ID"},
+    name={"metavar": "COMPONENT", "help": "only runs of this component"},
+    status={"help": "only runs that are done, failed, cancelled, interrupted, running or paused"},
+    tag={"help": "only runs with this tag"},
+    min_score={"type": float, "metavar": "N", "help": "only runs that scored at least this"},
+    max_score={"type": float, "metavar": "N", "help": "only runs that scored at most this"},
+    since={"metavar": "DATE", "help": "only runs from this date on, such as 2027-03-01"},
+    until={"metavar": "DATE", "help": "only runs up to and including this date"},
+    text={"metavar": "WORDS", "help": "only runs with these words in any call, or with this id"},
+    session={"metavar": "ID", "help": "only runs in this session"},
 )
 EXPORT_FLAGS = _flags(
-    format={"help": "export: sft, dpo, kto, openai-sft, openai-dpo, csv or bank"},
-    practice={"action": "store_true", "help": "export: let in the practice model's output"},
-    edited={"action": "store_true", "help": "export: let in turns after an edited tool result"},
-    force={"action": "store_true", "help": "export: replace a file that is no earlier export"},
+    format={
+        "help": "with export: sft, dpo, kto, openai-sft, openai-dpo, csv or bank "
+        "(default: from the file's suffix)"
+    },
+    practice={"action": "store_true", "help": "with export: include the practice model's output"},
+    edited={
+        "action": "store_true",
+        "help": "with export: include turns that follow an edited tool result",
+    },
+    force={
+        "action": "store_true",
+        "help": "with export: overwrite a file that is not an earlier export",
+    },
 )
 PRUNE_FLAGS = _flags(
-    days={"type": float, "metavar": "N", "help": "prune: the runs older than this"},
-    megabytes={"type": float, "metavar": "N", "help": "prune: the oldest, down to this size"},
-    annotated={"action": "store_true", "help": "prune: annotated runs too"},
+    days={"type": float, "metavar": "N", "help": "with prune: delete runs older than N days"},
+    megabytes={
+        "type": float,
+        "metavar": "N",
+        "help": "with prune: delete the oldest runs until the bank fits this size",
+    },
+    annotated={"action": "store_true", "help": "with prune: also delete annotated runs"},
 )
 IMPORT_FLAGS = _flags(
-    input={"nargs": "+", "metavar": "COLUMN", "help": "several make the input a dict"},
-    expected={"metavar": "COLUMN"},
-    attachment={"metavar": "COLUMN", "help": "it names a file beside the table"},
-    sheet={"metavar": "NAME"},
-    encoding={"metavar": "NAME", "help": "if it is not recognised"},
+    input={
+        "nargs": "+",
+        "metavar": "COLUMN",
+        "help": "the input column; several columns make the input a dict (default: input)",
+    },
+    expected={"metavar": "COLUMN", "help": "the column of expected outputs (default: expected)"},
+    attachment={"metavar": "COLUMN", "help": "a column that names a file beside the table"},
+    sheet={"metavar": "NAME", "help": "the sheet to read from an xlsx workbook"},
+    encoding={"metavar": "NAME", "help": "the file's text encoding (default: detected)"},
 )
-TRACE_FLAGS = _flags(score={"metavar": "FIELD", "help": "import: the field with a run's score"})
-NAME_FLAGS = _flags(name={"help": "for the runs whose source names no agent"})
+TRACE_FLAGS = _flags(
+    score={
+        "metavar": "FIELD",
+        "help": "the field with an imported run's score (default: reward or score)",
+    }
+)
+NAME_FLAGS = _flags(name={"help": "the name for imported runs whose source names no agent"})
 
 
 def values(args: argparse.Namespace, flags: Flags) -> dict[str, Any]:

@@ -35,7 +35,7 @@ def load_app(path: str) -> MAS:
 
 
 def add_app_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("app", help="a Python file that defines mas, as %%oxy export writes")
+    parser.add_argument("app", help="a Python file that defines mas, such as one from %%oxy export")
     parser.add_argument("--otlp", metavar="URL", help="send traces to this OpenTelemetry collector")
 
 

@@ -37,7 +37,7 @@ def _ls(args: Args) -> None:
 
 
 def _show(args: Args) -> None:
-    """Show one run's calls, and what was said of it."""
+    """Show one run's calls and annotations."""
     bank = _bank(args)
     run = bank.load(next(iter(bank.runs(1)), "last") if args.run == "last" else args.run)
     say(f"{run.id}  {run.name}  {run.status}{'  (practice model)' * run.practice}")
@@ -52,7 +52,7 @@ def _show(args: Args) -> None:
 
 
 def _import(args: Args) -> int:
-    """Import traces or chat logs as runs; or with a name first, a table as a dataset."""
+    """Import traces or chat logs as runs, or import a table as a dataset."""
     for_runs, for_table = values(args, flags.TRACE_FLAGS), values(args, flags.IMPORT_FLAGS)
     if args.run_name is not None:
         for_runs["name"] = args.run_name
@@ -69,12 +69,12 @@ def _import(args: Args) -> int:
 
 
 def _export(args: Args) -> None:
-    """Write the approved data to train on, or a copy of the whole bank."""
+    """Export the approved data for training, or a copy of the whole bank."""
     say(_bank(args).export(args.file, name=args.name, **values(args, flags.EXPORT_FLAGS)))
 
 
 def _merge(args: Args) -> int:
-    """Add what other banks hold, with no duplicates."""
+    """Merge other banks into this one, without duplicates."""
     say(report := _bank(args, create=True).merge_all(*args.others, settings=args.settings))
     return 2 if report.problems else 0
 
@@ -91,62 +91,79 @@ def _progress(args: Args) -> None:
 
 
 def _prune(args: Args) -> None:
-    """Delete old runs, by age or down to a size."""
+    """Delete old runs, by age or until the bank fits a size."""
     say(f"Deleted {_bank(args).prune(**values(args, flags.PRUNE_FLAGS)):,} runs.")
 
 
 def _check(args: Args) -> None:
-    """Check that the bank is sound, and that each of its runs can be read."""
+    """Check that the bank is undamaged, and that each of its runs can be read."""
     (bank := _bank(args)).check(runs=True)
     say(f"{bank.location} is sound, and holds {bank.count():,} runs.")
 
 
 def register(commands: Any) -> None:
-    bank = commands.add_parser("bank", help="list, import, export, merge, prune, and show progress")
+    bank = commands.add_parser("bank", help="list, import, export, merge or prune stored runs")
     actions = bank.add_subparsers(title="actions", metavar="ACTION", required=True)
 
     def action(act: Callable[[Args], Any], shared: flags.Flags = ()) -> argparse.ArgumentParser:
         made: argparse.ArgumentParser = actions.add_parser(
             act.__name__[1:], help=act.__doc__, description=act.__doc__, allow_abbrev=False
         )
-        made.add_argument("--bank", metavar="PLACE", help="default: $OXYBANK_URL, or ./.oxybank")
+        made.add_argument(
+            "--bank",
+            metavar="PLACE",
+            help="the bank's folder, file or URL (default: $OXYBANK_URL, or ./.oxybank)",
+        )
         for names, options in shared:
             made.add_argument(*names, **options)
         made.set_defaults(act=act)
         return made
 
-    action(_ls, flags.FILTER_FLAGS).add_argument("--limit", type=int, default=20, metavar="N")
-    action(_show).add_argument("run", help="the start of its id, or last")
+    action(_ls, flags.FILTER_FLAGS).add_argument(
+        "--limit", type=int, default=20, metavar="N", help="the most runs to list (default: 20)"
+    )
+    action(_show).add_argument("run", help="the start of a run's id, or last")
     importing = action(_import, (*flags.TRACE_FLAGS, *flags.IMPORT_FLAGS))
     for names, options in flags.NAME_FLAGS:
         importing.add_argument(*names, dest="run_name", metavar="NAME", **options)
     importing.usage = "%(prog)s [options] FILE\n       %(prog)s [options] DATASET TABLE"
-    importing.add_argument("name", metavar="FILE or DATASET", help="a FILE may be a folder")
+    importing.add_argument(
+        "name",
+        metavar="FILE or DATASET",
+        help="a file or folder of traces, or the name of the dataset to create",
+    )
     # With nargs="?", no flag could stand between the two.
     table = importing.add_argument(
-        "file", metavar="TABLE", help="CSV, TSV, JSON, JSON Lines or xlsx"
+        "file", metavar="TABLE", help="the dataset's table: CSV, TSV, JSON, JSON Lines or xlsx"
     )
     table.required = False
     exporting = action(_export, flags.EXPORT_FLAGS)
-    exporting.add_argument("file")
-    exporting.add_argument("--name", metavar="COMPONENT", help="keep to one component")
+    exporting.add_argument("file", help="the file to write")
+    exporting.add_argument("--name", metavar="COMPONENT", help="export only this component's data")
     merging = action(_merge)
     merging.add_argument(
         "others",
         nargs="+",
         metavar="BANK",
-        help="a folder, a file, a URL or a quoted pattern with *",
+        help="the banks to merge: each a folder, a file, a URL or a quoted pattern with *",
     )
     merging.add_argument(
-        "--settings", action="store_true", help="take its rules, scopes, cache and promotions too"
+        "--settings",
+        action="store_true",
+        help="also copy their rules, scopes, cached replies and promotions",
     )
     table_of_class = action(_progress)
-    table_of_class.add_argument("file", nargs="?", metavar="FILE.csv")
     table_of_class.add_argument(
-        "--students", nargs="+", metavar="NAME", help="default: all who have run a check"
+        "file", nargs="?", metavar="FILE.csv", help="also save the table to this file"
     )
     table_of_class.add_argument(
-        "--force", action="store_true", help="replace a file that is no earlier export"
+        "--students",
+        nargs="+",
+        metavar="NAME",
+        help="the class list (default: everyone who has run a check)",
+    )
+    table_of_class.add_argument(
+        "--force", action="store_true", help="overwrite a file that is not an earlier export"
     )
     action(_prune, flags.PRUNE_FLAGS)
     action(_check)

@@ -14,7 +14,11 @@ from oxynb.base.processes import join_command
 
 def register(commands: Any) -> None:
     parser = commands.add_parser("course", help="copy the course's notebooks into a folder")
-    parser.add_argument("folder", metavar="DIR", help="a file that is there already is kept")
+    parser.add_argument(
+        "folder",
+        metavar="DIR",
+        help="the folder to copy into; existing files are never overwritten",
+    )
     parser.set_defaults(act=_copy)
 
 

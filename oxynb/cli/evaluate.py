@@ -20,22 +20,46 @@ MOST_SHOWN = 10
 def register(commands: Any) -> None:
     parser = commands.add_parser("eval", help="score a component on a dataset", allow_abbrev=False)
     parser.add_argument("app", metavar="APP", help="a Python file that defines a MAS")
-    parser.add_argument("name", metavar="NAME")
-    parser.add_argument("--data", required=True, help="a file, or a dataset in the MAS's bank")
+    parser.add_argument("name", metavar="NAME", help="the component to evaluate")
+    parser.add_argument(
+        "--data", required=True, help="a file, or the name of a dataset in the MAS's bank"
+    )
     for names, options in IMPORT_FLAGS:
         parser.add_argument(*names, **options)
     several: dict[str, Any] = {"action": "append", "default": []}
-    parser.add_argument("--scorer", **several, help="a scorer's name, or a function in APP")
     parser.add_argument(
-        "--judge", **several, metavar="RUBRIC", help="have the model default score by this"
+        "--scorer", **several, help="a scorer's name, or a function in APP (default: exact)"
     )
     parser.add_argument(
-        "--min-score", type=float, metavar="0..1", help="if any score is below it, the status is 1"
+        "--judge",
+        **several,
+        metavar="RUBRIC",
+        help="have the model named default score each output against this rubric",
     )
-    parser.add_argument("--repeats", type=int, default=1, metavar="N")
-    parser.add_argument("--concurrency", type=int, default=8, metavar="N")
     parser.add_argument(
-        "--fresh", action="store_true", help="do not carry on one that was cut short"
+        "--min-score",
+        type=float,
+        metavar="0..1",
+        help="exit with status 1 if any score is below this",
+    )
+    parser.add_argument(
+        "--repeats",
+        type=int,
+        default=1,
+        metavar="N",
+        help="how many times to run each item (default: 1)",
+    )
+    parser.add_argument(
+        "--concurrency",
+        type=int,
+        default=8,
+        metavar="N",
+        help="how many items run at once (default: 8)",
+    )
+    parser.add_argument(
+        "--fresh",
+        action="store_true",
+        help="start again, instead of resuming an interrupted evaluation",
     )
     parser.set_defaults(act=_evaluate)
 

@@ -23,13 +23,30 @@ SHUTDOWN_SECONDS = 3
 
 
 def add_host_arguments(parser: argparse.ArgumentParser, port: int, max_bytes: int) -> None:
-    parser.add_argument("--host", default="127.0.0.1", help="any but loopback needs a token")
-    parser.add_argument("--port", type=int, default=port, help=f"(default: {port}; 0 picks one)")
     parser.add_argument(
-        "--allow-host", nargs="+", default=[], metavar="NAME", help="further names that it goes by"
+        "--host",
+        default="127.0.0.1",
+        help="the address to listen on; any but loopback needs a token (default: 127.0.0.1)",
     )
     parser.add_argument(
-        "--max-bytes", type=int, default=max_bytes, metavar="N", help=f"(default: {max_bytes})"
+        "--port",
+        type=int,
+        default=port,
+        help=f"the port to listen on; 0 picks a free one (default: {port})",
+    )
+    parser.add_argument(
+        "--allow-host",
+        nargs="+",
+        default=[],
+        metavar="NAME",
+        help="further host names by which clients may reach the server",
+    )
+    parser.add_argument(
+        "--max-bytes",
+        type=int,
+        default=max_bytes,
+        metavar="N",
+        help=f"the largest request to accept, in bytes (default: {max_bytes})",
     )
 
 

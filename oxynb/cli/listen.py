@@ -21,14 +21,19 @@ def register(commands: Any) -> None:
     parser = commands.add_parser(
         "listen", help="receive OpenTelemetry traces into a bank", description=ABOUT_TOKEN
     )
-    parser.add_argument("--bank", metavar="PLACE", help="default: $OXYBANK_URL, or ./.oxybank")
+    parser.add_argument(
+        "--bank",
+        metavar="PLACE",
+        help="the bank's folder, file or URL (default: $OXYBANK_URL, or ./.oxybank)",
+    )
     add_host_arguments(parser, 4318, MAX_BYTES)
     parser.add_argument(
         "--wait",
         type=float,
         default=WAIT_SECONDS,
         metavar="SECONDS",
-        help=f"for further spans, before rules collect a run (default: {WAIT_SECONDS:g})",
+        help="how long to wait for further spans before collection rules see a run (default: "
+        f"{WAIT_SECONDS:g})",
     )
     for names, options in (*flags.NAME_FLAGS, *flags.TRACE_FLAGS):
         parser.add_argument(*names, **options)

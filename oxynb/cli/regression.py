@@ -15,8 +15,10 @@ def register(commands: Any) -> None:
     parser = commands.add_parser("test", help="write a stored run as a pytest test of an app")
     parser.add_argument("app", help="a Python file that defines mas, with its bank")
     parser.add_argument("run", help="the start of a run's id, or last")
-    parser.add_argument("file", help="such as test_sums.py")
-    parser.add_argument("--force", action="store_true", help="replace it, even if it was edited")
+    parser.add_argument("file", help="the file to write, such as test_sums.py")
+    parser.add_argument(
+        "--force", action="store_true", help="overwrite the file, even if it was edited"
+    )
     parser.set_defaults(act=_write)
 
 

@@ -25,14 +25,16 @@ from oxynb.views.rows import readable
 def register(commands: Any) -> None:
     parser = commands.add_parser(
         "run",
-        help="run an agent under a live tree of its calls",
+        help="run an agent, and show its calls as a live tree",
         description="The tree goes to standard error, and the answer to standard output.",
     )
     add_app_arguments(parser)
-    parser.add_argument("name", help="an agent, or any other component")
+    parser.add_argument("name", help="the agent, or other component, to run")
     parser.add_argument("input", help="text, or JSON for a tool; - reads standard input")
-    parser.add_argument("--session", metavar="ID", help="runs with one id share a conversation")
-    parser.add_argument("-q", "--quiet", action="store_true", help="show no tree")
+    parser.add_argument(
+        "--session", metavar="ID", help="a session id; runs with the same id share a conversation"
+    )
+    parser.add_argument("-q", "--quiet", action="store_true", help="do not show the tree of calls")
     parser.set_defaults(act=_run)
 
 

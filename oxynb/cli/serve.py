@@ -21,11 +21,16 @@ from oxynb.views.markup import PRACTICE_LABEL
 def register(commands: Any) -> None:
     parser = commands.add_parser(
         "serve",
-        help="offer the agents as OpenAI chat models, over A2A and as MCP tools",
+        help="serve the agents as OpenAI chat models, over A2A and as MCP tools",
         description=ABOUT_TOKEN,
     )
     add_app_arguments(parser)
-    parser.add_argument("--only", nargs="+", metavar="NAME", help="(default: all agents and flows)")
+    parser.add_argument(
+        "--only",
+        nargs="+",
+        metavar="NAME",
+        help="serve only these components (default: all agents and flows)",
+    )
     add_host_arguments(parser, 8600, MAX_BYTES)
     parser.set_defaults(act=_serve)
 

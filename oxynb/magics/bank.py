@@ -26,19 +26,31 @@ _ACTIONS = {
 
 @command(
     "bank",
-    flag("run", nargs="?", help=f"{RUN}; or one of {', '.join(_ACTIONS)}"),
-    flag("words", nargs="*", default=(), help="what that action takes"),
+    flag("run", nargs="?", help=f"the run to open ({RUN}), or an action"),
+    flag("words", nargs="*", default=(), help="the action's arguments"),
     *FILTER_FLAGS,
     *TRACE_FLAGS,
     *EXPORT_FLAGS,
     *PRUNE_FLAGS,
-    flag("--students", nargs="+", metavar="NAME", help="progress: the class list"),
+    flag(
+        "--students",
+        nargs="+",
+        metavar="NAME",
+        help="with progress: the class list (default: everyone who has run a check)",
+    ),
     example="%oxy bank\n%oxy bank --status failed --text refund\n%oxy bank import logs.jsonl\n"
     "%oxy bank export train.jsonl --format sft\n%oxy bank prune --days 30\n"
     "%oxy bank merge /home/*/course/.oxybank\n%oxy bank progress",
 )
 def browse(cell: Cell) -> None:
-    """Open the workbench or a run; import, export, merge, tag, delete, prune or show progress."""
+    """Browse the stored runs in the workbench, open one run, or manage the bank.
+
+    The actions are: import FILE…, export FILE, merge BANK…, progress [FILE.csv], tag RUN TAG…,
+    delete RUN… and prune.
+
+    With no action, the flags from --name to --session filter the workbench's runs. With import,
+    --name names the runs whose source names no agent. With export, it selects one component's data.
+    """
     action, words = cell.args.run, cell.args.words
     if action is None:
         filters: Any = values(cell.args, FILTER_FLAGS)
@@ -70,8 +82,12 @@ def browse(cell: Cell) -> None:
         raise InvalidValue(f"%oxy bank takes one run, or one of these: {forms}.")
 
 
-@command("forget", flag("session", nargs="?"), example="%oxy forget s1")
+@command(
+    "forget",
+    flag("session", nargs="?", help="a session id; leave it out to clear the application scope"),
+    example="%oxy forget s1",
+)
 def forget(cell: Cell) -> None:
-    """Empty a session's scope and conversation, or with none, the application scope."""
+    """Clear a session's scope and conversation, or clear the application scope."""
     current().forget(session := cell.args.session)
     print("The application scope is empty." if session is None else f"{session!r} starts afresh.")

@@ -17,21 +17,55 @@ from oxynb.magics.scoring import SCORING, one_scorer
 
 @command(
     "blame",
-    flag("run", nargs="?", default="last", help=f"{RUN}; or a variable that holds a report"),
-    flag("--expected", metavar="TEXT", help="(default: from its annotation, or its dataset row)"),
+    flag(
+        "run",
+        nargs="?",
+        default="last",
+        help=f"{RUN} (the default); or a variable that holds a report",
+    ),
+    flag(
+        "--expected",
+        metavar="TEXT",
+        help="the right answer (default: from the run's annotation or its dataset row)",
+    ),
     *SCORING,
-    flag("--llm", metavar="NAME", help="a better model, to ask at a call"),
-    flag("--against", metavar="RUN", help="a run that passed, to take a call's result from"),
-    flag("--allow", nargs="+", action="extend", metavar="TOOL", help="let these run in trials"),
-    flag("--budget", type=int, metavar="FORKS", help=f"for each run (default: {BUDGET})"),
-    flag("--concurrency", type=int, metavar="N", help=f"(default: {CONCURRENCY})"),
+    flag(
+        "--llm",
+        metavar="NAME",
+        help="a stronger model, to try in place of the model at a suspect call",
+    ),
+    flag(
+        "--against",
+        metavar="RUN",
+        help="a run that passed, whose results are tried at suspect calls",
+    ),
+    flag(
+        "--allow",
+        nargs="+",
+        action="extend",
+        metavar="TOOL",
+        help="let the forks run these tools, although they are not repeatable",
+    ),
+    flag(
+        "--budget",
+        type=int,
+        metavar="FORKS",
+        help=f"the most forks to try for each run (default: {BUDGET})",
+    ),
+    flag(
+        "--concurrency",
+        type=int,
+        metavar="N",
+        help=f"how many forks run at once (default: {CONCURRENCY})",
+    ),
     OUT,
     example="%oxy blame last --expected 42 --scorer contains --llm strong -o verdict",
 )
 def blame(cell: Cell) -> None:
     """Find the call that made a run go wrong, and prove it with a fork that passes.
 
-    Given a report, it does so for each wrong row, and ranks the components.
+    Given an evaluation's report, it does this for each wrong row, and ranks the components by the
+    failures that they caused.
     """
     args, named = cell.args, cell.shell.user_ns.get(cell.args.run)
     job = prepare(

@@ -23,30 +23,57 @@ from oxynb.share.history import HISTORY
 from oxynb.share.secrecy import FromEnvironment
 from oxynb.views.cards import as_line, component_card
 
-USES = flag("--uses", nargs="+", action="extend", metavar="NAME", help="what it may call")
-CONFIRM = flag("--confirm", action=argparse.BooleanOptionalAction, help="ask a person first")
+USES = flag(
+    "--uses", nargs="+", action="extend", metavar="NAME", help="the components that it may call"
+)
+CONFIRM = flag(
+    "--confirm", action=argparse.BooleanOptionalAction, help="ask a person to approve each call"
+)
 REPEATABLE = flag(
     "--repeatable",
     action=argparse.BooleanOptionalAction,
-    help="running it again is harmless, so a fork need not ask",
+    help="it is safe to repeat, so a fork may run it again without asking",
 )
 MAIN_THREAD = flag(
-    "--main-thread", action="store_true", help="for objects tied to the notebook's thread"
+    "--main-thread",
+    action="store_true",
+    help="run on the notebook's main thread, for objects that are tied to it",
 )
 HEADERS = flag(
     "--header-env",
     action="append",
     metavar="HEADER=VARIABLE",
-    help="a header whose value is in an environment variable",
+    help="send this HTTP header, with the value of this environment variable",
 )
-OUT = flag("-o", "--out", type=identifier, metavar="VARIABLE", help="keep the result in a variable")
+OUT = flag(
+    "-o", "--out", type=identifier, metavar="VARIABLE", help="store the result in this variable"
+)
 SHARED = (
-    flag("--description", metavar="TEXT", help="what a model is told that it is for"),
+    flag(
+        "--description",
+        metavar="TEXT",
+        help="what it is for; a model reads this to decide when to call it",
+    ),
     CONFIRM,
-    flag("--timeout", type=float, metavar="SECONDS", help="for each attempt"),
-    flag("--retries", type=int, metavar="N", help="further attempts after a failure"),
-    flag("--max-concurrency", type=int, metavar="N", help="calls to it at one time"),
-    flag("--per-minute", type=float, metavar="N", help="calls to it a minute"),
+    flag("--timeout", type=float, metavar="SECONDS", help="the time limit for each attempt"),
+    flag(
+        "--retries",
+        type=int,
+        metavar="N",
+        help="how often to retry a failed call (default: 0, or 2 for a model on a server)",
+    ),
+    flag(
+        "--max-concurrency",
+        type=int,
+        metavar="N",
+        help="the most calls to it at one time (default: no limit)",
+    ),
+    flag(
+        "--per-minute",
+        type=float,
+        metavar="N",
+        help="the most calls to it in a minute (default: no limit)",
+    ),
 )
 
 

@@ -19,17 +19,27 @@ _TYPES: dict[str, Any] = {kind.__name__: kind for kind in (str, int, float, bool
 
 @command(
     "tools",
-    flag("set", choices=sets.__all__),
-    flag("place", nargs="*", help="files, shell: a folder. sql: a SQLite file. web: the hosts"),
-    flag("--name", help="call the set this, and prefix its tools"),
+    flag("set", choices=sets.__all__, help="the toolset to add"),
+    flag(
+        "place",
+        nargs="*",
+        help="a folder for files and shell, a SQLite file for sql, the allowed hosts for web",
+    ),
+    flag("--name", help="another name for the set, which also prefixes its tools' names"),
     CONFIRM,
-    flag("--timeout", type=float, metavar="SECONDS", help="for web and shell"),
+    flag(
+        "--timeout",
+        type=float,
+        metavar="SECONDS",
+        help="the time limit for each call, for web (default: 30) and shell (default: 60)",
+    ),
     example="%oxy tools files ./notes",
 )
 def tools(cell: Cell) -> None:
-    """Add a ready-made set of tools. Its name in --uses permits all of them.
+    """Add a ready-made toolset. An agent that lists the set in --uses may call all its tools.
 
-    shell and python are not sandboxed. They, and whatever changes a file, ask a person first.
+    shell and python are not sandboxed. They ask for a person's approval before each call, and so
+    does any tool that changes a file.
     """
     args = cell.args
     make = getattr(sets, args.set)
@@ -49,19 +59,38 @@ def tools(cell: Cell) -> None:
 
 @command(
     "mcp",
-    flag("name"),
-    flag("--url", help="a server that is running already"),
-    flag("--transport", choices=("http", "sse"), help="(default: sse if the URL ends in /sse)"),
-    flag("--env", nargs="+", action="extend", metavar="VARIABLE", help="pass these on to it"),
+    flag("name", help="the toolset's name, which also prefixes its tools' names"),
+    flag("--url", help="the address of a server that is already running"),
+    flag(
+        "--transport",
+        choices=("http", "sse"),
+        help="with --url: the transport (default: sse if the URL ends in /sse, or else http)",
+    ),
+    flag(
+        "--env",
+        nargs="+",
+        action="extend",
+        metavar="VARIABLE",
+        help="environment variables to pass to the server's command",
+    ),
     HEADERS,
-    flag("--only", nargs="+", action="extend", metavar="TOOL", help="leave out its other tools"),
+    flag(
+        "--only",
+        nargs="+",
+        action="extend",
+        metavar="TOOL",
+        help="add only these tools (default: all)",
+    ),
     REPEATABLE,
     *SHARED,
     takes_command=True,
     example="%oxy mcp everything -- npx -y @modelcontextprotocol/server-everything",
 )
 def mcp(cell: Cell) -> None:
-    """Add an MCP server's tools, resources and prompts, from a command after -- or from --url."""
+    """Add an MCP server's tools, resources and prompts.
+
+    Write the command that starts the server after --, or give the --url of a running server.
+    """
     args = cell.args
     env = {variable: cells.from_environment(variable) for variable in names(args.env)}
     settings: dict[str, Any] = {"headers": cells.headers(cell), "only": names(args.only) or None}
@@ -71,17 +100,30 @@ def mcp(cell: Cell) -> None:
 
 @command(
     "http",
-    flag("name"),
-    flag("url", help="{name} in it is an argument"),
-    flag("--method", type=str.upper, choices=METHODS, default="GET"),
-    flag("--params", nargs="+", default=(), metavar="NAME[:TYPE][?]", help="? makes one optional"),
+    flag("name", help="the tool's name"),
+    flag("url", help="the endpoint; each {name} in it becomes an argument of the tool"),
+    flag(
+        "--method",
+        type=str.upper,
+        choices=METHODS,
+        default="GET",
+        help="the HTTP method (default: GET)",
+    ),
+    flag(
+        "--params",
+        nargs="+",
+        default=(),
+        metavar="NAME[:TYPE][?]",
+        help="further arguments, sent in the query or the JSON body; the type defaults to str, "
+        "and ? makes an argument optional",
+    ),
     HEADERS,
     REPEATABLE,
     *SHARED,
     example="%oxy http stock http://localhost:8000/items/{id} --params limit:int?",
 )
 def http(cell: Cell) -> None:
-    """Make a tool of an HTTP endpoint."""
+    """Define a tool that calls an HTTP endpoint."""
     args, params = cell.args, {}
     for word in args.params:
         name, _, kind = word.removesuffix("?").partition(":")
@@ -94,13 +136,13 @@ def http(cell: Cell) -> None:
 
 @command(
     "remote",
-    flag("name"),
-    flag("url"),
+    flag("name", help="the agent's name in this notebook"),
+    flag("url", help="the agent's address"),
     HEADERS,
     *SHARED,
     example="%oxy remote translator http://localhost:9999",
 )
 def remote(cell: Cell) -> None:
-    """Add an agent on another server, over A2A."""
+    """Add an agent that runs on another server, using the A2A protocol."""
     args = cell.args
     define(RemoteAgent(args.name, args.url, headers=cells.headers(cell), **options(cell)))

@@ -20,22 +20,34 @@ from oxynb.retrieval.embedder import Embedder
 
 @command(
     "dataset",
-    flag("name", nargs="?", help="NAME or NAME@VERSION; without one, they are listed"),
-    flag("source", nargs="?", help="a file, or a variable that holds a DataFrame or dicts"),
+    flag("name", nargs="?", help="NAME or NAME@VERSION; leave it out to list the datasets"),
+    flag(
+        "source",
+        nargs="?",
+        help="the file to import, or a variable that holds a DataFrame or dicts",
+    ),
     *IMPORT_FLAGS,
-    flag("--approved", nargs="?", const="", metavar="COMPONENT", help="make it of those samples"),
+    flag(
+        "--approved",
+        nargs="?",
+        const="",
+        metavar="COMPONENT",
+        help="use the approved samples, or only this component's; --expected then names the "
+        "annotation field to expect",
+    ),
     flag(
         "--turns",
         nargs="+",
         metavar="RUN_OR_NODE",
-        help="a run and any of its models' nodes, or a list of runs. --expected is the reply",
+        help="add model turns: a run and any of its model nodes, or a variable that holds a "
+        "list of runs; --expected is then the right reply",
     ),
     KEEP_PROMPT,
     OUT,
     example="%oxy dataset tickets tickets.csv --input text --expected team -o data",
 )
 def dataset(cell: Cell) -> None:
-    """Import a dataset, make one of approved samples or of models' turns, or show one."""
+    """Create a dataset from a table, approved samples or model turns, or show a dataset."""
     args = cell.args
     if args.name is None:
         lines = [
@@ -75,18 +87,44 @@ def dataset(cell: Cell) -> None:
 
 @command(
     "knowledge",
-    flag("name", nargs="?", help="without one, the collections are listed"),
-    flag("paths", nargs="*", default=(), help="files or folders: text, Markdown, HTML, PDF, .docx"),
-    flag("--source", metavar="NAME", help="what the cell's body is cited as"),
-    flag("--approved", nargs="?", const="", metavar="COMPONENT", help="add those samples"),
-    flag("--remove", metavar="SOURCE"),
-    flag("--search", metavar="TEXT", help="show what an agent would be given"),
-    flag("--memory", action="store_true", help="define tools to remember and recall, as `name`"),
+    flag("name", nargs="?", help="the collection; leave it out to list the collections"),
+    flag(
+        "paths",
+        nargs="*",
+        default=(),
+        help="files or folders to add: text, Markdown, HTML, PDF or .docx",
+    ),
+    flag(
+        "--source",
+        metavar="NAME",
+        help="the name that the cell's body is cited by (default: the collection's name)",
+    ),
+    flag(
+        "--approved",
+        nargs="?",
+        const="",
+        metavar="COMPONENT",
+        help="add the approved samples, or only this component's",
+    ),
+    flag("--remove", metavar="SOURCE", help="remove the passages that came from this source"),
+    flag(
+        "--search",
+        metavar="TEXT",
+        help="show the passages that an agent would be given for this text",
+    ),
+    flag(
+        "--memory",
+        action="store_true",
+        help="define a toolset, named after the collection, with the tools remember and recall",
+    ),
     body="optional",
     example="%oxy knowledge handbook docs/\n%oxy agent helper --knowledge handbook",
 )
 def knowledge(cell: Cell) -> None:
-    """Fill a collection from files, from the cell's body or from samples; or search it."""
+    """Add documents to a knowledge collection, or search the collection.
+
+    The documents can be files, approved samples or the cell's body.
+    """
     args = cell.args
     if args.name is None:
         lines = [f"{name}: {n:,} passages" for name, n in collections(bank().database).items()]
@@ -117,13 +155,22 @@ def knowledge(cell: Cell) -> None:
 
 @command(
     "embedder",
-    flag("model", nargs="?", help="local, off, a fastembed model, or the server's"),
-    flag("--base-url", metavar="URL", help="an OpenAI-compatible server"),
-    flag("--api-key-env", metavar="VARIABLE"),
+    flag(
+        "model",
+        nargs="?",
+        help="local, off, a fastembed model or the server's model; leave it out to show the "
+        "current choice",
+    ),
+    flag("--base-url", metavar="URL", help="the address of an OpenAI-compatible server"),
+    flag(
+        "--api-key-env",
+        metavar="VARIABLE",
+        help="the environment variable that holds the server's API key",
+    ),
     example="%oxy embedder nomic-embed-text --base-url http://localhost:11434/v1",
 )
 def embedder(cell: Cell) -> None:
-    """Choose what lets knowledge and examples be found by meaning, as well as by words."""
+    """Choose the embedding model, which lets knowledge and examples be searched by meaning."""
     model, settings = cell.args.model, given(cell, "base_url", "api_key_env")
     if settings and model in (None, "local", "off"):
         raise InvalidValue("Name the server's model, as in %oxy embedder MODEL --base-url URL.")

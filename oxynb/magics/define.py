@@ -44,8 +44,23 @@ PATTERNS: dict[str, Any] = {
     "vote": deliberation.Vote,
     "debate": deliberation.Debate,
 }
-_ROLES = ("merger", "llm", "chooser", "fallback", "planner", "solver", "worker", "critic", "judge")
-_BOUNDS = ("rounds", "max_items", "max_steps", "max_replans")
+_ROLES = {
+    "merger": "parallel: the component that combines the outputs",
+    "llm": "router: the model that chooses a member (default: the model named default)",
+    "chooser": "router: a classifier or other component that chooses instead of the model",
+    "fallback": "router: the component that gets the input if no member is chosen",
+    "planner": "plan-and-solve: the component that lists the steps",
+    "solver": "plan-and-solve: the component that does each step",
+    "worker": "reflexion: the component that answers",
+    "critic": "reflexion: the component that approves or criticises each answer",
+    "judge": "debate: the component that decides (default: the majority of the last round)",
+}
+_BOUNDS = {
+    "rounds": "reflexion, debate, vote: the number of rounds (default: 3, 2 and 1 respectively)",
+    "max_items": "map: the longest list that it accepts (default: 1000)",
+    "max_steps": "plan-and-solve: the most steps in a plan (default: 10)",
+    "max_replans": "plan-and-solve: how often it may replan after a failed step (default: 2)",
+}
 # Flags of %%oxy agent, by the kind of agent that takes them.
 _FOR_STEPS = ("skills", "max_steps", "notes")
 _FOR_TURNS = ("max_turns", "max_history", "summarise")
@@ -64,7 +79,11 @@ _FOR_BOTH = (
 
 @command(
     "tool",
-    flag("name", nargs="?", help="the tool's name, if not the function's"),
+    flag(
+        "name",
+        nargs="?",
+        help="define one tool, with this name (default: each function's own name)",
+    ),
     USES,
     MAIN_THREAD,
     REPEATABLE,
@@ -74,9 +93,10 @@ _FOR_BOTH = (
     "    return a + b",
 )
 def tool(cell: Cell) -> None:
-    """Make a tool of each function in the cell.
+    """Define a tool from each function in the cell.
 
-    The functions stay ordinary callables. Those whose names start with _ are helpers.
+    You can still call the functions as usual. A function whose name starts with _ is a helper, and
+    does not become a tool.
     """
     found = [cells.one_function(cell)] if cell.args.name else cells.functions(cell).items()
     shared = {"uses": names(cell.args.uses), "main_thread": cell.args.main_thread, **options(cell)}
@@ -85,33 +105,79 @@ def tool(cell: Cell) -> None:
 
 @command(
     "agent",
-    flag("name"),
+    flag("name", help="the agent's name"),
     USES,
-    flag("--llm", metavar="NAME", help="its model (default: default)"),
+    flag("--llm", metavar="NAME", help="the model that it uses (default: the model named default)"),
     flag(
         "--output", metavar="VARIABLE", help="a pydantic model or a type that the answer must fit"
     ),
-    flag("--choices", nargs="+", metavar="WORD", help="the answer must be one of these"),
-    flag("--max-turns", type=int, metavar="N", help="model calls (default: 20)"),
-    flag("--max-history", type=int, metavar="TOKENS", help="(default: 100000)"),
+    flag("--choices", nargs="+", metavar="WORD", help="the answer must be one of these words"),
     flag(
-        "--summarise", action="store_true", default=None, help="summarise old turns, not drop them"
+        "--max-turns",
+        type=int,
+        metavar="N",
+        help="the most model calls for one request (default: 20)",
     ),
-    flag("--top-tools", type=int, metavar="K", help="offer only the most relevant tools"),
+    flag(
+        "--max-history",
+        type=int,
+        metavar="TOKENS",
+        help="the token limit for its history; older turns are dropped (default: 100000)",
+    ),
+    flag(
+        "--summarise",
+        action="store_true",
+        default=None,
+        help="summarise old turns instead of dropping them",
+    ),
+    flag(
+        "--top-tools",
+        type=int,
+        metavar="K",
+        help="offer the model only the K tools most relevant to the request (default: all)",
+    ),
     *EXAMPLE_FLAGS,
-    flag("--knowledge", nargs="+", action="extend", metavar="NAME", help="collections to search"),
-    flag("--passages", type=int, metavar="K", help="from each collection (default: 4)"),
-    flag("--steps", action="store_true", help="it plans a queue of steps, and can manage a team"),
     flag(
-        "--skills", nargs="+", action="extend", metavar="NAME", help="with --steps (default: all)"
+        "--knowledge",
+        nargs="+",
+        action="extend",
+        metavar="NAME",
+        help="the knowledge collections to search before it answers",
     ),
-    flag("--max-steps", type=int, metavar="N", help="with --steps, for each goal (default: 50)"),
+    flag(
+        "--passages",
+        type=int,
+        metavar="K",
+        help="how many passages to take from each collection (default: 4)",
+    ),
+    flag(
+        "--steps",
+        action="store_true",
+        help="define a step agent, which plans a queue of steps and can manage a team",
+    ),
+    flag(
+        "--skills",
+        nargs="+",
+        action="extend",
+        metavar="NAME",
+        help="with --steps: the built-in skills that it may use (default: all)",
+    ),
+    flag(
+        "--max-steps",
+        type=int,
+        metavar="N",
+        help="with --steps: the most steps for each goal (default: 50)",
+    ),
     flag(
         "--notes",
         action=argparse.BooleanOptionalAction,
-        help="with --steps: it may keep notes (default: when told to remember)",
+        help="with --steps: let it keep notes (default: only when it is told to remember)",
     ),
-    flag("--human", action="store_true", help="you answer for it; the body describes you"),
+    flag(
+        "--human",
+        action="store_true",
+        help="you answer its calls yourself; the cell's body is then its description",
+    ),
     *SHARED,
     body="optional",
     example="%%oxy agent calc --uses add\nYou do arithmetic with your tools.",
@@ -119,7 +185,8 @@ def tool(cell: Cell) -> None:
 def agent(cell: Cell) -> None:
     """Define an agent. The cell's body is its prompt.
 
-    The prompt is taken as typed. Its only placeholder is {{ scope.key }}.
+    The prompt is used exactly as you type it, except that {{ scope.key }} inserts a value from a
+    scope.
     """
     args = cell.args
     if args.human:
@@ -156,12 +223,12 @@ def _agent_settings(cell: Cell) -> dict[str, Any]:
 
 @command(
     "flow",
-    flag("name", nargs="?", help="the flow's name, if not the function's"),
+    flag("name", nargs="?", help="the flow's name (default: the function's name)"),
     USES,
-    flag("--pattern", choices=PATTERNS, help="a ready-made flow, in place of a function"),
-    *(flag(spelt(role), metavar="NAME") for role in _ROLES),
-    flag("--prompt", metavar="TEXT", help="for a router's model"),
-    *(flag(spelt(bound), type=int, metavar="N") for bound in _BOUNDS),
+    flag("--pattern", choices=PATTERNS, help="use a ready-made flow instead of a function"),
+    *(flag(spelt(role), metavar="NAME", help=text) for role, text in _ROLES.items()),
+    flag("--prompt", metavar="TEXT", help="router: the instructions for its model"),
+    *(flag(spelt(bound), type=int, metavar="N", help=text) for bound, text in _BOUNDS.items()),
     *SHARED,
     body="optional",
     example="%%oxy flow --uses add\nasync def twice(ctx, input):\n"
@@ -169,7 +236,11 @@ def _agent_settings(cell: Cell) -> dict[str, Any]:
     "%oxy flow polish --pattern reflexion --worker writer --critic editor",
 )
 def flow(cell: Cell) -> None:
-    """Make a flow of the cell's last function, which takes (ctx, input), or of a pattern."""
+    """Define a flow, from a function in the cell or from a ready-made --pattern.
+
+    The cell's last function is the flow, and takes (ctx, input). A pattern takes a name and no
+    body. The help of each pattern's flag starts with the patterns that take it.
+    """
     args, settings = cell.args, given(cell, *_ROLES, *_BOUNDS, "prompt")
     if args.pattern is None:
         refuse(cell, "goes with --pattern", *settings)
@@ -190,29 +261,38 @@ def flow(cell: Cell) -> None:
 
 @command(
     "mount",
-    flag("name"),
+    flag("name", help="the new component's name"),
     flag("system", help="a variable that holds a MAS"),
-    flag("entry", help="the component of it to call"),
+    flag("entry", help="the component of that system that receives the calls"),
     *SHARED,
     example="%oxy mount research other_mas lead",
 )
 def mount(cell: Cell) -> None:
-    """Make another MAS one component of this one."""
+    """Add another system (a MAS) to this notebook as a single component."""
     args = cell.args
     define(Mount(args.name, variable(cell.shell, args.system), args.entry, **options(cell)))
 
 
 @command(
     "aspect",
-    flag("name", nargs="?", help="if not the function's or the class's"),
-    flag("--on", nargs="+", action="extend", metavar="NAME", help="or a kind such as @tool"),
+    flag("name", nargs="?", help="the aspect's name (default: from its function or its class)"),
+    flag(
+        "--on",
+        nargs="+",
+        action="extend",
+        metavar="NAME",
+        help="the components to wrap, by name or by a kind such as @tool (default: all)",
+    ),
     body="required",
     example="%%oxy aspect --on @tool\nasync def trace(call, proceed):\n"
     "    print(call.name, call.input)\n    return await proceed()\n\n"
     "%%oxy aspect\nfrom oxynb import Budget\nBudget(tokens=20_000)",
 )
 def aspect(cell: Cell) -> None:
-    """Wrap all calls, or chosen ones, in the cell's last function or last value."""
+    """Add an aspect, which is middleware around all calls or around chosen calls.
+
+    The aspect is the value on the cell's last line, or else the cell's last function.
+    """
     found, value = cells.run_body(cell)
     made = value or next(reversed(found.values()), None)
     try:

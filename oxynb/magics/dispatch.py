@@ -36,11 +36,15 @@ def _find(name: str) -> Command:
 
 @command("nest", example="%oxy nest")
 def nest(cell: Cell) -> None:
-    """Let your own code call asyncio.run() in a cell. oxynb does not need this."""
+    """Let your own code call asyncio.run() in a cell. oxynb itself does not need this."""
     print(f"Nested event loops are on, through {allow_nested_loops()}.")
 
 
-@command("help", flag("topic", nargs="?", help="a subcommand"), example="%oxy help run")
+@command(
+    "help",
+    flag("topic", nargs="?", help="the subcommand to explain (default: list them all)"),
+    example="%oxy help run",
+)
 def explain(cell: Cell) -> None:
     """List the subcommands, or explain one."""
     topic = cell.args.topic

@@ -26,32 +26,60 @@ from oxynb.views.evolution.prompts import as_cell
 _DATA = "a dataset's name, or a variable"
 _REWRITING = (
     flag(
-        "--budget", type=int, default=BUDGET, metavar="RUNS", help=f"never more (default: {BUDGET})"
+        "--budget",
+        type=int,
+        default=BUDGET,
+        metavar="RUNS",
+        help=f"the limit on the search's runs and rewrites (default: {BUDGET})",
     ),
-    flag("--llm", metavar="NAME", default=DEFAULT_MODEL, help="the model that rewrites"),
+    flag(
+        "--llm",
+        metavar="NAME",
+        default=DEFAULT_MODEL,
+        help="the model that rewrites the prompts (default: the model named default)",
+    ),
 )
-_BASE = flag("--base", metavar="MODEL", help=f"on Hugging Face, or a folder (default: {BASE})")
+_BASE = flag(
+    "--base",
+    metavar="MODEL",
+    help=f"the model to fine-tune: a name on Hugging Face, or a folder (default: {BASE})",
+)
 
 
 @command(
     "eval",
-    flag("name"),
+    flag("name", help="the component to evaluate"),
     flag("--data", required=True, help=_DATA),
     *SCORING,
-    flag("--repeats", type=int, metavar="N"),
-    flag("--concurrency", type=int, metavar="N", help=f"(default: {CONCURRENCY})"),
-    flag("--budget", type=int, metavar="RUNS"),
-    flag("--tokens", type=int, metavar="N", help="a budget in tokens"),
-    flag("--cost", type=float, metavar="DOLLARS", help="a budget in US dollars"),
-    flag("--executor", metavar="VARIABLE", help="a Dask Client"),
-    flag("--fresh", action="store_true", help="do not carry on one that was cut short"),
+    flag("--repeats", type=int, metavar="N", help="how many times to run each item (default: 1)"),
+    flag(
+        "--concurrency",
+        type=int,
+        metavar="N",
+        help=f"how many items run at once (default: {CONCURRENCY})",
+    ),
+    flag("--budget", type=int, metavar="RUNS", help="the most runs to make (default: no limit)"),
+    flag("--tokens", type=int, metavar="N", help="a token budget for the whole evaluation"),
+    flag(
+        "--cost",
+        type=float,
+        metavar="DOLLARS",
+        help="a budget in US dollars for the whole evaluation",
+    ),
+    flag("--executor", metavar="VARIABLE", help="a Dask Client, whose workers make the runs"),
+    flag(
+        "--fresh",
+        action="store_true",
+        help="start again, instead of resuming an interrupted evaluation",
+    ),
     OUT,
     example="%oxy eval router --data tickets -o before",
 )
 def score(cell: Cell) -> None:
-    """Score a component on a dataset. Run it again to carry on after an interrupt.
+    """Score a component on a dataset.
 
-    --scorer and --judge may be given several times, and all are reported.
+    You can give --scorer and --judge several times, and every score is reported. To resume an
+    interrupted evaluation, run the cell again.
     """
     args, settings = cell.args, given(cell, "repeats", "concurrency", "budget", "fresh")
     if limits := given(cell, "tokens", "cost"):
@@ -66,15 +94,23 @@ def score(cell: Cell) -> None:
 
 @command(
     "reward",
-    flag("name", nargs="?", help="without one, the rewards are listed"),
+    flag("name", nargs="?", help="the component to score; leave it out to list the rewards"),
     *SCORING,
-    flag("--rate", type=float, metavar="SHARE", help="such as 0.1"),
-    flag("--past", action="store_true", help="score the stored runs too"),
-    flag("--stop", action="store_true", help="end this component's rewards"),
+    flag(
+        "--rate",
+        type=float,
+        metavar="SHARE",
+        help="the share of calls to score, such as 0.1 (default: 1)",
+    ),
+    flag("--past", action="store_true", help="also score the runs that are already stored"),
+    flag("--stop", action="store_true", help="stop this component's rewards"),
     example='%oxy reward support --judge "It is polite, and answers the question."',
 )
 def attach(cell: Cell) -> None:
-    """Score a component's calls as they reach the bank, with a judge or a function."""
+    """Score a component's calls automatically as they reach the bank.
+
+    Give a rubric as --judge, or a function as --scorer.
+    """
     args, mas = cell.args, current()
     for scorer in all_scorers(cell) if args.name and (args.scorer or args.judge) else ():
         made = reward(mas, args.name, scorer, **given(cell, "rate", "past"))
@@ -89,17 +125,24 @@ def attach(cell: Cell) -> None:
 
 @command(
     "prompts",
-    flag("name", help="an agent; or a tool, NAME:description or NAME:model"),
     flag(
-        "--diff", nargs="+", metavar="VERSION", help="from one to another, or to the one that runs"
+        "name",
+        help="an agent, for its prompt; a tool or NAME:description, for a description; "
+        "NAME:model, for fine-tuned models",
     ),
-    flag("--promote", metavar="VERSION"),
+    flag(
+        "--diff",
+        nargs="+",
+        metavar="VERSION",
+        help="compare two versions, or one version with the version in use",
+    ),
+    flag("--promote", metavar="VERSION", help="put this version in use"),
     flag("--roll-back", action="store_true", help="undo the latest promotion"),
-    flag("--cell", action="store_true", help="put the prompt that runs into a new cell"),
+    flag("--cell", action="store_true", help="copy the prompt that is in use into a new cell"),
     example="%oxy prompts router --promote 3",
 )
 def history(cell: Cell) -> None:
-    """Show the versions of a prompt, with their scores; promote one, or roll back."""
+    """Show the versions of a prompt with their scores, promote a version, or roll back."""
     args = cell.args
     versions = prompts(current(), args.name)
     if args.diff:
@@ -117,16 +160,43 @@ def history(cell: Cell) -> None:
 
 @command(
     "optimize",
-    flag("names", nargs="+", metavar="NAME", help="agents, tools, or NAME:description"),
+    flag(
+        "names",
+        nargs="+",
+        metavar="NAME",
+        help="what to rewrite: agents, tools or NAME:description",
+    ),
     flag("--data", required=True, help=_DATA),
-    flag("--run", metavar="NAME", help="what the data is given to (default: the first name)"),
-    flag("--validation", metavar="DATA", help="(default: a quarter of --data)"),
-    flag("--test", metavar="DATA", help="(default: a quarter of --data)"),
+    flag(
+        "--run",
+        metavar="NAME",
+        help="the component that is run on the data (default: the first name)",
+    ),
+    flag(
+        "--validation",
+        metavar="DATA",
+        help="the validation set, which picks the best candidate (default: a quarter of --data)",
+    ),
+    flag("--test", metavar="DATA", help="the held-out test set (default: a quarter of --data)"),
     *SCORING,
     *_REWRITING,
-    flag("--seed", type=int, default=0, metavar="N"),
-    flag("--blame", action="store_true", help="find the text at fault, and rewrite only that"),
-    flag("--ranking", metavar="VARIABLE", help="the same, from what %%oxy blame gave for a report"),
+    flag(
+        "--seed",
+        type=int,
+        default=0,
+        metavar="N",
+        help="the random seed for the split and the search (default: 0)",
+    ),
+    flag(
+        "--blame",
+        action="store_true",
+        help="use blame to find the text at fault, and rewrite only that text",
+    ),
+    flag(
+        "--ranking",
+        metavar="VARIABLE",
+        help="like --blame, but reuse the ranking that blame returned for a report",
+    ),
     OUT,
     example="%oxy optimize router helper --data tickets --budget 400",
 )
@@ -147,28 +217,59 @@ def search(cell: Cell) -> None:
 
 @command(
     "finetune",
-    flag("name", help="an agent"),
+    flag("name", help="the agent to train a model for"),
     flag("--data", help=f"{_DATA} (default: the approved samples)"),
-    flag("--test", metavar="DATA", help="(default: a fifth of --data, at most 200 requests)"),
+    flag(
+        "--test",
+        metavar="DATA",
+        help="the held-out test set (default: a fifth of --data, at most 200 requests)",
+    ),
     _BASE,
     *SCORING,
-    flag("--method", choices=METHODS, help="dpo is for preferences (default: sft)"),
-    flag("--epochs", type=float, metavar="N", help="(default: 1 to 5, by the size of the data)"),
-    flag("--learning-rate", type=float, metavar="RATE"),
-    flag("--rank", type=int, metavar="N", help="of the LoRA (default: 16)"),
-    flag("--batch-size", type=int, metavar="ROWS", help="(default: 8)"),
-    flag("--context", type=int, metavar="TOKENS", help="the window (default: 4096)"),
-    flag("--seed", type=int, metavar="N"),
-    flag("--practice", action="store_true", help="learn from the practice model's output too"),
-    flag("--edited", action="store_true", help="and from turns after an edited tool result"),
-    flag("--fresh", action="store_true", help="do not carry on an earlier training"),
+    flag(
+        "--method",
+        choices=METHODS,
+        help="sft learns from right answers, and dpo from preferences (default: sft)",
+    ),
+    flag(
+        "--epochs",
+        type=float,
+        metavar="N",
+        help="passes over the data (default: 1 to 5, more for less data)",
+    ),
+    flag(
+        "--learning-rate",
+        type=float,
+        metavar="RATE",
+        help="the learning rate (default: chosen from the model's size and the method)",
+    ),
+    flag("--rank", type=int, metavar="N", help="the rank of the LoRA adapter (default: 16)"),
+    flag(
+        "--batch-size", type=int, metavar="ROWS", help="the rows in each training step (default: 8)"
+    ),
+    flag("--context", type=int, metavar="TOKENS", help="the context window (default: 4096)"),
+    flag(
+        "--seed",
+        type=int,
+        metavar="N",
+        help="the random seed for the row order and the initial weights (default: 0)",
+    ),
+    flag("--practice", action="store_true", help="also learn from the practice model's output"),
+    flag(
+        "--edited",
+        action="store_true",
+        help="also learn from turns that follow an edited tool result",
+    ),
+    flag(
+        "--fresh", action="store_true", help="start again, instead of resuming an earlier training"
+    ),
     OUT,
     example="%oxy finetune router --data tickets",
 )
 def tune(cell: Cell) -> None:
-    """Train a small local model to do an agent's work. Nothing changes until you accept it.
+    """Fine-tune a small local model for an agent. Nothing changes until you accept it.
 
-    Run it again to carry on after an interrupt.
+    To resume an interrupted training, run the cell again.
     """
     args = cell.args
     data, test = (word and find_data(cell.shell, word) for word in (args.data, args.test))
@@ -180,19 +281,21 @@ def tune(cell: Cell) -> None:
 
 @command(
     "evolve",
-    flag("name"),
-    flag("--data", help=f"{_DATA} (default: the approved samples)"),
+    flag("name", help="the agent to improve"),
+    flag("--data", help=f"the data to measure on: {_DATA} (default: the approved samples)"),
     *SCORING,
-    flag("--optimize", action="store_true", help="search for a better prompt too"),
+    flag("--optimize", action="store_true", help="also search for a better prompt"),
     *_REWRITING,
-    flag("--finetune", action="store_true", help="train a small local model too"),
+    flag("--finetune", action="store_true", help="also fine-tune a small local model"),
     _BASE,
-    flag("--pool", metavar="DATASET", help="unlabelled inputs, for the classifier"),
+    flag(
+        "--pool", metavar="DATASET", help="unlabelled inputs, which the classifier also learns from"
+    ),
     OUT,
     example="%oxy evolve router --data tickets",
 )
 def one_round(cell: Cell) -> None:
-    """Weigh the ways to learn from what was approved, and offer to promote one."""
+    """Measure several ways to learn from the approved samples, and propose one to accept."""
     args = cell.args
     data = args.data and find_data(cell.shell, args.data)
     if not args.finetune:

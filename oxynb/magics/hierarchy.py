@@ -16,16 +16,23 @@ from oxynb.views.cards import as_line, component_card
 
 @command(
     "hierarchy",
-    flag("name"),
-    flag("file", help="with one path a line, such as Pets > Dogs > Dog Food"),
-    flag("--llm", metavar="NAME", help="the model that chooses (default: default)"),
-    flag("--chooser", metavar="NAME", help="a classifier, which chooses in its place"),
+    flag("name", help="the name of the root agent"),
+    flag("file", help="the taxonomy, with one path on each line, such as Pets > Dogs > Dog Food"),
+    flag(
+        "--llm",
+        metavar="NAME",
+        help="the model that chooses at each level (default: the model named default)",
+    ),
+    flag("--chooser", metavar="NAME", help="a classifier that chooses instead of the model"),
     *EXAMPLE_FLAGS,
     body="optional",
     example="%oxy hierarchy shop categories.txt",
 )
 def define_hierarchy(cell: Cell) -> None:
-    """Define an agent for each category of a taxonomy. A body is their prompt."""
+    """Define a tree of agents that routes an input to a category of a taxonomy.
+
+    Each category gets an agent. If the cell has a body, it is the prompt for all of them.
+    """
     args, mas, settings = cell.args, current(), given(cell, "llm", "chooser")
     if cell.body.strip():
         settings["prompt"] = cell.body.strip("\n")

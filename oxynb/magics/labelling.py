@@ -17,9 +17,11 @@ from oxynb.magics.notebook import current
 from oxynb.notebook.workbench import show_workbench
 
 _QUEUE = (
-    flag("name", nargs="?", help="keep to one component's samples"),
-    flag("--template", metavar="NAME", help="keep to one template's"),
-    flag("--author", metavar="NAME", help="who you are (default: your login)"),
+    flag("name", nargs="?", help="only this component's samples (default: all)"),
+    flag("--template", metavar="NAME", help="only the samples that use this template"),
+    flag(
+        "--author", metavar="NAME", help="the name to record your work under (default: your login)"
+    ),
 )
 
 
@@ -50,21 +52,47 @@ def _queue(cell: Cell) -> dict[str, Any]:
 
 @command(
     "collect",
-    flag("name", nargs="?", help="a component; without one, whole runs"),
-    flag("--status", choices=("done", "failed", "denied", "cancelled")),
-    flag("--rate", type=float, metavar="SHARE", help="such as 0.1"),
-    flag("--when", metavar="CONDITION", help="Python, of `node`. It lasts as long as the kernel"),
-    flag("--template", metavar="NAME", help="quality (the default), routing, tool-calls, or yours"),
-    flag("--past", action="store_true", help="go through the stored runs too"),
-    flag("--run", help=f"no rule, but this run or its node `name`: {RUN}"),
-    flag("--against", metavar="RUN", help="with --run: ask which of the two is better"),
-    flag("--stop", metavar="ID", help="end a rule"),
+    flag("name", nargs="?", help="the component whose calls to collect (default: whole runs)"),
+    flag(
+        "--status",
+        choices=("done", "failed", "denied", "cancelled"),
+        help="only calls that end with this status",
+    ),
+    flag(
+        "--rate",
+        type=float,
+        metavar="SHARE",
+        help="the share of matching calls to collect, such as 0.1 (default: 1)",
+    ),
+    flag(
+        "--when",
+        metavar="CONDITION",
+        help="only calls for which this Python expression on `node` is true; such a rule ends "
+        "with the kernel",
+    ),
+    flag(
+        "--template",
+        metavar="NAME",
+        help="the annotation form: quality (the default), routing, tool-calls or your own",
+    ),
+    flag(
+        "--past",
+        action="store_true",
+        help="also apply the rule to the runs that are already stored",
+    ),
+    flag("--run", help=f"make no rule, and queue this run or its node `name`: {RUN}"),
+    flag(
+        "--against",
+        metavar="RUN",
+        help="with --run: a second run; the annotator says which is better",
+    ),
+    flag("--stop", metavar="ID", help="end the rule with this id"),
     example="%oxy collect --status failed\n%oxy collect router --rate 0.1 --template routing",
 )
 def collect(cell: Cell) -> None:
-    """Send calls to the annotation queue: by a standing rule, or from one run.
+    """Queue calls for annotation, automatically by a rule or from one run.
 
-    With no flag and no name, it lists the rules. --rate 1 collects every run.
+    With no arguments, it lists the rules. To collect every run, use --rate 1.
     """
     args, samples = cell.args, bank().samples
     settings = given(cell, "status", "rate", "template")
@@ -89,17 +117,17 @@ def collect(cell: Cell) -> None:
 
 @command(
     "template",
-    flag("name", nargs="?", help="without one, they are listed"),
-    flag("--review", action="store_true", help="an annotation waits for approval"),
+    flag("name", nargs="?", help="the template's name; leave it out to list the templates"),
+    flag("--review", action="store_true", help="its annotations wait for a reviewer's approval"),
     body="optional",
     example="%%oxy template triage --review\nhelpful: rating 1-5 | Did it help?\n"
     "team: label cards, loans\nfaults?: labels rude, slow, wrong\nbetter?: answer",
 )
 def template(cell: Cell) -> None:
-    """Say what annotators are asked: a line for each field, or a pydantic model.
+    """Define an annotation form, with one line for each field or with a pydantic model.
 
-    The kinds: rating, yes-no, label, labels, text, answer, call, route, a-or-b. A ? after a name
-    makes that field optional.
+    The kinds of field are rating, yes-no, label, labels, text, answer, call, route and a-or-b. A ?
+    after a field's name makes it optional. With no body, it shows the template.
     """
     name, declared = cell.args.name, cell.body
     if not declared.strip():
@@ -122,16 +150,38 @@ def template(cell: Cell) -> None:
 @command(
     "annotate",
     *_QUEUE,
-    flag("--again", action="store_true", help="give a second opinion on what others annotated"),
-    flag("--useful", action="store_true", help="the most useful first, with proposed labels"),
+    flag(
+        "--again",
+        action="store_true",
+        help="give a second opinion on samples that others have annotated",
+    ),
+    flag(
+        "--useful",
+        action="store_true",
+        help="show the most useful samples first, with proposed labels",
+    ),
     TEST,
-    flag("--with", dest="annotator", metavar="NAME", help="have this component do it"),
-    flag("--limit", type=int, metavar="N", help="with --with: at most so many"),
-    flag("--approve-if", metavar="CONDITION", help="with --with: Python, of `sample`"),
+    flag(
+        "--with",
+        dest="annotator",
+        metavar="NAME",
+        help="have this component annotate the samples; its work is marked model-labelled",
+    ),
+    flag(
+        "--limit",
+        type=int,
+        metavar="N",
+        help="with --with: the most samples to annotate (default: all)",
+    ),
+    flag(
+        "--approve-if",
+        metavar="CONDITION",
+        help="with --with: approve an annotation if this Python expression on `sample` is true",
+    ),
     example="%oxy annotate\n%oxy annotate --with judge --approve-if 'sample.score == 1'",
 )
 def annotate(cell: Cell) -> None:
-    """Annotate the pending samples from the keyboard, or have a component do it."""
+    """Annotate the pending samples in the workbench, or have a component annotate them."""
     args = cell.args
     if args.annotator is None:
         if args.limit is not None or args.approve_if:
@@ -155,5 +205,5 @@ def annotate(cell: Cell) -> None:
 
 @command("review", *_QUEUE, example="%oxy review")
 def review(cell: Cell) -> None:
-    """Approve or reject the annotated samples, from the keyboard."""
+    """Approve or reject the annotated samples in the workbench."""
     show_workbench(bank(), "Review", author=cell.args.author, **_queue(cell))

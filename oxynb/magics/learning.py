@@ -17,9 +17,18 @@ from oxynb.notebook.workbench import show_workbench
 from oxynb.retrieval.examples import APPROVED, is_approved
 from oxynb.store.tagging import INTERNAL
 
-TEST = flag("--test", metavar="DATA", help="labels drawn at random, to measure the curve on")
-_LABELS = flag("--labels", nargs="+", metavar="LABEL", help="the labels that there are")
-_EXAMPLES = flag("--examples", nargs="+", metavar="SOURCE", help="datasets, variables, or approved")
+TEST = flag(
+    "--test",
+    metavar="DATA",
+    help="a labelled random sample, on which the learning curve is measured",
+)
+_LABELS = flag("--labels", nargs="+", metavar="LABEL", help="the possible labels")
+_EXAMPLES = flag(
+    "--examples",
+    nargs="+",
+    metavar="SOURCE",
+    help="labelled examples: datasets, variables, or approved for the approved samples",
+)
 
 
 def _labels(words: list[str] | None) -> list[str]:
@@ -66,20 +75,30 @@ def learning_of(cell: Cell, name: str | None) -> dict[str, Any]:
 
 @command(
     "select",
-    flag("pool", help="a dataset, a variable, samples, or runs"),
-    flag("n", type=int, help="how many"),
-    flag("--for", dest="name", metavar="NAME", help="label them now, for this component"),
+    flag("pool", help="what to choose from: a dataset, a variable, or the word samples or runs"),
+    flag("n", type=int, help="how many items to choose"),
+    flag(
+        "--for",
+        dest="name",
+        metavar="NAME",
+        help="label the items now, as answers for this component",
+    ),
     _LABELS,
     _EXAMPLES,
     TEST,
-    flag("--seed", type=int, metavar="N", help="draws the part of a large pool that is read"),
+    flag(
+        "--seed",
+        type=int,
+        metavar="N",
+        help="the random seed that picks which part of a large pool is read (default: 0)",
+    ),
     OUT,
     example="%oxy select tickets 30 --for router --labels cards loans",
 )
 def select(cell: Cell) -> None:
     """Choose the items that are most worth labelling, and open them in the workbench.
 
-    Run it again for more. It takes in the labels that you have made.
+    Run it again for more items. Each choice takes account of the labels that you have made.
     """
     from oxynb.learning.chosen import template_for
 
@@ -106,17 +125,30 @@ def select(cell: Cell) -> None:
 
 @command(
     "classifier",
-    flag("name"),
+    flag("name", help="the classifier's name"),
     _EXAMPLES,
-    flag("--pool", metavar="POOL", help="unlabelled inputs: a dataset, a variable, or samples"),
+    flag(
+        "--pool",
+        metavar="POOL",
+        help="unlabelled inputs to learn from: a dataset, a variable or the word samples",
+    ),
     _LABELS,
-    flag("--fallback", metavar="NAME", help="an agent, a model or a person, for unsure cases"),
-    flag("--threshold", type=float, metavar="SHARE", help="of confidence (default: 0.8)"),
+    flag(
+        "--fallback",
+        metavar="NAME",
+        help="an agent, a model or a person, who answers when the classifier is unsure",
+    ),
+    flag(
+        "--threshold",
+        type=float,
+        metavar="SHARE",
+        help="the confidence below which the fallback answers (default: 0.8)",
+    ),
     *SHARED,
     example="%oxy classifier router --pool tickets --fallback agent",
 )
 def classifier(cell: Cell) -> None:
-    """Define a component that labels its input with no language model.
+    """Define a classifier: a component that labels its input without a language model.
 
     Without --examples, it learns from its own approved samples.
     """

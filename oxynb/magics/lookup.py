@@ -27,10 +27,21 @@ from oxynb.views.graph import graph
 
 MOST_LISTED = 200
 RUN = "a variable that holds a Run, a stored run's id, or last"
-KEEP_PROMPT = flag("--keep-prompt", action="store_true", help="keep a turn's own system prompt")
+KEEP_PROMPT = flag(
+    "--keep-prompt",
+    action="store_true",
+    help="keep the system prompt that was recorded with the turn",
+)
 EXAMPLE_FLAGS = (
-    flag("--examples", nargs="+", metavar="SOURCE", help="datasets, variables, or approved"),
-    flag("-k", type=int, metavar="N", help="how many examples (default: 4)"),
+    flag(
+        "--examples",
+        nargs="+",
+        metavar="SOURCE",
+        help="few-shot examples: datasets, variables, or approved for the approved samples",
+    ),
+    flag(
+        "-k", type=int, metavar="N", help="how many examples to show for each request (default: 4)"
+    ),
 )
 
 
@@ -94,16 +105,23 @@ def ls(cell: Cell) -> None:
         print(f"… and {len(components) - len(listed):,} more. %oxy graph can search them all.")
 
 
-@command("show", flag("name"), example="%oxy show calc")
+@command("show", flag("name", help="the component to show"), example="%oxy show calc")
 def show(cell: Cell) -> None:
-    """Show a component in full."""
+    """Show a component's full definition."""
     oxy = current()[cell.args.name]
     display({"text/html": component_card(oxy, full=True), "text/plain": as_line(oxy)}, raw=True)
 
 
-@command("rm", flag("names", nargs="+", metavar="NAME"), example="%oxy rm calc")
+@command(
+    "rm",
+    flag("names", nargs="+", metavar="NAME", help="the components or aspects to remove"),
+    example="%oxy rm calc",
+)
 def rm(cell: Cell) -> None:
-    """Remove components or aspects. Removing the model default brings back the one before."""
+    """Remove components or aspects.
+
+    If you remove the model named default, the previous default model comes back.
+    """
     mas = current()
     aspects = {each.name: each for each in mas.aspects if isinstance(each, NamedAspect)}
     # Look all of them up first, so that a misspelt one leaves the rest in place.
@@ -121,12 +139,16 @@ def rm(cell: Cell) -> None:
 
 @command(
     "compare",
-    flag("left", help=RUN),
-    flag("right", nargs="?", help="without it, the run that the first was forked from"),
+    flag("left", help=f"{RUN}; or a variable that holds a report"),
+    flag(
+        "right",
+        nargs="?",
+        help="the other run or report (default: the run that the first was forked from)",
+    ),
     example="%oxy compare run branch",
 )
 def side_by_side(cell: Cell) -> None:
-    """Show two runs side by side, aligned by call; or two reports, item by item."""
+    """Compare two runs call by call, or two evaluation reports item by item."""
     named = [cell.shell.user_ns.get(word) for word in (cell.args.left, cell.args.right)]
     if any(isinstance(each, Report) for each in named):
         display(compare(*named))
@@ -142,14 +164,18 @@ def side_by_side(cell: Cell) -> None:
 
 @command(
     "graph",
-    flag("name", nargs="?", help="start from this component"),
+    flag("name", nargs="?", help="start from this component (default: the whole system)"),
     flag("--run", help=f"draw a run's calls instead: {RUN}"),
-    flag("--save", metavar="FILE", help="write .dot, .svg, .png or .pdf"),
-    flag("--force", action="store_true", help="replace a file that is no earlier export"),
+    flag("--save", metavar="FILE", help="save the graph as a .dot, .svg, .png or .pdf file"),
+    flag(
+        "--force",
+        action="store_true",
+        help="with --save: overwrite a file that is not an earlier export",
+    ),
     example="%oxy graph --save team.png",
 )
 def draw(cell: Cell) -> None:
-    """Draw who may call whom."""
+    """Draw the system as a graph of which component may call which."""
     args = cell.args
     drawn = graph(find_run(cell.shell, args.run)) if args.run else graph(current(), args.name)
     if args.save:

@@ -32,42 +32,104 @@ _typed_keys: dict[tuple[str | None, str], str] = {}  # in memory only, by variab
 
 @command(
     "llm",
-    flag("name", nargs="?", default=DEFAULT_MODEL, help="(default: default)"),
+    flag(
+        "name",
+        nargs="?",
+        default=DEFAULT_MODEL,
+        help="the model's name in this notebook (default: default)",
+    ),
     flag(
         "--local",
         nargs="?",
         const="",
         metavar="MODEL",
-        help="run it on this machine: a name on Hugging Face, or a path (default: SmolLM2 1.7B)",
+        help="run a model on this machine: a name on Hugging Face, or a path (default: SmolLM2 "
+        "1.7B)",
     ),
-    flag("--adapter", metavar="PATH", help="with --local: a LoRA adapter"),
-    flag("--threads", type=int, metavar="N", help="with --local (default: one for each core)"),
-    flag("--model", help="as the server knows it"),
-    flag("--provider", metavar="P", help=", ".join(PROVIDERS)),
-    flag("--base-url", metavar="URL", help="any compatible server"),
-    flag("--api", choices=tuple(PROTOCOLS), help="its protocol (default: the provider's own)"),
-    flag("--api-key-env", metavar="VARIABLE", help="the environment variable that holds the key"),
+    flag("--adapter", metavar="PATH", help="with --local: a LoRA adapter to load"),
+    flag(
+        "--threads",
+        type=int,
+        metavar="N",
+        help="with --local: how many CPU threads to use (default: one for each core)",
+    ),
+    flag("--model", help="use a model on a server; give the server's name for it"),
+    flag(
+        "--provider", metavar="P", help=f"the service that hosts the model: {', '.join(PROVIDERS)}"
+    ),
+    flag("--base-url", metavar="URL", help="the address of any compatible server"),
+    flag(
+        "--api",
+        choices=tuple(PROTOCOLS),
+        help="the server's protocol (default: the provider's own)",
+    ),
+    flag(
+        "--api-key-env",
+        metavar="VARIABLE",
+        help="the environment variable that holds the API key (default: the provider's usual one)",
+    ),
     HEADERS,
-    flag("--temperature", type=float, metavar="T"),
-    flag("--max-tokens", type=int, metavar="N"),
-    flag("--context", type=int, metavar="TOKENS", help="its context window"),
-    flag("--set", action="append", metavar="KEY=JSON", help="any other field of the request"),
-    flag("--tool-mode", choices=TOOL_MODES, help="native calls, or tools in the prompt"),
-    flag("--recover-calls", action="store_true", help="make calls that the model writes as text"),
-    flag("--no-stream", action="store_true"),
-    flag("--practice", action="store_true", help="the built-in practice model"),
-    flag("--human", action="store_true", help="you play the model, in the widget"),
-    flag("--fallback", nargs="+", action="extend", metavar="NAME", help="try these models in turn"),
-    flag("--turns", metavar="VARIABLE", help="give the replies in this list, in order"),
+    flag(
+        "--temperature",
+        type=float,
+        metavar="T",
+        help="the sampling temperature (default: the server's own, or 0 with --local)",
+    ),
+    flag(
+        "--max-tokens",
+        type=int,
+        metavar="N",
+        help="the token limit for each reply (default with --local: 512)",
+    ),
+    flag(
+        "--context",
+        type=int,
+        metavar="TOKENS",
+        help="the context window (default: learnt from the server, or 4096 with --local)",
+    ),
+    flag(
+        "--set",
+        action="append",
+        metavar="KEY=JSON",
+        help="set any other field of the request, such as seed=1",
+    ),
+    flag(
+        "--tool-mode",
+        choices=TOOL_MODES,
+        help="native uses the server's tool calling, and schema puts the tools in the prompt; "
+        "auto, the default, uses native until the server refuses tools",
+    ),
+    flag(
+        "--recover-calls",
+        action="store_true",
+        help="also make the tool calls that the model writes as plain text",
+    ),
+    flag("--no-stream", action="store_true", help="receive each reply whole, instead of streamed"),
+    flag("--practice", action="store_true", help="use the built-in practice model"),
+    flag("--human", action="store_true", help="you write the model's replies, in the debugger"),
+    flag(
+        "--fallback",
+        nargs="+",
+        action="extend",
+        metavar="NAME",
+        help="try these models in order, until one answers",
+    ),
+    flag(
+        "--turns",
+        metavar="VARIABLE",
+        help="a scripted model, which returns the replies in this list in order",
+    ),
     *SHARED,
     body="optional",
     example="%oxy llm default --local",
 )
 def llm(cell: Cell) -> None:
-    """Define a model. Agents use the one named default, unless told otherwise.
+    """Define a model. Agents use the model named default unless you name another.
 
-    A key is read from the environment or from Colab's Secrets, or is asked for, since a magic's
-    line is saved with the notebook. With a body, its last function (messages, tools) is the model.
+    You never type an API key on the line, because the line is saved with the notebook. oxynb reads
+    the key from the environment or from Colab's Secrets, or asks you for it.
+
+    If the cell has a body, its last function is the model, and takes (messages, tools).
     """
     cells.define(_model(cell))
 

@@ -33,14 +33,23 @@ _BREAK = flag(
     action="extend",
     default=[],
     metavar="WHERE",
-    help='NAME, NAME:after, NAME:error, @tool, *, or "NAME if CONDITION"',
+    help='pause at these breakpoints: NAME, NAME:after, NAME:error, @tool, * or "NAME if '
+    'CONDITION"',
 )
-_SESSION = flag("--session", metavar="ID", help="runs with one id share a conversation")
+_SESSION = flag(
+    "--session",
+    metavar="ID",
+    help="a session id; runs with the same id share a conversation and ctx.session",
+)
 WATCHING = (
     _BREAK,
     OUT,
-    flag("--background", action="store_true", help="return at once"),
-    flag("--no-bank", action="store_true", help="do not store the run"),
+    flag(
+        "--background",
+        action="store_true",
+        help="end the cell at once, and let the run continue in the background",
+    ),
+    flag("--no-bank", action="store_true", help="do not store the run in the bank"),
 )
 
 
@@ -53,23 +62,24 @@ _WAYS_ON: dict[str | None, tuple[str, str]] = {
 
 @command(
     "run",
-    flag("name"),
+    flag("name", help="the component to run"),
     flag("text", nargs="*", default=(), help="the input, if the cell has no body"),
-    flag("--input", metavar="VARIABLE", help="pass a Python value instead"),
+    flag("--input", metavar="VARIABLE", help="use this variable's value as the input"),
     _SESSION,
     flag(
         "--scope",
         action="append",
         default=[],
         metavar="SCOPE.KEY=VALUE",
-        help="start with this value, such as request.user=ada: JSON, or else text",
+        help="set a value in a scope before the run, such as request.user=ada; the value is "
+        "read as JSON, or else as text",
     ),
     *WATCHING,
     body="optional",
     example="%%oxy run calc --break add -o run\nWhat is 17 + 25?",
 )
 def run(cell: Cell) -> None:
-    """Run a component under the live call graph. The cell's body is its input.
+    """Run a component in the debugger. The cell's body is its input.
 
     The cell waits for the run, so Run All works. Interrupting the kernel cancels the run.
     """
@@ -110,18 +120,27 @@ def _scopes(cell: Cell) -> dict[str, dict[str, Any]]:
 @command(
     "fork",
     flag("run", help=RUN),
-    flag("node", nargs="?", help="a name, name#2 or a number; without one, carry the run on"),
+    flag(
+        "node",
+        nargs="?",
+        help="the call to fork at: a name, name#2 or a number; leave it out to resume a run "
+        "that did not finish",
+    ),
     flag(
         "--input",
         metavar="VALUE",
-        help="run it with this: text if it had text, else JSON or a variable",
+        help="run the call with this input: text if its input was text, or else JSON or a variable",
     ),
-    flag("--output", metavar="VALUE", help="have the node give this"),
+    flag(
+        "--output",
+        metavar="VALUE",
+        help="use this as the call's output, instead of running the call",
+    ),
     *WATCHING,
     example="%oxy fork run add --output 7 -o branch",
 )
 def fork(cell: Cell) -> None:
-    """Branch from a node of a run. What came before it is reused, not done again."""
+    """Fork a run: replay it up to a chosen call, and run live from there."""
     args = cell.args
     original = find_run(cell.shell, args.run)
     node = None if args.node is None else original.node(args.node)
@@ -148,16 +167,16 @@ def _value(cell: Cell, text: str, recorded: Any) -> Any:
 @command(
     "try",
     flag("run", help=RUN),
-    flag("node", help="a model's node: a name, name#2 or a number"),
-    flag("name", help="an agent or a model"),
+    flag("node", help="the model call to try: a name, name#2 or a number"),
+    flag("name", help="the agent or model that takes the turn"),
     KEEP_PROMPT,
     OUT,
     example="%oxy try last 3 support -o tried",
 )
 def try_turn(cell: Cell) -> None:
-    """Give a recorded turn's conversation to a live agent or model, and compare the two replies.
+    """Send a recorded turn's conversation to an agent or model, and compare the two replies.
 
-    It stops at its first reply, so the tools that it asks for do not run.
+    The agent or model stops at its first reply, so the tools that it asks for do not run.
     """
     args = cell.args
     original = find_run(cell.shell, args.run)
@@ -207,7 +226,7 @@ def hold_for(cell: Cell, run: Run) -> None:
 
 @command("running", example="%oxy running")
 def running(cell: Cell) -> None:
-    """List the runs that are going on or paused, such as those in the background."""
+    """List the runs that are running or paused, such as background runs."""
     for run in (runs := current().running()):
         asked, seconds = run.summary()["input"], time.time() - run.started
         print(f"{run.id[:8]}  {run.status:<7}  {seconds:,.0f} s  {run.name}  {excerpt(asked, 60)}")
@@ -218,11 +237,11 @@ def running(cell: Cell) -> None:
 
 @command(
     "stop",
-    flag("run", help="a variable, an id from %%oxy running, or all"),
+    flag("run", help="a variable that holds a Run, a run's id, or all"),
     example="%oxy stop all",
 )
 def stop(cell: Cell) -> None:
-    """Stop a run that is going on or paused, or all of them."""
+    """Cancel a run that is running or paused, or cancel all of them."""
     word, runs = cell.args.run, current().running()
     if word != "all":
         named = [run for run in runs if run.id.startswith(word) and word not in cell.shell.user_ns]
@@ -238,25 +257,40 @@ def stop(cell: Cell) -> None:
         print("No run is going on.")
 
 
-@command("chat", flag("name"), _SESSION, _BREAK, example="%oxy chat calc")
+@command(
+    "chat", flag("name", help="the agent to chat with"), _SESSION, _BREAK, example="%oxy chat calc"
+)
 def talk(cell: Cell) -> None:
-    """Talk to an agent in a widget. Each answer opens its own graph."""
+    """Chat with an agent in a widget. You can open the call graph of each answer."""
     args = cell.args
     display(chat(current(), args.name, session=args.session, breakpoints=args.breakpoints))
 
 
 @command(
     "cache",
-    flag("action", nargs="?", choices=("on", "off", "strict", "export", "load", "clear")),
-    flag("file", nargs="?", help="for export and load"),
-    flag("--strict", action="store_true", help="with on or load: a miss is an error"),
-    flag("--force", action="store_true", help="with export: replace a file that is no cache"),
+    flag(
+        "action",
+        nargs="?",
+        choices=("on", "off", "strict", "export", "load", "clear"),
+        help="what to do (default: show the cache's state)",
+    ),
+    flag("file", nargs="?", help="with export or load: the JSON file"),
+    flag(
+        "--strict",
+        action="store_true",
+        help="with on or load: fail a request that is not in the cache",
+    ),
+    flag(
+        "--force",
+        action="store_true",
+        help="with export: overwrite a file that is not an exported cache",
+    ),
     example="%oxy cache on",
 )
 def cache(cell: Cell) -> None:
-    """Answer a repeated model request from the bank, so that running again costs no tokens.
+    """Cache model replies in the bank, so that a repeated request costs no tokens.
 
-    With strict, a request that is not in the cache fails. load also turns the cache on.
+    In strict mode, a request that is not in the cache fails. load also turns the cache on.
     """
     args, mas, replies = cell.args, current(), bank().cache
     if (args.file is None) == (args.action in ("export", "load")):

@@ -13,10 +13,21 @@ SCORING = (
         "--scorer",
         action="append",
         metavar="NAME",
-        help="exact (the default), contains, numeric, regex, json, gaia, tool_path, or a variable",
+        help="how to score an output: exact (the default), contains, numeric, regex, json, "
+        "gaia, tool_path or a variable",
     ),
-    flag("--judge", action="append", metavar="RUBRIC", help="have a model score by this rubric"),
-    flag("--judge-llm", metavar="NAME", default=DEFAULT_MODEL),
+    flag(
+        "--judge",
+        action="append",
+        metavar="RUBRIC",
+        help="have a model score each output against this rubric",
+    ),
+    flag(
+        "--judge-llm",
+        metavar="NAME",
+        default=DEFAULT_MODEL,
+        help="the model that --judge uses (default: the model named default)",
+    ),
 )
 
 

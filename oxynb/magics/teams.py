@@ -10,14 +10,19 @@ from oxynb.magics.command import Cell, command, flag, names, variable
 
 @command(
     "skill",
-    flag("name"),
-    flag("--output", metavar="VARIABLE", help="a pydantic model or a type for its result"),
+    flag("name", help="the skill's name"),
+    flag(
+        "--output", metavar="VARIABLE", help="a pydantic model or a type that the result must fit"
+    ),
     *SHARED,
     body="required",
     example="%%oxy skill critique\nFind the weakest claim in the draft, and say how to mend it.",
 )
 def skill(cell: Cell) -> None:
-    """Define a kind of step, for step agents that have it in --uses. The body is its prompt."""
+    """Define a skill, which is a kind of step. The cell's body is its prompt.
+
+    A step agent can use the skill if it lists the skill in --uses.
+    """
     args = cell.args
     output = variable(cell.shell, args.output) if args.output else None
     define(Skill(args.name, cell.body.strip("\n"), output=output, **options(cell)))
@@ -25,12 +30,35 @@ def skill(cell: Cell) -> None:
 
 @command(
     "team",
-    flag("name"),
-    flag("--manager", required=True, metavar="NAME", help="a step agent"),
-    flag("--members", nargs="+", action="extend", metavar="NAME", help="components of any kind"),
-    flag("--max-messages", type=int, metavar="N", help="(default: 200)"),
-    flag("--max-retries", type=int, metavar="N", help="of each stage (default: 2)"),
-    flag("--max-agents", type=int, metavar="N", help="that the manager creates (default: 5)"),
+    flag("name", help="the team's name"),
+    flag(
+        "--manager",
+        required=True,
+        metavar="NAME",
+        help="the step agent that divides the task into stages",
+    ),
+    flag(
+        "--members",
+        nargs="+",
+        action="extend",
+        metavar="NAME",
+        help="the components that do the work, of any kind",
+    ),
+    flag(
+        "--max-messages",
+        type=int,
+        metavar="N",
+        help="the most messages that its agents may send (default: 200)",
+    ),
+    flag(
+        "--max-retries", type=int, metavar="N", help="how often a stage may be retried (default: 2)"
+    ),
+    flag(
+        "--max-agents",
+        type=int,
+        metavar="N",
+        help="the most agents that the manager may create (default: 5)",
+    ),
     *SHARED,
     body="optional",
     example="%%oxy team desk --manager editor --members writer checker\nCheck every draft.",

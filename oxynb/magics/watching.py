@@ -23,7 +23,7 @@ _HOW = (
         nargs="+",
         action="extend",
         metavar="NAME",
-        help="running these again is harmless, so a fork need not ask",
+        help="these tools are safe to repeat, so a fork may run them again without asking",
     ),
     MAIN_THREAD,
 )
@@ -31,16 +31,19 @@ _HOW = (
 
 @command(
     "watch",
-    flag("name", nargs="?", default="cell", help="what its runs are called (default: cell)"),
+    flag(
+        "name", nargs="?", default="cell", help="the name to record its runs under (default: cell)"
+    ),
     *WATCHING,
     *_HOW,
     body="required",
     example='%%oxy watch --break search\nagent.invoke({"messages": ["Who wrote Emma?"]})',
 )
 def watch(cell: Cell) -> None:
-    """Run a cell of Python under the debugger, whichever framework its agent is written in.
+    """Run a cell of Python in the debugger, whichever framework its agent is written in.
 
-    Its model and tool calls become nodes. A fork runs the cell again, in the notebook's variables.
+    The agent's model and tool calls become nodes. A fork runs the cell again, using the notebook's
+    variables.
     """
     args, mas, text = cell.args, current(), cell.body.strip("\n")
     source = "\n" * (1 + cell.body.index(text)) + cell.shell.transform_cell(text)
@@ -78,16 +81,17 @@ def _compiled(cell: Cell, source: str) -> tuple[CodeType, CodeType | None]:
 
 @command(
     "external",
-    flag("name", nargs="?", help="its name, if not the function's"),
+    flag("name", nargs="?", help="the component's name (default: the function's name)"),
     *_HOW,
     *SHARED,
     body="required",
     example="%%oxy external\ndef support(question):\n    return agent.run_sync(question).output",
 )
 def external(cell: Cell) -> None:
-    """Make a component of a function that runs another framework's agent.
+    """Define a component from a function that runs another framework's agent.
 
-    It can then be run, evaluated and called like any other, with its model and tool calls as nodes.
+    You can then run, evaluate and call it like any other component. The agent's model and tool
+    calls become nodes.
     """
     name, function = cells.one_function(cell)
     how = {
