@@ -16,7 +16,7 @@ from oxynb.runtime.user_function import signature_of
 
 
 class External(TypedFunction):
-    """`function(input)`, sync or async, which runs an agent of any framework.
+    """A component made from `function(input)`, sync or async, which runs any framework's agent.
 
     Its model and tool calls become nodes, so they can be paused, edited, forked and counted.
     `repeatable_tools` names those of its tools that a fork may run again without asking. With

@@ -24,10 +24,11 @@ def watched(
 def watched(
     function: Any = None, /, *, name: str = "", repeatable: bool = False, confirm: bool = False
 ) -> Any:
-    """A decorator. Under `External` or `%%oxy watch`, each call of the function is a tool's node.
+    """A decorator that records each call of a function as a tool's node.
 
-    Anywhere else it is the function that it was. The node has the function's name, or `name`.
-    `repeatable` lets a fork run it again unasked, and `confirm` asks a person before each call.
+    It takes effect under `External` or `%%oxy watch`. Elsewhere the function behaves as before. The
+    node has the function's name, or `name`. `repeatable` lets a fork run it again without asking,
+    and `confirm` asks a person before each call.
     """
     if function is None:
         return functools.partial(watched, name=name, repeatable=repeatable, confirm=confirm)

@@ -29,10 +29,10 @@ Tools = tuple[Mapping[str, Any], ...]
 class Agent(AgentCore):
     """Asks its model what to do, makes the calls that it asks for, and repeats until it answers.
 
-    `output` is a pydantic model or a Literal that the answer must fit. `max_history` is in
-    tokens, estimated. Old turns beyond it are dropped, or with `summarise`, replaced by a summary.
-    With `top_tools`, only that many of its tools are offered for a request.
-    From each collection in `knowledge`, the best `passages` go into its prompt, to be cited.
+    `output` is a pydantic model or a Literal that the answer must fit. `max_history` limits the
+    history, in estimated tokens. Older turns are dropped, or with `summarise`, replaced by a
+    summary. With `top_tools`, the model is offered only that many tools for a request. The best
+    `passages` from each collection in `knowledge` are added to the prompt, to be cited.
     """
 
     front = ""  # the name of a Classifier that answers for it when it is sure, once one is promoted

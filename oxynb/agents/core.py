@@ -70,7 +70,7 @@ class AgentCore(Oxy):
 
     @property
     def examples(self) -> ExampleSource | None:
-        """Where it finds examples that are like its request. Assign another to change that."""
+        """The source of the agent's few-shot examples. Assign another source to change it."""
         return self._examples.source if self._examples else None
 
     @examples.setter

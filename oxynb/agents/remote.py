@@ -26,7 +26,10 @@ class RemoteError(OxyError):
 
 
 class RemoteAgent(Oxy):
-    """Its card is read at once. Runs of one session share one conversation on its server."""
+    """An agent on another server, called over the A2A protocol.
+
+    The constructor reads its agent card. Runs of one session share one conversation on the server.
+    """
 
     kind = "agent"
 

@@ -19,7 +19,7 @@ from oxynb.runtime.events import report
 
 
 class AuditLog:
-    """Appends a line of JSON as each call ends: who called what, with what, and what came of it."""
+    """Logs each finished call as a line of JSON: its caller, callee, input and result."""
 
     only_watches = True
 

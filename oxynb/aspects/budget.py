@@ -31,8 +31,8 @@ _spent = weakref.WeakKeyDictionary[Run, dict["Budget", _Spent]]()
 class Budget:
     """Fails a run that has used up its tokens, US dollars, calls or seconds.
 
-    On one component, it covers that component's calls and all that they lead to. Tokens and
-    dollars are known only after a call, so the calls under way may go past them. Reused and
+    On one component, a budget covers that component's calls and all the calls under them. Tokens
+    and dollars are known only after a call, so calls in progress may exceed the limit. Reused and
     cached calls are free, and so is time spent paused.
     """
 

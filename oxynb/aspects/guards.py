@@ -30,8 +30,8 @@ PATTERNS = {
 class Redact:
     """Hides text that matches: "email", "phone", "card", or any regular expression.
 
-    It is replaced in the inputs and outputs of the calls that this wraps, and of all that they
-    lead to, and is masked in the record of the whole run.
+    The text is replaced in the inputs and outputs of the wrapped calls and of all the calls under
+    them. It is also masked in the record of the whole run.
     """
 
     def __init__(self, *patterns: str) -> None:

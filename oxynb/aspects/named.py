@@ -12,7 +12,10 @@ from oxynb.runtime.oxy import Aspect
 
 @dataclass(eq=False)
 class NamedAspect:
-    """`on` holds names, and kinds such as "@tool". With none, it wraps every call."""
+    """An aspect with a name, which wraps the calls chosen by `on`.
+
+    `on` holds component names, and kinds such as "@tool". If it is empty, every call is wrapped.
+    """
 
     name: str
     aspect: Aspect

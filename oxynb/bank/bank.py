@@ -55,10 +55,10 @@ if TYPE_CHECKING:
 
 
 class Bank(registry.HasView):
-    """Runs, and what people made of them. Many processes may share one.
+    """The database of runs and their annotations. Many processes may share one bank.
 
-    `location` is a folder, a file or a postgresql:// URL. With none: $OXYBANK_URL, or ./.oxybank.
-    Its methods take a run as a Run, its id, or enough of the id's start.
+    `location` is a folder, a file or a postgresql:// URL. The default is $OXYBANK_URL, or
+    ./.oxybank. Where a method takes a run, give a Run, its id, or a unique prefix of the id.
     """
 
     def __init__(
@@ -91,7 +91,7 @@ class Bank(registry.HasView):
 
     @property
     def embedder(self) -> Embedder | None:
-        """What lets search go by meaning. Set it to False to search by words alone."""
+        """The embedding model used for search. Set it to False to search by words alone."""
         return self.vectors.embedder()
 
     @embedder.setter
@@ -103,7 +103,7 @@ class Bank(registry.HasView):
     def runs(
         self, limit: int | None = None, *, offset: int = 0, **filters: Unpack[Filters]
     ) -> list[Run]:
-        """Newest first. It skips the first `offset`, and gives at most `limit`.
+        """The stored runs, newest first. It skips `offset` runs, and returns at most `limit`.
 
         `filters` are name, status, tag, session, min_score, max_score, since, until and text.
         """
@@ -127,9 +127,10 @@ class Bank(registry.HasView):
         return self.prompt_store.used_by(self._find(run).id)
 
     def overview(self, **filters: Unpack[Filters]) -> list[dict[str, Any]]:
-        """For `runs(**filters)`, by component and time: runs, errors, seconds, tokens and score.
+        """Statistics of `runs(**filters)`, by component and time period.
 
-        `seconds` is the mean of the `timed` runs. The `uncounted` runs used further tokens.
+        Each row has runs, errors, seconds, tokens and score. `seconds` is the mean duration of the
+        `timed` runs. `uncounted` is the number of runs whose token count is incomplete.
         """
         with self.database.reading() as connection:
             return catalog.overview(connection, filters)
@@ -140,7 +141,7 @@ class Bank(registry.HasView):
             return frame_of(catalog.records(connection, filters), catalog.COLUMNS)
 
     def tag(self, run: str | Run, *tags: str) -> None:
-        """Give `run` these `tags`, by which `runs(tag=...)` finds it."""
+        """Add `tags` to `run`, so that `runs(tag=...)` finds it."""
         tagging.add_tags(self.database, self._find(run).id, tags)
 
     def untag(self, run: str | Run, *tags: str) -> None:
@@ -162,8 +163,8 @@ class Bank(registry.HasView):
     ) -> Imported:
         """Add a run for each trace or conversation in the file or folder at `path`.
 
-        It reads OTLP, and chat logs in JSON or JSON Lines. `name` is for the runs whose source
-        names no agent. `score` is the field with a run's score, if not reward or score.
+        It reads OTLP, and chat logs in JSON or JSON Lines. `name` names the runs whose source names
+        no agent. `score` is the field that holds a run's score, by default "reward" or "score".
         """
         from oxynb.bank.importing import import_traces  # which is slow to import
         from oxynb.bank.intake import Intake
@@ -185,7 +186,8 @@ class Bank(registry.HasView):
     ) -> int:
         """Delete the runs older than `days`, then the oldest until the bank fits `megabytes`.
 
-        Runs with an annotation or a sample stay, unless `annotated`. Returns how many went.
+        Runs with an annotation or a sample are kept, unless `annotated` is true. Returns the number
+        of runs deleted.
         """
         return pruning.prune(self.database, days, megabytes, annotated)
 
@@ -222,7 +224,7 @@ class Bank(registry.HasView):
         return annotating.annotations_of(self.database, [self._id(run) for run in run_ids])
 
     def prefer(self, better: str | Run, worse: str | Run, *, author: str | None = None) -> None:
-        """Record that `author`, or else you, found the run `better` better than the run `worse`."""
+        """Record that the run `better` is preferred to `worse`. `author` defaults to you."""
         annotating.prefer(self.database, self._find(better).id, self._find(worse).id, author)
 
     def preferences(self, run_id: str | Run | None = None) -> list[Preference]:
@@ -234,7 +236,7 @@ class Bank(registry.HasView):
     def define_template(
         self, name: str, fields: type[BaseModel] | str, *, review: bool = False
     ) -> Template:
-        """Say what annotators are asked, in place of any earlier template with that `name`.
+        """Define an annotation form, replacing any earlier template with that `name`.
 
         `fields` is a pydantic model, or lines like `fair: yes-no`. With `review`, an annotation
         waits for approval.
@@ -242,7 +244,7 @@ class Bank(registry.HasView):
         return declaring.define_template(self.database, name, fields, review)
 
     def templates(self) -> dict[str, Template]:
-        """By name: those that oxynb ships, and those that were defined in this bank."""
+        """The annotation templates by name: the built-in ones, and those defined in this bank."""
         with self.database.reading() as connection:
             return all_templates(connection)
 
@@ -255,10 +257,10 @@ class Bank(registry.HasView):
         examples: Any = (),
         test: Any = (),
     ) -> Learner:
-        """What the labels so far say about the samples of the component `name`, or of `template`.
+        """A `Learner` trained on the labelled samples of the component `name`, or of `template`.
 
-        It learns from an unlabelled `pool` and from further `examples` too, as a Classifier does.
-        `test` holds labelled inputs that were drawn at random, on which to measure its curve.
+        Like a Classifier, it also learns from an unlabelled `pool` and from further `examples`.
+        `test` is a random sample of labelled inputs, on which the learning curve is measured.
         """
         from oxynb.learning.learner import Learner  # which imports numpy
 
@@ -277,11 +279,11 @@ class Bank(registry.HasView):
         sheet: str | None = None,
         encoding: str | None = None,
     ) -> Dataset:
-        """Make a version of the dataset `name`. Cells stay text, as typed.
+        """Import a table as a new version of the dataset `name`. Cells stay text, as typed.
 
-        `source` is a file of CSV, TSV, JSON, JSON Lines or xlsx, a DataFrame, or dicts. `input`,
-        `expected` and `attachment` name columns, and several for `input` make it a dict. `sheet`
-        chooses within a workbook. Give the `encoding` if it is not recognised.
+        `source` is a CSV, TSV, JSON, JSON Lines or xlsx file, a DataFrame, or dicts. `input`,
+        `expected` and `attachment` name columns. Several `input` columns make the input a dict.
+        `sheet` names a workbook's sheet. Give the `encoding` if it is not detected.
         """
         items, files = read_items(source, input, expected, attachment, sheet, encoding)
         is_file = isinstance(source, (str, os.PathLike))
@@ -293,7 +295,7 @@ class Bank(registry.HasView):
     ) -> Dataset:
         """Freeze the approved samples, or those of one `component`, as the dataset `name`.
 
-        `expected` names a field to take in place of the answer.
+        `expected` names an annotation field to use as the expected output, instead of the answer.
         """
         items = items_of_samples(self.samples.list("approved", name=component), expected)
         return store.save_dataset(self.database, name, items, "approved samples")
@@ -301,10 +303,11 @@ class Bank(registry.HasView):
     def add_turns(
         self, name: str, *turns: Node | Run, expected: Any = None, keep_prompt: bool = False
     ) -> Dataset:
-        """Add `turns` to the dataset `name`: models' nodes, or runs for all of theirs.
+        """Add model turns to the dataset `name`. Each of `turns` is a model's node or a whole run.
 
-        An item's input is the conversation so far, with its system prompt only if `keep_prompt`.
-        It expects the recorded reply, or else `expected`: text, a ToolCall or a list of them.
+        An item's input is the conversation so far, without its system prompt unless `keep_prompt`
+        is true. Its expected output is the recorded reply, unless you give `expected`: text, a
+        ToolCall or a list of them.
         """
         items = items_of_turns(turns, expected, keep_prompt=keep_prompt)
         return store.extend_dataset(self.database, name, items, "turns of runs")
@@ -334,10 +337,10 @@ class Bank(registry.HasView):
     ) -> Exported:
         """Write the approved data to `path`, or a copy of the whole bank.
 
-        `format` is sft, dpo, kto, openai-sft, openai-dpo, csv or bank, or follows from the suffix.
-        `name` keeps to one component. `practice` lets in the practice model's output, and
-        `edited` the turns that rest on a tool result that a person edited. Without `force`, it
-        replaces no file but an earlier export that is unedited.
+        `format` is sft, dpo, kto, openai-sft, openai-dpo, csv or bank. By default it follows from
+        the file's suffix. `name` selects one component's data. `practice` includes the practice
+        model's output, and `edited` includes turns that follow a tool result that a person edited.
+        Without `force`, only an unedited earlier export is overwritten.
         """
         file = Path(path).expanduser()
         if (format := exporting.checked_format(file, format)) != "bank":
@@ -348,9 +351,9 @@ class Bank(registry.HasView):
         return Exported(file, format, merging.write_copy(self.database, file))
 
     def merge(self, other: Bank | Location, *, settings: bool = False) -> int:
-        """Add all that the `other` bank holds and this one lacks. Returns the number of new runs.
+        """Copy in everything from the bank `other` that is missing. Returns the number of new runs.
 
-        With `settings`, its rules, scopes, cached replies and promotions come too.
+        With `settings`, its rules, scopes, cached replies and promotions are copied too.
         """
         if isinstance(other, Bank):
             return merging.merge(other.database, self.database, settings=settings)
@@ -366,13 +369,13 @@ class Bank(registry.HasView):
         return collecting.merge_all(places, self.database, settings=settings)
 
     def progress(self, students: Iterable[str] | None = None) -> Progress:
-        """Who has passed which exercise: of these `students`, or of all who have run a check."""
+        """Who has passed which exercise. `students` defaults to everyone who has run a check."""
         return Progress(read_attempts(self.database), students)
 
     # Upkeep.
 
     def check(self, *, runs: bool = False) -> None:
-        """Raise an error that says what is wrong, unless the bank is sound and can be written.
+        """Check that the bank is undamaged and writable, or raise an error that says what is wrong.
 
         With `runs`, each run is read too.
         """
@@ -384,7 +387,7 @@ class Bank(registry.HasView):
             read_all(self.database)
 
     def close(self) -> None:
-        """Let go of the database. The bank opens again if it is used."""
+        """Close the database connection. The bank reopens if you use it again."""
         self.writer.catch_up()
         self.database.close()
 

@@ -18,7 +18,11 @@ from oxynb.store.database import Database
 
 @dataclass(frozen=True)
 class Merged:
-    """By each bank's place: how many `runs` were new, any `notes`, or else its `problems`."""
+    """The result of `Bank.merge_all`. Each field is keyed by the location of a bank.
+
+    `runs` counts the new runs, `notes` holds any remarks, and `problems` says why a bank was not
+    merged.
+    """
 
     runs: dict[str, int] = field(default_factory=dict)
     notes: dict[str, list[str]] = field(default_factory=dict)

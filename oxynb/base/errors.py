@@ -40,21 +40,22 @@ class NotFound(OxyError, LookupError):
 
 
 class InvalidValue(OxyError, ValueError):
-    """An argument, a setting or an edit does not fit."""
+    """An argument, a setting or an edit is not valid."""
 
 
 class Denied(OxyError):
-    """A call was refused: by permissions, a guard or a person. It is never tried again."""
+    """A call was refused by permissions, a guard or a person. It is never retried."""
 
 
 class LimitError(OxyError):
-    """A run reached one of its bounds. No agent on the way up offers this to its model."""
+    """A run reached one of its limits. Agents pass this error up, and do not show it to a model."""
 
 
 class ModelError(OxyError):
     """A model's server could not be reached, refused, or sent something unusable.
 
-    `transient` says that another try may work, and `wait` is the seconds that the server asked for.
+    `transient` says that a retry may work. `wait` is the delay that the server asked for, in
+    seconds.
     """
 
     def __init__(self, message: str, *, transient: bool = False, wait: float | None = None) -> None:
@@ -63,7 +64,7 @@ class ModelError(OxyError):
 
 
 class RunError(OxyError):
-    """The output of a run that did not finish well was asked for."""
+    """Raised when you ask for the output of a run that did not finish successfully."""
 
 
 class CallError(OxyError):
@@ -75,7 +76,7 @@ class CallError(OxyError):
 
 
 class OxyWarning(UserWarning):
-    """Something beside a run went wrong, and the run went on."""
+    """A problem that did not stop the run."""
 
 
 def warn_user(text: str) -> None:

@@ -72,7 +72,7 @@ class Dataset(Sequence[Item]):
         ]
 
     def sample(self, count: int, *, seed: int = 0) -> Dataset:
-        """`count` items, shuffled by `seed`. A larger sample starts with a smaller one."""
+        """`count` random items. With one `seed`, a larger sample starts with any smaller sample."""
         groups = self._shuffled(seed, [input_key(item.input) for item in self])
         shuffled = [item for group in groups for item in group]
         chosen = shuffled[: whole_number(count, 0, "size of a sample")]

@@ -51,9 +51,9 @@ def evaluate(
 
     A run that fails scores 0. `scorer` is a name, a function or a list of them. All are reported,
     and the first gives the report's `score`. Each item is run `repeats` times, with `concurrency`
-    runs under way at once. `budget` is a number of runs, or a Budget for all of them together.
-    With a bank, the same call carries on an evaluation that was cut short, unless `fresh`.
-    `executor` is a Dask Client, whose workers then make the runs. `progress` shows a bar.
+    runs at once. `budget` is a number of runs, or a Budget shared by all the runs. With a bank,
+    repeating the call resumes an interrupted evaluation, unless `fresh` is true. `executor` is a
+    Dask Client, whose workers then make the runs. `progress` shows a bar.
     """
     threads.refuse_on_loop("evaluate", "a plain `def`, which runs in a thread")
     job = Evaluation(mas, name, as_dataset(mas, data), *as_scorers(scorer), repeats=repeats)

@@ -63,14 +63,16 @@ def optimize(
     progress: bool = True,
     blame: Ranking | bool = False,
 ) -> Proposal:
-    """Search for better texts for `components`, or for `name` alone, by running `name`.
+    """Search for better prompts or descriptions for `components`, by running `name` on `data`.
 
-    The model `llm` rewrites them from the runs that went wrong. `data` is split three ways,
-    unless `validation` and `test` are given. `seed` decides the split and the search. `budget`
-    counts all runs and rewrites. `scorer`, `concurrency` and `progress` are as for `evaluate`.
+    `components` defaults to `name` alone. The model `llm` reads the runs that went wrong, and
+    rewrites the texts. `data` is split into training, validation and test sets, unless you give
+    `validation` and `test`. `seed` sets the split and the search. `budget` counts all runs and
+    rewrites. `scorer`, `concurrency` and `progress` are as for `evaluate`.
 
-    With `blame`, it first finds which text caused a failure, by forks in which `llm` takes a turn,
-    and rewrites only that. Those count as runs. A ranking from `blame` saves making the first ones.
+    With `blame`, the search first finds which text caused a failure, and rewrites only that text.
+    It does so with forks in which `llm` takes a turn, and these count as runs. Pass a ranking from
+    `blame` to save making the first forks.
     """
     parts = split_three_ways(mas, data, validation, test, seed)
     search = Search(mas, name, components, parts, as_scorer(scorer), budget, llm, seed, concurrency)

@@ -22,7 +22,10 @@ NO_BETTER = "No better than before."
 
 @dataclass(frozen=True)
 class Candidate:
-    """`score` is on the validation data, and `spent` is the runs that it took to get this far."""
+    """One set of texts that a search tried.
+
+    `score` is its score on the validation data. `spent` is the number of runs used to reach it.
+    """
 
     number: int
     texts: Mapping[Target, str]
@@ -33,7 +36,11 @@ class Candidate:
 
 @dataclass(eq=False, repr=False)
 class Proposal(registry.HasView):
-    """Candidate 0 is the system as it was. `before` and `after` are on data that chose nothing."""
+    """A measured change that you can accept, with the candidates that were tried.
+
+    Candidate 0 is the unchanged system. `before` and `after` are measured on held-out data, which
+    played no part in choosing a candidate.
+    """
 
     name: str
     mas: MAS
@@ -108,7 +115,7 @@ class Proposal(registry.HasView):
 
     @property
     def accepted(self) -> Candidate | None:
-        """The candidate that was accepted, for as long as any of its texts runs."""
+        """The accepted candidate, as long as any of its texts is still in use. Otherwise None."""
         ended = self._accepted and len(self._ended()) == len(self.changes(self._accepted))
         return None if ended else self._accepted
 
@@ -134,7 +141,7 @@ class Proposal(registry.HasView):
 
     @property
     def difference(self) -> Difference | None:
-        """`before` against `after`, or None if no change was measured."""
+        """The comparison of `before` with `after`, or None if no change was measured."""
         if self.before is None or self.after is None or self.after is self.before:
             return None
         return self.before.compare(self.after)
@@ -212,7 +219,7 @@ class Proposal(registry.HasView):
 
     @property
     def verdict(self) -> str:
-        """One line on whether it is better, and by how much."""
+        """One line that says whether the change is better, and by how much."""
         if self.before is None or self.after is None:
             return "It has not finished, so nothing has been measured on held-out data."
         if (difference := self.difference) is None:

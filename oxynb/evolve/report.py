@@ -32,7 +32,7 @@ OTHER, FAILED, EMPTY = "(other)", "(failed)", "(empty)"
 
 @dataclass(frozen=True)
 class Row:
-    """One run on one item. Its values are snapshots."""
+    """One row of a report: one run on one item. Its values are snapshots."""
 
     item: int  # its place in the data
     repeat: int
@@ -96,7 +96,7 @@ class Report(registry.HasView):
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Of 95% confidence. Repeats of an item count as that one item."""
+        """The 95% confidence interval of `score`. The repeats of an item count as one item."""
         return interval([_mean(rows) for rows in _by_item(self)])
 
     @property
@@ -106,7 +106,7 @@ class Report(registry.HasView):
 
     @property
     def tokens(self) -> int:
-        """Those that its runs and its judges used, without those of its `uncounted` calls."""
+        """The tokens that the runs and the judges used. The `uncounted` calls are not included."""
         return sum(row.tokens for row in self.rows)
 
     @property
@@ -116,13 +116,13 @@ class Report(registry.HasView):
 
     @property
     def cost(self) -> float | None:
-        """In US dollars, or None if a price is unknown."""
+        """The cost in US dollars, or None if a price is unknown."""
         costs = [row.cost for row in self.rows]
         return None if None in costs else sum(filter(None, costs))
 
     @property
     def latency(self) -> tuple[float, float]:
-        """In seconds: the median, and the 95th percentile."""
+        """The median and the 95th percentile of the runs' durations, in seconds."""
         times = sorted(row.seconds for row in self.rows) or [0.0]
         return statistics.median(times), times[min(len(times) - 1, int(0.95 * len(times)))]
 
@@ -133,7 +133,10 @@ class Report(registry.HasView):
 
     @property
     def confusion(self) -> dict[str, dict[str, int]] | None:
-        """Counts by what was expected, then by what came. None unless those are a few labels."""
+        """The confusion matrix: counts by expected label, then by output.
+
+        It is None unless the expected outputs are a small set of labels.
+        """
         labels = Counter(label_of(row.expected) for row in self.rows if row.expected is not None)
         fits = 1 < len(labels) <= min(MOST_CLASSES, len(_by_item(self)) - 1)
         given = [FAILED if row.error is not None else label_of(row.output) for row in self.rows]

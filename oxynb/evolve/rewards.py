@@ -98,7 +98,7 @@ class Reward:
         return self
 
     def scores(self) -> dict[str, float]:
-        """By node id, oldest first."""
+        """The scores so far, by node id, oldest first."""
         with self._bank.database.reading() as connection:
             found = connection.execute(
                 _rewards.select().where(*self._own).order_by(_rewards.c.created)
@@ -106,7 +106,10 @@ class Reward:
             return {f"{row.run_id}-{row.node}": row.score for row in found}
 
     def agreement(self) -> Agreement | None:
-        """With people, on whether a call is good or bad. None until they have rated some."""
+        """How well the scorer agrees with people on which calls are good or bad.
+
+        It is None until people have rated some of the calls.
+        """
         return agreement_with_people(self._bank, self.scorer.name)
 
     def __call__(self, connection: sa.Connection, ended: Collection[Run]) -> None:

@@ -45,12 +45,14 @@ def improve(
     pool: str | None = None,
     progress: bool = True,
 ) -> Proposal:
-    """Freeze the approved samples of the agent `name`, and weigh the ways to learn from them.
+    """Measure several ways for the agent `name` to learn from its approved samples.
 
-    It tries them as the agent's examples, and for a classifier in front of it, which also learns
-    from the unlabelled dataset named `pool`. With `optimize`, the model `llm` rewrites its prompt,
-    within `budget` runs. With `finetune`, the model `base` is trained to take its model's place.
-    Each is measured by `scorer` on `data`, or else on those samples, and has never seen the answer
+    The samples are frozen as a dataset. They are tried as the agent's examples, and as training
+    data for a classifier in front of the agent, which also learns from the unlabelled dataset named
+    `pool`. With `optimize`, the model `llm` rewrites the prompt, within `budget` runs. With
+    `finetune`, the model `base` is trained to replace the agent's model.
+
+    `scorer` measures each option on `data`, or else on the samples. No option has seen the answer
     to a row that it is measured on. `progress` shows a bar.
     """
     from oxynb.learning.classifier import Classifier  # it loads NumPy, which is slow

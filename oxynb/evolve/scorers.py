@@ -75,7 +75,7 @@ def _same(output: Any, expected: Any) -> bool:
 
 
 def exact() -> Scorer:
-    """The same text, apart from space around it; or the same data; or the same tool calls."""
+    """The output equals the expected text (ignoring space around it), data or tool calls."""
     return _rule("exact", lambda case: _same(case.output, case.item.expected))
 
 
@@ -111,7 +111,10 @@ def numeric(tolerance: float = 0.0) -> Scorer:
 
 
 def regex(pattern: str | None = None) -> Scorer:
-    """The output matches `pattern`, or else what is expected. A group must equal the expected."""
+    """The output matches `pattern`. With no pattern, the expected value is used as the pattern.
+
+    If `pattern` has a group, the text that the group captures must equal the expected value.
+    """
 
     def compiled(text: str) -> re.Pattern[str]:
         try:
@@ -172,9 +175,10 @@ def gaia() -> Scorer:
 
 
 def tool_path(column: str | None = None, *, others: bool = False) -> Scorer:
-    """It called just the expected tools and agents, in that order, as in "search > add".
+    """The run called exactly the expected tools and agents, in order, as in "search > add".
 
-    `column` holds the path, if the expected column does not. `others` allows more calls between.
+    `column` names the column with that path, by default the expected column. `others` allows other
+    calls in between.
     """
 
     def test(case: Case) -> Any:

@@ -22,9 +22,10 @@ from oxynb.store.tagging import EVALUATION, tagged
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TriedTurn(registry.HasView):
-    """The `recorded` node of the run `original`, and the live `run` that took the same turn.
+    """The result of `try_turn`. Display it to see both replies side by side.
 
-    `notes` say how the two were asked differently. Display it to see both replies side by side.
+    `recorded` is the node of the run `original`, and `run` is the live run that took the same turn.
+    `notes` say how the two requests differed.
     """
 
     original: Run
@@ -83,10 +84,11 @@ class TriedTurn(registry.HasView):
 def try_turn(
     mas: MAS, run: Run, node: NodeRef, name: str, *, keep_prompt: bool = False
 ) -> TriedTurn:
-    """Give the conversation at the model's `node` of `run` to the agent or model `name` of `mas`.
+    """Send a recorded turn's conversation to the agent or model `name` of `mas`, for a new reply.
 
-    It stops at its first reply, so the tools that it asks for do not run. A model gets the recorded
-    system prompt and tools. An agent has its own, and with `keep_prompt`, the recorded prompt too.
+    The turn is the model call `node` of `run`. Only the first reply is requested, so the tools that
+    it asks for do not run. A model gets the recorded system prompt and tools. An agent uses its
+    own, and with `keep_prompt` it gets the recorded prompt too.
     """
     threads.refuse_on_loop("try_turn", "a plain `def`, which runs in a thread")
     tried = start_turn(mas, run, node, name, keep_prompt=keep_prompt)

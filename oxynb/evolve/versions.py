@@ -58,16 +58,20 @@ def line_diff(before: str, after: str, names: tuple[str, str]) -> str:
 
 
 def prompts(mas: MAS, name: str) -> Versions:
-    """The versions of the prompt of `name`. For a tool, or `NAME:description`, of that text.
+    """The stored versions of the prompt of the agent `name`.
 
-    `NAME:model` gives an agent's fine-tuned models. `NAME:examples` and `NAME:classifier` give what
-    its rounds offered.
+    For a tool, or for `NAME:description`, they are versions of the description. `NAME:model` gives
+    an agent's fine-tuned models. `NAME:examples` and `NAME:classifier` give the examples and
+    classifiers that its rounds proposed.
     """
     return Versions(mas, target_of(mas, name, (*PARTS, *STAND_INS)))
 
 
 class Versions(Sequence[Version], registry.HasView):
-    """Oldest first. A promoted version holds until the component's own text is edited."""
+    """The versions of a prompt, oldest first.
+
+    A promoted version stays in use until you edit the text in the component's own definition.
+    """
 
     def __init__(self, mas: MAS, target: Target) -> None:
         self.target, self.mas = target, mas
@@ -93,17 +97,17 @@ class Versions(Sequence[Version], registry.HasView):
 
     @property
     def defined(self) -> Version:
-        """The one that its cell, or its constructor, gives it."""
+        """The version in the component's definition: its cell or its constructor."""
         return self.version(self._defined_id())
 
     @property
     def active(self) -> Version:
-        """The one that runs."""
+        """The version that is in use."""
         self._defined_id()
         return self.version(version_id(self.target, text_in_force(self.mas, self.target)))
 
     def scores(self) -> dict[int, dict[str, Any]]:
-        """By version: its runs, the mean of their scores, and its latest score on each dataset."""
+        """By version: its number of runs, their mean score, and its latest score per dataset."""
         runs, used, evaluations = tables.runs, tables.run_prompts, tables.evaluations
         numbers = {each.id: each.number for each in self._all()}
         results: dict[int, dict[str, Any]] = {
@@ -126,7 +130,7 @@ class Versions(Sequence[Version], registry.HasView):
         return results
 
     def diff(self, old: Version | int, new: Version | int | None = None) -> str:
-        """A unified diff from the version `old` to `new`, or to the one that runs."""
+        """A unified diff from the version `old` to `new`, by default the version in use."""
         before, after = self.version(old), self.active if new is None else self.version(new)
         return line_diff(
             in_words(self.target, before.text),
@@ -135,7 +139,7 @@ class Versions(Sequence[Version], registry.HasView):
         )
 
     def promote(self, which: Version | int) -> Version:
-        """Make `which`, a version or its number, the one that runs, also after a restart."""
+        """Put `which`, a version or its number, in use. It stays in use after a restart."""
         if (chosen := self.version(which)) != self.active:
             self._store.promote(chosen.id, self._defined_id())
         return chosen

@@ -32,8 +32,8 @@ def _sections(**parts: str) -> str:
 class PlanAndSolve(Pattern):
     """The `planner` gives a list of steps, and the `solver` does each, seeing the earlier results.
 
-    When a step fails, the planner plans the rest again, up to `max_replans` times. A plan of over
-    `max_steps` in all fails. The result is the last step's.
+    When a step fails, the planner replans the rest, up to `max_replans` times. The flow fails if
+    the plan has more than `max_steps` steps in total. It returns the last step's result.
     """
 
     def __init__(
@@ -91,10 +91,10 @@ class PlanAndSolve(Pattern):
 
 
 class Reflexion(Pattern):
-    """The `worker` answers, and tries again with the `critic`'s remarks until it approves.
+    """The `worker` answers, then revises with the `critic`'s remarks until the critic approves.
 
-    The critic approves with True, "APPROVED", or a value whose `approved` is true.
-    If it approves none of `rounds` answers, the last answer stands.
+    The critic approves by returning True, "APPROVED", or a value whose `approved` is true. If none
+    of `rounds` answers is approved, the last answer is returned.
     """
 
     def __init__(
@@ -125,7 +125,10 @@ class Reflexion(Pattern):
 
 
 class Vote(Pattern):
-    """Ask each of `uses` `rounds` times, and give the commonest answer. A failed call abstains."""
+    """Ask each member in `uses` `rounds` times, and return the most common answer.
+
+    A failed call does not vote.
+    """
 
     def __init__(
         self, name: str, uses: Iterable[str], rounds: int = 1, **options: Unpack[Options]
@@ -150,8 +153,10 @@ class Vote(Pattern):
 
 
 class Debate(Pattern):
-    """The members in `uses` answer `rounds` times, having read what all said before. The `judge`,
-    or else the majority of the last round, decides."""
+    """A flow in which the members in `uses` answer `rounds` times, reading all earlier answers.
+
+    The `judge` decides the result. Without a judge, the majority of the last round decides.
+    """
 
     def __init__(
         self,

@@ -38,12 +38,14 @@ def hierarchy(
     examples: ExampleSource | None = None,
     chooser: str | None = None,
 ) -> list[Oxy]:
-    """A root called `name`, then one agent for each category, called "name > A > B".
+    """Build a tree of agents that routes an input to a category of a taxonomy.
 
-    `source` is a file's path, or a list of "A > B > C" lines. A run of the root gives the path of
-    the category that its input was routed to. The `examples` have such paths as their answers.
-    At each level the model `llm` chooses, and is given `prompt` before its list of choices.
-    Or the Classifier called `chooser` does, whose own examples have paths as their labels.
+    The root is called `name`, and each category's agent is called "name > A > B". `source` is a
+    file's path, or a list of "A > B > C" lines. A run of the root returns the path of the chosen
+    category, and `examples` have such paths as their answers.
+
+    At each level the model `llm` chooses, and is given `prompt` before the list of choices. If
+    `chooser` names a Classifier, that chooses instead. Its examples have paths as their labels.
     """
     if not isinstance(llm, str):
         raise InvalidValue(f"The llm of {name!r} must be a model's name, not {llm!r}.")

@@ -52,8 +52,10 @@ class Sequence(Pattern):
 
 
 class Parallel(Pattern):
-    """Give one input to every member in `uses` at once. The result is their outputs by name, or
-    what the `merger` makes of `{"input": ..., "outputs": ...}`."""
+    """Give one input to every member in `uses` at once, and return their outputs by name.
+
+    With a `merger`, return that component's output for `{"input": ..., "outputs": ...}` instead.
+    """
 
     def __init__(
         self, name: str, uses: Iterable[str], merger: str | None = None, **options: Unpack[Options]
@@ -73,7 +75,7 @@ class Parallel(Pattern):
 class Map(Pattern):
     """Call the one member in `uses` for each item of a list, all at once.
 
-    Text is a JSON list, or lines. A list of over `max_items` is refused.
+    A text input is read as a JSON list, or as lines. A list longer than `max_items` is refused.
     """
 
     def __init__(
@@ -97,10 +99,11 @@ class Map(Pattern):
 
 
 class Router(Pattern):
-    """The model `llm` chooses a member in `uses` by its description, which gets the input as it is.
+    """A flow that passes its input, unchanged, to one of the members in `uses`.
 
-    `prompt` instructs the model. A `chooser` takes its place: a Classifier, or any component that
-    gives a member's name. If none is chosen, `fallback` gets the input.
+    The model `llm` chooses from the members' descriptions, and `prompt` instructs it. A `chooser`
+    replaces the model: a Classifier, or any component that returns a member's name. If no member is
+    chosen, `fallback` gets the input.
     """
 
     def __init__(

@@ -15,7 +15,10 @@ from oxynb.runtime.user_function import UserFunction, signature_of
 
 
 class Workflow(TypedFunction):
-    """`function(ctx, input)`, sync or async, which calls the components in `uses`."""
+    """A flow made from `function(ctx, input)`, sync or async.
+
+    It may call the components in `uses`.
+    """
 
     def __init__(
         self,

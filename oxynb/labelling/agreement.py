@@ -19,7 +19,11 @@ _annotations, _samples = tables.annotations, tables.samples
 
 @dataclass(frozen=True)
 class Agreement:
-    """`kappa` is Cohen's: 1 is perfect, and 0 is what chance gives. None if all said one thing."""
+    """How well two annotators agree on one field.
+
+    `kappa` is Cohen's kappa: 1 is perfect agreement, and 0 is chance. It is None if every answer
+    was the same.
+    """
 
     first: str
     second: str

@@ -64,7 +64,7 @@ class Preference:
 
 @dataclass(frozen=True, repr=False)
 class Sample:
-    """A call that is up for annotation, with what its annotations come to."""
+    """A call that is queued for annotation, with the combined result of its annotations."""
 
     id: str
     run_id: str

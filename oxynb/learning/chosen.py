@@ -31,9 +31,9 @@ def queued_labels(bank: Any, name: str) -> list[str]:
 
 
 class Chosen(Sequence[Any]):
-    """Items of a pool, as the pool has them, the most useful first.
+    """The items that `select` chose, in their original form, the most useful first.
 
-    They were chosen from `read` of the pool's `total` items, which were drawn at random.
+    They were chosen from `read` items, drawn at random from the pool's `total`.
     """
 
     def __init__(
@@ -55,10 +55,10 @@ class Chosen(Sequence[Any]):
         return all(isinstance(each, (Sample, RunRecord, Node)) for each in self._items)
 
     def queue(self) -> list[Sample]:
-        """Put them up for annotation, and give their samples. Doing it again adds nothing.
+        """Queue the items for annotation, and return their samples. It is safe to repeat.
 
-        With a `name` given to `select`, each asks for the label that this component should give.
-        Without one, samples and runs are queued to be judged as they are.
+        If you gave `select` a `name`, each sample asks for the label that this component should
+        give. Otherwise, samples and runs are queued to be judged as they are.
         """
         if (bank := self._bank) is None:
             raise InvalidValue("A queue is in a bank. Give select one, with bank=.")

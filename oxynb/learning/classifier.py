@@ -26,12 +26,12 @@ from oxynb.runtime.oxy import Options, Oxy
 
 
 class Classifier(Oxy):
-    """Gives the label of its input, learnt from `examples` and from the unlabelled `pool`.
+    """A component that labels its input. It learns from `examples` and from an unlabelled `pool`.
 
     `examples` is a dataset, (input, label) pairs, "approved" for its own approved samples, or a
-    list of datasets and "approved". `labels` adds labels that may have no example yet: a list, or
-    a dict with a description of each. When its confidence is below `threshold`, the component
-    `fallback` answers in its place: an agent, a model or a person.
+    list of datasets and "approved". `labels` adds labels that may have no example yet, as a list or
+    as a dict of descriptions. When its confidence is below `threshold`, the component `fallback`
+    answers instead: an agent, a model or a person.
     """
 
     kind = "agent"
@@ -64,7 +64,7 @@ class Classifier(Oxy):
 
     @property
     def examples(self) -> Examples:
-        """Where its labels come from."""
+        """The labelled examples that it learns from."""
         return self._examples
 
     @examples.setter
@@ -83,14 +83,14 @@ class Classifier(Oxy):
         return dict.fromkeys(filter(None, (self._guesser.name, self.fallback)))
 
     def guess(self, input: Any, *, bank: Any = None) -> Guess:
-        """Its own `label` and `confidence` for `input`, with no run and no fallback.
+        """Predict a `label` and a `confidence` for `input`, without a run or the fallback.
 
         `bank` is where to look for "approved" samples, and for datasets that are given by name.
         """
         return self._guesser.guess(input, bank)
 
     def guess_all(self, inputs: Iterable[Any], *, bank: Any = None) -> list[Guess]:
-        """A `guess` for each of `inputs`, which may be a dataset. That is much quicker."""
+        """A `guess` for each of `inputs`, which may be a dataset. Much faster than a loop."""
         return self._guesser.guesses([*map(input_of, listed(inputs))], bank, frozenset())
 
     async def execute(self, ctx: Context, input: Any) -> Any:

@@ -18,10 +18,10 @@ FEWEST_UNLABELLED, MOST_UNLABELLED = 50, 1_000
 
 @dataclass(frozen=True)
 class Point:
-    """With the first `labels` labels, the share `accuracy` of `tested` guesses was right.
+    """A point on a learning curve: the `accuracy` of `tested` guesses after `labels` labels.
 
-    `expected` estimates that share for all the traffic: it is the mean confidence over the inputs
-    that have no label. It is None if there are too few of those.
+    `expected` estimates the accuracy on all the traffic. It is the mean confidence over the
+    unlabelled inputs, or None if there are too few of them.
     """
 
     labels: int

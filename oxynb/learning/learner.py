@@ -26,7 +26,7 @@ FEWEST_TO_FLAG = 10
 
 @dataclass(frozen=True)
 class Suspect:
-    """An `input` whose `label` differs from the `guess` that all the other labels lead to.
+    """An `input` whose `label` differs from the `guess` predicted from all the other labels.
 
     It has a `sample`, unless it is from the learner's `examples`.
     """
@@ -48,7 +48,10 @@ class _Lesson(NamedTuple):
 
 
 class Learner:
-    """What the labels so far say about the queue. Each call takes in the latest annotations."""
+    """Learns from the labels so far, to rank the queue, propose labels and find wrong labels.
+
+    Each call uses the latest annotations.
+    """
 
     def __init__(
         self, bank: Any, name: str | None, template: str | None, pool: Any, examples: Any, test: Any
@@ -91,10 +94,10 @@ class Learner:
         return confirm(self._bank.database, sample, guess.label, author, sample.version)
 
     def curve(self) -> list[Point]:
-        """The accuracy after each number of labels, in the order that they were made.
+        """The learning curve: the accuracy after each number of labels, in labelling order.
 
-        It is measured on the learner's `test`. With none, each label is held out in turn. Chosen
-        samples are harder than most, so then a point's `expected` is nearer the truth.
+        It is measured on the learner's `test`, or else by leaving out each label in turn. Chosen
+        samples are harder than most, so without a `test`, a point's `expected` is the better guide.
         """
         lesson, test = self._lesson(), read_labels(self._test, "", self._bank)
         if self._test.sources and not test:
@@ -102,7 +105,7 @@ class Learner:
         return learning_curve(lesson.traffic, lesson.model, test) if lesson.model else []
 
     def suspects(self) -> list[Suspect]:
-        """The labels that look wrong, the likeliest first. One that was given twice is not."""
+        """The labels that look wrong, the likeliest first. A label given twice is not listed."""
         _, _, decided, _, model = self._lesson()
         if model is None or len(model.examples) < FEWEST_TO_FLAG:
             return []

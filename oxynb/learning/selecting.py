@@ -40,11 +40,13 @@ def select(
 ) -> Chosen:
     """The `n` items of `pool` that are most worth labelling, the best first.
 
-    `pool` is a dataset, a list of inputs, `bank.samples`, runs, or what `import_traces` gave.
-    It covers the traffic first. With labels, it goes where they leave doubt. Those are the pool's
-    own, the `examples`, as for a Classifier, and the samples of the component `name`, for which
-    the result can be queued. `labels` lists those that there are to choose from. `seed` draws
-    the part of a large pool that is read. Give the `bank` if the pool does not know its own.
+    `pool` is a dataset, a list of inputs, `bank.samples`, runs, or the result of `import_traces`.
+    The first choices cover the range of inputs. Once there are labels, it chooses the items whose
+    label is uncertain. Labels come from the pool itself, from `examples` (as for a Classifier), and
+    from the samples of the component `name`. The result can be queued for that component.
+
+    `labels` lists the possible labels. `seed` picks which part of a large pool is read. Give `bank`
+    if the pool does not belong to one.
     """
     require("learn", "select")
     whole_number(n, 0, "number of items to select")

@@ -47,7 +47,7 @@ class LLM(Oxy):
         raise NotImplementedError(f"{type(self).__name__} must define `async def complete`.")
 
     def identity(self) -> Any:
-        """All that decides its reply besides the request. Define it to have replies cached."""
+        """The settings, besides the request, that decide the reply. Define it to allow caching."""
         return [type(self).__name__, self.name]
 
     def _states_identity(self) -> bool:

@@ -16,9 +16,10 @@ from oxynb.runtime.user_function import UserFunction, fingerprint
 
 
 class FunctionLLM(LLM):
-    """`script(messages, tools)`, sync or async, gives text, a `ToolCall` or a list of them.
+    """A model made from a function, `script(messages, tools)`, which may be sync or async.
 
-    A script that declares a third parameter receives the whole `LLMRequest` too.
+    The function returns text, a `ToolCall` or a list of them. If it declares a third parameter, it
+    also receives the whole `LLMRequest`.
     """
 
     def __init__(self, name: str, script: Callable[..., Any], **options: Unpack[Options]) -> None:

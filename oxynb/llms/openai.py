@@ -14,13 +14,15 @@ from oxynb.llms.served import ServedLLM
 class OpenAILLM(ServedLLM):
     """A chat model over HTTP. Further keywords, such as `temperature`, go into each request.
 
-    `model` is the server's name for it. The server is a `provider` by name, or is at `base_url`.
-    The key is `api_key`, or is in the variable `api_key_env`, or else in the provider's usual one.
-    `headers` go with each request. With `stream=False`, a reply comes whole.
-    `api` is "responses" or "chat". Without it, only OpenAI and Azure get the first.
-    `tool_mode` is "native", "schema" (the tools go into the prompt), or "auto": native until the
-    server refuses tools. With `recover_calls`, a call that the model writes as text is made.
-    `context_window` is in tokens. Without it, the window is learnt from the server.
+    `model` is the server's name for the model. Give the server as a `provider` name or a
+    `base_url`. The key is `api_key`, or is read from the environment variable `api_key_env`, or
+    else from the provider's usual variable. `headers` are sent with each request. `stream=False`
+    turns streaming off.
+
+    `api` is "responses" or "chat". The default is "responses" for OpenAI and Azure, and "chat"
+    elsewhere. `tool_mode` is "native", "schema" (the tools go into the prompt), or "auto" (native
+    until the server refuses tools). With `recover_calls`, a tool call that the model writes as text
+    is also made. `context_window` is in tokens, and by default is learnt from the server.
     """
 
     def __init__(

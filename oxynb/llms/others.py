@@ -32,9 +32,10 @@ class HumanLLM(_Uncached):
 
 
 class ScriptedLLM(_Uncached):
-    """Gives its `turns` in order, for tests: text, a `ToolCall`, a list of them, or an exception.
+    """A model for tests, which returns its `turns` in order.
 
-    A request beyond the last turn fails. As a context manager, so does a turn left unused.
+    A turn is text, a `ToolCall`, a list of them, or an exception. A request after the last turn
+    fails. Used as a context manager, it also fails if a turn is left unused.
     """
 
     def __init__(self, name: str, turns: Iterable[Any], **options: Unpack[Options]) -> None:

@@ -10,5 +10,8 @@ from oxynb.runtime.mas import MAS
 
 @functools.cache
 def current() -> MAS:
-    """The MAS that the magics define into. Its runs go to $OXYBANK_URL, or ./.oxybank."""
+    """The notebook's system, to which the magics add components.
+
+    Its runs are stored in $OXYBANK_URL, or ./.oxybank.
+    """
     return MAS(bank=Bank())

@@ -172,7 +172,11 @@ def _view(thread: _Thread, length: int) -> Messages:
 
 @dataclass(frozen=True, slots=True)
 class Usage:
-    """Tokens, as the model's server counted them. The last three are among the first two."""
+    """Token counts, as the model's server reported them.
+
+    The cached, cache-write and reasoning tokens are already included in the input and output
+    tokens.
+    """
 
     input_tokens: int = 0
     output_tokens: int = 0
@@ -235,7 +239,7 @@ class LLMRequest:
 
 @dataclass(frozen=True, slots=True)
 class ToolCall:
-    """A model's wish to call something. `arguments` is text if the model's JSON was broken."""
+    """A call that a model asks for. `arguments` is text if the model's JSON was invalid."""
 
     name: str
     arguments: Mapping[str, Any] | str = field(default_factory=dict)
@@ -271,7 +275,7 @@ class Reply(str):
         return Reply(**{"text": str(self), **parts, "state": self.state, **changes})
 
     def to_messages(self, results: Sequence[ToolResult] = ()) -> list[FrozenDict]:
-        """This turn as chat messages, for the next request: its own, and one for each result.
+        """This turn as chat messages for the next request: the reply, then each tool result.
 
         `results` come from `ctx.call_tool`. A call that a person edited is written as it ran.
         """

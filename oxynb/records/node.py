@@ -87,7 +87,7 @@ class Node:
 
     @property
     def id(self) -> str:
-        """Its run's id and its number, so that no two nodes have the same."""
+        """A unique id, made of the run's id and the node's number."""
         return f"{self.run_id}-{self.number}"
 
     @property

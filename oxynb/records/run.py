@@ -52,7 +52,7 @@ class RunRecord:
 
     @property
     def input(self) -> Any:
-        """What its first call was given, as that was recorded."""
+        """The recorded input of the run's top-level call."""
         return self.nodes[0].input if self.nodes else None
 
     @property
@@ -67,7 +67,7 @@ class RunRecord:
 
     @property
     def usage(self) -> Usage:
-        """The tokens that this run spent, without those of its `uncounted` calls."""
+        """The tokens that this run spent. Its `uncounted` calls are not included."""
         return Usage.of_all([n.usage for n in self.nodes if not (n.reused or n.cached)])
 
     @property

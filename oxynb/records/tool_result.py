@@ -15,7 +15,7 @@ _strict_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 @dataclass(slots=True)
 class ToolResult:
-    """What came of a call that a model asked for. `arguments` are those that it ran with."""
+    """The result of a call that a model asked for. `arguments` are those that the call ran with."""
 
     id: str
     name: str

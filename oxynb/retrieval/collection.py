@@ -121,7 +121,7 @@ class Knowledge:
         delete_in(connection, _chunks.c.number, numbers)
 
     def remove(self, source: str | None = None) -> None:
-        """Take out one `source`, named as in `sources()`; or everything."""
+        """Remove one `source`, named as in `sources()`. With no source, remove everything."""
         if source is not None and source not in (known := self.sources()):
             raise NotFound(f"{self.name!r} has no source {source!r}.{did_you_mean(source, known)}")
         with self._database.writing() as connection:

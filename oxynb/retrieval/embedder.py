@@ -26,7 +26,7 @@ _loading = threading.Lock()
 
 
 class Embedder:
-    """With a `base_url`, that server's `model`. Without, a fastembed model that runs here.
+    """An embedding model: `model` on the server at `base_url`, or else a local fastembed model.
 
     `api_key_env` names the environment variable that holds the server's key.
     """
@@ -48,7 +48,7 @@ class Embedder:
         self._batch = BATCH
 
     def embed(self, texts: Sequence[str]) -> list[Any]:
-        """One vector of numbers for each of the `texts`, of which a long one is cut."""
+        """An embedding vector for each of `texts`. A long text is truncated."""
         cut = [t[:LONGEST_TEXT].encode(errors="replace").decode().strip() or " " for t in texts]
         if self.base_url is None:
             with _loading:

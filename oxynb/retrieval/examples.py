@@ -37,10 +37,11 @@ class _Parts(Protocol):
 
 
 class Examples:
-    """`Agent(examples=Examples(source, k=4))` shows its model the `k` nearest, as earlier turns.
+    """Few-shot examples for an agent, as in `Agent(examples=Examples(source, k=4))`.
 
-    A source is a dataset, a dataset's name, or "approved": the agent's own approved samples,
-    which count from the moment that they are approved. It may be a list of these.
+    The model is shown the `k` examples most like the request, as earlier turns. A source is a
+    dataset, a dataset's name, "approved", or a list of these. "approved" means the agent's own
+    approved samples, each of which is used as soon as it is approved.
     """
 
     def __init__(self, source: Any = APPROVED, k: int = 4) -> None:

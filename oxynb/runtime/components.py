@@ -23,7 +23,7 @@ class Components:
         self._default_model: Oxy | None = None
 
     def add(self, *components: Oxy) -> None:
-        """Define components. Each replaces any of its name, for the runs that start later."""
+        """Add `components`. Each replaces any component of the same name, for later runs."""
         named: dict[str, Oxy] = {}
         for oxy in components:
             if not isinstance(oxy, Oxy):
@@ -80,7 +80,7 @@ class Components:
         oxy.close()
 
     def close(self) -> None:
-        """End what its components hold open, such as MCP servers."""
+        """Release the resources that the components hold, such as MCP servers."""
         for oxy in self:
             oxy.close()
 

@@ -75,10 +75,10 @@ class Context:
         return done.result()
 
     async def call_tool(self, call: ToolCall) -> ToolResult:
-        """Make a call that a model asked for. A name that is not among `tools` is denied.
+        """Make a tool call that a model asked for. A name that is not among `tools` is denied.
 
-        A failure is in the result, for the model to read. Only one that the model should not talk
-        its way around, such as a limit or another model that is down, raises `CallError`.
+        A failure is returned in the result, for the model to read. `CallError` is raised only for a
+        failure that the model should not work around, such as a limit or another model being down.
         """
         if not threads.on_loop():
             return await asyncio.wrap_future(self._hand_over(self.call_tool(call)))
@@ -100,7 +100,7 @@ class Context:
         return ToolResult(call.id, name, arguments, callee.output, node.error)
 
     async def gather(self, *calls: Awaitable[T] | Iterable[Awaitable[T]]) -> list[T]:
-        """Await calls at once, and give their outputs in order. A failure cancels the rest."""
+        """Await `calls` at once, and return their outputs in order. A failure cancels the rest."""
         if not threads.on_loop():
             return await asyncio.wrap_future(self._hand_over(self.gather(*calls)))
         flat = [
@@ -131,16 +131,16 @@ class Context:
 
     @property
     def tools(self) -> tuple[Mapping[str, Any], ...]:
-        """What is in its `uses` or has been granted to it, described for an `LLMRequest`."""
+        """Descriptions of the components that this one uses or was granted, for an `LLMRequest`."""
         return self._frame.namespace.offer(self._frame.principal).tools
 
     @property
     def components(self) -> Mapping[str, Oxy]:
-        """All that this run defines, by name. To use one, `call` it."""
+        """All the components of this run, by name. To use a component, `call` it."""
         return self._frame.namespace.definitions
 
     def expand(self, names: Iterable[str]) -> list[str]:
-        """The names, with each set's replaced by those of its tools."""
+        """`names`, with each toolset's name replaced by the names of its tools."""
         definitions = self._frame.namespace.definitions
         return [each for name in names for each in definitions.expand([name])]
 
@@ -185,15 +185,16 @@ class Context:
         return (conversation and conversation.history) or _NO_HISTORY
 
     def continue_from(self, messages: Sequence[Mapping[str, Any]]) -> None:
-        """Take `messages` as its `history`, for a caller that keeps the conversation itself."""
+        """Use `messages` as `history`. This is for a caller that keeps the conversation itself."""
         if messages:
             earlier = messages if isinstance(messages, Messages) else Messages(messages)
             conversation_of(self._frame).continue_from(earlier)
 
     def remember(self, turns: Sequence[Mapping[str, Any]], *, typed: bool = False) -> None:
-        """Add the messages `turns` to `history`, if this call ends well. The last is the answer.
+        """Add the messages `turns` to `history` if this call succeeds. The last is the answer.
 
-        If a person or an aspect changes the output, the answer follows, unless it is `typed`.
+        If a person or an aspect changes the output, the stored answer changes too, unless `typed`
+        is true.
         """
         if self._frame.conversation is not None:
             self._frame.conversation.remember(turns, typed=typed)
@@ -225,7 +226,7 @@ class Context:
         streaming.stream(self._frame, text)
 
     def restart_stream(self) -> None:
-        """Take back what has been streamed, as before asking again."""
+        """Discard the text streamed so far, for example before a retry."""
         streaming.restart_stream(self._frame)
 
     def note(self, text: str) -> None:
@@ -237,24 +238,30 @@ class Context:
         warn(self.run, text)
 
     def record_prompt(self, text: str) -> None:
-        """For a model: keep the very text that it was given, where that is not the request's."""
+        """Record the exact text that a model was given, where that differs from the request."""
         self._frame.node.prompts += (redact(text),)
         self._frame.execution.emit("updated", self._frame.node)
 
     # Time.
 
     async def within(self, seconds: float, work: Awaitable[T], late: Callable[[], Exception]) -> T:
-        """Await `work`, or after `seconds` raise what `late` makes. Pauses do not count."""
+        """Await `work`, and raise `late()` if it takes over `seconds`. Pauses do not count."""
         return await timeouts.within(self._frame, seconds, work, late)
 
     @contextlib.contextmanager
     def waiting(self) -> Iterator[None]:
-        """`with` this around a wait for a turn. It shows as one, and does not time the call out."""
+        """A context manager for a wait in a queue.
+
+        The call is shown as waiting, and the wait does not count towards its timeout.
+        """
         with timeouts.waiting(self._frame), timeouts.clocks_stopped(self._frame):
             yield
 
     def remote_effect(self) -> contextlib.AbstractContextManager[None]:
-        """`with` this around a request to a server. If stopped there, it may have taken effect."""
+        """A context manager for a request to a server that may have side effects.
+
+        If the call is cancelled inside it, oxynb records that the request may have taken effect.
+        """
         return late.on_a_server(self._frame)
 
 
@@ -273,12 +280,12 @@ class Call:
     ctx: Context
 
     def is_under(self, aspect: Aspect) -> bool:
-        """Whether a caller has put this call under that aspect, with `extend`."""
+        """Whether this call inherits `aspect` from a caller that used `extend`."""
         return aspect in frame_of(self.ctx).inherited
 
     @contextlib.contextmanager
     def extend(self, aspect: Aspect) -> Iterator[None]:
-        """`with` this around `proceed()`, the aspect also wraps every call that this leads to."""
+        """A context manager for `proceed()`. It applies `aspect` to all calls under this one."""
         frame = frame_of(self.ctx)
         before = frame.inherited
         frame.inherited += (aspect,) * (aspect not in before)

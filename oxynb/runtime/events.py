@@ -25,7 +25,7 @@ EventType = Literal["opened", "streamed", "paused", "resumed", "updated", "close
 
 
 class Event(NamedTuple):
-    """Something happened. `node` is the live record, so it may have moved on since."""
+    """An event of a run, as a subscriber gets it. `node` is live, so it may have changed since."""
 
     type: EventType
     run: Run

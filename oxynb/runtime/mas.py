@@ -32,7 +32,7 @@ _NONE_PROMOTED: Promoted = {}
 
 
 class MAS(Components):
-    """Components that call each other by name. It stores nothing unless it has a `bank`."""
+    """A system of components that call each other by name. It stores nothing without a `bank`."""
 
     def __init__(
         self,
@@ -72,9 +72,9 @@ class MAS(Components):
         options: RunOptions | None = None,
         **more: Any,
     ) -> Run:
-        """Call the component `name` with `input`, and return its run at once.
+        """Call the component `name` with `input`, and return the run without waiting for it.
 
-        The keywords are the fields of `RunOptions`, and outrank those in `options`.
+        The keywords are the fields of `RunOptions`, and override those in `options`.
         """
         options = combined(options, session=session, breakpoints=breakpoints, scopes=scopes, **more)
         return prepare_run(self, name, input, options, attended=True).launch()
@@ -90,7 +90,10 @@ class MAS(Components):
         options: RunOptions | None = None,
         **more: Any,
     ) -> Run:
-        """`start`, and wait for the end. A failure is in its status, and `output` raises it."""
+        """Like `start`, but wait for the run to end.
+
+        A failure does not raise here. It shows in the run's status, and reading `output` raises it.
+        """
         threads.refuse_on_loop("mas.run", "`await ctx.call(name, ...)` inside a component")
         options = combined(options, session=session, approver=approver, scopes=scopes, **more)
         execution = prepare_run(self, name, input, options, attended=False)
@@ -123,11 +126,11 @@ class MAS(Components):
         options: RunOptions | None = None,
         **more: Any,
     ) -> Run:
-        """Start a branch that reuses all that came before `node`, and goes on live from there.
+        """Start a new run that replays `run` up to `node`, and runs live from there.
 
-        The node runs again, or runs with another `input`, or gives this `output`. With no node,
-        a run that failed or was interrupted is carried on, from the last attempt at that. The
-        other keywords are as for `start`, such as `approver=` and `cache=False`.
+        The node runs again, or runs with another `input`, or returns the `output` that you give.
+        With no node, a failed or interrupted run is resumed, starting from the latest attempt to
+        resume it. The other keywords are as for `start`, such as `approver=` and `cache=False`.
         """
         options = combined(options, breakpoints=breakpoints, **more)
         return prepare_fork(self, run, node, input, output, options, attended=True).launch()
@@ -142,17 +145,20 @@ class MAS(Components):
         options: RunOptions | None = None,
         **more: Any,
     ) -> Run:
-        """`fork`, awaited to its end. Where it would ask a person, that call is denied."""
+        """Like `fork`, but await the end of the run. A call that would ask a person is denied."""
         options = combined(options, **more)
         execution = prepare_fork(self, run, node, input, output, options, attended=False)
         return await execution.launch().finished()
 
     def running(self) -> list[Run]:
-        """Its runs that are going on or paused in this process, oldest first."""
+        """The system's runs that are running or paused in this process, oldest first."""
         return [run for run in list(LIVE_RUNS.values()) if run.mas is self]
 
     def subscribe(self, subscriber: Callable[[Event], object]) -> Callable[[], None]:
-        """Call `subscriber` with each event of later runs, on another thread. Returns its undo."""
+        """Call `subscriber`, on another thread, with each event of later runs.
+
+        Returns a function that unsubscribes it.
+        """
         feed = feed_for(subscriber)
         self.feeds += (feed,)
 
@@ -169,12 +175,12 @@ class MAS(Components):
         return self.shared.of_app(self.bank)["app"].values
 
     def forget(self, session: str | None = None) -> None:
-        """Empty a session's scope and its conversation; or, with none, the application scope."""
+        """Clear the scope and conversation of `session`. With no session, clear the app scope."""
         self.shared.forget(self.bank, session)
 
     @property
     def cache(self) -> Cache | None:
-        """Answers repeated model requests. Set it to True to use the bank's."""
+        """The cache that answers repeated model requests. Set it to True to use the bank's."""
         return self._cache
 
     @cache.setter

@@ -15,9 +15,10 @@ from oxynb.runtime.oxy import Options, Oxy
 
 
 class Mount(Oxy):
-    """Calls `entry` in another MAS, as that is defined now. Its calls join this run's graph.
+    """Another MAS as one component, which calls `entry` in that system.
 
-    It keeps its own names, aspects and application scope, and cannot reach the outer system's.
+    The mounted system is used as it is defined now, and its calls appear in this run's graph. It
+    keeps its own names, aspects and application scope, and cannot reach the outer system's.
     """
 
     system: System

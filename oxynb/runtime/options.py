@@ -22,19 +22,19 @@ Approver = Callable[[Node], Any]
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class RunOptions:
-    """How one run or fork goes. Give it as `options=`, or give any of its fields by keyword.
+    """The settings of one run or fork. Pass it as `options=`, or pass its fields as keywords.
 
     Runs with the same `session` share a conversation and the session scope. `history` is a list of
-    chat messages that takes the place of that conversation. `scopes` puts values into the scopes
-    first, as in `{"request": {"user": "ada"}}`. With `isolated`, the run works on copies of the
+    chat messages that replaces that conversation. `scopes` sets values in the scopes before the
+    run, as in `{"request": {"user": "ada"}}`. With `isolated`, the run works on copies of the
     scopes, so it changes nothing for later runs. A fork takes no `session`, `history` or `scopes`,
-    since it has its original's.
+    because it inherits them from the original run.
 
-    `breakpoints` say where it pauses. `attended` says whether a person can be asked. By default one
-    can under `start` and `fork`, and none can under `run`, `arun` and `afork`.
+    `breakpoints` say where the run pauses. `attended` says whether a person can be asked. By
+    default it is true for `start` and `fork`, and false for `run`, `arun` and `afork`.
 
-    `approver`, `cache`, `aspects` and `subscribers` each take the place of the MAS's own. So
-    `cache=False` asks every model afresh. With `store=False`, the run stays out of the bank.
+    `approver`, `cache`, `aspects` and `subscribers` each override the system's own. For example,
+    `cache=False` bypasses the cache. With `store=False`, the run is not stored in the bank.
     """
 
     session: str | None = None

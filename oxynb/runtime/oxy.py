@@ -59,7 +59,7 @@ def _noting_recipe(init: Callable[..., None]) -> Callable[..., None]:
 
 
 class Oxy:
-    """A component. Subclass it and write `execute`; the pipeline does the rest."""
+    """The base class of components. Subclass it and write `execute`; oxynb does the rest."""
 
     kind: ClassVar[str] = "flow"
     fatal: ClassVar[bool] = False  # whether its failure should end an agent that called it
@@ -130,7 +130,7 @@ class Oxy:
 
     @property
     def permitted(self) -> Mapping[str, None]:
-        """All that it may call, in order: `uses`, and what it needs implicitly."""
+        """The components that it may call, in order: `uses`, and those that it needs implicitly."""
         return dict.fromkeys(self.uses)
 
     # How its values look. The defaults suit a component that takes and gives any one value.
@@ -183,15 +183,18 @@ class Oxy:
         return None
 
     def retry_delay(self, error: Exception, attempt: int) -> float | None:
-        """Seconds to wait once try `attempt`, from 0, raised `error`. None if no retry can help."""
+        """The seconds to wait before a retry, or None if a retry cannot help.
+
+        `error` is what the failed attempt raised, and `attempt` is its number, counting from 0.
+        """
         return min(0.1 * 2.0**attempt, 5.0) if attempt else 0.0
 
     def details(self) -> dict[str, str]:
-        """What its card shows, beyond the settings that all components share."""
+        """Extra settings to show on its card, besides those that all components have."""
         return {}
 
     def close(self) -> None:
-        """Let go of what it holds open. A MAS calls this when it is replaced or removed."""
+        """Release its resources. A MAS calls this when the component is replaced or removed."""
 
     # Used by the pipeline.
 

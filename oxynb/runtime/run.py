@@ -63,7 +63,7 @@ class Run(RunRecord, registry.HasView):
 
     @property
     def paused(self) -> list[Node]:
-        """The calls that wait for a person, the longest wait first."""
+        """The calls that are waiting for a person, the longest-waiting first."""
         execution = self.execution
         pauses = list(execution.debugger.pauses.values()) if execution else []
         return [pause.frame.node for pause in pauses]
@@ -124,9 +124,9 @@ class Run(RunRecord, registry.HasView):
         error: BaseException | str | None = None,
         node: NodeRef | None = None,
     ) -> None:
-        """Go on: as it is, with another `input`, with this `output`, or failing with `error`.
+        """Continue a paused call: unchanged, with another `input`, with an `output` or an `error`.
 
-        With no arguments, all the paused calls go on. If several are paused, `node` chooses one.
+        With no arguments, all the paused calls continue. If several are paused, `node` chooses one.
         """
         if input is UNSET and output is UNSET and error is None and node is None:
             execution = self._live()
@@ -142,18 +142,21 @@ class Run(RunRecord, registry.HasView):
         output: Any = UNSET,
         node: NodeRef | None = None,
     ) -> None:
-        """`resume`, and stop again. `how` is "into" for the next call, "over" for the next outside
-        this one, or "out" for when the caller has its result."""
+        """Like `resume`, but pause again at the point that `how` names.
+
+        "into" pauses at the next call, "over" at the next call outside this one, and "out" when the
+        caller has its result.
+        """
         if how not in get_args(StepKind):
             raise InvalidValue(f"A step is 'into', 'over' or 'out', not {how!r}.")
         self._decide(node, input=input, output=output, step=how)
 
     def retry(self, *, input: Any = UNSET, node: NodeRef | None = None) -> None:
-        """Run the paused `node` again, perhaps on another `input`, as it is defined now."""
+        """Run the paused `node` again with its current definition. `input` changes its input."""
         self._decide(node, input=input, retry=True)
 
     def approve(self, *, input: Any = UNSET, node: NodeRef | None = None) -> None:
-        """Let the `node` that waits for approval run, as it is or with another `input`."""
+        """Approve the call `node`, so that it runs. Give `input` to change its input."""
         self._decide(node, input=input)
 
     def reject(self, reason: str = "", *, node: NodeRef | None = None) -> None:
@@ -162,7 +165,7 @@ class Run(RunRecord, registry.HasView):
         self._decide(node, error=Denied(told))
 
     def cancel(self) -> None:
-        """Stop the run, without waiting for that. A run that has ended stays as it is."""
+        """Cancel the run, without waiting for it to stop. A run that has ended is not affected."""
         if execution := self.execution:
             threads.post(execution.loop, execution.cancel)
 

@@ -13,7 +13,10 @@ if TYPE_CHECKING:
 
 
 class Toolset(Oxy):
-    """Adding it to a MAS defines all its members, and its name in `uses` permits them all."""
+    """A group of tools under one name.
+
+    Adding it to a MAS defines all its members. Listing its name in `uses` permits them all.
+    """
 
     kind = "toolset"
 

@@ -24,11 +24,11 @@ def create_app(
     hosts: Iterable[str] = (),
     max_bytes: int = MAX_BYTES,
 ) -> ASGIApp:
-    """What `oxynb serve` runs, for any ASGI server. It offers the agents and flows of `mas`.
+    """The ASGI app that `oxynb serve` runs. It serves the agents and flows of `mas`.
 
-    `only` names the components to offer in their place.
-    Without a `token` it answers only this machine. `hosts` are further names that it goes by.
-    A request of over `max_bytes` is refused.
+    `only` names the components to serve instead. Without a `token`, it answers only requests from
+    this machine. `hosts` are further host names for the server. A request larger than `max_bytes`
+    is refused.
     """
     for extra in ("serve", "mcp", "a2a"):
         extras.require(extra, "Serving")

@@ -31,12 +31,12 @@ _MAGIC = re.compile(r"get_ipython\(\)\.run_line_magic\('(\w+)', .(.*).\)")
 
 
 def export(mas: MAS, path: str | os.PathLike[str], *, force: bool = False) -> list[str]:
-    """Write a module at `path` that defines `mas` again. Gives remarks on what to set or check.
+    """Write `mas` as a Python module at `path`. Returns notes on what you should set or check.
 
     A file that was edited, or that oxynb did not write, is replaced only with `force`.
 
-    If something cannot be carried, the module is written with a gap there, and this raises an
-    error that names each gap. The module refuses to load until they are filled.
+    If something cannot be exported, the module is written with a gap there, and this raises an
+    error that names each gap. The module refuses to load until you fill the gaps.
     """
     if not isinstance(mas, MAS):
         raise InvalidValue(f"export takes a MAS, such as oxynb.current(), not {mas!r}.")

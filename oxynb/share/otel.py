@@ -24,11 +24,12 @@ MOST_QUEUED = 200_000  # spans: two runs of the largest size that a MAS allows b
 
 
 class OTelExporter:
-    """Give it to `mas.subscribe`, and each run that ends becomes a trace with a span a call.
+    """Exports each finished run as an OpenTelemetry trace, with one span for each call.
 
-    `endpoint` is an OTLP/HTTP collector, by default the one in $OTEL_EXPORTER_OTLP_ENDPOINT, and
-    `headers` go with each request to it. With `provider`, spans go to that TracerProvider instead.
-    Inputs, outputs and the text of errors are left out unless `content=True`.
+    Pass it to `mas.subscribe`. `endpoint` is an OTLP/HTTP collector, by default
+    $OTEL_EXPORTER_OTLP_ENDPOINT, and `headers` are sent with each request. With `provider`, spans
+    go to that TracerProvider instead. Inputs, outputs and the text of errors are left out unless
+    `content=True`.
     """
 
     def __init__(

@@ -38,10 +38,10 @@ def write_test(
     app: str | os.PathLike[str] = "app.py",
     force: bool = False,
 ) -> None:
-    """Write `run` at `path` as a test of the `mas` in the module `app`.
+    """Write `run` to `path` as a regression test of the `mas` in the module `app`.
 
-    The test fails if a tool call or the answer comes to differ. A file that was edited, or that
-    oxynb did not write, is replaced only with `force`.
+    The test fails if a tool call or the answer changes. A file that was edited, or that oxynb did
+    not write, is replaced only with `force`.
     """
     _refuse_unless_repeatable(run)
     module = Path(app).expanduser().absolute()

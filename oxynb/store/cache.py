@@ -26,7 +26,7 @@ _replies = tables.replies
 
 
 class Cache:
-    """A bank's cache, as `bank.cache`. With `strict`, a miss is an error and not a live call."""
+    """The cache of model replies, as `bank.cache`. With `strict`, a miss is an error."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -70,9 +70,9 @@ class Cache:
         self._database.execute(_replies.delete())
 
     def export(self, path: str | os.PathLike[str], *, force: bool = False) -> int:
-        """Write the replies to the JSON file `path`, and return their number. No request is in it.
+        """Write the replies, without their requests, to the JSON file `path`. Returns their number.
 
-        Without `force`, it replaces no file but an earlier export.
+        Without `force`, only an earlier export is overwritten.
         """
         found = self._database.fetch(_replies.select().order_by(_replies.c.key))
         replies = {row.key: json.loads(row.reply) for row in found}

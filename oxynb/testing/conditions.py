@@ -86,7 +86,10 @@ def in_order(*names: str) -> Condition:
 def within(
     *, calls: int | None = None, turns: int | None = None, tokens: int | None = None
 ) -> Condition:
-    """At most this many `calls`, `turns` (model calls) and `tokens`. What was reused is free."""
+    """The run used at most this many `calls`, `turns` (model calls) and `tokens`.
+
+    Reused calls do not count.
+    """
     given = {"calls": calls, "turns": turns, "tokens": tokens}
     limits = {unit: whole_number(n, 0, unit) for unit, n in given.items() if n is not None}
     if not limits:
@@ -106,7 +109,7 @@ def within(
 
 
 def answered(output: Any = UNSET, *, containing: str | None = None) -> Condition:
-    """The answer equals `output` or passes it as a predicate, or has the text `containing`."""
+    """The answer equals `output`, or has the text `containing`. `output` may be a predicate."""
     if (output is UNSET) == (not containing):
         raise InvalidValue("answered takes a value or a predicate, or else containing=TEXT.")
 

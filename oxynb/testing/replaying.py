@@ -20,9 +20,9 @@ from oxynb.testing.conditions import caller_of
 
 @dataclass(frozen=True, eq=False)
 class Turn:
-    """What a model replied to `caller`: text, a `ToolCall`, a list of them, or a `Reply`.
+    """A recorded model reply to `caller`: text, a `ToolCall`, a list of them, or a `Reply`.
 
-    `asked` is the request's last user message. It tells one caller's parallel calls apart.
+    `asked` is the request's last user message, which distinguishes one caller's parallel calls.
     """
 
     caller: str
@@ -44,10 +44,11 @@ def replay(
     scopes: Mapping[str, Mapping[Any, Any]] | None = None,
     approver: Approver | None = None,
 ) -> Run:
-    """Run `name` of `mas` on `input`, with `turns` in place of every model, and store nothing.
+    """Run `name` of `mas` on `input`, answering every model call from `turns`. Nothing is stored.
 
-    Raises AssertionError if a model is asked for another turn, or one is left unused. `scopes`
-    holds what "app" and "session" start with. `approver` decides the calls that need approval.
+    Raises AssertionError if a model is asked for a turn that is not in `turns`, or if a turn is
+    left unused. `scopes` holds the initial "app" and "session" scopes. `approver` decides the calls
+    that need approval.
     """
     __tracebackhide__ = True
     unused, unexpected = list(turns), list[str]()

@@ -70,14 +70,14 @@ def check(
     control: bool = False,
     exercise: str | None = None,
 ) -> Verdict:
-    """Judge an exercise. Nothing that a learner did, or has yet to do, makes this raise.
+    """Check a learner's exercise and show the result. A wrong or missing answer never raises.
 
-    `run` may be a function that gives the run, so that a name which is not defined yet is a
-    finding too. It must meet all the `conditions`, and have this `status` unless that is None.
-    `hint` is shown if it does not.
+    The run must meet all the `conditions`, and have this `status` unless that is None. If it does
+    not, `hint` is shown. `run` may be a function that returns the run, so that an undefined name is
+    reported as a finding too.
 
-    With `control`, if the check fails on a real model, that function is called again with the
-    practice model as the default. If that passes, so does the check, and it blames the model.
+    With `control`, a check that fails on a real model calls that function again, with the practice
+    model as the default. If the second run passes, the check passes and blames the model.
 
     With a name in `exercise`, the result is saved in the notebook's bank, for `Bank.progress`.
     """

@@ -80,11 +80,12 @@ async def exchange(method: str, url: Any, **request: Any) -> Answer:
 
 
 class HttpTool(Tool):
-    """`{name}` in the `url` is an argument. Those in `params` (name to type; `int | None` for an
-    optional one) go into the query for GET and DELETE, and into a JSON body otherwise.
+    """A tool that calls an HTTP endpoint. Each `{name}` in the `url` is an argument.
 
-    `headers` go with each request, and no model sees them.
-    Any `method` but GET asks a person first, unless `confirm=False`. GET is repeatable.
+    `params` maps further arguments to their types, such as `int | None` for an optional one. They
+    are sent in the query for GET and DELETE, and in a JSON body otherwise. `headers` are sent with
+    each request, and no model sees them. Any `method` but GET needs a person's approval, unless
+    `confirm=False`. GET is repeatable.
     """
 
     def __init__(

@@ -33,12 +33,14 @@ Request = Callable[["Client", dict[str, Any]], Awaitable[Any]]
 
 
 class MCP(Toolset):
-    """Starts `command`, or connects to `url`, at once. Each member is called `NAME_tool`.
+    """The tools of an MCP server, as a toolset. Each tool is called `NAME_tool`.
 
-    A tool asks a person first unless its server says that it only reads, which also makes it
-    repeatable. `confirm=` and `repeatable=` decide for all. `only` keeps just the tools listed.
-    `env` is for the command, and `headers` for the URL, whose `transport` is "sse" by default if it
-    ends in /sse. The server has `start_timeout` seconds to answer.
+    The constructor starts `command`, or connects to `url`. The server has `start_timeout` seconds
+    to answer. `env` goes to the command, and `headers` to the URL. `transport` defaults to "sse" if
+    the URL ends in /sse. `only` keeps just the tools listed.
+
+    A tool needs a person's approval unless its server marks it as read-only, which also makes it
+    repeatable. `confirm=` and `repeatable=` override that for all the tools.
     """
 
     def __init__(

@@ -160,8 +160,8 @@ def chat(
     session: str | None = None,
     breakpoints: Iterable[str | Breakpoint] = (),
 ) -> Chat:
-    """A chat with the component `name`. Display it to talk.
+    """A chat widget for the component `name`. Display it to start talking.
 
-    With a `session`, it opens on that session's turns. Each turn pauses at `breakpoints`.
+    With a `session`, it shows that session's earlier turns. Each turn pauses at `breakpoints`.
     """
     return Chat(mas, name, session, breakpoints)

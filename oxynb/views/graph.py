@@ -45,7 +45,10 @@ class TreeRow(Payload):
 
 @dataclass(frozen=True)
 class Graph(registry.HasView):
-    """Cards in reading order. Those with one key are one box in Graphviz."""
+    """A drawing of a run or a system, as `graph` returns it.
+
+    Its `cards` are in reading order. In Graphviz, cards that have the same key share one box.
+    """
 
     title: str
     cards: list[Card]
@@ -140,7 +143,10 @@ class Graph(registry.HasView):
 
 
 def graph(source: Run | MAS, root: str | None = None) -> Graph:
-    """The calls of `source` if it is a run. For a MAS, who may call whom, from `root` if given."""
+    """Draw the calls of a run, or which components of a MAS may call which.
+
+    `source` is the run or the MAS. For a MAS, `root` names the component to start from.
+    """
     if isinstance(source, Run):
         return _calls(source)
     if isinstance(source, MAS):

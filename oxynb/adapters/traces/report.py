@@ -17,9 +17,11 @@ MOST_SHOWN = 10
 
 @dataclass(repr=False)
 class Imported:
-    """`added`, `updated` and `already_there` hold runs' ids. An updated run got further spans.
+    """The result of `Bank.import_traces`.
 
-    Each of `problems` names its place in the source. `left_out` counts what has no place in a run.
+    `added`, `updated` and `already_there` hold run ids. An updated run received further spans. Each
+    of `problems` names its place in the source. `left_out` counts the data that has no place in a
+    run.
     """
 
     added: list[str] = field(default_factory=list)

@@ -30,11 +30,11 @@ from oxynb.runtime.oxy import Options
 
 
 class StepAgent(AgentCore):
-    """Plans a queue of steps, and takes them in order. Some steps add more.
+    """An agent that plans a queue of steps, and does them in order. A step may add more steps.
 
-    `skills` are the built-in ones that it may use, by default all. A `Skill` of your own goes in
-    `uses`. `max_steps` bounds each goal, task or message that it is given. `notes` says whether
-    its model may keep notes; by default it may when its prompt or a step speaks of remembering.
+    `skills` are the built-in skills that it may use, by default all. List a `Skill` of your own in
+    `uses`. `max_steps` limits the steps for each goal, task or message. `notes` says whether its
+    model may keep notes. By default it may when its prompt or a step mentions remembering.
 
     `output`, `knowledge`, `passages`, `examples` and `top_tools` are as for `Agent`.
     """

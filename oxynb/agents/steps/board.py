@@ -58,7 +58,7 @@ class BoardLane:
 class Board:
     """The stages, queues, messages and notes of a run, live or stored.
 
-    `node` is the call of a team or a step agent. Without it, the run's first is meant.
+    `node` is the call of a team or a step agent. The default is the run's first such call.
     """
 
     def __init__(self, run: Run, node: NodeRef | None = None) -> None:
@@ -73,7 +73,10 @@ class Board:
 
     @property
     def stages(self) -> list[dict[str, Any]]:
-        """Each with its id (task.stage), goal, status, members, reports, failures and retries."""
+        """The stages of the work.
+
+        Each has its id (task.stage), goal, status, members, reports, failures and retries.
+        """
         stages: list[dict[str, Any]] = self._state()["stages"]
         for stage in () if self.is_live else stages:
             if stage["status"] in ("running", "reported"):
@@ -82,7 +85,7 @@ class Board:
 
     @property
     def lanes(self) -> dict[str, BoardLane]:
-        """The agents by name, as they stand now."""
+        """The current state of each agent, by name."""
         state, begun = self._state(), self._begun()
         lanes, changed = state["lanes"], state.get("changed", {})
         return {
@@ -97,7 +100,7 @@ class Board:
 
     @property
     def is_live(self) -> bool:
-        """Whether its team or agent is still at work, so that it can be changed."""
+        """Whether the team or agent is still working. Only a live board can be changed."""
         return self.node.id in Scheduler.live
 
     def send(self, agent: str, text: str) -> None:
@@ -105,7 +108,10 @@ class Board:
         self._change("message", agent=agent, text=text)
 
     def insert(self, agent: str, executor: str, intention: str, index: int = 0) -> str:
-        """Queue a step at `index`: the skill or tool `executor`, for `intention`. Gives its id."""
+        """Add a step to the queue of `agent` at `index`, and return the step's id.
+
+        `executor` is the skill or tool that does the step, and `intention` is what it should do.
+        """
         details = {"agent": agent, "executor": executor, "intention": intention, "index": index}
         return str(self._change("insert", **details))
 

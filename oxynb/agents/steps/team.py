@@ -16,10 +16,12 @@ from oxynb.runtime.oxy import Options, Oxy
 
 
 class Team(Oxy):
-    """The `manager`, a step agent, divides a task into stages for the `members`, of any kind.
+    """A team, whose `manager` divides a task into stages for the `members`.
 
-    A list of texts is several tasks at once, and gives a list of answers. `prompt` is added to the
-    manager's. `max_retries` is for each stage, and `max_agents` counts those that it creates.
+    The manager is a step agent, and the members are components of any kind. Given a list of texts,
+    the team works on several tasks at once and returns a list of answers. `prompt` is added to the
+    manager's prompt. `max_retries` limits each stage's retries, and `max_agents` limits the agents
+    that the manager creates.
     """
 
     def __init__(

@@ -39,7 +39,10 @@ class _Nothing(Exception):
 
 @dataclass(frozen=True)
 class Exported:
-    """`left_out` counts, by reason, the approved samples and preferences that are not in it."""
+    """The result of `Bank.export`.
+
+    `left_out` counts the approved samples and preferences that were not exported, by reason.
+    """
 
     path: Path
     format: str

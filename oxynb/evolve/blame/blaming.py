@@ -37,12 +37,13 @@ def blame(  # type: ignore[misc]
 ) -> Verdict | Ranking:
     """Find the call that made `run` go wrong, and prove it with a fork that passes.
 
-    A run passes if `scorer`, by default "exact", gives it 1 against `expected`. With neither, the
-    run's annotation or its dataset row is used, and a run that failed only has to end well.
+    A run passes if `scorer`, by default "exact", gives it 1 against `expected`. If you give
+    neither, the run's annotation or its dataset row is used, and a run that failed only has to
+    finish without an error.
 
-    To mend a call, it asks the model `llm`, or takes the result from the passing run `against`, or
-    else makes the call again. A tool that is not repeatable never runs, unless it is in `allow`.
-    It makes at most `budget` forks, `concurrency` of them at once. `progress` shows a bar.
+    To correct a call, blame asks the model `llm`, or takes the result from the passing run
+    `against`, or else repeats the call. A tool that is not repeatable never runs, unless it is in
+    `allow`. At most `budget` forks are made, `concurrency` at a time. `progress` shows a bar.
 
     Given a report, it does this for each wrong row, and ranks the components.
     """

@@ -22,20 +22,20 @@ _UNEXPLAINED = {
 
 @dataclass(eq=False, repr=False)
 class Ranking(registry.HasView):
-    """What `blame` found out about `report`: one of the `verdicts` for each row that is wrong."""
+    """What `blame` found out about `report`. `verdicts` has a verdict for each wrong row."""
 
     report: Report
     verdicts: list[Verdict]
 
     @property
     def components(self) -> dict[str, int]:
-        """How many of the failures each one caused, the most first. Two may share a failure."""
+        """How many failures each component caused, the most first. Two may share a failure."""
         blamed = Counter(name for verdict in self.verdicts for name in verdict.components)
         return dict(blamed.most_common())
 
     @property
     def headline(self) -> str:
-        """The component that caused the most, in a sentence."""
+        """One sentence that names the component that caused the most failures."""
         if not (total := len(self.verdicts)):
             return "No row is wrong, so there is nothing to blame."
         for name, count in self.components.items():
@@ -44,7 +44,7 @@ class Ranking(registry.HasView):
 
     @property
     def notes(self) -> list[str]:
-        """What became of the other rows, and what the verdicts say most often."""
+        """The outcomes of the rows where no call was blamed, and the verdicts' commonest notes."""
         outcomes = Counter(verdict.outcome for verdict in self.verdicts if not verdict.nodes)
         rest = " ".join(f"{_UNEXPLAINED[what]}: {count:,}." for what, count in outcomes.items())
         whys = Counter(v.why for v in self.verdicts if v.why).most_common(MOST_NOTES)

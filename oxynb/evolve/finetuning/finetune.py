@@ -42,15 +42,16 @@ def finetune(
     fresh: bool = False,
     progress: bool = True,
 ) -> Proposal:
-    """Train a LoRA on the model `base` to do the work of the agent `name`, and measure it.
+    """Train a LoRA adapter on the model `base` to do the work of the agent `name`, and measure it.
 
-    It learns from `data`, or else from the agent's approved samples, for which `practice` and
-    `edited` are as in `Bank.export`. The `method` is "sft", or "dpo" for preferences. It is
-    measured by `scorer` against the agent as it is: on `test`, or else on a part that is held out.
-    `epochs` and `learning_rate` follow from the sizes of the data and the model, unless given.
-    `rank` is the LoRA's, `batch_size` the rows in a step, and `context` the window in tokens.
-    `seed` decides the order of the rows and the first weights. The same call carries on a
-    training that was cut short, unless `fresh`. `progress` shows the loss as it falls.
+    It trains on `data`, or else on the agent's approved samples, for which `practice` and `edited`
+    are as in `Bank.export`. `method` is "sft", or "dpo" for preferences. `scorer` compares the
+    result with the current agent, on `test` or else on a held-out part of the data.
+
+    By default, `epochs` and `learning_rate` are chosen from the sizes of the data and the model.
+    `rank` is the LoRA rank, `batch_size` the rows in a step, and `context` the context window in
+    tokens. `seed` sets the row order and the initial weights. Repeating the call resumes an
+    interrupted training, unless `fresh` is true. `progress` shows the loss during training.
     """
     threads.refuse_on_loop("finetune", "a plain `def`, which runs in a thread")
     settings = Settings(method, epochs, learning_rate, rank, batch_size, context, seed)

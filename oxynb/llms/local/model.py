@@ -41,12 +41,13 @@ _CONTROL = re.compile(r"<(?=\|[^\s|]{1,40}\|>|/?s>|(?:start|end)_of_turn>)|\[(?=
 class LocalLLM(LLM):
     """A model on this machine, with no key and no server.
 
-    `model` is a name on Hugging Face, a GGUF file, or a folder of safetensors. Without it,
-    `$OXYNB_LOCAL_MODEL` is used, or else SmolLM2-1.7B-Instruct. It is downloaded if need be, and
-    loaded, before this returns. `adapter` is a LoRA: a GGUF file, or a folder that PEFT saved.
-    `context` is the window in tokens, by default 4,096. `max_tokens` bounds each reply.
-    With a `temperature` above 0 it samples, repeatably if it has a `seed`. It runs on `threads`
-    threads, by default `$OMP_NUM_THREADS`, or one for each core.
+    `model` is a name on Hugging Face, a GGUF file, or a folder of safetensors. The default is
+    `$OXYNB_LOCAL_MODEL`, or else SmolLM2-1.7B-Instruct. The constructor downloads the model if
+    necessary, and loads it. `adapter` is a LoRA: a GGUF file, or a folder that PEFT saved.
+
+    `context` is the context window in tokens, by default 4,096. `max_tokens` limits each reply. A
+    `temperature` above 0 turns on sampling, and a `seed` makes the sampling repeatable. `threads`
+    defaults to `$OMP_NUM_THREADS`, or else one for each core.
     """
 
     model: str

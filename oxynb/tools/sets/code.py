@@ -30,10 +30,11 @@ def shell(
     timeout: float = 60,
     confirm: bool = True,
 ) -> Toolset:
-    """Commands start in `folder`, without the environment variables that look like keys.
+    """A tool that runs shell commands, starting in `folder`.
 
-    Each asks a person first, unless `confirm=False`, and may take `timeout` seconds.
-    Another `name` prefixes the tool.
+    Commands do not see environment variables that look like keys. Each needs a person's approval,
+    unless `confirm=False`, and may take `timeout` seconds. `name` renames the set, and prefixes its
+    tool's name.
     """
     start = Path(folder).expanduser().resolve()
     if not start.is_dir():
@@ -105,9 +106,10 @@ def summarised(value: Any) -> str:
 def python(
     namespace: dict[str, Any] | None = None, *, name: str | None = None, confirm: bool = True
 ) -> Toolset:
-    """Code runs in `namespace`, which is the notebook's or the script's own if none is given.
+    """Tools that run Python code in `namespace`, by default the notebook's or the script's.
 
-    It asks a person first, unless `confirm=False`. Another `name` prefixes the tools.
+    Running code needs a person's approval, unless `confirm=False`. `name` renames the set, and
+    prefixes its tools' names.
     """
     variables = vars(sys.modules["__main__"]) if namespace is None else namespace
 

@@ -132,9 +132,10 @@ class _Folder:
 def files(
     root: str | os.PathLike[str], *, name: str | None = None, confirm: bool = True
 ) -> Toolset:
-    """List, read, write, move and delete inside the folder `root`. No link leads out of it.
+    """Tools to list, read, write, move and delete files inside the folder `root`.
 
-    A change asks a person first, unless `confirm=False`. Another `name` prefixes the tools.
+    A link cannot lead out of the folder. A change needs a person's approval, unless
+    `confirm=False`. `name` renames the set, and prefixes its tools' names.
     """
     place = Path(root).expanduser().resolve()
     if not place.is_dir():

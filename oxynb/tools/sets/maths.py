@@ -93,5 +93,5 @@ def calculate(expression: str) -> int | float:
 
 
 def maths(*, name: str | None = None) -> Toolset:
-    """A calculator, which runs no Python. Another `name` prefixes its tool."""
+    """A calculator tool, which runs no Python. `name` renames the set, and prefixes the tool."""
     return toolset("maths", name, "Arithmetic.", {calculate: ONLY_READS})

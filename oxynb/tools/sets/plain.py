@@ -57,7 +57,10 @@ def shift_date(date: datetime.date, days: int) -> str:
 
 
 def time(*, name: str | None = None) -> Toolset:
-    """The time now, time zones, and days between dates. Another `name` prefixes the tools."""
+    """Tools for the current time, time zones, and the days between dates.
+
+    `name` renames the set, and prefixes its tools' names.
+    """
     tools = (current_time, convert_timezone, date_difference, shift_date)
     return toolset("time", name, "Dates and times.", dict.fromkeys(tools, ONLY_READS))
 
@@ -81,7 +84,7 @@ def replace_text(text: str, old: Phrase, new: str) -> str:
 
 
 def text(*, name: str | None = None) -> Toolset:
-    """Count, find and replace in a text. Another `name` prefixes the tools."""
+    """Tools to count, find and replace in a text. `name` renames the set, and prefixes them."""
     tools = (count_text, find_text, replace_text)
     return toolset(
         "text", name, "Counting, finding and replacing.", dict.fromkeys(tools, ONLY_READS)

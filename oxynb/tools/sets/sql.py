@@ -79,9 +79,9 @@ class _Database:
 
 
 def sql(path: str | os.PathLike[str], *, name: str | None = None, seconds: float = 10) -> Toolset:
-    """Read the SQLite file at `path`, for up to `seconds` a query.
+    """Tools to read the SQLite file at `path`. Each query may take up to `seconds`.
 
-    Another `name` prefixes the tools.
+    `name` renames the set, and prefixes its tools' names.
     """
     file = Path(path).expanduser().resolve()
     if not file.is_file():

@@ -25,9 +25,10 @@ def _is_listed(url: Any, hosts: list[str]) -> bool:
 
 
 def web(hosts: Iterable[str], *, name: str | None = None, timeout: float = 30) -> Toolset:
-    """Fetch pages as text from `hosts`, such as "example.org", "*.example.org" or "localhost:8000".
+    """A tool that fetches web pages as text, from the allowed `hosts` only.
 
-    A page may take `timeout` seconds. Another `name` prefixes the tool.
+    A host is written like "example.org", "*.example.org" or "localhost:8000". A page may take
+    `timeout` seconds. `name` renames the set, and prefixes its tool's name.
     """
     listed = [host.lower() for host in ([hosts] if isinstance(hosts, str) else hosts)]
     if not listed or not all(map(_HOST.fullmatch, listed)):
