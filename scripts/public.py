@@ -49,7 +49,7 @@ MACHINERY = {
     "Knowledge": "owner",
     "Graph": "tree_rows",
     "Report": "mas unstored_runs carried_over wrong_rows columns remarks items scorers",
-    "Verdict": "mas goal proof why describe spent",
+    "Verdict": "mas goal proof why describe spent llm against allow",
     "Difference": "on_shared_items",
     "Proposal": "mas origin add_candidate add_change remarks add_alternative add_option prefer "
     "seen_from leading title_of",

@@ -11,7 +11,6 @@ import importlib
 import importlib.metadata
 import importlib.util
 import inspect
-import operator
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -26,7 +25,8 @@ T = TypeVar("T")
 # Reads a call, and gives what then makes it: or None, to leave it alone.
 Handler = Callable[[Place, Original], Callable[[], Any] | None]
 
-# By a framework's module: its function, and the handler in this package.
+# By a framework's module: its function, and the handler in this package. Of two functions joined
+# by " or ", the second is for older versions, which lack the first.
 HOOKS: dict[str, dict[str, str]] = {
     "concurrent.futures.thread": {"ThreadPoolExecutor.submit": "concurrency.submit"},
     "concurrent.futures._base": {"Future.result": "concurrency.result"},
@@ -37,8 +37,8 @@ HOOKS: dict[str, dict[str, str]] = {
         "AsyncAPIClient.request": "for_clients.arequest",
     },
     "anthropic._base_client": {  # where its body has become JSON data
-        "SyncAPIClient._request": "for_clients.request",
-        "AsyncAPIClient._request": "for_clients.arequest",
+        "SyncAPIClient._request or SyncAPIClient.request": "for_clients.request",
+        "AsyncAPIClient._request or AsyncAPIClient.request": "for_clients.arequest",
     },
     "langchain_core.language_models.chat_models": {
         "BaseChatModel._generate_with_cache": "for_langchain.generate",
@@ -105,10 +105,18 @@ def intercepting() -> Iterator[None]:
 
 
 def _patch_module(module: Any) -> None:
-    for path, handler in HOOKS[module.__name__].items():
+    for paths, handler in HOOKS[module.__name__].items():
+        if found := _function_in(module, paths):
+            patch(*found, handler)
+
+
+def _function_in(module: Any, paths: str) -> tuple[Any, str] | None:
+    """Its owner and its name."""
+    for path in paths.split(" or "):
         holder, _, name = path.rpartition(".")
         if hasattr(owner := getattr(module, holder, None) if holder else module, name):
-            patch(owner, name, handler)
+            return owner, name
+    return None
 
 
 def patch(owner: Any, name: str, handler: str) -> None:
@@ -190,10 +198,9 @@ def _lacks(module: str, path: str) -> bool:
     try:
         if module not in sys.modules:  # it may be imported later, and that could be slow
             return importlib.util.find_spec(module) is None
-        operator.attrgetter(path)(sys.modules[module])
     except (ImportError, AttributeError):
         return True
-    return False
+    return _function_in(sys.modules[module], path) is None
 
 
 @functools.cache

@@ -10,7 +10,7 @@ from oxynb.base.errors import OxyError
 _EXTRAS = {
     "mcp": ("mcp", "mcp>=2.4"),
     "a2a": ("a2a", "a2a-sdk>=1.4"),
-    "postgres": ("psycopg", "psycopg[binary]>=3.2"),
+    "postgres": ("psycopg", "psycopg[binary]>=3.2.11"),
     "embed": ("fastembed", "fastembed>=0.7"),
     "local": ("xllamacpp", "xllamacpp>=2026.10", "huggingface-hub>=1.0"),
     "local-torch": (
@@ -29,7 +29,7 @@ _EXTRAS = {
         "peft>=0.18",
     ),
     "learn": ("sklearn", "scikit-learn>=1.6"),
-    "excel": ("openpyxl", "openpyxl>=3.1"),
+    "excel": ("openpyxl", "openpyxl>=3.1.3"),
     "pdf": ("pypdf", "pypdf>=5"),
     "docx": ("mammoth", "mammoth>=1.11"),
     "optimize": ("gepa", "gepa>=0.1.4,<0.2"),

@@ -53,10 +53,10 @@ def _narrowed(
 
 
 class Samples:
-    """`bank.samples`: the calls that are up for annotation.
+    """The annotation queue, as `bank.samples`.
 
-    Its methods take a `sample` as a Sample, its id, or enough of the id's start. `name` keeps to
-    one component's samples, and `template` to one template's. `author` is you, unless it is given.
+    Where a method takes a `sample`, give a Sample, its id, or a unique prefix of the id. `name`
+    selects one component's samples, and `template` one template's. `author` defaults to you.
     """
 
     def __init__(self, database: Database) -> None:
@@ -114,10 +114,10 @@ class Samples:
         template: str = DEFAULT_TEMPLATE,
         past: bool = False,
     ) -> Rule:
-        """From now on, make samples for `template` of the calls to `name`, or of whole runs.
+        """Add a rule that queues later calls to `name`, or whole runs, as samples for `template`.
 
-        It takes the share `rate` of those that end with `status` and for which `when(node)` is
-        true. With `past`, the runs that are in the bank already are gone through too.
+        A call matches if it ends with `status` and `when(node)` is true. `rate` is the share of
+        matching calls to take. With `past`, the rule is also applied to the runs already stored.
         """
         if status is not None and status not in (*FINISHED, "cancelled"):
             raise InvalidValue(
@@ -163,7 +163,7 @@ class Samples:
         limit: int | None = None,
         offset: int = 0,
     ) -> builtins.list[Sample]:
-        """Those with `status`, in the queue's order: failures, then low scores, then the oldest.
+        """The samples with `status`, in queue order: failures, then low scores, then the oldest.
 
         It skips the first `offset`, and gives at most `limit`.
         """
@@ -180,7 +180,8 @@ class Samples:
         template: str | None = None,
         limit: int | None = None,
     ) -> builtins.list[str]:
-        """The ids of those with `status`, sorted, and at most `limit`. It reads no sample."""
+        """The sorted ids of at most `limit` samples with `status`, without loading the samples."""
+        limit = None if limit is None else whole_number(limit, 0, "limit")
         query = sa.select(_samples.c.id).where(*_narrowed(status, name, template))
         return [row.id for row in self._database.fetch(query.order_by(_samples.c.id).limit(limit))]
 
@@ -215,7 +216,7 @@ class Samples:
         return dict.fromkeys(STATUSES, 0) | dict(found)
 
     def annotations(self, sample: Sample | str) -> builtins.list[Annotation]:
-        """Those of `sample`, oldest first. Undone ones are left out."""
+        """The annotations of `sample`, oldest first. Undone ones are left out."""
         with self._database.reading() as connection:
             events = standing(history(connection, _one(connection, sample).id))
         return [annotation_from(event) for event in events if "score" in event]
@@ -223,9 +224,9 @@ class Samples:
     def agreement(
         self, *, name: str | None = None, template: str | None = None
     ) -> builtins.list[Agreement]:
-        """For each pair of authors and each field, over the samples that both annotated.
+        """The agreement of each pair of authors on each field, over the samples both annotated.
 
-        Then for each reward's scorer, against people.
+        After those comes the agreement of each reward's scorer with people.
         """
         with self._database.reading() as connection:
             own = [] if name is None else [tables.rewards.c.name == name]
@@ -246,11 +247,11 @@ class Samples:
         holder: str | None = None,
         first: Iterable[str] = (),
     ) -> Sample | None:
-        """The next free one with `status`, which is then held from all others for five minutes.
+        """The next free sample with `status`, which is then reserved for five minutes.
 
-        With `again`, it is one that others have annotated and this author has not. `holder`
-        tells apart two windows of one author. `skip` lists the ids to pass over, and `first`
-        those that go before the rest, in order.
+        With `again`, it is a sample that others have annotated and this author has not. `holder`
+        distinguishes two windows of one author. `skip` lists the ids to pass over, and `first` the
+        ids to offer before the rest, in order.
         """
         author, now = author or me(), time.time()
         holder = _holder(author, holder)
@@ -297,10 +298,10 @@ class Samples:
         author: str | None = None,
         seen: str | None = None,
     ) -> Sample:
-        """Fill in its template. `fields` holds the answers by name, such as `{"rating": 5}`.
+        """Annotate `sample`. `fields` holds its template's answers, such as `{"rating": 5}`.
 
-        `seen` is the sample's `version` when its form was opened. If someone has said otherwise
-        since, both annotations are kept, and the sample waits for review as a `conflict`.
+        `seen` is the sample's `version` when its form was opened. If someone has given a different
+        answer since, both annotations are kept, and the sample waits for review as a `conflict`.
         """
         return self._fill_in(self.get(sample), fields, author, seen)
 
@@ -320,7 +321,7 @@ class Samples:
         author: str | None = None,
         seen: str | None = None,
     ) -> Sample:
-        """Give it the `status` "approved", "rejected" or "ignored", or send it back as "pending".
+        """Set the `status` of `sample` to "approved", "rejected", "ignored", or back to "pending".
 
         `seen` is the `version` that the reviewer looked at. If it has changed since, this raises.
         """
@@ -339,7 +340,7 @@ class Samples:
             return _one(connection, sample)
 
     def undo(self, sample: Sample | str, *, author: str | None = None) -> Sample:
-        """Take back this author's last annotation or review of it. The record of that stays."""
+        """Undo this author's last annotation or review of `sample`. Its record is kept."""
         author = author or me()
         with self._database.writing() as connection:
             name = _one(connection, sample).id
@@ -351,7 +352,7 @@ class Samples:
             return _one(connection, name)
 
     def assign(self, samples: Sample | str | Iterable[Sample | str], to: str | None) -> None:
-        """Keep one or several `samples` for the author `to`. None frees them."""
+        """Assign one or several `samples` to the author `to`. `to=None` unassigns them."""
         with self._database.writing() as connection:
             for sample in [samples] if isinstance(samples, (Sample, str)) else samples:
                 this = _samples.c.id == _one(connection, sample).id

@@ -95,7 +95,7 @@ class Comparison(HasView):
 
 
 def compare(left: Any, right: Any) -> Any:
-    """Two runs, or two reports, side by side. Display it to see where `right` leaves `left`."""
+    """Two runs, or two reports, side by side. Display it to see how they differ."""
     if type(left) is type(right) and hasattr(left, "compare"):
         return left.compare(right)
     if not (isinstance(left, Run) and isinstance(right, Run)):

@@ -47,6 +47,12 @@ class BlameSettings(Payload):
     budget: int = BUDGET
 
 
+def _settings_of(verdict: Verdict) -> BlameSettings:
+    """The form as it would have been filled in, for a search that a cell began."""
+    against = verdict.against.id if verdict.against else None
+    return BlameSettings("known", "", verdict.llm, against, sorted(verdict.allow), verdict.budget)
+
+
 class Why:
     """The search on one run of one widget. A report's row comes with its `mas` and its `goal`."""
 
@@ -54,7 +60,8 @@ class Why:
         self.verdict = verdict
         self.mas: MAS | None = verdict.mas if verdict else None
         self.goal: Goal | None = verdict.goal if verdict else None
-        self.settings: BlameSettings | None = None
+        self.settings = _settings_of(verdict) if verdict else None
+        self.given = verdict.against if verdict else None  # its input may differ, so it is kept
         self.job: Job | None = None
         self.saved = ""
 
@@ -150,6 +157,8 @@ class BlameChoices(Payload):
         self.known: str = str(known) if is_usable else ""
         self.models: list[Taker] = [*map(Taker, models)]
         self.runs: list[OtherRun] = _with_the_same_input(run, bank)
+        if (given := why.given) and all(each.id != given.id for each in self.runs):
+            self.runs.insert(0, OtherRun(given.id, excerpt(given.summary()["output"], 60)))
         self.guarded: list[str] = Scene(mas, run, (), None).guarded()
         self.settings: BlameSettings = why.settings or BlameSettings(test, llm=next(unused, None))
 

@@ -325,7 +325,9 @@ class Service:
     @request
     def blame(self, run: str, settings: Json) -> None:
         shown, chosen = self._run(run), BlameSettings(**settings)
-        against = self._run(chosen.against) if chosen.against else None
+        against = self._why(run).given
+        if against is None or against.id != chosen.against:
+            against = self._run(chosen.against) if chosen.against else None
         job = self._why(run).start(self._system_to_blame(shown), shown, chosen, against)
         job.ended.add_done_callback(lambda _: threads.submit(self.redraw))
 

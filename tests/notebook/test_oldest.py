@@ -8,11 +8,18 @@ import pytest
 
 from tests.support.needs import ROOT, oldest_python
 
-# Between them, these use every dependency.
 TESTS = [
     "tests/notebook/test_quickstart.py::test_the_quickstart_runs_headless_and_its_breakpoint_returns_the_cell",
     "tests/notebook/test_hosts.py",
     "tests/magics/test_completion.py",
+    "tests/llms/test_faults.py",
+    "tests/llms/test_streamed_calls.py",
+    "tests/adapters/traces/test_files.py",
+    "tests/store/test_folders.py",
+    *(
+        f"tests/adapters/test_every_framework.py::test_pause_edit_fork_and_count[{client}]"
+        for client in ("openai_chat-sync", "openai_responses-astream", "anthropic-stream")
+    ),
 ]
 
 

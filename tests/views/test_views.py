@@ -5,9 +5,10 @@ import xml.dom.minidom
 
 import pytest
 
-from oxynb import MAS, Agent, OpenAILLM, OxyError, Tool, ToolCall, Usage, Workflow, graph
+from oxynb import MAS, Agent, OpenAILLM, OxyError, Tool, ToolCall, Usage, Workflow, blame, graph
 from oxynb.views import editors, reports
 from oxynb.views.comparison import compare_runs
+from oxynb.views.pages import VerdictService
 from oxynb.views.requests import as_json
 from scripts import typescript
 from tests.support.model_server import ModelServer, whole
@@ -132,3 +133,20 @@ def test_the_committed_bundles_are_what_the_sources_build_and_are_small(tmp_path
     assert [name for name in built | committed if built.get(name) != committed.get(name)] == []
     # Each widget sends one script and the style sheet to the page.
     assert max(map(len, built.values())) < 105_000 and len(built["widgets.css"]) < 35_000
+
+
+def test_the_why_form_shows_the_search_that_a_cell_made_and_can_repeat_it():
+    async def double(ctx, input):
+        return 2 * await ctx.call("read", input)
+
+    mas = MAS(Tool(lambda text: len(text), name="read"), Workflow("double", double, uses=["read"]))
+    wrong, right = mas.run("double", "ab"), mas.run("double", "abc")
+    service = VerdictService(blame(mas, wrong, expected="6", against=right, budget=20))
+    choices = service.blame_choices(wrong.id)
+    assert (choices.settings.against, choices.settings.budget) == (right.id, 20)
+    assert [run.id for run in choices.runs] == [right.id]
+
+    service.blame(wrong.id, as_json(choices.settings))
+    again = service.whys[wrong.id]
+    again.job.ended.result(30)
+    assert again.verdict.node.name == "read"

@@ -68,7 +68,9 @@ class Inquiry:
         if against is not None and not (isinstance(against, Run) and against.name == run.name):
             raise InvalidValue(f"against= takes a run of {run.name!r} that passed.")
         self.verdict = Verdict(run, mas, goal, whole_number(budget, 1, "budget"))
-        self._scene = Scene(mas.on_trial({}), run, _allowed(mas, allow, run, against), against)
+        allowed = _allowed(mas, allow, run, against)
+        self.verdict.llm, self.verdict.against, self.verdict.allow = llm, against, tuple(allowed)
+        self._scene = Scene(mas.on_trial({}), run, allowed, against)
         if (count := len(self._scene.suspects)) > MOST_SUSPECTS:
             raise InvalidValue(
                 f"Blame searches up to {MOST_SUSPECTS:,} calls to models and tools, and this run "

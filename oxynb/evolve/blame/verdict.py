@@ -69,6 +69,9 @@ class Verdict(registry.HasView):
     evidence: list[Trial] = field(default_factory=list)
     proof: Proof | None = None
     why: str = ""  # where no call is named
+    llm: str | None = None
+    against: Run | None = None
+    allow: tuple[str, ...] = ()
 
     @property
     def nodes(self) -> list[Node]:
@@ -77,12 +80,12 @@ class Verdict(registry.HasView):
 
     @property
     def changed(self) -> Count | None:
-        """Of the forks with `nodes` changed: how many `passed`, of `forks`, and an `interval`."""
+        """The results of the forks with `nodes` changed: `passed` of `forks`, and an `interval`."""
         return self.proof.changed if self.proof else None
 
     @property
     def controls(self) -> Count | None:
-        """The same, of the forks with no change."""
+        """The results of the forks with no change, in the same form as `changed`."""
         return self.proof.controls if self.proof else None
 
     @property
@@ -97,18 +100,18 @@ class Verdict(registry.HasView):
 
     @property
     def trials(self) -> list[Run]:
-        """Every fork that it made. They are in no bank."""
+        """Every fork that blame made. These are not stored in any bank."""
         return [trial.run for trial in self.evidence]
 
     @property
     def components(self) -> list[str]:
-        """Who answers for `nodes`: a tool itself, or the agent or the flow that asked a model."""
+        """The components responsible for `nodes`. For a model call, that is its agent or flow."""
         trace = Trace(self.run)
         return list(dict.fromkeys(owner_of(node, trace).name for node in self.nodes))
 
     @property
     def mended(self) -> list[Node]:
-        """For each of `nodes`, the call in its place in `fork`."""
+        """For each of `nodes`, the corresponding call in `fork`."""
         return [self.proof.trial.places[n.number] for n in self.nodes] if self.proof else []
 
     def save(self, kind: saving.Kind = "correction") -> list[Sample]:
@@ -139,7 +142,7 @@ class Verdict(registry.HasView):
 
     @property
     def reasons(self) -> str:
-        """The evidence for it, or why there is none."""
+        """The evidence for the verdict, or the reason that there is none."""
         if (proof := self.proof) is None:
             return self.why
         counts = [
