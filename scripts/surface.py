@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import oxynb.magics.dispatch  # noqa: F401 (it fills COMMANDS)
 from oxynb import MAS, Agent
 from oxynb.cli.main import parser
 from oxynb.magics.command import COMMANDS
