@@ -8,8 +8,8 @@ import pytest
 
 from oxynb import MAS, Agent, AnthropicLLM, Bank, Embedder, Image, OpenAILLM, OxyWarning, Tool
 from oxynb.llms import content
-from tests.support.mcp_server import PNG
 from tests.support.model_server import ModelServer, delta, events, refusal, whole
+from tests.support.parts import PNG
 from tests.support.protocols import body, message, response, said, text_block
 
 OK = {"chat": whole(content="ok"), "responses": response(said("ok"))}

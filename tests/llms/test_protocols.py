@@ -14,9 +14,8 @@ from oxynb import MAS, Agent, AnthropicLLM, Bank, Image, OpenAILLM, Router, Tool
 from oxynb.llms.providers import PROVIDERS
 from oxynb.records.prices import cost
 from tests.support.kernels import execute, text_of
-from tests.support.mcp_server import PNG
 from tests.support.model_server import ModelServer, call, refusal, whole
-from tests.support.parts import add
+from tests.support.parts import PNG, add
 from tests.support.protocols import (
     function_call,
     message,

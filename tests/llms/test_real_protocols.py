@@ -3,8 +3,7 @@
 import pytest
 
 from oxynb import MAS, Agent, AnthropicLLM, Image, OpenAILLM, Tool
-from tests.support.mcp_server import PNG
-from tests.support.parts import add
+from tests.support.parts import PNG, add
 from tests.support.real_model import gguf, ollama_server
 
 # So small a model calls a tool only by example, so its template has some.

@@ -7,9 +7,8 @@ import pytest
 
 from oxynb import MAS, Agent, Bank, Image, OpenAILLM, OxyError, OxyWarning, Tool, ToolCall
 from oxynb.llms.providers import PROVIDERS
-from tests.support.mcp_server import PNG
 from tests.support.model_server import ModelServer, call, delta, events, refusal, whole
-from tests.support.parts import add
+from tests.support.parts import PNG, add
 
 ONE = '{"a": 1, "b": 1}'
 SIGNED = {"extra_content": {"google": {"thought_signature": "abc"}}}

@@ -13,6 +13,7 @@ TESTS = [
     "tests/notebook/test_hosts.py",
     "tests/magics/test_completion.py",
     "tests/llms/test_faults.py",
+    "tests/llms/test_server_quirks.py",
     "tests/llms/test_streamed_calls.py",
     "tests/adapters/traces/test_files.py",
     "tests/store/test_folders.py",

@@ -116,7 +116,7 @@ def test_the_wheel_with_no_extras_runs_its_quickstart_and_names_each_extra(tmp_p
 
 
 def test_an_install_from_git_needs_no_node_and_runs_its_quickstart(tmp_path, run, monkeypatch):
-    source = f"git+{ROOT.as_uri()}" if (ROOT / ".git").exists() else missing("The git history")
+    source = f"git+file://localhost{ROOT}" if (ROOT / ".git").exists() else missing("The history")
     site = tmp_path / "site"
     run(*PIP, "install", "--no-deps", "--no-compile", "--target", site, f"oxynb @ {source}")
     assert (site / "oxynb/views/static/widget.js").stat().st_size > 10_000

@@ -1,8 +1,13 @@
 """Small components that many tests share."""
 
+import base64
 import time
 
 from oxynb import MAS, Agent, FunctionLLM, Tool, ToolCall, Workflow
+
+PNG = base64.b64decode(
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
+)
 
 
 def add(a: int, b: int) -> int:

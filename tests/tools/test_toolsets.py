@@ -10,8 +10,7 @@ import psutil
 import pytest
 
 from oxynb import MAS, Agent, HttpTool, Image, OxyError, Tool, toolsets
-from tests.support.mcp_server import PNG
-from tests.support.parts import add, until
+from tests.support.parts import PNG, add, until
 
 
 def caller(component):

@@ -78,7 +78,7 @@ class LocalLLM(LLM):
         chosen = os.fspath(model or os.environ.get(VARIABLE, "").strip() or files.default_model())
         adapted = _adapter(adapter)
         weights = files.find(chosen)
-        self.model = weights.path.name if weights.is_gguf else Path(chosen).name or chosen
+        self.model = weights.path.name if weights.is_gguf else _name_of(chosen)
         self._worker = Worker.of(Setup(weights, *adapted, context, threads))
         _threads.run_on_loop(self._load(), "Making a LocalLLM")
         self._worker.users.add(self)
@@ -179,6 +179,14 @@ def usual_threads() -> int:
         return int(asked)
     allowed: list[int] = getattr(psutil.Process(), "cpu_affinity", list)()
     return min(psutil.cpu_count(logical=False) or 1, len(allowed) or 16, 16)
+
+
+def _name_of(chosen: str) -> str:
+    """In Hugging Face's cache, a model's folder is models--OWNER--NAME/snapshots/COMMIT."""
+    folder = Path(chosen)
+    if folder.parent.name == "snapshots" and folder.parents[1].name.startswith("models--"):
+        return folder.parents[1].name.rpartition("--")[2]
+    return folder.name or chosen
 
 
 def _adapter(given: str | os.PathLike[str] | None) -> tuple[str | None, str]:
