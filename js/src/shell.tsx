@@ -2,6 +2,7 @@ import { type JSX, render } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import { Client, ClientContext } from "./client";
 import { isTypingOutside, keepFocusWithin } from "./focus";
+import { settleInMarimo } from "./marimo";
 import type { Model, View } from "./model";
 import { keepPictureCurrent } from "./picture";
 import { holdInView } from "./scroll";
@@ -66,10 +67,12 @@ export const widgetOf =
       render({ model, el }: { model: Model; el: HTMLElement }): () => void {
         const detach = client.attach();
         const release = keepFocusWithin(el);
+        const leave = settleInMarimo(el, model);
         render(<App client={client} view={model.get("view")} Page={Page as PageOf<unknown>} />, el);
         return () => {
           detach();
           release();
+          leave();
           render(null, el);
         };
       },

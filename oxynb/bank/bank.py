@@ -340,7 +340,7 @@ class Bank(registry.HasView):
         `format` is sft, dpo, kto, openai-sft, openai-dpo, csv or bank. By default it follows from
         the file's suffix. `name` selects one component's data. `practice` includes the practice
         model's output, and `edited` includes turns that follow a tool result that a person edited.
-        Without `force`, only an unedited earlier export is overwritten.
+        Without `force`, only an unedited earlier export is overwritten. A bank never is.
         """
         file = Path(path).expanduser()
         if (format := exporting.checked_format(file, format)) != "bank":
@@ -355,10 +355,11 @@ class Bank(registry.HasView):
 
         With `settings`, its rules, scopes, cached replies and promotions are copied too.
         """
-        if isinstance(other, Bank):
-            return merging.merge(other.database, self.database, settings=settings)
-        with borrowed(other) as source:
-            return merging.merge(source, self.database, settings=settings)
+        own = contextlib.nullcontext(other.database) if isinstance(other, Bank) else borrowed(other)
+        with own as source:
+            count = merging.merge(source, self.database, settings=settings)
+        self._read_settings_again()
+        return count
 
     def merge_all(self, *places: Location, settings: bool = False) -> Merged:
         """`merge` the banks at `places`, which may be patterns such as "/home/*/course/.oxybank".
@@ -366,7 +367,13 @@ class Bank(registry.HasView):
         A bank that cannot be read is named in the result, and does not stop the others.
         `settings` is as for `merge`.
         """
-        return collecting.merge_all(places, self.database, settings=settings)
+        report = collecting.merge_all(places, self.database, settings=settings)
+        self._read_settings_again()
+        return report
+
+    def _read_settings_again(self) -> None:
+        self.scope_store.read_again()
+        self.prompt_store.read_again()
 
     def progress(self, students: Iterable[str] | None = None) -> Progress:
         """Who has passed which exercise. `students` defaults to everyone who has run a check."""

@@ -6,10 +6,11 @@ import contextlib
 import os
 from collections.abc import Iterator
 
-from oxynb.bank.locations import Location, database_at
+from oxynb.bank.locations import DEFAULT_FOLDER, Location, database_at
 from oxynb.base.errors import NotFound
 from oxynb.store import tables
 from oxynb.store.database import BankError, Database
+from oxynb.store.sqlite import FILE_NAME
 
 
 @contextlib.contextmanager
@@ -18,7 +19,9 @@ def borrowed(place: Location) -> Iterator[Database]:
     try:
         source = database_at(place, borrowed=True)
         if (file := source.file) and not (file.is_file() and file.stat().st_size):
-            raise NotFound(f"There is no bank at {place}.")
+            inside = file.parent / DEFAULT_FOLDER
+            hint = f" Did you mean {inside}?" * (file.name == FILE_NAME and inside.is_dir())
+            raise NotFound(f"There is no bank at {place}.{hint}")
     except OSError as error:
         raise _unreadable(place, error.strerror) from None
     # Opening the file to find out would drop any lock that this process holds on it.

@@ -70,8 +70,8 @@ def _in_place_of(refused: Path) -> Path:
     warn_user(
         f"The bank {refused} would be on {NO_LOCKS}. Runs go to {folder} instead.\n"
         f'To keep them before this machine is reset, as Colab\'s is: %oxy bank export "{copy}"\n'
-        f'To carry on from that copy later: %oxy bank merge "{copy}"'
-        + f'\nTo bring in the earlier runs: %oxy bank merge "{refused}"'
+        f'To carry on from that copy later: %oxy bank merge "{copy}" --settings'
+        + f'\nTo bring in the earlier runs: %oxy bank merge "{refused}" --settings'
         * refused.exists()
     )
     return folder

@@ -24,6 +24,7 @@ from oxynb.store import blobs, tables
 from oxynb.store.attempts import IS_ATTEMPT
 from oxynb.store.database import BankError, Database
 from oxynb.store.fulltext import WordIndex, chunk_words, run_words
+from oxynb.store.people import me
 from oxynb.store.sql import Row, count, insert_new, upsert
 from oxynb.store.sqlite import FILE_NAME, SQLite
 
@@ -75,11 +76,27 @@ def _copy(theirs: sa.Connection, ours: sa.Connection, settings: bool, tell: Tell
     scored = sa.select(_runs.c.id).where(_runs.c.score.is_not(None))
     judged = sa.union(scored, sa.select(tables.annotations.c.run_id))  # or that was undone
     rescore_runs(ours, theirs.scalars(judged).all())
+    if not settings and _has_my_settings(theirs, ours):
+        tell(
+            "Accepted prompts or saved scopes under your name are left out. "
+            "If this is your own bank, merge again with --settings (settings=True)."
+        )
     if disputed := overruled(ours, at_stake):
         tell(
             f"The other bank disagrees with labels that were here, on samples {listed(disputed)}. "
             "Every annotation is kept. Review those samples to settle them."
         )
+
+
+def _has_my_settings(theirs: sa.Connection, ours: sa.Connection) -> bool:
+    """Whether the other bank has some that this one lacks, as a copy of one's own bank may."""
+    promotions, scopes = tables.promotions.c, tables.scopes.c
+    standing = promotions.author == me(), promotions.withdrawn.is_(None)
+    queries = (
+        sa.select(promotions.id).where(*standing),
+        sa.select(scopes.session, scopes.scope, scopes.name).where(scopes.owner == me()),
+    )
+    return any(set(theirs.execute(query)) - set(ours.execute(query)) for query in queries)
 
 
 def _copied_as_they_are(

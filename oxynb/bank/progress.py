@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -26,11 +27,13 @@ class Progress:
         seen = sorted({each.student for each in attempts}, key=lambda name: (name.casefold(), name))
         named = [students] if isinstance(students, str) else students
         self.students = seen if named is None else list(dict.fromkeys(map(str, named)))
+        if files := [name for name in self.students if name.lower().endswith(".csv") and named]:
+            raise InvalidValue(f"{files[0]} is no student. Put the file's name before --students.")
         if others := [name for name in seen if name not in self.students]:
             warn_user(f"These have results too, but are not among the students: {listed(others)}.")
         self.attempts = [each for each in attempts if each.student not in others]
-        own = sorted({each.exercise for each in self.attempts} - course_exercises().keys())
-        self.exercises = [*course_exercises(), *own]
+        own = {each.exercise for each in self.attempts} - course_exercises().keys()
+        self.exercises = [*course_exercises(), *sorted(own, key=_with_padded_numbers)]
         self._tries = by_cell(self.attempts)
 
     def status(self, student: str, exercise: str) -> State:
@@ -65,6 +68,11 @@ class Progress:
 
     def _repr_html_(self) -> str:
         return str(registry.find("progress table")(self))
+
+
+def _with_padded_numbers(name: str) -> str:
+    """So that "Week 2" comes before "Week 10"."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(9), name)
 
 
 def by_cell(attempts: list[Attempt]) -> defaultdict[tuple[str, str], list[Attempt]]:

@@ -102,6 +102,7 @@ class _Round:
         self._old = text_in_force(mas, self._examples)
         if self._is_live:  # it has the new ones already, so it is measured against the last round's
             self._old = NO_DATASET if last is None else str(last)
+        self._add_version(self._examples, str(self.approved))
         self.hidden = set[str]()
         self._notes = list[str]()
         self.proposal = Proposal(name, mas, candidates=[Candidate(0, {}, None, None, 0)])
@@ -111,6 +112,10 @@ class _Round:
         return Measure(
             self._mas, self._name, self.data, self._scorer, self.hidden, progress=self._progress
         )
+
+    def _add_version(self, target: Target, text: str) -> None:
+        """Before any run has it, which would list it as a version from the definition."""
+        self._bank.prompt_store.add(target, text, ORIGIN, Versions(self._mas, target).active.id)
 
     def classifier(self, pool: str | None) -> str:
         """The text of one to put in front, or nothing if none suits."""
@@ -183,8 +188,7 @@ class _Round:
     def weigh(self, option: str, title: str, target: Target, text: str) -> None:
         """One change to the agent as it is."""
         old = text_in_force(self._mas, target)
-        # Before any run has it, which would list it as a version from the definition.
-        self._bank.prompt_store.add(target, text, ORIGIN, Versions(self._mas, target).active.id)
+        self._add_version(target, text)
         report = self._measure(title.lower(), {target: text})
         self.proposal.spent += len(self.data) * (self.proposal.budget is not None)
         number = None if text == old else self.proposal.add_alternative(target, old, text)

@@ -33,6 +33,11 @@ _ACTIONS = {
     *EXPORT_FLAGS,
     *PRUNE_FLAGS,
     flag(
+        "--settings",
+        action="store_true",
+        help="with merge: also copy the rules, scopes, cached replies and promotions",
+    ),
+    flag(
         "--students",
         nargs="+",
         metavar="NAME",
@@ -63,7 +68,7 @@ def browse(cell: Cell) -> None:
     elif action == "export" and len(words) == 1:
         print(bank().export(words[0], name=cell.args.name, **values(cell.args, EXPORT_FLAGS)))
     elif action == "merge" and words:
-        if not (merged := bank().merge_all(*words)).runs:
+        if not (merged := bank().merge_all(*words, settings=cell.args.settings)).runs:
             raise InvalidValue(repr(merged))
         print(merged)
     elif action == "progress" and len(words) <= 1:

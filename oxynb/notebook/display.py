@@ -11,6 +11,7 @@ from oxynb.base.registry import HasView
 from oxynb.evolve.trying import TriedTurn
 from oxynb.notebook.hosts import current_host
 from oxynb.notebook.widget import Widget
+from oxynb.runtime.live import newest_system_with
 from oxynb.runtime.mas import MAS
 from oxynb.runtime.run import Run
 from oxynb.views import saved
@@ -69,8 +70,16 @@ def shown_run(run_id: str) -> Run | None:
     return next((run for run in runs if run.id == run_id and run.mas), None)
 
 
+def system_for(bank: object) -> MAS | None:
+    """The one that is to fork this bank's stored runs. In marimo, that is never the magics' own."""
+    usual = notebook_mas()
+    if bank is None or (usual is not None and usual.bank is bank):
+        return usual
+    return newest_system_with(bank) or usual
+
+
 def show_run(run: Run) -> Widget | None:
-    return show(RunService(run, run.mas or notebook_mas()), mode="run", run=run.id)
+    return show(RunService(run, run.mas or system_for(run.bank)), mode="run", run=run.id)
 
 
 def show_turn(tried: TriedTurn) -> None:
@@ -90,7 +99,7 @@ class Comparison(HasView):
     right: Run
 
     def _ipython_display_(self) -> None:
-        service = PairService(self.left, self.right, notebook_mas())
+        service = PairService(self.left, self.right, system_for(self.left.bank))
         show(service, mode="compare", left=self.left.id, right=self.right.id)
 
 

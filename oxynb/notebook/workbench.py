@@ -15,7 +15,7 @@ def show_workbench(
 ) -> None:
     """`queue` narrows what is annotated and reviewed, and says by whom."""
     filters = filters or {}
-    service = Workbench(display.notebook_mas(), bank, **queue)
+    service = Workbench(display.system_for(bank), bank, **queue)
     if tab == "Runs":
         service.runs(0, filters)
     else:

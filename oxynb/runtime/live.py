@@ -1,21 +1,29 @@
-"""The runs that are going on in this process."""
+"""The runs that are going on in this process, and its systems."""
 
 from __future__ import annotations
 
 import atexit
 import time
+import weakref
 from typing import TYPE_CHECKING
 
 from oxynb.base.errors import warn_user
 from oxynb.records.node import ACTIVE
 
 if TYPE_CHECKING:
+    from oxynb.runtime.mas import MAS
     from oxynb.runtime.run import Run
 
 EXIT_PATIENCE_SECONDS = 5.0
 
 # By id, until each has ended and is stored. It keeps their tasks alive, as the loop does not.
 LIVE_RUNS: dict[str, Run] = {}
+SYSTEMS: weakref.WeakKeyDictionary[MAS, None] = weakref.WeakKeyDictionary()  # oldest first
+
+
+def newest_system_with(bank: object) -> MAS | None:
+    """Of those that have any component."""
+    return next((mas for mas in reversed([*SYSTEMS]) if mas.bank is bank and mas.added), None)
 
 
 @atexit.register

@@ -18,7 +18,7 @@ from oxynb.runtime.definitions import Definitions
 from oxynb.runtime.events import Event, Feed, feed_for
 from oxynb.runtime.execution import prepare_run
 from oxynb.runtime.fork.branching import prepare_fork
-from oxynb.runtime.live import LIVE_RUNS
+from oxynb.runtime.live import LIVE_RUNS, SYSTEMS
 from oxynb.runtime.options import Approver, RunOptions, combined
 from oxynb.runtime.oxy import Aspect, Oxy
 from oxynb.runtime.revisions import Promoted, PromptSource, Target, edits, revised
@@ -58,6 +58,7 @@ class MAS(Components):
         self._trial: Mapping[Target, str] = {}
         self._revised: tuple[Definitions, Promoted, Definitions] | None = None  # and what from
         self.add(*components)
+        SYSTEMS[self] = None
 
     # Starting runs. The keywords of each method are fields of RunOptions.
 

@@ -152,6 +152,9 @@ class PromptStore:
         self._database.execute(ended.values(withdrawn=timestamp()))
         PromptStore._changes += 1
 
+    def read_again(self) -> None:
+        PromptStore._changes += 1
+
     def promoted(self) -> Promoted:
         if self._read_at != PromptStore._changes or time.monotonic() > self._stale_at:
             self._read_at, wait = PromptStore._changes, FRESH_SECONDS

@@ -121,6 +121,11 @@ class ScopeStore:
         for saved in due.values():
             saved.is_read, saved.was_unreadable = True, False
 
+    def read_again(self) -> None:
+        """At the next run, as a merge may have added to the application scope."""
+        for saved in list(self._saved.values()):
+            saved.is_read = False
+
     def _read(self, session: str | None, before: dict[Store, dict[Any, _Known]]) -> None:
         with self._database.reading() as connection:
             found = connection.execute(_ROWS, _place(session)).all()

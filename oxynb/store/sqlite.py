@@ -113,7 +113,7 @@ class SQLite(Database):
         return BankError(
             f"The bank {self.location} is on {NO_LOCKS}. It can be read there, but not written. "
             "Work in a bank on a local disk. `%oxy bank export FILE.sqlite` saves a copy of that "
-            "to the mount, and `%oxy bank merge FILE.sqlite` brings one back."
+            "to the mount, and `%oxy bank merge FILE.sqlite --settings` restores one."
         )
 
     def _connect(self) -> sa.Engine:
@@ -194,7 +194,7 @@ class SQLite(Database):
             return "Try again once its owner's runs have ended."
         if "not a database" in cause or "malformed" in cause:
             if self._borrowed:
-                return "It is no bank, or is damaged. `oxynb bank export FILE.sqlite` writes one."
+                return "It is damaged, or is no bank. Ask its owner for a new `%oxy bank export`."
             return "The file is damaged, and is left as it is. Move it away to start a new bank."
         if "locked" in cause:
             held = f"Another program has held it for over {BUSY_SECONDS:.0f} s."

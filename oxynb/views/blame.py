@@ -98,7 +98,7 @@ class Why:
         samples = self.verdict.save(kind)
         names = " and ".join(dict.fromkeys(sample.name for sample in samples))
         if all(each.model_labelled and each.status == "annotated" for each in samples):
-            self.saved = f"Saved as a {kind} for {names}. It waits in %oxy review."
+            self.saved = f"Saved as a {kind} for {names}. It waits in the bank's Review tab."
         else:
             self.saved = f"A person has already judged this call of {names}, and that stands."
 

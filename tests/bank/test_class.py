@@ -160,7 +160,7 @@ def test_a_student_s_work_does_not_silently_replace_the_teacher_s(bank, student)
     sql(differing.bank, "INSERT INTO evaluations VALUES ('unfinished', 'k', 'calc', '{}', 0, NULL)")
     form = bank.templates()["routing"]
     assert bank.merge_all(agreeing.bank.location).notes == {}
-    ((template, label),) = bank.merge_all(differing.bank.location).notes.values()
+    ((template, _, label),) = bank.merge_all(differing.bank.location).notes.values()
     assert "'routing' differs" in template and bank.templates()["routing"] == form
     assert bank.samples.list()[0].id[:8] in label and len(bank.annotations()) == 3
     assert sql(bank, "SELECT id FROM evaluations") == []
@@ -204,3 +204,34 @@ def test_the_magics(student, tmp_path):
     assert "gone: not merged" in text_of(merged) and "Merged 1 of 2 banks" in text_of(merged)
     assert "ann, 1.1 Write a tool: passed at try 1" in table.outputs[0].data["text/html"]
     assert (tmp_path / "a.csv").exists()
+
+
+def test_a_copy_of_ones_own_bank_restores_all_with_settings_and_says_so_without(tmp_path):
+    define = [
+        "%load_ext oxynb\nimport oxynb; mas = oxynb.current()",
+        "%%oxy flow\nasync def visit(ctx, key):\n    ctx.app[key] = 1\n    return sorted(ctx.app)",
+        "%%oxy agent calc\nSecond.",
+    ]
+    first = "%%oxy agent calc\nFirst.", "%oxy run calc Hello", define[2]
+    save = "oxynb.prompts(mas, 'calc').promote(1); mas.run('visit', 'monday')"
+    for day in ("monday", "tuesday"):
+        (tmp_path / day).mkdir()
+    execute([*define, *first, save, "%oxy bank export ../copy.sqlite"], tmp_path / "monday")
+
+    state = "print(mas.run('visit', 'tuesday').output, oxynb.prompts(mas, 'calc').active.text)"
+    merge = "%oxy bank merge ../copy.sqlite"
+    cells = execute([*define, merge, state, f"{merge} --settings", state], tmp_path / "tuesday")
+    plain, before, whole, after = map(text_of, cells[-4:])
+    assert "merge again with --settings" in plain and "--settings" not in whole
+    assert (before, after) == ("['tuesday'] Second.\n", "['monday', 'tuesday'] First.\n")
+
+
+def test_a_teachers_slips_are_named(student, tmp_path):
+    mas = student("ann")
+    for week in ("Week 10", "Week 2"):
+        attempt(mas, week, right=True)
+    assert mas.bank.progress().exercises[-2:] == ["Week 2", "Week 10"]
+    with pytest.raises(OxyError, match="before --students"):
+        mas.bank.progress(["ann", "class.csv"])
+    (problem,) = Bank(tmp_path / "class").merge_all(tmp_path / "home/*").problems.values()
+    assert problem.endswith(f"Did you mean {tmp_path / 'home/ann/.oxybank'}?")

@@ -35,6 +35,7 @@ CELLS = [
     "oxynb.graph(mas)",
     'oxynb.evaluate(oxynb.MAS(*mas), "calc", [("What is 1 + 2?", "3")], scorer="contains")',
     "oxynb.doctor(mas)",
+    "mas.bank",
 ]
 
 
@@ -72,7 +73,8 @@ def test_the_quickstart_is_paused_edited_resumed_forked_and_rated(browser, edito
         page, errors = window.new_page(), []
         page.on("pageerror", lambda error: errors.append(error))
         page.goto(editor)
-        run, topology, report = (Widget(page.locator(".oxy").nth(n)) for n in range(3))
+        widgets = page.locator(".oxy:not(.oxy .oxy)")
+        run, topology, report, bank = (Widget(widgets.nth(n)) for n in range(4))
         try:
             expect(page.get_by_text("in marimo. Buttons work between cells")).to_be_visible(
                 timeout=90_000
@@ -83,6 +85,13 @@ def test_the_quickstart_is_paused_edited_resumed_forked_and_rated(browser, edito
             run.expect_pause("add")
             page.reload()
             run.edit_resume_fork_and_rate()
+            expect(page.locator(".output-area", has=widgets).first).to_have_css(
+                "max-height", "none"
+            )
+
+            page.reload()  # which lists the runs again
+            bank.root.get_by_role("row").filter(has_text="corrected").click()
+            expect(bank.button("Fork here")).to_be_visible()
         finally:
             page.screenshot(path=tmp_path / "last.png")
     check_edited_forked_and_rated(tmp_path)

@@ -1,5 +1,6 @@
 import pytest
 
+import oxynb
 from oxynb import MAS, Agent, Bank, Classifier, FunctionLLM, OxyError, Tool, improve, prompts
 from oxynb.cli.app import load_app
 from oxynb.share import export
@@ -25,6 +26,8 @@ def test_a_round_weighs_each_option_on_the_same_rows(tmp_path):
     assert "Median time" in repr(proposal) and "Baseline" in repr(proposal)
     proposal.accept()
     assert [str(target) for target in proposal.changes(proposal.accepted)] == ["router:examples"]
+    versions = oxynb.prompts(proposal.mas, "router:examples")
+    assert (versions.defined.number, versions.active.number) == (1, 2)
     with pytest.raises(OxyError, match="has 'examples', 'classifier'"):
         proposal.accept("nearest")
 
