@@ -17,6 +17,7 @@ from oxynb.records.retrieval import ExampleSource
 from oxynb.records.values import excerpt
 from oxynb.retrieval.lookups import ExampleLookup
 from oxynb.runtime.context import Context
+from oxynb.runtime.live import members_changed
 from oxynb.runtime.oxy import Options, Oxy
 
 T = TypeVar("T")
@@ -77,6 +78,8 @@ class AgentCore(Oxy):
     def examples(self, source: ExampleSource | None) -> None:
         self._examples = None if source is None else ExampleLookup(self.name, source)
         self.members = (*self._lookups, *filter(None, [self._examples]), *self._helpers)
+        if self._recipe:  # it has been made, and may be in a system
+            members_changed(self)
 
     def changed_settings(self) -> dict[str, Any]:
         changed = super().changed_settings()

@@ -81,11 +81,21 @@ def _copy(theirs: sa.Connection, ours: sa.Connection, settings: bool, tell: Tell
             "Accepted prompts or saved scopes under your name are left out. "
             "If this is your own bank, merge again with --settings (settings=True)."
         )
+    if settings and (owners := _owners_of_settings(theirs)) and me() not in owners:
+        tell(
+            f"Its accepted prompts and saved scopes belong to {listed(sorted(owners))}, and you "
+            f"are {me()}. If they are yours, set $OXYBANK_AUTHOR to that name, and restart."
+        )
     if disputed := overruled(ours, at_stake):
         tell(
             f"The other bank disagrees with labels that were here, on samples {listed(disputed)}. "
             "Every annotation is kept. Review those samples to settle them."
         )
+
+
+def _owners_of_settings(theirs: sa.Connection) -> set[str]:
+    both = sa.union(sa.select(tables.promotions.c.author), sa.select(tables.scopes.c.owner))
+    return set(theirs.scalars(both))
 
 
 def _has_my_settings(theirs: sa.Connection, ours: sa.Connection) -> bool:
@@ -228,9 +238,15 @@ def _renumber(
 
 def write_copy(source: Database, file: Path) -> int:
     """It is made on a local disk, since `file` may be on a mount where SQLite cannot write."""
+    is_new_folder = not file.parent.exists()
     with replacing(file) as draft, tempfile.TemporaryDirectory(prefix="oxybank-") as folder:
         with contextlib.closing(SQLite(Path(folder, FILE_NAME), derive)) as copy:
             runs = merge(source, copy, settings=True)
             copy.stand_alone()
         shutil.copyfile(copy.file, draft)
+    if is_new_folder:
+        warn_user(
+            f"There was no folder {file.parent}, so it was created on this machine. If you meant "
+            "a Drive that is not mounted, remove that folder, mount the Drive, and export again."
+        )
     return runs

@@ -56,6 +56,8 @@ class Table:
             if (count := keys.count(column_key(name))) != 1:
                 problem = f"are {count} columns" if count else "is no column"
                 hint = " Rename one." if count else did_you_mean(name, names)
+                if name == "input" and not count:
+                    hint += " Name the input's column with --input (input=)."
                 raise InvalidValue(f"There {problem} {name!r}. The columns found: {found}.{hint}")
 
     def rows(self) -> Iterator[dict[str, Any]]:

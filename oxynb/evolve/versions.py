@@ -147,8 +147,12 @@ class Versions(Sequence[Version], registry.HasView):
     def roll_back(self) -> Version:
         """Undo the latest promotion. Returns the version that runs now."""
         if not self._store.withdraw(self._defined_id()):
+            name, part = self.target
+            others = [each for each in self.mas.definitions().revisions if each.name == name]
+            hint = "".join(f" For its {each.part}, name {name}:{each.part}." for each in others)
             raise NotFound(
-                f"{self.target} runs as it is defined, so there is nothing to roll back."
+                f"The {part} of {name!r} is as it is defined, so there is nothing to roll back."
+                + hint
             )
         return self.active
 

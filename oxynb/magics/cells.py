@@ -152,7 +152,8 @@ def _which_text_wins(mas: MAS, oxy: Oxy, before: Promoted) -> Iterator[str]:
             yield f"This cell's {target.part} was edited, so it wins over the promoted one."
         elif over[own_text(oxy, target.part) or ""] != own_text(oxy, target.part):
             yield (
-                f"The promoted {target.part} runs, not this cell's. "
+                f"The promoted {target.part} run{'s' * (target.part != 'examples')}, not this "
+                "cell's. "
                 f"%oxy prompts {target} shows both, and --roll-back undoes that."
             )
 

@@ -128,7 +128,7 @@ def attach(cell: Cell) -> None:
     flag(
         "name",
         help="an agent, for its prompt; a tool or NAME:description, for a description; "
-        "NAME:model, for fine-tuned models",
+        "NAME:examples, NAME:classifier or NAME:model, for what a round or fine-tuning added",
     ),
     flag(
         "--diff",

@@ -21,7 +21,7 @@ from oxynb.runtime.oxy import Oxy
 from oxynb.runtime.slots import Slots
 
 T = TypeVar("T")
-_EVENTS = "outside"  # their key in the coordinator's own scope, as stored runs have it
+EVENTS = "outside"  # their key in the coordinator's own scope, as stored runs have it
 
 
 class Outcome(NamedTuple):
@@ -57,7 +57,7 @@ class Coordinator:
 
     def record_event(self, event: dict[str, Any]) -> None:
         """Something that came from outside the calls, such as a person's edit or a timeout."""
-        scopes_of(self._frame).record("node", "extend", (_EVENTS,), [snapshot(event)])
+        scopes_of(self._frame).record("node", "extend", (EVENTS,), [snapshot(event)])
         self._execution.emit("updated", self._frame.node)
 
     @property
@@ -67,7 +67,7 @@ class Coordinator:
     async def recorded_events(self) -> AsyncIterator[dict[str, Any]]:
         """In a fork: the original's events, each at its moment."""
         assert self._execution.replay is not None
-        async for (event,) in self._execution.replay.changes_to(self._frame, _EVENTS):
+        async for (event,) in self._execution.replay.changes_to(self._frame, EVENTS):
             yield plain(event)
 
     async def sleep(self, seconds: float) -> None:

@@ -12,6 +12,7 @@ from oxynb.records.node import ACTIVE
 
 if TYPE_CHECKING:
     from oxynb.runtime.mas import MAS
+    from oxynb.runtime.oxy import Oxy
     from oxynb.runtime.run import Run
 
 EXIT_PATIENCE_SECONDS = 5.0
@@ -24,6 +25,13 @@ SYSTEMS: weakref.WeakKeyDictionary[MAS, None] = weakref.WeakKeyDictionary()  # o
 def newest_system_with(bank: object) -> MAS | None:
     """Of those that have any component."""
     return next((mas for mas in reversed([*SYSTEMS]) if mas.bank is bank and mas.added), None)
+
+
+def members_changed(oxy: Oxy) -> None:
+    """A system lists a component's members when it is added, so it must be added again."""
+    for mas in [*SYSTEMS]:
+        if mas.added.get(oxy.name) is oxy:
+            mas.add(oxy)
 
 
 @atexit.register

@@ -143,7 +143,10 @@ class _Module:
                 if (oxy.name, name) in settings or oxy in self._stand_ins.components:
                     continue
                 what = f"The {name} of {oxy.name!r}"
-                yield f"mas[{quoted(oxy.name)}].{name} = {self._or_gap(what, codegen, value, name)}"
+                # With a promotion in the bank, mas[name] would be only a copy.
+                holder = "mas.added" if name == "examples" else "mas"
+                written = self._or_gap(what, codegen, value, name)
+                yield f"{holder}[{quoted(oxy.name)}].{name} = {written}"
         for key, value in self._mas.app.items():
             if key in self._others_keys:
                 continue

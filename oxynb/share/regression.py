@@ -10,10 +10,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from oxynb.base.errors import InvalidValue
+from oxynb.base.errors import InvalidValue, warn_user
+from oxynb.base.files import listed
 from oxynb.records.messages import Reply, ToolCall
 from oxynb.records.node import Node
 from oxynb.records.values import NotKept, plain, revive, to_json
+from oxynb.runtime.coordinator import EVENTS
 from oxynb.runtime.run import Run
 from oxynb.share.codegen import CannotExport, CodeGenerator
 from oxynb.share.files import write_generated
@@ -65,6 +67,7 @@ def write_test(
         f"def test_{name}() -> None:\n{indented(body)}\n\n\n"
     )
     write_generated(path, text, ".py", force=force)
+    _warn_of_approvals(run)
 
 
 def _way_to(folder: Path, start: Path) -> str:
@@ -84,7 +87,7 @@ def _refuse_unless_repeatable(run: Run) -> None:
     if len(run.nodes) > MOST_CALLS:
         raise InvalidValue(f"Run {run.id} has over {MOST_CALLS:,} calls. Test a smaller one.")
     for node in _outside_models(run):
-        if node.edited and node.kind != "llm":
+        if (node.edited and node.kind != "llm") or _has_plan_edits(node):
             raise InvalidValue(
                 f"A person edited {node.name!r} in run {run.id}, and a test would not repeat "
                 "that. Make a test of a run without edits."
@@ -93,6 +96,22 @@ def _refuse_unless_repeatable(run: Run) -> None:
             raise InvalidValue(
                 f"A call to {node.name!r} gave no reply to replay. Take another run."
             )
+
+
+def _has_plan_edits(node: Node) -> bool:
+    events = (e for change in node.changes if change.path == (EVENTS,) for e in plain(change.value))
+    return any(isinstance(event, dict) and event.get("what") != "timeout" for event in events)
+
+
+def _warn_of_approvals(run: Run) -> None:
+    """The test gives none itself, as it would then make a real payment whenever it runs."""
+    known = run.mas.definitions() if run.mas else {}
+    done = {node.name for node in run.nodes if node.status == "done" and node.name in known}
+    if names := sorted(name for name in done if known[name].confirm):
+        warn_user(
+            f"The test fails until you approve {listed(names)}. Add approver=lambda node: True to "
+            "its replay(...). That call then really runs, each time that the test does."
+        )
 
 
 def _outside_models(run: Run) -> Iterator[Node]:

@@ -226,6 +226,16 @@ def test_a_copy_of_ones_own_bank_restores_all_with_settings_and_says_so_without(
     assert (before, after) == ("['tuesday'] Second.\n", "['monday', 'tuesday'] First.\n")
 
 
+def test_a_copy_in_a_missing_folder_or_under_another_name_is_remarked_on(student, tmp_path):
+    mas = student("ann")
+    mas.app["seen"] = 1
+    attempt(mas, "1.1", right=True)
+    with pytest.warns(OxyWarning, match="mount the Drive"):
+        copy = mas.bank.export(tmp_path / "drive/copy.sqlite").path
+    with pytest.warns(OxyWarning, match="belong to ann, and you are root"):
+        student("root").bank.merge(copy, settings=True)
+
+
 def test_a_teachers_slips_are_named(student, tmp_path):
     mas = student("ann")
     for week in ("Week 10", "Week 2"):

@@ -1,6 +1,7 @@
+from typing import Literal
+
 import pytest
 
-import oxynb
 from oxynb import MAS, Agent, Bank, Classifier, FunctionLLM, OxyError, Tool, improve, prompts
 from oxynb.cli.app import load_app
 from oxynb.share import export
@@ -26,7 +27,7 @@ def test_a_round_weighs_each_option_on_the_same_rows(tmp_path):
     assert "Median time" in repr(proposal) and "Baseline" in repr(proposal)
     proposal.accept()
     assert [str(target) for target in proposal.changes(proposal.accepted)] == ["router:examples"]
-    versions = oxynb.prompts(proposal.mas, "router:examples")
+    versions = prompts(proposal.mas, "router:examples")
     assert (versions.defined.number, versions.active.number) == (1, 2)
     with pytest.raises(OxyError, match="has 'examples', 'classifier'"):
         proposal.accept("nearest")
@@ -94,3 +95,19 @@ def test_a_new_prompt_is_weighed_within_the_budget(tmp_path):
     assert bank.count() - before == proposal.spent <= 130
     proposal.accept("prompt")
     assert "means" in mas["router"].prompt and not mas["router"].front
+
+
+def test_accepted_examples_are_exported_for_anyone(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    mas = MAS(Agent("router", output=Literal["cards", "loans"]), bank=Bank())
+    for row in TICKETS[:8]:
+        mas.bank.annotate(mas.run("router", f"cards {row['input']}").id, correction="loans")
+    improve(mas, "router").accept("examples")
+    with pytest.raises(OxyError, match="For its examples, name router:examples"):
+        prompts(mas, "router").roll_back()
+    export(mas, "app.py")
+
+    for author in ("deploy", ""):
+        monkeypatch.setenv("OXYBANK_AUTHOR", author)
+        run = load_app("app.py").run("router", "cards, please")
+        assert len(run.node("router.examples").output) == 4

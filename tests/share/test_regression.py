@@ -4,12 +4,23 @@ import sys
 
 import pytest
 
-from oxynb import MAS, Agent, FunctionLLM, Map, OxyError, ToolCall
+from oxynb import (
+    MAS,
+    Agent,
+    Board,
+    FunctionLLM,
+    Map,
+    OxyError,
+    OxyWarning,
+    StepAgent,
+    Tool,
+    ToolCall,
+)
 from oxynb.cli.app import load_app
 from oxynb.cli.main import main
 from oxynb.share import write_test
 from oxynb.testing import Turn, replay
-from tests.support.parts import calculator
+from tests.support.parts import add, calculator
 
 APP = '''
 from datetime import date
@@ -88,3 +99,21 @@ def test_a_run_that_a_test_could_not_repeat_is_refused(tmp_path):
     for run, told in ((edited, "A person edited 'add'"), (mas.run("add", {}), "is failed")):
         with pytest.raises(OxyError, match=told):
             write_test(run, tmp_path / "test_x.py")
+
+
+def test_a_run_whose_plan_was_edited_is_refused(tmp_path):
+    mas = MAS(Tool(add), StepAgent("clerk", uses=["add"]))
+    run = mas.start("clerk", "Add 1 and 2.", breakpoints=["instruction"])
+    run.wait_for_pause(30)
+    Board(run).insert("clerk", "add", "Add 5 and 5")
+    run.breakpoints = []
+    run.resume()
+    with pytest.raises(OxyError, match="A person edited 'clerk'"):
+        write_test(run.wait(30), tmp_path / "test_x.py")
+
+
+def test_a_test_that_needs_an_approval_says_so(tmp_path):
+    (tmp_path / "app.py").touch()
+    run = MAS(Tool(add, confirm=True)).run("add", {"a": 1, "b": 2}, approver=lambda node: True)
+    with pytest.warns(OxyWarning, match="until you approve add"):
+        write_test(run, tmp_path / "test_x.py", app=tmp_path / "app.py")
