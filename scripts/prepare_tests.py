@@ -86,7 +86,7 @@ def oldest_versions() -> None:
     listed = text.partition("\ndependencies = [")[2].partition("\n]")[0]
     floors = [f"{name}=={floor}" for name, floor in re.findall(r'"([\w-]+)>=([\d.]+)', listed)]
     if python := found("python3.11"):
-        packages = ("--no-compile", "--editable", ".", *floors, *BESIDE_THE_OLDEST)
+        packages = ("--editable", ".", *floors, *BESIDE_THE_OLDEST)
         try:
             install(TOOLS / "oldest/env", "oldest", *packages, python=python)
         except SystemExit:

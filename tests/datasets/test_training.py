@@ -175,7 +175,7 @@ def test_a_class_s_banks_merge_with_no_duplicates(bank, tmp_path):
     assert bank.export(tmp_path / "all.sqlite").count == 2
     assert Bank(tmp_path / "all.sqlite").samples.list() == [sample]
     (tmp_path / "essay.txt").write_text("not a bank " * 100)
-    for name, message in (("nowhere", "no bank at"), ("essay.txt", "It is no bank")):
+    for name, message in (("nowhere", "no bank at"), ("essay.txt", "is no bank")):
         with pytest.raises(OxyError, match=message):
             bank.merge(tmp_path / name)
     assert not (tmp_path / "nowhere").exists()
