@@ -95,6 +95,8 @@ export class Client {
   }
 
   private greet(): void {
+    // Without this, anywidget can draw no view, so a paused cell must not wait for one.
+    if (!this.wasDrawn && !("any" in AbortSignal)) return;
     this.send({ page: this.page, views: this.views, wasDrawn: this.wasDrawn });
   }
 
