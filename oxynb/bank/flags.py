@@ -12,6 +12,12 @@ def _flags(**options: dict[str, Any]) -> Flags:
     return tuple(((f"--{name.replace('_', '-')}",), each) for name, each in options.items())
 
 
+PLACE_FLAGS = _flags(
+    bank={
+        "metavar": "PLACE",
+        "help": "the bank's folder, file or URL (default: $OXYBANK_URL, or ./.oxybank)",
+    }
+)
 FILTER_FLAGS = _flags(
     name={"metavar": "COMPONENT", "help": "only runs of this component"},
     status={"help": "only runs that are done, failed, cancelled, interrupted, running or paused"},

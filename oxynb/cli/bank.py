@@ -109,12 +109,7 @@ def register(commands: Any) -> None:
         made: argparse.ArgumentParser = actions.add_parser(
             act.__name__[1:], help=act.__doc__, description=act.__doc__, allow_abbrev=False
         )
-        made.add_argument(
-            "--bank",
-            metavar="PLACE",
-            help="the bank's folder, file or URL (default: $OXYBANK_URL, or ./.oxybank)",
-        )
-        for names, options in shared:
+        for names, options in (*flags.PLACE_FLAGS, *shared):
             made.add_argument(*names, **options)
         made.set_defaults(act=act)
         return made

@@ -21,11 +21,8 @@ def register(commands: Any) -> None:
     parser = commands.add_parser(
         "listen", help="receive OpenTelemetry traces into a bank", description=ABOUT_TOKEN
     )
-    parser.add_argument(
-        "--bank",
-        metavar="PLACE",
-        help="the bank's folder, file or URL (default: $OXYBANK_URL, or ./.oxybank)",
-    )
+    for names, options in flags.PLACE_FLAGS:
+        parser.add_argument(*names, **options)
     add_host_arguments(parser, 4318, MAX_BYTES)
     parser.add_argument(
         "--wait",

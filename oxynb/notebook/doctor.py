@@ -89,7 +89,7 @@ def _widgets() -> Finding:
     from jupyter_core.paths import jupyter_path
 
     versions = f"anywidget {_version('anywidget')}, ipywidgets {_version('ipywidgets')}."
-    if (host := current_host()).name in ("Colab", "marimo"):
+    if (host := current_host()).draws_widgets_itself:
         return Finding("widgets", "ok", f"{versions} {host.name} draws them itself.")
     try:
         program = next(

@@ -9,8 +9,8 @@ from oxynb.evolve.blame.verdict import Proof
 from oxynb.evolve.statistics import chance_of_lead
 from oxynb.records.node import Node
 
-# Three forks that pass against three that fail would come about by chance one time in 20.
 MOST_CALLS = 3  # that must change together
+# Three forks that pass against three that fail would come about by chance one time in 20.
 PROOF_FORKS, BY_CHANCE = 3, 0.05
 BY_CHANCE_IF_FLAKY = 0.01  # stricter, since the counts are looked at again after each pair
 MOST_CONTROLS = 15

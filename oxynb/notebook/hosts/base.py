@@ -22,6 +22,7 @@ class Place(NamedTuple):
 class Host:
     name = "a terminal"
     has_widgets = False
+    draws_widgets_itself = False  # so that no extension of a Jupyter server is needed
     saves_pictures = False  # below each widget, for whoever opens the notebook with no kernel
 
     def place(self) -> Place:

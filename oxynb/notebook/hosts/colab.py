@@ -15,6 +15,7 @@ from oxynb.notebook.hosts.jupyter import Jupyter
 
 class Colab(Jupyter):
     name = "Colab"
+    draws_widgets_itself = True
 
     def _cell_id(self, metadata: dict[str, Any]) -> str | None:
         found: str | None = metadata.get("colab", {}).get("cell_id")

@@ -20,7 +20,7 @@ def _marimo() -> Any:
 
 class Marimo(Host):
     name = "marimo"
-    has_widgets = True
+    has_widgets = draws_widgets_itself = True
 
     def show(self, bundle: Bundle) -> None:
         _add(_marimo().Html(bundle["text/html"]))
